@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+CYTHON := $(shell find serdes -name '*.pyx' -o -name '*.pxd')
+
+.PHONY: demo test lint bench lock
+
+demo: .venv/built
+	$(BIN)/wiretag rehearse
+
+test: .venv/dev .venv/built
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/dev .venv/built
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Needs uv.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--all-extras --group dev pyproject.toml --output-file requirements.lock
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml requirements.lock | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint requirements.lock Cython setuptools
+	$(BIN)/pip install --quiet --constraint requirements.lock --no-build-isolation --editable .
+	touch $@ .venv/built
+
+.venv/built: .venv/installed $(CYTHON)
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@
+
+.venv/dev: requirements.lock | $(BIN)/python
+	$(BIN)/pip install --quiet --requirement requirements.lock
+	touch $@
