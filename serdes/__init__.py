@@ -1,0 +1,1 @@
+"""Framing, schemas, serializers and one folder per format. Nothing here does network I/O."""

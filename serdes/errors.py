@@ -1,0 +1,97 @@
+"""Every error that wiretag raises. The class says who must act."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from uuid import UUID
+
+    from wiretag.serdes.compatibility import Finding
+
+
+class WiretagError(Exception):
+    """The base of all of them."""
+
+
+class SchemaError(WiretagError):
+    """A schema is not valid. Fix the schema."""
+
+
+class IncompatibleSchema(SchemaError):
+    """The registry refused a new version, for the reasons in `findings` where it gave any."""
+
+    def __init__(self, message: str, findings: tuple[Finding, ...] = ()) -> None:
+        super().__init__(message)
+        self.findings = findings
+
+
+class ValueFault(WiretagError):
+    """A fault at one place in a value. Each container adds its step as the error passes."""
+
+    def __init__(self, reason: str, path: str = "") -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.path = path
+
+    def in_field(self, name: str) -> None:
+        self.path = join_path(name, self.path)
+
+    def in_item(self, key: object) -> None:
+        self.path = join_path(f"[{key!r:.60}]", self.path)
+
+    def _located(self) -> str:
+        return f"{self.path}: {self.reason}" if self.path else self.reason
+
+
+class EncodeError(ValueFault):
+    """The value does not fit the schema, at `path`. Fix the value."""
+
+    schema_name: str | None = None
+
+    def __str__(self) -> str:
+        return f"cannot write {self.schema_name or 'the value'}: {self._located()}"
+
+
+class DecodeError(ValueFault):
+    """This message cannot be read, and trying again will not help. Set it aside."""
+
+    schema_id: int | UUID | None = None
+    offset: int | None = None
+    """How far into the message the reader had come, in bytes."""
+
+    advice = "Set it aside, and check its producer."
+
+    def __str__(self) -> str:
+        origin = "" if self.schema_id is None else f" of schema id {self.schema_id}"
+        return f"cannot read a message{origin}: {self._located()}. {self.advice}"
+
+
+class UnknownSchema(DecodeError):
+    """The registry has no schema with the message's id."""
+
+    advice = "Check that its producer and this consumer use the same registry."
+
+
+class UnknownType(DecodeError):
+    """The message is a type of event that this reader has no schema for."""
+
+    advice = "Set it aside, or give the reader a schema for that type."
+
+
+class RegistryError(WiretagError):
+    """The registry refused a request. Keep the message, and retry once the cause is mended."""
+
+
+class RegistryUnavailable(RegistryError):
+    """The registry could not answer. Keep the message, and retry."""
+
+
+class DeliveryError(WiretagError):
+    """The broker did not take a message. Publish it again."""
+
+
+def join_path(outer: str, inner: str) -> str:
+    """`items` and `[2].price` make `items[2].price`."""
+    dot = "." if outer and inner and not inner.startswith("[") else ""
+    return f"{outer}{dot}{inner}"

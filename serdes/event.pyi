@@ -1,0 +1,30 @@
+from typing import Any, Generic
+from uuid import UUID
+
+from typing_extensions import TypeVar
+
+from wiretag.serdes.schema import Schema
+
+T = TypeVar("T", default=Any)
+
+class Event(Generic[T]):
+    """A message that was read, and what is known of its writer. A tombstone has no writer."""
+
+    value: T
+    key: Any
+    """Set by a consumer: the message's key, or its routing key."""
+    message: Any
+    """Set by a consumer: the broker client's own message."""
+    @property
+    def name(self) -> str | None:
+        """The full name of the event's type."""
+    @property
+    def schema_id(self) -> int | UUID | None: ...
+    @property
+    def writer(self) -> Schema | None: ...
+    @property
+    def unseen(self) -> tuple[str, ...]:
+        """Paths that the writer has and this reader lacks."""
+    @property
+    def defaulted(self) -> tuple[str, ...]:
+        """Paths that this reader has and the writer lacks."""

@@ -1,0 +1,111 @@
+"""The interface behind which every format lives."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+if TYPE_CHECKING:
+    from random import Random
+
+    from wiretag.serdes.codec.nodes import Reader, Writer
+    from wiretag.serdes.compatibility import Mismatch
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """How one schema reads what another wrote, worked out once for the pair."""
+
+    reader: Reader
+    unseen: tuple[str, ...] = ()
+    """Paths that the writer has and the reader lacks."""
+    defaulted: tuple[str, ...] = ()
+    """Paths that the reader has and the writer lacks."""
+
+
+class Schema(ABC):
+    """An immutable, hashable schema in one of the formats."""
+
+    schema_type: ClassVar[str]
+    """What a registry calls the format: AVRO, PROTOBUF or JSON."""
+
+    content_type: str
+    text: str
+    """The document that a registry stores."""
+    imports: Mapping[str, Schema]
+    """The documents that `text` refers to, by the name that it uses for each."""
+    name: str | None
+    """The full name of the event type, if it has one."""
+    marker: bytes = b""
+    """Follows the id in a message, where a document holds several types, and names this one."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a schema file, and the files that it refers to."""
+
+    @classmethod
+    @abstractmethod
+    def from_registry(cls, text: str, imports: Mapping[str, Schema]) -> Self:
+        """Parse a stored document, overlooking faults that cannot affect reading its messages."""
+
+    @abstractmethod
+    def content(self) -> str:
+        """All that `text` says, whatever its spacing and line ends."""
+
+    @abstractmethod
+    def writer(self) -> Writer:
+        """The node that checks a value and writes its body."""
+
+    @abstractmethod
+    def resolve(self, writer: Self) -> Resolution:
+        """Read bodies of `writer` as this schema. What cannot be read fails when it is met."""
+
+    @abstractmethod
+    def mismatches(self, writer: Self) -> Iterable[Mismatch]:
+        """All that can go wrong when this schema reads `writer`, by the format's own rules."""
+
+    @abstractmethod
+    def sample(self, random: Random) -> Any:
+        """A value that this schema can write."""
+
+    @abstractmethod
+    def to_json(self, value: Any) -> Any:
+        """A value that this schema read, as data for `json.dumps`. `from_json` undoes it."""
+
+    @abstractmethod
+    def from_json(self, data: Any) -> Any:
+        """The value that JSON data stands for. Raises `EncodeError`, or leaves that to writing."""
+
+    def is_same_type(self, writer: Self) -> bool:
+        """Whether `writer` is some version of the event type that this schema describes."""
+        return self.name == writer.name
+
+    def select(self, body: bytes) -> tuple[Self, int]:
+        """The type in this document that wrote `body`, and the length of the marker before it."""
+        return self, 0
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Identifies the document. Embedded ids derive from it, so it must never change."""
+        imports = sorted((name, schema.digest.hex()) for name, schema in self.imports.items())
+        return hashlib.sha256(
+            json.dumps([self.schema_type, imports, self.content()]).encode()
+        ).digest()
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Schema):
+            return NotImplemented
+        return (self.digest, self.marker) == (other.digest, other.marker)
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name or 'schema'} {self.digest.hex()[:8]}>"

@@ -1,0 +1,57 @@
+"""The three naming strategies. They have the signature of Confluent's, which work here too."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from wiretag.serdes.errors import SchemaError
+
+
+class Context(Protocol):
+    """Where a message is going or has come from, as in confluent-kafka's SerializationContext."""
+
+    @property
+    def topic(self) -> str | None: ...
+    @property
+    def field(self) -> Any:
+        """Equal to "key" or "value"."""
+
+    @property
+    def headers(self) -> Any:
+        """A list of pairs, a dict or None."""
+
+
+class MessageContext:
+    """A context for clients that pass none."""
+
+    __slots__ = ("field", "headers", "topic")
+
+    def __init__(self, topic: str | None, field: str = "value", headers: Any = None) -> None:
+        self.topic = topic
+        self.field = field
+        self.headers = headers
+
+
+Strategy = Callable[[Any, str | None], str | None]
+
+
+def topic_subject(ctx: Context, record_name: str | None) -> str:
+    """`<topic>-value` or `<topic>-key`."""
+    return f"{_topic(ctx)}-{'key' if ctx.field == 'key' else 'value'}"
+
+
+def record_subject(ctx: Context, record_name: str | None) -> str:
+    """The record's full name."""
+    if record_name is None:
+        raise SchemaError("the schema has no name to make a subject from; pass subject=")
+    return record_name
+
+
+def topic_record_subject(ctx: Context, record_name: str | None) -> str:
+    """`<topic>-<record>`."""
+    return f"{_topic(ctx)}-{record_subject(ctx, record_name)}"
+
+
+def _topic(ctx: Context) -> str:
+    if ctx.topic is None:
+        raise SchemaError("this subject strategy needs a topic; pass a context, or subject=")
+    return ctx.topic
