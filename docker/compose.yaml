@@ -1,0 +1,14 @@
+# Brokers for trying things by hand: docker compose -f docker/compose.yaml up
+name: wiretag
+
+services:
+  kafka:
+    image: ${WIRETAG_KAFKA_IMAGE:-apache/kafka:4.1.1}
+    env_file: kafka.env
+    environment:
+      KAFKA_ADVERTISED_LISTENERS: CLIENT://127.0.0.1:9092,INTERNAL://localhost:9094
+    ports: ["127.0.0.1:9092:9092"]
+
+  rabbitmq:
+    image: ${WIRETAG_RABBITMQ_IMAGE:-rabbitmq:4.1}
+    ports: ["127.0.0.1:5672:5672"]

@@ -1,0 +1,4 @@
+FROM wiretag-test/base
+COPY jars /opt/kafka/jars
+COPY start /opt/kafka/start
+CMD ["bash", "/opt/kafka/start"]

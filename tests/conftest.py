@@ -1,0 +1,50 @@
+"""Fixtures for what lies outside Python. The run ends by saying which ones it lacked."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.services.avro_java import AvroJava
+from tests.services.containers import ForeignRegistry, Kafka, RabbitMQ
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    with Kafka() as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def rabbitmq():
+    with RabbitMQ() as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def foreign_registry():
+    with ForeignRegistry() as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def avro_java():
+    return AvroJava()
+
+
+@pytest.fixture(scope="session")
+def conformance():
+    folder = os.environ.get("WIRETAG_CONFORMANCE")
+    if not folder:
+        pytest.skip("Conformance files: WIRETAG_CONFORMANCE does not name their folder")
+    return Path(folder).resolve(strict=True)
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    reasons = Counter(report.longrepr[2].removeprefix("Skipped: ") for report in skipped)
+    if reasons:
+        terminalreporter.section("left out", yellow=True)
+    for reason, count in reasons.items():
+        terminalreporter.line(f"{count:4} skipped  {reason}")

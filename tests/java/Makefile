@@ -1,0 +1,3 @@
+../../.cache/avro.classpath: pom.xml
+	mvn -B -q dependency:build-classpath -Dmdep.outputFile=$@
+	touch $@

@@ -1,0 +1,146 @@
+"""Kafka, RabbitMQ and a third-party registry, each in a container with one port on loopback."""
+
+import logging
+import os
+import socket
+import time
+import uuid
+from pathlib import Path
+from urllib.request import urlopen
+
+from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from docker.errors import DockerException
+from testcontainers.core.container import DockerContainer
+
+from tests.services import unavailable
+
+HOST = "127.0.0.1"
+PATIENCE = 120  # seconds
+
+
+def free_port():
+    with socket.create_server((HOST, 0)) as server:
+        return server.getsockname()[1]
+
+
+class Service:
+    image: str
+    inner_port: int
+
+    def __init__(self):
+        # Chosen here, since a port that the engine chose would change on a restart.
+        self.port = free_port()
+
+    def __enter__(self):
+        name = type(self).__name__
+        try:
+            self._container = DockerContainer(self.image)
+        except DockerException:
+            unavailable(f"{name}: no container engine is running")
+        self._container.ports[self.inner_port] = (HOST, self.port)
+        self._configure()
+        try:
+            self._container.start()
+            self._wait_for(self._probe)
+        except DockerException as error:
+            self._container.stop()
+            unavailable(f"{name}: cannot run {self.image}: {error}")
+        except BaseException:
+            self._container.stop()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self._container.stop()
+
+    def restart(self):
+        """Shuts down and comes back, at the same address and with the same data."""
+        self._container.get_wrapped_container().restart(timeout=30)
+        self._wait_for(self._probe)
+
+    def _configure(self):
+        pass
+
+    def _probe(self):
+        """Raises until the service can be used."""
+        raise NotImplementedError
+
+    def _wait_for(self, probe):
+        container = self._container.get_wrapped_container()
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            try:
+                return probe()
+            except (OSError, KafkaException) as error:
+                container.reload()
+                if container.status != "running" or time.monotonic() > deadline:
+                    log = container.logs(tail=40).decode()
+                    raise RuntimeError(f"{self.image} is not ready. Its log:\n{log}") from error
+                time.sleep(0.1)
+
+
+class Kafka(Service):
+    image = os.environ.get("WIRETAG_KAFKA_IMAGE", "apache/kafka:4.1.1")
+    inner_port = 9092
+
+    @property
+    def bootstrap(self):
+        return f"{HOST}:{self.port}"
+
+    def create_topic(self, prefix="t", partitions=1):
+        name = f"{prefix}-{uuid.uuid4().hex[:12]}"
+        admin = self._admin()
+        admin.create_topics([NewTopic(name, partitions)])[name].result()
+        ends = {TopicPartition(name, n): OffsetSpec.latest() for n in range(partitions)}
+        self._wait_for(lambda: [end.result() for end in admin.list_offsets(ends).values()])
+        return name
+
+    def _admin(self):
+        # With a logger, refused connections stay off the terminal.
+        return AdminClient({"bootstrap.servers": self.bootstrap}, logger=logging.getLogger("kafka"))
+
+    def _configure(self):
+        self._container.with_env_file(Path(__file__).parents[2] / "docker/kafka.env")
+        listeners = f"CLIENT://{self.bootstrap},INTERNAL://localhost:9094"
+        self._container.with_env("KAFKA_ADVERTISED_LISTENERS", listeners)
+
+    def _probe(self):
+        if not self._admin().list_topics(timeout=1).brokers:
+            raise ConnectionError("no broker has registered")
+
+
+class RabbitMQ(Service):
+    image = os.environ.get("WIRETAG_RABBITMQ_IMAGE", "rabbitmq:4.1")
+    inner_port = 5672
+
+    @property
+    def url(self):
+        return f"amqp://guest:guest@{HOST}:{self.port}/"
+
+    def ctl(self, *args):
+        """Runs rabbitmqctl and returns what it printed."""
+        status, output = self._container.exec(["rabbitmqctl", *args])
+        assert status == 0, output.decode()
+        return output.decode()
+
+    def _probe(self):
+        # The engine accepts connections before the broker does, so wait for a greeting.
+        with socket.create_connection((HOST, self.port), timeout=5) as connection:
+            connection.sendall(b"AMQP\0\0\x09\x01")
+            if not connection.recv(1):
+                raise ConnectionError("closed without a greeting")
+
+
+class ForeignRegistry(Service):
+    """Apicurio Registry, in memory, through its Confluent-compatible API."""
+
+    image = os.environ.get("WIRETAG_REGISTRY_IMAGE", "apicurio/apicurio-registry-mem:2.3.1.Final")
+    inner_port = 8080
+
+    @property
+    def url(self):
+        return f"http://{HOST}:{self.port}/apis/ccompat/v6"
+
+    def _probe(self):
+        urlopen(f"{self.url}/subjects", timeout=5).close()
