@@ -69,5 +69,5 @@ def test_java_makes_the_same_values_from_the_same_seed(avro_java):
     data, again = avro_java.random_each([schema, schema], 20, seed=1)
 
     assert data == again
-    assert len({datum.body for datum in data}) == 20
+    assert data != avro_java.random(schema, 20, seed=2)
     assert avro_java.rewrite((schema, schema, datum.body) for datum in data) == data
