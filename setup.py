@@ -29,6 +29,7 @@ setup(
     ext_modules=cythonize(
         extensions,
         build_dir="build/cython",
+        quiet=True,
         compiler_directives={"language_level": 3, "auto_pickle": False},
     ),
     options={"build_ext": {"parallel": os.cpu_count()}},

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
     from uuid import UUID
@@ -34,11 +34,24 @@ class ValueFault(WiretagError):
         self.reason = reason
         self.path = path
 
-    def in_field(self, name: str) -> None:
-        self.path = join_path(name, self.path)
+    @classmethod
+    def of(cls, error: Exception) -> Self:
+        """`error` if it is of this class, else one of this class that it caused."""
+        if isinstance(error, cls):
+            return error
+        if isinstance(error, MemoryError):
+            raise error  # no fault of the message, which must not be set aside for it
+        unicode = isinstance(error, UnicodeError)
+        fault = cls("text is not valid UTF-8" if unicode else f"{type(error).__name__}: {error}")
+        fault.__cause__ = error
+        return fault
 
-    def in_item(self, key: object) -> None:
-        self.path = join_path(f"[{key!r:.60}]", self.path)
+    def in_field(self, name: str) -> Self:
+        self.path = join_path(name, self.path)
+        return self
+
+    def in_item(self, key: object) -> Self:
+        return self.in_field(f"[{key!r:.60}]")
 
     def _located(self) -> str:
         return f"{self.path}: {self.reason}" if self.path else self.reason

@@ -3,9 +3,20 @@ from uuid import UUID
 
 from typing_extensions import TypeVar
 
-from wiretag.serdes.schema import Schema
+from wiretag.serdes.schema import Resolution, Schema
 
 T = TypeVar("T", default=Any)
+
+class Plan:
+    def __init__(
+        self,
+        schema_id: int | UUID,
+        writer: Schema,
+        name: str | None,
+        resolution: Resolution,
+        marker: bytes,
+        sibling: Plan | None,
+    ) -> None: ...
 
 class Event(Generic[T]):
     """A message that was read, and what is known of its writer. A tombstone has no writer."""

@@ -99,6 +99,21 @@ class Schema(ABC):
             json.dumps([self.schema_type, imports, self.content()]).encode()
         ).digest()
 
+    def _with(self, **attributes: object) -> Self:
+        """The same document, for `select` to point at another of its types."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **attributes)
+        return other
+
+    @classmethod
+    def _unpickled(cls, text: str, imports: Mapping[str, Schema], marker: bytes) -> Self:
+        schema = cls.from_registry(text, imports)
+        return schema.select(marker)[0] if marker else schema
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # For worker processes: compiled nodes cannot be pickled, so the text is parsed again.
+        return self._unpickled, (self.text, dict(self.imports), self.marker)
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Schema):
             return NotImplemented

@@ -22,3 +22,6 @@ class SchemaSource(Protocol):
 
     def schema(self, schema_id: int, /) -> Schema:
         """The schema with this id. Raises `UnknownSchema` if there is none."""
+
+    def ping(self) -> None:
+        """Raise `RegistryError` unless the registry answers."""

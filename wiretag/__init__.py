@@ -1,0 +1,60 @@
+"""Schema-versioned events for Kafka and RabbitMQ, wire-compatible with Confluent."""
+
+from wiretag.registry_client import Registry
+from wiretag.serdes.avro import Avro, Duration
+from wiretag.serdes.codec.branch import Branch
+from wiretag.serdes.compatibility import Finding, Report, check
+from wiretag.serdes.deserializer import Deserializer
+from wiretag.serdes.errors import (
+    DecodeError,
+    DeliveryError,
+    EncodeError,
+    IncompatibleSchema,
+    RegistryError,
+    RegistryUnavailable,
+    SchemaError,
+    UnknownSchema,
+    UnknownType,
+    WiretagError,
+)
+from wiretag.serdes.event import Event
+from wiretag.serdes.limits import limits
+from wiretag.serdes.schema import Schema
+from wiretag.serdes.serializer import Serializer
+from wiretag.serdes.source import Version
+from wiretag.serdes.subjects import (
+    MessageContext,
+    record_subject,
+    topic_record_subject,
+    topic_subject,
+)
+
+__all__ = [
+    "Avro",
+    "Branch",
+    "DecodeError",
+    "DeliveryError",
+    "Deserializer",
+    "Duration",
+    "EncodeError",
+    "Event",
+    "Finding",
+    "IncompatibleSchema",
+    "MessageContext",
+    "Registry",
+    "RegistryError",
+    "RegistryUnavailable",
+    "Report",
+    "Schema",
+    "SchemaError",
+    "Serializer",
+    "UnknownSchema",
+    "UnknownType",
+    "Version",
+    "WiretagError",
+    "check",
+    "limits",
+    "record_subject",
+    "topic_record_subject",
+    "topic_subject",
+]

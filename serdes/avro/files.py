@@ -1,0 +1,43 @@
+"""Finds the file that defines a named type, among those beside a schema."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from wiretag.serdes.documents import parse_json, read_document
+from wiretag.serdes.errors import SchemaError
+
+
+def defining_file(names: list[str], beside: Path) -> Path | None:
+    """A file named after the type, or else the one whose top-level type it is."""
+    siblings = sorted(
+        path
+        for path in beside.parent.iterdir()
+        if path.suffix.lower() == ".avsc" and path != beside
+    )
+    defined = {path: _top_level_names(path) for path in siblings}
+    for name in names:
+        stems = {name.lower(), name.rpartition(".")[2].lower()}
+        named = [path for path in siblings if path.stem.lower() in stems]
+        found = [path for path in siblings if name in defined[path]]
+        # A broken file of the right name is loaded, so that its own error is the one shown.
+        broken = [path for path in named if not defined[path]]
+        found = [path for path in found if path in named] or found or broken
+        if len(found) > 1:
+            raise SchemaError(
+                f"{name} is defined in {' and '.join(path.name for path in found)}; "
+                "choose one with Avro(text, imports=[...]), or name its file after it"
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def _top_level_names(path: Path) -> set[str]:
+    names = set()
+    with suppress(SchemaError):
+        document = parse_json(read_document(path))
+        for node in document if isinstance(document, list) else [document]:
+            if isinstance(node, dict) and isinstance(name := node.get("name"), str):
+                namespace = node.get("namespace")
+                names.add(f"{namespace}.{name}" if namespace and "." not in name else name)
+    return names

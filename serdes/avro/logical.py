@@ -1,0 +1,58 @@
+"""Avro's logical types: what each annotates, and what it means."""
+
+import math
+from typing import Any, NamedTuple
+
+
+class Duration(NamedTuple):
+    """The value of Avro's `duration`. A timedelta cannot hold months."""
+
+    months: int = 0
+    days: int = 0
+    milliseconds: int = 0
+
+
+class Logical(NamedTuple):
+    name: str
+    meaning: str
+    """Types of one meaning can be read as each other."""
+    per_second: int = 0
+    precision: int = 0
+    scale: int = 0
+
+    def __str__(self) -> str:
+        return f"decimal({self.precision}, {self.scale})" if self.name == "decimal" else self.name
+
+
+_TICKS = {"millis": 10**3, "micros": 10**6, "nanos": 10**9}
+_ANNOTATED: dict[tuple[str, str, int | None], Logical] = {
+    (logical.name, kind, size): logical
+    for logical, kind, size in [
+        (Logical("uuid", "uuid"), "string", None),
+        (Logical("uuid", "uuid"), "fixed", 16),
+        (Logical("duration", "duration"), "fixed", 12),
+        (Logical("big-decimal", "amount"), "bytes", None),
+        (Logical("date", "date", 1), "int", None),
+        (Logical("time-millis", "time", 10**3), "int", None),
+        (Logical("time-micros", "time", 10**6), "long", None),
+        *(
+            (Logical(f"{meaning}-{unit}", meaning, per_second), "long", None)
+            for meaning in ("timestamp", "local-timestamp")
+            for unit, per_second in _TICKS.items()
+        ),
+    ]
+}
+
+
+def logical_type(node: dict[str, Any], kind: str, size: int | None = None) -> Logical | None:
+    """None also where it is unknown or invalid: the specification has those ignored."""
+    name = node.get("logicalType")
+    if name != "decimal":
+        return _ANNOTATED.get((name, kind, size)) if isinstance(name, str) else None
+    precision, scale = node.get("precision"), node.get("scale", 0)
+    if kind not in ("bytes", "fixed") or type(precision) is not int or type(scale) is not int:
+        return None
+    most = 2**31 - 1 if size is None else min(2**31 - 1, (8 * size - 1) * math.log10(2))
+    if not (0 < precision <= most and 0 <= scale <= precision):
+        return None
+    return Logical("decimal", "amount", precision=precision, scale=scale)

@@ -1,0 +1,91 @@
+"""Avro's compatibility rules. They judge as the specification does, since other consumers on
+the stream follow it, and also catch what it lets through but reads wrong."""
+
+from collections.abc import Iterator
+
+from wiretag.serdes.avro.match import Match, NoMatch, RecordMatch
+from wiretag.serdes.avro.model import Enum, Fixed, Named, Type, Union
+from wiretag.serdes.avro.paths import parts
+from wiretag.serdes.compatibility import Mismatch, Rule
+from wiretag.serdes.errors import join_path
+
+_NEW_FIELD = "Keep the type, and add a new field with a default for the new one."
+
+TYPE_CHANGED = Rule("type-changed", _NEW_FIELD)
+NAME_CHANGED = Rule("name-changed", "Keep the name, or give each version the other as an alias.")
+SIZE_CHANGED = Rule("size-changed", _NEW_FIELD)
+NUMBER_NARROWED = Rule("number-narrowed", _NEW_FIELD)
+SCALE_CHANGED = Rule("scale-changed", _NEW_FIELD)
+UNIT_CHANGED = Rule("unit-changed", _NEW_FIELD)
+BRANCH_MISSING = Rule("branch-missing", "Give readers the branch before anyone writes it.")
+SYMBOL_MISSING = Rule("symbol-missing", "Give the readers' enum a default first, or the symbol.")
+DEFAULT_MISSING = Rule("default-missing", "Give the field a default in the version that has it.")
+RENAME_UNSEEN = Rule("rename-unseen", "Keep the name, or give readers the alias first.")
+MAY_NOT_FIT = Rule("may-not-fit", "Make sure that no such value is written.", breaking=False)
+
+_INEXACT = {("int", "float"), ("long", "float"), ("long", "double")}
+
+
+def mismatches(root: Match) -> Iterator[Mismatch]:
+    """A record that is used in several places is judged at the first."""
+    judged: set[Match] = set()
+
+    def walk(match: Match, path: str) -> Iterator[Mismatch]:
+        if match in judged:
+            return
+        if isinstance(match, RecordMatch):
+            judged.add(match)
+            yield from _of_record(match, path)
+        elif isinstance(match, NoMatch):
+            yield Mismatch(_why_not(match), path, match.reason)
+        elif type(match) is Match and (found := _of_leaves(match.writer, match.reader)):
+            yield Mismatch(found[0], path, found[1])
+        for step, part in parts(match):
+            yield from walk(part, join_path(path, step))
+
+    return walk(root, "")
+
+
+def _of_record(match: RecordMatch, path: str) -> Iterator[Mismatch]:
+    for added in match.added:
+        if added.default is None:
+            detail = "the writer has no such field, and it has no default"
+            yield Mismatch(DEFAULT_MISSING, join_path(path, added.name), detail)
+    for written, shared in match.shared.items():
+        read = shared.reader
+        if written.name != read.name and written.name not in read.aliases:
+            outcome = "fail" if read.default is None else "silently get the default"
+            detail = f"the writer calls it {written.name}, so readers other than wiretag {outcome}"
+            yield Mismatch(RENAME_UNSEEN, join_path(path, read.name), detail)
+
+
+def _why_not(match: NoMatch) -> Rule:
+    writer, reader = match.writer, match.reader
+    if isinstance(reader, Union):
+        return BRANCH_MISSING
+    if isinstance(writer, Fixed) and isinstance(reader, Fixed) and writer.size != reader.size:
+        return SIZE_CHANGED
+    named_alike = isinstance(writer, Named) and writer.kind == reader.kind
+    return NAME_CHANGED if named_alike and writer.logical == reader.logical else TYPE_CHANGED
+
+
+def _of_leaves(writer: Type, reader: Type) -> tuple[Rule, str] | None:
+    if isinstance(writer, Enum) and isinstance(reader, Enum):
+        lacking = sorted(set(writer.symbols) - set(reader.symbols))
+        if lacking and reader.default is None:
+            return SYMBOL_MISSING, f"the reader's {reader} lacks {', '.join(lacking)}"
+        return None
+    change = f"the writer's {writer} is read as {reader}"
+    written, read = writer.logical, reader.logical
+    if written and read and written.per_second != read.per_second:
+        return UNIT_CHANGED, f"{change}, which readers other than wiretag do not convert"
+    if written and read and (written.name, written.scale) != (read.name, read.scale):
+        return SCALE_CHANGED, f"{change}, which readers other than wiretag do not convert"
+    if (writer.kind, reader.kind) == ("long", "int"):
+        return NUMBER_NARROWED, f"{change}, which cannot hold every value"
+    if written and read:
+        narrowed = read.precision < written.precision
+        return (NUMBER_NARROWED, f"{change}, which cannot hold every value") if narrowed else None
+    if read or (writer.kind, reader.kind) in {*_INEXACT, ("bytes", "string")}:
+        return MAY_NOT_FIT, f"{change}, and a value that is not exactly one fails"
+    return None

@@ -1,0 +1,176 @@
+"""The Avro format, behind the interface that all formats share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from random import Random
+from types import MappingProxyType
+from typing import Any, Self
+
+from wiretag.serdes.avro import canonical, rules
+from wiretag.serdes.avro.files import defining_file
+from wiretag.serdes.avro.json_form import JsonForm
+from wiretag.serdes.avro.match import Matcher, names_match
+from wiretag.serdes.avro.model import PRIMITIVES, Named, Record, Type, Union
+from wiretag.serdes.avro.parse import Finder, Parser
+from wiretag.serdes.avro.paths import field_paths
+from wiretag.serdes.avro.reading import Readers
+from wiretag.serdes.avro.samples import Sampler
+from wiretag.serdes.avro.unsized import UnsizedReader, UnsizedWriter
+from wiretag.serdes.avro.writing import Writers
+from wiretag.serdes.codec.nodes import Writer, read_index
+from wiretag.serdes.compatibility import Mismatch
+from wiretag.serdes.documents import in_file, nesting_checked, parse_json, print_json, read_document
+from wiretag.serdes.errors import DecodeError, SchemaError
+from wiretag.serdes.schema import Resolution, Schema
+
+
+class Avro(Schema):
+    """An Avro schema, from JSON text or the data that it parses to.
+
+    `imports` define named types that it uses, and are registered as its references.
+    """
+
+    schema_type = "AVRO"
+    content_type = "application/avro"
+
+    def __init__(self, schema: Any, *, imports: Iterable[Avro] = ()) -> None:
+        is_text = isinstance(schema, bytes) or (
+            isinstance(schema, str) and schema not in PRIMITIVES
+        )
+        text = print_json(parse_json(schema) if is_text else schema)
+        self._parse(text, {each._import_name: each for each in imports})
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Named types that the file does not define are looked for in the .avsc files beside it."""
+        return cls._load(Path(path), {})
+
+    @classmethod
+    def from_registry(cls, text: str, imports: Mapping[str, Schema]) -> Self:
+        schema = cls.__new__(cls)
+        schema._parse(text, dict(imports), strict=False)
+        return schema
+
+    @property
+    def canonical_form(self) -> str:
+        """The specification's parsing canonical form, with imported types written out."""
+        with nesting_checked():
+            return canonical.canonical_form(self._root)
+
+    @property
+    def fingerprint(self) -> int:
+        """The CRC-64-AVRO of the canonical form."""
+        return canonical.fingerprint(self.canonical_form)
+
+    def content(self) -> str:
+        return print_json(parse_json(self.text, strict=False), sort_keys=True)
+
+    def writer(self) -> Writer:
+        with nesting_checked():
+            writer = self._writers.writer(self._written)
+        return UnsizedWriter(writer) if self._root.kind == "bytes" else writer
+
+    def resolve(self, writer: Self) -> Resolution:
+        with nesting_checked():
+            matcher = Matcher()
+            match = matcher.match(writer._written, self._root)
+            reader = Readers(matcher).reader(match)
+            return Resolution(
+                UnsizedReader(reader) if writer._root.kind == "bytes" else reader,
+                unseen=field_paths(match, lambda record: record.unseen),
+                defaulted=field_paths(match, lambda record: record.added),
+            )
+
+    def mismatches(self, writer: Self) -> list[Mismatch]:
+        with nesting_checked():
+            return list(rules.mismatches(Matcher().match(writer._root, self._root)))
+
+    def is_same_type(self, writer: Self) -> bool:
+        written = writer._written
+        if not isinstance(written, Named):
+            return self.name is None or isinstance(written, Union)
+        kinds = self._root.branches if isinstance(self._root, Union) else (self._root,)
+        return any(isinstance(kind, Named) and names_match(written, kind) for kind in kinds)
+
+    def select(self, body: bytes) -> tuple[Self, int]:
+        """A union of records is how Confluent's users put several event types in one subject."""
+        root = self._root
+        if not isinstance(root, Union) or not all(isinstance(b, Record) for b in root.branches):
+            return self, 0
+        index, length = read_index(body)
+        if not 0 <= index < len(root.branches):
+            raise DecodeError(f"the union has no branch {index}")
+        branch = root.branches[index]
+        return self._with(_written=branch, name=branch.label, marker=body[:length]), length
+
+    def sample(self, random: Random) -> Any:
+        with nesting_checked():
+            return self._sampler.sample(random)
+
+    def to_json(self, value: Any) -> Any:
+        return JsonForm(self._writers).to_json(self._written, value)
+
+    def from_json(self, data: Any) -> Any:
+        return JsonForm(self._writers).from_json(self._written, data)
+
+    @cached_property
+    def _writers(self) -> Writers:
+        # Complete before it is shared, since other threads must not meet a half-defined record.
+        writers = Writers()
+        writers.writer(self._root)
+        return writers
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return Sampler(self._root)
+
+    @property
+    def _import_name(self) -> str:
+        if not self._named:
+            raise SchemaError("an import must define a named type")
+        return self.name or next(iter(self._named))
+
+    def _parse(
+        self,
+        text: str,
+        imports: dict[str, Schema],
+        *,
+        strict: bool = True,
+        find: Finder | None = None,
+    ) -> None:
+        parser = Parser(strict=strict, find=find)
+        for name, each in imports.items():
+            if not isinstance(each, Avro):
+                raise SchemaError(f"the import {name} is not an Avro schema")
+            parser.include(each._named)
+        with nesting_checked():
+            self._root: Type = parser.parse(parse_json(text, strict=strict))
+        self._written = self._root
+        self._named: dict[str, Named] = parser.named
+        self.text = text
+        self.imports = MappingProxyType(imports)
+        self.name = self._root.name if isinstance(self._root, Named) else None
+
+    @classmethod
+    def _load(cls, path: Path, loaded: dict[Path, Self | None]) -> Self:
+        """`loaded` has None for the files that are still being read."""
+        imports: dict[str, Schema] = {}
+
+        def find(names: list[str]) -> Mapping[str, Named]:
+            if (other := defining_file(names, path)) is None:
+                return {}
+            if (found := loaded[other] if other in loaded else cls._load(other, loaded)) is None:
+                raise SchemaError(f"it and {other.name} need each other; put both in one file")
+            imports[found._import_name] = found
+            return found._named
+
+        loaded[path] = None
+        schema = cls.__new__(cls)
+        with in_file(path):
+            schema._parse(print_json(parse_json(read_document(path))), imports, find=find)
+        loaded[path] = schema
+        return schema

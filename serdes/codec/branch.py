@@ -1,0 +1,23 @@
+"""A dict that remembers which branch of a union it is."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+class Branch(dict[str, Any]):
+    """What a union gives where its keys alone would not say which branch was written."""
+
+    __slots__ = ("branch",)
+
+    def __init__(self, branch: str, fields: Mapping[str, Any]) -> None:
+        super().__init__(fields)
+        self.branch = branch
+
+    def copy(self) -> "Branch":
+        return Branch(self.branch, self)
+
+    def __or__(self, changes: Any) -> "Branch":
+        return Branch(self.branch, {**self, **changes})
+
+    def __repr__(self) -> str:
+        return f"Branch({self.branch!r}, {super().__repr__()})"

@@ -1,0 +1,54 @@
+"""How values that JSON has no type for are written in it, in every format."""
+
+import math
+from base64 import b64decode, b64encode
+from collections.abc import Callable
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from wiretag.serdes.errors import EncodeError
+
+_NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
+_PARSERS: dict[type, tuple[str, Callable[[str], Any]]] = {
+    bytes: ("base64", lambda text: b64decode(text, validate=True)),
+    float: ("a number", {text: float(text) for text in _NOT_FINITE.values()}.__getitem__),
+    Decimal: ("a decimal number", Decimal),
+    UUID: ("a UUID", UUID),
+    date: ("an ISO 8601 date", date.fromisoformat),
+    time: ("an ISO 8601 time", time.fromisoformat),
+    datetime: ("an ISO 8601 date and time", datetime.fromisoformat),
+}
+
+
+def scalar_to_json(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, Decimal | UUID):
+        return str(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return _NOT_FINITE[str(value)]
+    return value
+
+
+def scalar_from_json(data: Any, cls: type) -> Any:
+    """`data` as a `cls` if it is that class's JSON form, else as it is.
+
+    Parse JSON with `parse_float=Decimal`, so that a decimal given as a number stays exact.
+    """
+    if isinstance(data, Decimal) and cls is not Decimal:
+        if math.isinf(data):
+            raise EncodeError("the number is too large")
+        return float(data)
+    if isinstance(data, float) and cls is Decimal:
+        return Decimal(repr(data))
+    if not isinstance(data, str) or cls not in _PARSERS:
+        return data
+    expected, parse = _PARSERS[cls]
+    try:
+        return parse(data)
+    except (ValueError, ArithmeticError, KeyError):
+        raise EncodeError(f"the text is not {expected}") from None
