@@ -1,0 +1,56 @@
+"""Turns schemas with imports into documents with references, and back."""
+
+from collections.abc import Callable
+
+from wiretag.registry_client.store import Document, Entry, Reference
+from wiretag.serdes.errors import SchemaError
+from wiretag.serdes.formats import parse_schema
+from wiretag.serdes.schema import Schema
+
+MAX_CHAIN = 100
+
+
+class Describer:
+    """Makes documents of schemas. `place` finds or makes each import's version, once."""
+
+    def __init__(self, place: Callable[[str, Document], Entry]) -> None:
+        self._place = place
+        self._placed: dict[tuple[str, Schema], Reference] = {}
+
+    def document(self, schema: Schema) -> Document:
+        references = tuple(self._reference(*each) for each in schema.imports.items())
+        return Document(schema.schema_type, schema.text, references)
+
+    def _reference(self, name: str, schema: Schema) -> Reference:
+        if (name, schema) not in self._placed:
+            entry = self._place(name, self.document(schema))
+            self._placed[name, schema] = Reference(name, entry.subject, entry.version)
+        return self._placed[name, schema]
+
+
+class Resolver:
+    """Makes schemas of documents. `fetch` is asked for each referenced version once.
+
+    Use one for one request only: a version number can be reused after a permanent deletion.
+    """
+
+    def __init__(self, fetch: Callable[[str, int], Document]) -> None:
+        self._fetch = fetch
+        self._resolved: dict[tuple[str, int], Schema] = {}
+
+    def schema(self, document: Document, chain: tuple[tuple[str, int], ...] = ()) -> Schema:
+        imports = {
+            each.name: self._imported((each.subject, each.version), chain)
+            for each in document.references
+        }
+        return parse_schema(document.schema_type, document.text, imports)
+
+    def _imported(self, target: tuple[str, int], chain: tuple[tuple[str, int], ...]) -> Schema:
+        if target in chain:
+            cycle = " -> ".join(f"{name!r} version {number}" for name, number in (*chain, target))
+            raise SchemaError(f"schema references form a cycle: {cycle}")
+        if len(chain) >= MAX_CHAIN:
+            raise SchemaError(f"schema references go more than {MAX_CHAIN} deep, at {target[0]!r}")
+        if target not in self._resolved:
+            self._resolved[target] = self.schema(self._fetch(*target), (*chain, target))
+        return self._resolved[target]
