@@ -1,0 +1,1 @@
+"""Producers and consumers for the brokers. They also decide when a message counts as done."""

@@ -1,0 +1,167 @@
+"""When an event counts as done, whichever broker it came from or its output goes to.
+
+A handler may publish from any thread or task, so nothing ties a message to the event that
+caused it. Time does: whatever the process publishes while a consumer has an event in hand gets
+a receipt in that consumer's log, and a finished event is released once no receipt is ahead of it.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterable
+from threading import Lock
+from typing import Any, Generic, TypeVar
+
+from wiretag.serdes.errors import DeliveryError
+from wiretag.serdes.event import Event
+
+M = TypeVar("M")
+
+RECHECK = 0.005
+"""Seconds between looks at output that is not yet confirmed."""
+PATIENCE = 30.0
+"""Seconds that a consumer waits for such output before it gives up the input, uncommitted."""
+
+logger = logging.getLogger("wiretag.adapters")
+_ledgers: set[Ledger[Any]] = set()
+
+
+class Receipt:
+    """One published message. It stays in the logs until the broker confirms it."""
+
+    __slots__ = ("_logs", "failure", "poll")
+
+    def __init__(self, logs: list[Log], poll: Callable[[], object] | None) -> None:
+        self._logs = logs
+        self.poll = poll
+        self.failure: str | None = None
+        for log in logs:
+            log[id(self)] = self
+
+    def settle(self, failure: str | None) -> None:
+        self.failure = failure
+        if failure is None:
+            for log in self._logs:
+                log.pop(id(self), None)
+
+
+Log = dict[int, "Receipt | Event"]
+
+
+def hold_input(poll: Callable[[], object] | None = None) -> Receipt | None:
+    """Call before publishing. `poll` collects confirmations, if the client must be asked to."""
+    if not _ledgers:
+        return None
+    logs = [ledger.log for ledger in tuple(_ledgers) if ledger.in_hand]
+    return Receipt(logs, poll) if logs else None
+
+
+class Ledger(Generic[M]):
+    """One consumer's messages, as they go from `waiting` to `in_hand` to `log`, and out.
+
+    Any thread may call `finish` or publish. All else belongs to the thread that runs the loop.
+    Events are keyed by identity, so that finishing an old copy never finishes a newer one.
+    """
+
+    def __init__(self, position: Callable[[M], Any]) -> None:
+        self.waiting: deque[M] = deque()
+        self.in_hand: dict[int, Event] = {}
+        self.log: Log = {}
+        self.loop: object = None
+        """Stands for the loop that is running, or that was left early."""
+        self._position = position
+        self._lock = Lock()
+
+    def begin_loop(self) -> object:
+        """Takes over from the last loop. If that was left early, its events come again."""
+        _ledgers.add(self)
+        if self.loop is not None:
+            self.take_back()
+        self.loop = object()
+        return self.loop
+
+    def end_loop(self) -> None:
+        """The loop ran to its end, so handlers that are still at work keep their events."""
+        self.loop = None
+
+    def finish(self, event: Event) -> None:
+        with self._lock:
+            if self.in_hand.pop(id(event), None) is not None:
+                self.log[id(event)] = event
+
+    def release(self) -> list[M]:
+        """Takes out the messages that may now be committed or acknowledged."""
+        released: list[M] = []
+        log = self.log
+        for key, entry in log.copy().items():
+            if isinstance(entry, Receipt):
+                if entry.poll and key in log:
+                    entry.poll()
+                if key in log:
+                    break
+            else:
+                del log[key]
+                released.append(entry.message)
+        return released
+
+    def awaits_output(self) -> bool:
+        """Whether waiting could release a finished event."""
+        entries = self.log.copy().values()
+        return self._failure() is None and not all(isinstance(e, Receipt) for e in entries)
+
+    def check_output(self) -> None:
+        """Raises if output failed. Every event that may have caused it then comes again."""
+        if failure := self._failure():
+            with self._lock:
+                self._requeue([*self.in_hand.values(), *self.log.copy().values()])
+            raise DeliveryError(
+                f"{failure}. The events that were in hand are not done; a new loop yields them."
+            )
+
+    def take_back(self) -> None:
+        """Returns the events in hand to the queue, and forgets output that can only be theirs."""
+        with self._lock:
+            entries: list[Receipt | Event] = [*self.in_hand.values()]
+            for entry in reversed(self.log.copy().values()):
+                if not isinstance(entry, Receipt):
+                    break
+                entries.append(entry)
+            self._requeue(entries)
+
+    def disown(self, gone: Callable[[M], bool]) -> None:
+        """Forgets messages that the broker has taken back, to deliver them anew."""
+        kept = [message for message in self.waiting if not gone(message)]
+        self.waiting.clear()
+        self.waiting.extend(kept)
+        with self._lock:
+            for entries in self.in_hand, self.log:
+                for key, entry in entries.copy().items():
+                    if not isinstance(entry, Receipt) and gone(entry.message):
+                        del entries[key]
+
+    def close(self, *, quietly: bool) -> None:
+        """Raises if output failed, unless the caller is already leaving with an error."""
+        _ledgers.discard(self)
+        self.end_loop()
+        failure, unconfirmed = self._failure(), self.awaits_output()
+        self.waiting.clear()
+        self.log.clear()
+        if failure and not quietly:
+            raise DeliveryError(f"{failure}. The events that were in hand will be delivered again.")
+        if failure or unconfirmed:
+            logger.warning("Output was not confirmed, so its input will be delivered again")
+
+    def _failure(self) -> str | None:
+        first = next(iter(self.log.copy().values()), None)
+        return first.failure if isinstance(first, Receipt) else None
+
+    def _requeue(self, entries: Iterable[Receipt | Event]) -> None:
+        messages = list(self.waiting)
+        for entry in entries:
+            self.in_hand.pop(id(entry), None)
+            self.log.pop(id(entry), None)
+            if not isinstance(entry, Receipt):
+                messages.append(entry.message)
+        self.waiting.clear()
+        self.waiting.extend(sorted(messages, key=self._position))
