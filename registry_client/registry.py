@@ -103,6 +103,10 @@ class Registry:
         """Set the level of `subject`, or the default level, for everyone who uses the store."""
         self._store.set_level(subject, level)
 
+    def ping(self) -> None:
+        """Raise `RegistryError` unless the registry answers."""
+        self._store.level(None)
+
     def close(self) -> None:
         self._store.close()
 
