@@ -1,0 +1,71 @@
+"""Whatever a rehearsal makes has a name of its own, and is removed afterwards."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import uuid4
+
+from wiretag.cli.terminal import complain
+from wiretag.registry_client import Code, Refused, Registry
+from wiretag.registry_client.store import Document, Entry
+from wiretag.serdes.errors import RegistryError
+from wiretag.serdes.schema import Schema
+
+
+def unique_name() -> str:
+    return f"wiretag-rehearsal-{uuid4().hex[:16]}"
+
+
+@contextmanager
+def removing(what: str, *failures: type[Exception]) -> Iterator[None]:
+    """A removal that fails is reported, and stops neither the others nor the results."""
+    try:
+        yield
+    except failures as error:
+        complain(f"{what} may be left behind: {error}", label="warning")
+
+
+class ScratchRegistry(Registry):
+    """Gives each schema and each import a new subject, whichever was asked for.
+
+    A subject with one version needs no compatibility level, and refuses no break.
+    """
+
+    def __init__(self, url: str) -> None:
+        super().__init__(url, timeout=10)
+        self._made: list[str] = []
+        self._imports: dict[Document, Entry] = {}
+        self._ids: dict[Schema, int] = {}
+
+    def register(self, subject: str, schema: Schema) -> int:
+        if schema not in self._ids:
+            with self._new_subject() as own:
+                self._ids[schema] = super().register(own, schema)
+        return self._ids[schema]
+
+    def close(self) -> None:
+        while self._made:  # Newest first, since an import outlives what refers to it.
+            self._remove(self._made.pop())
+        super().close()
+
+    def _place(self, subject: str, document: Document) -> Entry:
+        if document not in self._imports:
+            with self._new_subject() as own:
+                self._imports[document] = super()._place(own, document)
+        return self._imports[document]
+
+    @contextmanager
+    def _new_subject(self) -> Iterator[str]:
+        subject = unique_name()
+        try:
+            yield subject
+        finally:
+            self._made.append(subject)  # Even a call that failed may have made it.
+
+    def _remove(self, subject: str) -> None:
+        with removing(f"subject {subject}", RegistryError):
+            try:
+                self.delete(subject)
+                self.delete(subject, permanent=True)
+            except Refused as refusal:
+                if refusal.code != Code.UNKNOWN_SUBJECT:
+                    raise

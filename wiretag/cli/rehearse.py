@@ -1,0 +1,61 @@
+"""`wiretag rehearse`: every version's producer against every version's consumer."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wiretag.cli import options, terminal
+from wiretag.cli.json_lines import read_json_lines
+from wiretag.cli.rehearsal import events, report
+from wiretag.cli.rehearsal.cast import Cast, Role
+from wiretag.cli.rehearsal.scratch import ScratchRegistry
+from wiretag.cli.rehearsal.stages import choose_stages
+from wiretag.serdes.formats import load_schema
+
+EXAMPLE = "Example: wiretag rehearse order.v1.avsc order.v2.avsc --kafka localhost:9092"
+
+_BUNDLED = Path(__file__).with_name("example")
+
+Schemas = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="[SCHEMA]...", help="Oldest first. With none, a bundled example."),
+]
+Events = Annotated[
+    typer.FileBinaryRead | None,
+    typer.Option("--events", metavar="FILE", help="Publish these JSON lines; - is standard input."),
+]
+Count = Annotated[int, typer.Option(min=1, metavar="N", help="Events to generate per version.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="Another seed generates other events.")]
+
+
+def rehearse(
+    paths: Schemas = None,
+    events_file: Events = None,
+    count: Count = 500,
+    seed: Seed = 0,
+    kafka: options.Kafka = None,
+    kafka_config: options.KafkaConfig = None,
+    kafka_settings: options.KafkaSettings = None,
+    amqp: options.Amqp = None,
+    registry: options.RegistryUrl = None,
+) -> None:
+    """Run a producer and a consumer of each schema version, and show who can read whom.
+
+    The broker and registry are embedded unless you name real ones, which are left as they were.
+
+    Exit status: 1 if any pair failed, 2 if the rehearsal could not run.
+    """
+    paths = paths or sorted(_BUNDLED.glob("*.avsc"))
+    roles = [Role(f"v{n}", path, load_schema(path)) for n, path in enumerate(paths, 1)]
+    stages = choose_stages(kafka, kafka_config, kafka_settings, amqp)
+    if events_file is None:
+        script = events.generate(roles, count, seed)
+    else:
+        script = events.assign(roles, read_json_lines(events_file))
+    with terminal.working("Rehearsing"), ScratchRegistry(registry or "memory://") as scratch:
+        cast = Cast(roles, script, scratch)
+        results = {place: cast.judge(perform(cast)) for place, perform in stages.items()}
+    terminal.out.print(report.render(roles, script, results))
+    if any(pair.failed for pairs in results.values() for pair in pairs):
+        raise typer.Exit(1)
