@@ -15,7 +15,7 @@ def canonical_form(root: Type) -> str:
 def fingerprint(canonical: str) -> int:
     """Signed, as Java gives it."""
     crc = _POLYNOMIAL
-    for byte in canonical.encode():
+    for byte in canonical.encode(errors="surrogatepass"):
         crc = crc >> 8 ^ _remainder((crc ^ byte) & 0xFF)
     return crc - (crc >> 63 << 64)
 

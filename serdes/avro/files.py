@@ -1,6 +1,7 @@
 """Finds the file that defines a named type, among those beside a schema."""
 
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from wiretag.serdes.documents import parse_json, read_document
@@ -14,14 +15,14 @@ def defining_file(names: list[str], beside: Path) -> Path | None:
         for path in beside.parent.iterdir()
         if path.suffix.lower() == ".avsc" and path != beside
     )
-    defined = {path: _top_level_names(path) for path in siblings}
+    defined = cache(_top_level_names)
     for name in names:
         stems = {name.lower(), name.rpartition(".")[2].lower()}
         named = [path for path in siblings if path.stem.lower() in stems]
-        found = [path for path in siblings if name in defined[path]]
+        found = [path for path in named if name in defined(path)]
+        found = found or [path for path in siblings if name in defined(path)]
         # A broken file of the right name is loaded, so that its own error is the one shown.
-        broken = [path for path in named if not defined[path]]
-        found = [path for path in found if path in named] or found or broken
+        found = found or [path for path in named if not defined(path)]
         if len(found) > 1:
             raise SchemaError(
                 f"{name} is defined in {' and '.join(path.name for path in found)}; "

@@ -161,8 +161,8 @@ def _distance(writer: Type, reader: Type) -> int | None:
 
 
 def _meanings_match(writer: Type, reader: Type) -> bool:
-    if writer.logical is None:
-        return True
-    if reader.logical is None:
-        return not (writer.logical.meaning == "amount" and reader.kind == "string")
-    return writer.logical.meaning == reader.logical.meaning
+    if writer.logical and reader.logical:
+        return writer.logical.meaning == reader.logical.meaning
+    # Text and bytes resolve, but the text "12.5" is not the bytes of that decimal.
+    logical = writer.logical or reader.logical
+    return not (logical and logical.meaning == "amount" and "string" in (writer.kind, reader.kind))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from wiretag.serdes.avro.canonical import canonical_form
 from wiretag.serdes.avro.defaults import Defaults
 from wiretag.serdes.avro.logical import logical_type
 from wiretag.serdes.avro.model import (
@@ -42,7 +43,9 @@ class Parser:
     def include(self, named: Mapping[str, Named]) -> None:
         """Make an imported document's types known. One document may arrive by several routes."""
         for name, each in named.items():
-            self.named.setdefault(name, each)
+            known = self.named.setdefault(name, each)
+            if self._strict and known is not each and canonical_form(known) != canonical_form(each):
+                raise SchemaError(f"the type {name} is defined twice, in different ways")
 
     def parse(self, document: Any) -> Type:
         root = self._type(document, "")

@@ -18,13 +18,13 @@ _PLAIN_FROM_DEPTH = 5
 
 class Sampler:
     def __init__(self, root: Type) -> None:
-        self._root = root
         self._heights = least_heights(root)
 
-    def sample(self, random: Random) -> Any:
-        if self._heights[self._root] == math.inf:
+    def sample(self, kind: Type, random: Random) -> Any:
+        """`kind` is the root, or a part of it."""
+        if self._heights[kind] == math.inf:
             raise SchemaError("no value fits this schema: it contains itself, or an empty choice")
-        return self.value(self._root, random, 0)
+        return self.value(kind, random, 0)
 
     def value(self, kind: Type, random: Random, depth: int = _PLAIN_FROM_DEPTH) -> Any:
         """From some depth on, takes the shortest way out, so that recursive types end."""
@@ -105,4 +105,6 @@ def _logical(logical: Logical, random: Random) -> date | time | Decimal | UUID |
     moment = datetime(1970, 1, 1, microsecond=fraction * 10**6 // logical.per_second) + since_1970
     if logical.meaning == "timestamp":
         return moment.replace(tzinfo=UTC)
-    return {"date": moment.date(), "time": moment.time()}.get(logical.meaning, moment)
+    if logical.meaning == "time":
+        return moment.time()
+    return moment.date() if logical.meaning == "date" else moment

@@ -24,7 +24,7 @@ from wiretag.serdes.avro.writing import Writers
 from wiretag.serdes.codec.nodes import Writer, read_index
 from wiretag.serdes.compatibility import Mismatch
 from wiretag.serdes.documents import in_file, nesting_checked, parse_json, print_json, read_document
-from wiretag.serdes.errors import DecodeError, SchemaError
+from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError
 from wiretag.serdes.schema import Resolution, Schema
 
 
@@ -42,7 +42,11 @@ class Avro(Schema):
             isinstance(schema, str) and schema not in PRIMITIVES
         )
         text = print_json(parse_json(schema) if is_text else schema)
-        self._parse(text, {each._import_name: each for each in imports})
+        named: dict[str, Schema] = {}
+        for each in imports:
+            if named.setdefault(each._import_name, each) != each:
+                raise SchemaError(f"two different imports define {each._import_name}")
+        self._parse(text, named)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -109,13 +113,16 @@ class Avro(Schema):
 
     def sample(self, random: Random) -> Any:
         with nesting_checked():
-            return self._sampler.sample(random)
+            return self._sampler.sample(self._written, random)
 
     def to_json(self, value: Any) -> Any:
         return JsonForm(self._writers).to_json(self._written, value)
 
     def from_json(self, data: Any) -> Any:
-        return JsonForm(self._writers).from_json(self._written, data)
+        try:
+            return JsonForm(self._writers).from_json(self._written, data)
+        except RecursionError:
+            raise EncodeError("it is nested too deeply") from None
 
     @cached_property
     def _writers(self) -> Writers:
@@ -130,9 +137,12 @@ class Avro(Schema):
 
     @property
     def _import_name(self) -> str:
-        if not self._named:
-            raise SchemaError("an import must define a named type")
-        return self.name or next(iter(self._named))
+        """The first type that this document itself defines."""
+        imports = [each._named for each in self.imports.values() if isinstance(each, Avro)]
+        for name in self._named:
+            if not any(name in named for named in imports):
+                return name
+        raise SchemaError("an import must define a named type")
 
     def _parse(
         self,
@@ -143,11 +153,11 @@ class Avro(Schema):
         find: Finder | None = None,
     ) -> None:
         parser = Parser(strict=strict, find=find)
-        for name, each in imports.items():
-            if not isinstance(each, Avro):
-                raise SchemaError(f"the import {name} is not an Avro schema")
-            parser.include(each._named)
         with nesting_checked():
+            for name, each in imports.items():
+                if not isinstance(each, Avro):
+                    raise SchemaError(f"the import {name} is not an Avro schema")
+                parser.include(each._named)
             self._root: Type = parser.parse(parse_json(text, strict=strict))
         self._written = self._root
         self._named: dict[str, Named] = parser.named

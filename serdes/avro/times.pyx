@@ -6,7 +6,7 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, UINT32_MAX, int64_t
 
 from wiretag.serdes.codec.buffer cimport Buffer, put_little_endian, put_zigzag
 from wiretag.serdes.codec.cursor cimport Cursor, read_little_endian, read_zigzag
-from wiretag.serdes.codec.nodes cimport FITS, NEAR_MISS, STANDS_FOR, UNFIT, Reader, Writer
+from wiretag.serdes.codec.nodes cimport CONVERTS, FITS, NEAR_MISS, STANDS_FOR, UNFIT, Reader, Writer
 from wiretag.serdes.codec.values cimport as_integer, integer_rank, is_integer, unfit
 
 from datetime import UTC as _UTC
@@ -166,7 +166,7 @@ cdef class TicksWriter(Writer):
         if self.takes(value):
             return FITS
         if integer_rank(value, self.unit.lowest, self.unit.highest) == FITS:
-            return STANDS_FOR
+            return FITS if self.unit.per_second == NANOS else STANDS_FOR
         return NEAR_MISS if dt.PyDate_Check(value) or dt.PyTime_Check(value) else UNFIT
 
     cdef bint takes(self, object value) except -1:
@@ -193,6 +193,12 @@ cdef class TimeWriter(TicksWriter):
 
     cdef bint takes(self, object value) except -1:
         return dt.PyTime_Check(value) and dt.time_tzinfo(value) is None
+
+    cdef int rank(self, object value) except? -1:
+        # One union can have both units, and the finer one must get what the other would floor.
+        if self.takes(value) and dt.time_microsecond(value) % (MICROS // self.unit.per_second):
+            return CONVERTS
+        return TicksWriter.rank(self, value)
 
     cdef int64_t ticks_of(self, object value) except? -1:
         cdef int64_t minutes = dt.time_hour(value) * 60 + dt.time_minute(value)

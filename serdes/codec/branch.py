@@ -16,7 +16,7 @@ class Branch(dict[str, Any]):
     def copy(self) -> "Branch":
         return Branch(self.branch, self)
 
-    def __or__(self, changes: Any) -> "Branch":
+    def __or__(self, changes: Any) -> Any:
         return Branch(self.branch, {**self, **changes})
 
     def __repr__(self) -> str:
