@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     from uuid import UUID
@@ -102,6 +103,18 @@ class RegistryUnavailable(RegistryError):
 
 class DeliveryError(WiretagError):
     """The broker did not take a message. Publish it again."""
+
+
+class Undelivered(DeliveryError):
+    """Deliveries that failed after `publish` had returned. `messages` are the client's own."""
+
+    def __init__(self, reason: str, messages: Sequence[Any] = ()) -> None:
+        super().__init__(reason)
+        self.messages = messages
+
+
+class BrokerError(WiretagError):
+    """A client cannot go on: its settings, its rights or its connection. The messages stay."""
 
 
 def join_path(outer: str, inner: str) -> str:

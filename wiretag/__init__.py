@@ -6,6 +6,7 @@ from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.compatibility import Finding, Report, check
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import (
+    BrokerError,
     DecodeError,
     DeliveryError,
     EncodeError,
@@ -13,6 +14,7 @@ from wiretag.serdes.errors import (
     RegistryError,
     RegistryUnavailable,
     SchemaError,
+    Undelivered,
     UnknownSchema,
     UnknownType,
     WiretagError,
@@ -32,6 +34,7 @@ from wiretag.serdes.subjects import (
 __all__ = [
     "Avro",
     "Branch",
+    "BrokerError",
     "DecodeError",
     "DeliveryError",
     "Deserializer",
@@ -48,6 +51,7 @@ __all__ = [
     "Schema",
     "SchemaError",
     "Serializer",
+    "Undelivered",
     "UnknownSchema",
     "UnknownType",
     "Version",

@@ -8,10 +8,10 @@ from typing import Any, Self
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from wiretag.adapters.errors import BrokerError
 from wiretag.adapters.kafka.offsets import Offsets
 from wiretag.adapters.ledger import PATIENCE, RECHECK, Ledger, logger
 from wiretag.serdes.deserializer import Deserializer
+from wiretag.serdes.errors import BrokerError
 from wiretag.serdes.event import Event
 from wiretag.serdes.subjects import MessageContext
 

@@ -7,9 +7,8 @@ from typing import Any, Self
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from wiretag.adapters.errors import BrokerError, Undelivered
 from wiretag.adapters.ledger import RECHECK, Receipt, hold_input, logger
-from wiretag.serdes.errors import DeliveryError, EncodeError
+from wiretag.serdes.errors import BrokerError, DeliveryError, EncodeError, Undelivered
 from wiretag.serdes.serializer import Serializer
 from wiretag.serdes.subjects import MessageContext
 

@@ -16,10 +16,10 @@ from aio_pika.exceptions import CONNECTION_EXCEPTIONS
 from aiormq import Channel
 from aiormq.abc import DeliveredMessage
 
-from wiretag.adapters.errors import BrokerError
 from wiretag.adapters.ledger import PATIENCE, RECHECK, Ledger
 from wiretag.adapters.rabbitmq import channels
 from wiretag.serdes.deserializer import Deserializer
+from wiretag.serdes.errors import BrokerError
 from wiretag.serdes.event import Event
 from wiretag.serdes.subjects import MessageContext
 

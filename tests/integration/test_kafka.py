@@ -13,9 +13,14 @@ from confluent_kafka import (
 
 from tests.integration.streams import TICK, Stream, eventually, numbers
 from wiretag import Deserializer, Serializer
-from wiretag.adapters.errors import BrokerError
 from wiretag.adapters.kafka import EventConsumer, EventProducer
-from wiretag.serdes.errors import DecodeError, DeliveryError, EncodeError, RegistryUnavailable
+from wiretag.serdes.errors import (
+    BrokerError,
+    DecodeError,
+    DeliveryError,
+    EncodeError,
+    RegistryUnavailable,
+)
 
 NO_SUCH_PARTITION = 99
 

@@ -8,9 +8,8 @@ import pytest
 
 from tests.integration.streams import TICK, Stream, numbers
 from wiretag import Deserializer, Registry, Serializer
-from wiretag.adapters.errors import BrokerError
 from wiretag.adapters.rabbitmq import EventConsumer, EventProducer
-from wiretag.serdes.errors import DecodeError, DeliveryError, EncodeError
+from wiretag.serdes.errors import BrokerError, DecodeError, DeliveryError, EncodeError
 
 
 def in_event_loop(test):

@@ -1,15 +1,15 @@
 """Reaching Kafka with the user's settings, or saying quickly why not."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
-from wiretag.adapters.errors import BrokerError
 from wiretag.cli.errors import UsageError
+from wiretag.serdes.errors import BrokerError
 
 Config = dict[str, Any]
 
@@ -34,8 +34,9 @@ def client_config(servers: str | None, file: Iterable[str], settings: Iterable[s
 
 def connect(config: Config) -> AdminClient:
     errors: list[KafkaError] = []
+    watched: Config = {**config, "error_cb": errors.append}
     try:
-        admin = AdminClient({**config, "error_cb": errors.append})
+        admin = AdminClient(watched)
     except KafkaException as error:
         raise UsageError(f"the Kafka settings are not valid: {error.args[0].str()}") from error
     deadline = monotonic() + _CONNECT_SECONDS
@@ -47,6 +48,17 @@ def connect(config: Config) -> AdminClient:
     causes = [error.str() for error in errors if not _is_all_down(error)]
     cause = causes[-1] if causes else f"no answer in {_CONNECT_SECONDS} s"
     raise BrokerError(f"cannot reach Kafka at {config['bootstrap.servers']}: {cause}")
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """confluent-kafka loses a `KeyboardInterrupt` that is raised while it polls or flushes."""
+    try:
+        yield
+    except SystemError as error:
+        if "returned NULL without setting an exception" in str(error):
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _setting(place: str, line: str) -> tuple[str, str]:

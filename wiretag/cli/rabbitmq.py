@@ -7,8 +7,8 @@ import aio_pika
 from aio_pika.abc import AbstractConnection
 from aio_pika.exceptions import CONNECTION_EXCEPTIONS
 
-from wiretag.adapters.errors import BrokerError
 from wiretag.cli.errors import UsageError
+from wiretag.serdes.errors import BrokerError
 
 _CONNECT_SECONDS = 5
 

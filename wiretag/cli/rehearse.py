@@ -19,7 +19,7 @@ _BUNDLED = Path(__file__).with_name("example")
 
 Schemas = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="[SCHEMA]...", help="Oldest first. With none, a bundled example."),
+    typer.Argument(metavar="SCHEMA", help="Oldest first. With none, a bundled example."),
 ]
 Events = Annotated[
     typer.FileBinaryRead | None,

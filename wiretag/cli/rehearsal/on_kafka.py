@@ -9,11 +9,11 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from wiretag.adapters.errors import BrokerError
 from wiretag.adapters.kafka import EventConsumer, EventProducer
-from wiretag.cli.kafka import QUIET, Config, connect
+from wiretag.cli.kafka import QUIET, Config, connect, interruptible
 from wiretag.cli.rehearsal.cast import PATIENCE, Cast, Received, Role
 from wiretag.cli.rehearsal.scratch import removing, unique_name
+from wiretag.serdes.errors import BrokerError
 
 _ABSENT = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.GROUP_ID_NOT_FOUND)
 _PRODUCER = {"message.timeout.ms": PATIENCE * 1000, "allow.auto.create.topics": False}
@@ -41,7 +41,7 @@ def perform_embedded(cast: Cast) -> Received:
 
 def _exchange(config: Config, for_consumers: Config, topic: str, cast: Cast) -> Received:
     received: Received = {role: {} for role in cast.roles}
-    with ExitStack() as clients:
+    with interruptible(), ExitStack() as clients:
         producers, streams = {}, {}
         for role in cast.roles:
             producer = EventProducer(_PRODUCER | config, cast.serializers[role])

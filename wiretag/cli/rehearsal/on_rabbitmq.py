@@ -7,11 +7,11 @@ from contextlib import AsyncExitStack
 from aio_pika.abc import AbstractChannel
 from aio_pika.exceptions import CONNECTION_EXCEPTIONS
 
-from wiretag.adapters.errors import BrokerError
 from wiretag.adapters.rabbitmq import EventConsumer, EventProducer
 from wiretag.cli.rabbitmq import address, connect
 from wiretag.cli.rehearsal.cast import PATIENCE, Cast, Cue, Received, Role
 from wiretag.cli.rehearsal.scratch import removing, unique_name
+from wiretag.serdes.errors import BrokerError
 
 
 def perform(url: str, cast: Cast) -> Received:
