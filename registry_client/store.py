@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal, Protocol
+from uuid import UUID
 
 from wiretag.serdes.compatibility import Level
 from wiretag.serdes.errors import RegistryError
 
 VersionNumber = int | Literal["latest"]
+Mode = Literal["READWRITE", "READONLY", "IMPORT"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,10 @@ class Document:
     schema_type: str
     text: str
     references: tuple[Reference, ...] = ()
+    metadata: str | None = None
+    """Confluent's, as JSON. It is kept and passed on, never acted on."""
+    rule_set: str | None = None
+    """Likewise."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,14 @@ class Entry:
     document: Document
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """Whether a registry would take a document as the next version, in its own words."""
+
+    compatible: bool
+    messages: tuple[str, ...] = ()
+
+
 class Code(IntEnum):
     """Confluent's error codes. The first three digits are the HTTP status."""
 
@@ -48,10 +62,18 @@ class Code(IntEnum):
     SUBJECT_NOT_SOFT_DELETED = 40405
     VERSION_SOFT_DELETED = 40406
     VERSION_NOT_SOFT_DELETED = 40407
+    NO_SUBJECT_LEVEL = 40408
+    NO_SUBJECT_MODE = 40409
+    INCOMPATIBLE = 40901
+    BAD_SCHEMA = 42201
     BAD_VERSION = 42202
     BAD_LEVEL = 42203
+    BAD_MODE = 42204
+    NOT_PERMITTED = 42205
     STILL_REFERENCED = 42206
+    ID_MISMATCH = 42207
     BAD_SUBJECT = 42208
+    SCHEMA_TOO_LARGE = 42209
 
 
 class Refused(RegistryError):
@@ -67,7 +89,10 @@ class Refused(RegistryError):
 
 
 class Store(Protocol):
-    """Any call may raise `Refused`, or `RegistryUnavailable` if there is no answer."""
+    """One context of a registry.
+
+    Any call may raise `Refused`, or `RegistryUnavailable` if there is no answer.
+    """
 
     def register(self, subject: str, document: Document) -> int:
         """The document's id. Raises `SchemaError`, or `IncompatibleSchema`, if it is not taken."""
@@ -75,14 +100,23 @@ class Store(Protocol):
     def lookup(self, subject: str, document: Document) -> Entry:
         """The live version of `subject` that says the same as `document`."""
 
-    def document(self, schema_id: int) -> Document:
-        """The document with this id, even if its versions are soft-deleted."""
+    def verdict(self, subject: str, document: Document) -> Verdict:
+        """What `register` would say of compatibility. Changes nothing."""
 
-    def subjects(self) -> list[str]:
-        """The subjects that have a live version, sorted."""
+    def restore(self, entry: Entry) -> None:
+        """Add a version with the entry's own number and id, unchecked. Needs the IMPORT mode."""
 
-    def versions(self, subject: str) -> list[int]:
-        """The live version numbers, oldest first."""
+    def document(self, schema_id: int | UUID) -> Document:
+        """The document with this id or GUID, even if its versions are soft-deleted."""
+
+    def contexts(self) -> list[str]:
+        """The contexts of the whole registry, such as "." and ".staging"."""
+
+    def subjects(self, *, deleted: bool = False) -> list[str]:
+        """The subjects that have a live version, sorted. With `deleted`, soft-deleted ones too."""
+
+    def versions(self, subject: str, *, deleted: bool = False) -> list[int]:
+        """The live version numbers, oldest first. With `deleted`, soft-deleted ones too."""
 
     def entry(self, subject: str, version: VersionNumber, *, deleted: bool = False) -> Entry:
         """One version. With `deleted`, soft-deleted versions count too."""
@@ -98,6 +132,12 @@ class Store(Protocol):
 
     def set_level(self, subject: str | None, level: Level) -> None:
         """Set the level of `subject`; for None, the default."""
+
+    def mode(self, subject: str | None) -> Mode:
+        """The mode in force for `subject`; for None, the default."""
+
+    def set_mode(self, subject: str | None, mode: Mode, *, force: bool = False) -> None:
+        """Entering IMPORT where there are versions needs `force`."""
 
     def close(self) -> None:
         """Let go of connections."""
