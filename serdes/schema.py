@@ -35,6 +35,11 @@ class Schema(ABC):
     schema_type: ClassVar[str]
     """What a registry calls the format: AVRO, PROTOBUF or JSON."""
 
+    registry_can_judge: ClassVar[bool] = True
+    """False for a format that other registries store without understanding it."""
+    marker_is_prefix: ClassVar[bool] = False
+    """Whether the marker goes with the id into a header, or stays at the start of the body."""
+
     content_type: str
     text: str
     """The document that a registry stores."""
@@ -54,6 +59,9 @@ class Schema(ABC):
     @abstractmethod
     def from_registry(cls, text: str, imports: Mapping[str, Schema]) -> Self:
         """Parse a stored document, overlooking faults that cannot affect reading its messages."""
+
+    def validate(self) -> None:  # noqa: B027
+        """Raise `SchemaError` for the faults that `from_registry` overlooks."""
 
     @abstractmethod
     def content(self) -> str:

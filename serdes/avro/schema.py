@@ -70,6 +70,9 @@ class Avro(Schema):
         """The CRC-64-AVRO of the canonical form."""
         return canonical.fingerprint(self.canonical_form)
 
+    def validate(self) -> None:
+        object.__new__(Avro)._parse(self.text, dict(self.imports))
+
     def content(self) -> str:
         return print_json(parse_json(self.text, strict=False), sort_keys=True)
 
