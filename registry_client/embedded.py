@@ -1,123 +1,205 @@
-"""The embedded store: a registry's rules, over SQLite."""
+"""The embedded store: a registry over SQLite."""
 
+import copy
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, Self, cast
+from uuid import UUID
 
-from wiretag.registry_client.admission import admit, key_warning
+from wiretag.registry_client import settings
 from wiretag.registry_client.database import Access, Database
-from wiretag.registry_client.references import Resolver
-from wiretag.registry_client.store import Code, Document, Entry, Refused, VersionNumber
+from wiretag.registry_client.history import History, check_subject, is_id
+from wiretag.registry_client.qualified import check_context, exported
+from wiretag.registry_client.store import (
+    Code,
+    Document,
+    Entry,
+    Mode,
+    Refused,
+    Verdict,
+    VersionNumber,
+)
 from wiretag.registry_client.tables import Row, Tables
-from wiretag.serdes.compatibility import LEVELS, Level
-from wiretag.serdes.errors import SchemaError
-from wiretag.serdes.limits import limits
-from wiretag.serdes.schema import Schema
+from wiretag.serdes.compatibility import Level
+from wiretag.serdes.errors import IncompatibleSchema
 
 log = logging.getLogger("wiretag.registry")
 
-DEFAULT_LEVEL: Level = "FULL_TRANSITIVE"
-
 
 class EmbeddedStore:
-    """A `Store` in a file, or with no path in memory. Each call is one transaction."""
+    """A `Store` in a file, or with no path in memory. Each call is one transaction.
 
-    def __init__(self, path: Path | None, level: Level | None, timeout: float) -> None:
+    What it offers beyond a `Store` is for the server.
+    """
+
+    def __init__(
+        self, path: Path | None, level: Level | None, timeout: float, context: str = "."
+    ) -> None:
         if level is not None:
-            _check_level(level)
-        self._database = Database(path, level or DEFAULT_LEVEL, timeout)
+            settings.check_choice("compatibility", level)
+        check_context(context)
+        self.context = context
+        self._database = Database(path, level or settings.DEFAULT_LEVEL, timeout)
         self._expected_level = level
 
+    def within(self, context: str) -> Self:
+        """Another context of the same registry."""
+        check_context(context)
+        other = copy.copy(self)
+        other.context, other._expected_level = context, None
+        return other
+
+    def create(self) -> None:
+        """Make the file if there is none, and check it if there is."""
+        with self._tables("create") as tables:
+            self._note_default(tables)
+
     def register(self, subject: str, document: Document) -> int:
-        _check_text(document)
-        with self._tables("create", subject) as tables:
-            schema = _resolver(tables, deleted=False).schema(document)
-            live = tables.rows(subject)
-            if same := _matching(live, schema):
-                return same.id
-            self._note_default(tables.level(None))
-            warnings = _admit(tables, subject, schema, live)
-            schema_id = tables.add_version(subject, document, schema.digest)
+        return self.enter(subject, document).id
+
+    def enter(self, subject: str, document: Document, number: int | None = None) -> Entry:
+        """As `register`. With `number`, the document must have that version or become it."""
+        with self._history("create", subject) as history:
+            new = history.candidate(document, deleted=False)
+            if (same := history.matching(new)) and number in (None, same.number):
+                return _entry(history.tables, same)
+            self._note_default(history.tables)
+            warnings = history.append(new, number)
+            entry = _entry(history.tables, history.row("latest", deleted=False))
         for warning in warnings:
             log.warning("%s", warning)
-        return schema_id
+        return entry
 
-    def lookup(self, subject: str, document: Document) -> Entry:
-        _check_text(document)
-        with self._tables("read", subject) as tables:
-            live = _known_rows(tables, subject, deleted=False)
-            if same := _matching(live, _resolver(tables, deleted=True).schema(document)):
-                return Entry(subject, same.number, same.id, tables.document_of(same))
+    def restore(self, entry: Entry) -> None:
+        self.enter_with_id(entry.subject, entry.document, entry.id, entry.version)
+
+    def enter_with_id(
+        self, subject: str, document: Document, schema_id: int, number: int | None
+    ) -> Entry:
+        """As `restore`. With no `number`, it becomes the next version."""
+        with self._history("write", subject) as history:
+            number = history.restore(history.candidate(document, deleted=True), schema_id, number)
+            return _entry(history.tables, history.row(number, deleted=True))
+
+    def lookup(self, subject: str, document: Document, *, deleted: bool = False) -> Entry:
+        with self._history("read", subject) as history:
+            history.rows(deleted=deleted)
+            if same := history.matching(history.candidate(document, deleted=True), deleted=deleted):
+                return _entry(history.tables, same)
         raise Refused(Code.UNKNOWN_SCHEMA, f"the schema is not a version of {subject!r}")
 
-    def document(self, schema_id: int) -> Document:
-        possible = isinstance(schema_id, int) and 0 <= schema_id < 2**31
-        with self._tables("read") as tables:
-            if possible and (document := tables.document(schema_id)):
-                return document
-        raise Refused(Code.UNKNOWN_SCHEMA, f"there is no schema with id {schema_id!r}")
+    def verdict(
+        self, subject: str, document: Document, against: VersionNumber | None = None
+    ) -> Verdict:
+        """With `against`, that version alone is compared."""
+        with self._history("read", subject) as history:
+            new = history.candidate(document, deleted=False)
+            if against is None and history.matching(new):
+                return Verdict(True)
+            new.schema.validate()
+            try:
+                history.judge(new, against)
+            except IncompatibleSchema as refusal:
+                return Verdict(False, (str(refusal),))
+        return Verdict(True)
 
-    def subjects(self) -> list[str]:
-        with self._tables("read") as tables:
-            return tables.subjects()
+    def document(self, schema_id: int | UUID) -> Document:
+        row, document = self.find(schema_id)
+        return document if row.context == self.context else exported(document, row.context)
 
-    def versions(self, subject: str) -> list[int]:
+    def find(self, schema_id: int | UUID) -> tuple[Row, Document]:
+        """A version that has this id, in this context if there is one, and its document."""
+        with self._tables("read") as tables:
+            row = min(_uses(tables, schema_id), key=lambda row: row.context != self.context)
+            return row, tables.document(row)
+
+    def uses(self, schema_id: int) -> list[Row]:
+        """The versions that have this id, soft-deleted ones too."""
+        with self._tables("read") as tables:
+            return _uses(tables, schema_id)
+
+    def referrers(self, subject: str, version: VersionNumber) -> list[Row]:
+        """The versions that refer to this one, soft-deleted ones too."""
+        with self._history("read", subject) as history:
+            return history.tables.referrers(history.row(version, deleted=True))
+
+    def rows(self, subject: str | None = None) -> list[Row]:
+        """The versions of one subject or of all, in order, soft-deleted ones too."""
         with self._tables("read", subject) as tables:
-            return [row.number for row in _known_rows(tables, subject, deleted=False)]
+            return tables.rows(subject)
+
+    def contexts(self) -> list[str]:
+        with self._tables("read") as tables:
+            return tables.contexts()
+
+    def subjects(self, *, deleted: bool = False) -> list[str]:
+        return sorted({row.subject for row in self.rows() if deleted or not row.deleted})
+
+    def versions(self, subject: str, *, deleted: bool = False) -> list[int]:
+        with self._history("read", subject) as history:
+            return [row.number for row in history.rows(deleted=deleted)]
 
     def entry(self, subject: str, version: VersionNumber, *, deleted: bool = False) -> Entry:
-        with self._tables("read", subject) as tables:
-            row = _known_row(tables, subject, version, deleted=deleted)
-            return Entry(subject, row.number, row.id, tables.document_of(row))
+        with self._history("read", subject) as history:
+            return _entry(history.tables, history.row(version, deleted=deleted))
 
     def delete_subject(self, subject: str, *, permanent: bool) -> list[int]:
-        with self._tables("write", subject) as tables:
-            rows = _known_rows(tables, subject, deleted=True)
-            live = [row for row in rows if not row.deleted]
-            if permanent and live:
-                raise Refused(Code.SUBJECT_NOT_SOFT_DELETED, f"soft-delete {subject!r} first")
-            if not permanent and not live:
-                raise Refused(Code.SUBJECT_SOFT_DELETED, f"{subject!r} is already soft-deleted")
-            if permanent:
-                tables.clear_settings(subject)
-            return _delete(tables, subject, live or rows, permanent=permanent)
+        with self._history("write", subject) as history:
+            return history.delete_all(permanent=permanent)
 
     def delete_version(self, subject: str, version: VersionNumber, *, permanent: bool) -> int:
-        with self._tables("write", subject) as tables:
-            deleted = permanent or version not in ("latest", -1)
-            row = _known_row(tables, subject, version, deleted=deleted)
-            named = f"version {row.number} of {subject!r}"
-            if permanent and not row.deleted:
-                raise Refused(Code.VERSION_NOT_SOFT_DELETED, f"soft-delete {named} first")
-            if not permanent and row.deleted:
-                raise Refused(Code.VERSION_SOFT_DELETED, f"{named} is already soft-deleted")
-            return _delete(tables, subject, [row], permanent=permanent)[0]
+        with self._history("write", subject) as history:
+            return history.delete(version, permanent=permanent)
 
     def level(self, subject: str | None) -> Level:
-        with self._tables("read", *_optional(subject)) as tables:
-            return tables.level(subject)
+        return cast(Level, self.settings(subject, inherited=True)["compatibility"])
 
     def set_level(self, subject: str | None, level: Level) -> None:
-        _check_level(level)
-        with self._tables("create", *_optional(subject)) as tables:
-            tables.set_level(subject, level)
+        settings.check_choice("compatibility", level)
+        self.configure(subject, {"compatibility": level})
         if subject is None:
             self._expected_level = None
+
+    def mode(self, subject: str | None) -> Mode:
+        return cast(Mode, self.settings(subject, inherited=True)["mode"])
+
+    def set_mode(self, subject: str | None, mode: Mode, *, force: bool = False) -> None:
+        settings.check_choice("mode", mode)
+        self.configure(subject, {"mode": mode}, force=force)
+
+    def settings(self, subject: str | None, *, inherited: bool) -> dict[str, Any]:
+        """Those set on this very subject, or with `inherited` all that are in force."""
+        with self._tables("read", subject) as tables:
+            return settings.in_force(tables, subject) if inherited else tables.settings(subject)
+
+    def configure(
+        self, subject: str | None, changes: Mapping[str, str | None], *, force: bool = False
+    ) -> None:
+        """Change settings, whose values the caller has checked. None clears one."""
+        with self._tables("create", subject) as tables:
+            settings.change(tables, subject, changes, force=force)
 
     def close(self) -> None:
         self._database.close()
 
     @contextmanager
-    def _tables(self, access: Access, *subjects: str) -> Iterator[Tables]:
-        for subject in subjects:
-            _check_subject(subject)
+    def _tables(self, access: Access, subject: str | None = None) -> Iterator[Tables]:
+        if subject is not None:
+            check_subject(subject)
         with self._database.transaction(access) as connection:
-            yield Tables(connection)
+            yield Tables(connection, self.context)
 
-    def _note_default(self, stored: Level) -> None:
+    @contextmanager
+    def _history(self, access: Access, subject: str) -> Iterator[History]:
+        check_subject(subject)
+        with self._tables(access) as tables:
+            yield History(tables, subject)
+
+    def _note_default(self, tables: Tables) -> None:
         """Others rely on the stored default, so a constructor's argument does not replace it."""
-        expected = self._expected_level
+        expected, stored = self._expected_level, settings.in_force(tables, None)["compatibility"]
         if expected not in (None, stored):
             self._expected_level = None
             log.warning(
@@ -129,86 +211,11 @@ class EmbeddedStore:
             )
 
 
-def _admit(tables: Tables, subject: str, schema: Schema, live: list[Row]) -> list[str]:
-    level = tables.level(subject)
-    judged = [] if level == "NONE" else live if level.endswith("TRANSITIVE") else live[-1:]
-    resolver = _resolver(tables, deleted=True)
-    history = {row.number: resolver.schema(tables.document_of(row)) for row in judged}
-    warnings = admit(subject, schema, history, level)
-    earlier = tables.rows(subject, deleted=True)
-    if subject.endswith("-key") and any(row.digest != schema.digest for row in earlier):
-        warnings.append(key_warning(subject))
-    return warnings
+def _entry(tables: Tables, row: Row) -> Entry:
+    return Entry(row.subject, row.number, row.id, tables.document(row), UUID(bytes=row.guid))
 
 
-def _delete(tables: Tables, subject: str, rows: list[Row], *, permanent: bool) -> list[int]:
-    for row in reversed(rows):  # A version can refer to an earlier one of its own subject.
-        # A soft-deleted version is still read by id, so what it refers to must stay for as long.
-        if referrers := tables.referrers(subject, row.number, deleted=permanent):
-            names = ", ".join(f"version {number} of {name!r}" for name, number in referrers)
-            raise Refused(
-                Code.STILL_REFERENCED,
-                f"version {row.number} of {subject!r} is referred to; first delete {names}",
-            )
-        tables.delete_version(subject, row, permanent=permanent)
-    return [row.number for row in rows]
-
-
-def _resolver(tables: Tables, *, deleted: bool) -> Resolver:
-    def fetch(subject: str, number: int) -> Document:
-        try:
-            _check_subject(subject)
-            return tables.document_of(_known_row(tables, subject, number, deleted=deleted))
-        except Refused as refusal:
-            raise SchemaError(f"a schema reference leads nowhere: {refusal}") from refusal
-
-    return Resolver(fetch)
-
-
-def _matching(rows: list[Row], schema: Schema) -> Row | None:
-    return next((row for row in rows if row.digest == schema.digest), None)
-
-
-def _known_rows(tables: Tables, subject: str, *, deleted: bool) -> list[Row]:
-    if rows := tables.rows(subject, deleted=deleted):
+def _uses(tables: Tables, schema_id: int | UUID) -> list[Row]:
+    if (isinstance(schema_id, UUID) or is_id(schema_id)) and (rows := tables.uses(schema_id)):
         return rows
-    raise Refused(Code.UNKNOWN_SUBJECT, f"there is no subject {subject!r}")
-
-
-def _known_row(tables: Tables, subject: str, version: VersionNumber, *, deleted: bool) -> Row:
-    if version in ("latest", -1):
-        return _known_rows(tables, subject, deleted=deleted)[-1]
-    if type(version) is not int or not 0 < version < 2**31:
-        raise Refused(Code.BAD_VERSION, f"a version is 'latest' or counts from 1, not {version!r}")
-    for row in _known_rows(tables, subject, deleted=deleted):
-        if row.number == version:
-            return row
-    raise Refused(Code.UNKNOWN_VERSION, f"{subject!r} has no version {version}")
-
-
-def _optional(subject: str | None) -> list[str]:
-    return [] if subject is None else [subject]
-
-
-def _check_subject(subject: object) -> None:
-    if not (isinstance(subject, str) and subject and subject.isprintable()):
-        raise Refused(Code.BAD_SUBJECT, f"a subject must be printable text, not {subject!r:.200}")
-    if subject.startswith(":."):
-        raise Refused(Code.BAD_SUBJECT, f"{subject!r} names a context; use a plain subject")
-
-
-def _check_level(level: object) -> None:
-    if level not in LEVELS:
-        message = f"unknown compatibility level {level!r}; use one of {', '.join(LEVELS)}"
-        raise Refused(Code.BAD_LEVEL, message)
-
-
-def _check_text(document: Document) -> None:
-    try:
-        size = len(document.text.encode())
-    except UnicodeEncodeError as error:
-        raise SchemaError(f"the schema is not valid Unicode: {error}") from error
-    if size > limits.schema_bytes:
-        raise SchemaError(
-            f"the schema has {size:,} bytes, over limits.schema_bytes ({limits.schema_bytes:,})"
-        )
+    raise Refused(Code.UNKNOWN_SCHEMA, f"there is no schema with id {schema_id}")

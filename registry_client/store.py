@@ -1,6 +1,6 @@
 """What every kind of registry offers, in the shapes of Confluent's REST API."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal, Protocol
 from uuid import UUID
@@ -42,6 +42,8 @@ class Entry:
     version: int
     id: int
     document: Document
+    guid: UUID | None = field(default=None, compare=False)
+    """Where the registry gave one."""
 
 
 @dataclass(frozen=True)

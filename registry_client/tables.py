@@ -1,29 +1,33 @@
 """The embedded store's file format, and all the SQL that reads and writes it."""
 
-import hashlib
 import sqlite3
 import zlib
+from itertools import count
 from typing import Any, NamedTuple
+from uuid import UUID
 
+from wiretag.registry_client.identity import derive_guid, derive_id
+from wiretag.registry_client.qualified import qualify, split
 from wiretag.registry_client.store import Document, Reference
 from wiretag.serdes.compatibility import Level
 
 APPLICATION_ID = int.from_bytes(b"wtag")
 FORMAT_VERSION = 1
-FIRST_ID, END_ID = 2**24, 2**30
 
 # Files in this format must stay readable for ever. A change needs a new FORMAT_VERSION.
 _TABLES = (
     """CREATE TABLE ids (  -- Never deleted, so that an id can never come to mean another schema.
     context TEXT NOT NULL,  -- '.' is the default context.
     id INTEGER NOT NULL,
+    guid BLOB NOT NULL,
     digest BLOB NOT NULL,  -- Not unique: imported ids may share one.
+    schema_digest BLOB NOT NULL,  -- Without the metadata and rule set.
     PRIMARY KEY (context, id))""",
     "CREATE INDEX ids_by_digest ON ids (context, digest)",
+    "CREATE INDEX ids_by_guid ON ids (guid)",
     """CREATE TABLE documents (
     context TEXT NOT NULL,
     id INTEGER NOT NULL,
-    guid BLOB NOT NULL,
     schema_type TEXT NOT NULL,
     text TEXT NOT NULL,
     checksum INTEGER NOT NULL,  -- CRC-32 of the text in UTF-8.
@@ -31,7 +35,6 @@ _TABLES = (
     rule_set TEXT,  -- Likewise.
     PRIMARY KEY (context, id),
     FOREIGN KEY (context, id) REFERENCES ids)""",
-    "CREATE INDEX documents_by_guid ON documents (guid)",
     """CREATE TABLE versions (
     context TEXT NOT NULL,
     subject TEXT NOT NULL,
@@ -70,9 +73,13 @@ class Damaged(Exception):
 class Row(NamedTuple):
     """One version of a subject."""
 
+    context: str
+    subject: str
     number: int
     id: int
+    guid: bytes
     digest: bytes
+    schema_digest: bytes
     deleted: bool
 
 
@@ -81,98 +88,103 @@ def create_tables(connection: sqlite3.Connection, level: Level) -> None:
         connection.execute(statement)
     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-    Tables(connection).set_level(None, level)
-
-
-def derive_id(digest: bytes, clashes: int) -> int:
-    """Stores that were filled separately agree because of this, so it must never change."""
-    hashed = hashlib.sha256(digest + clashes.to_bytes(4)).digest() if clashes else digest
-    return FIRST_ID + int.from_bytes(hashed[:8]) % (END_ID - FIRST_ID)
-
-
-def derive_guid(document: Document) -> bytes:
-    """As Confluent derives it from a stored document."""
-    guid = hashlib.md5(document.text.encode(), usedforsecurity=False)
-    for each in document.references:
-        guid.update(each.name.encode() + each.subject.encode() + each.version.to_bytes(4))
-    return guid.digest()
+    Tables(connection, ".").set_setting(None, "compatibility", level)
 
 
 class Tables:
     """One context of the store, within one transaction."""
 
-    def __init__(self, connection: sqlite3.Connection, context: str = ".") -> None:
+    def __init__(self, connection: sqlite3.Connection, context: str) -> None:
         self._connection = connection
-        self._context = context
+        self.context = context
 
-    def document(self, schema_id: int) -> Document | None:
-        where = "WHERE context = :context AND id = :id"
+    def within(self, context: str) -> "Tables":
+        return Tables(self._connection, context)
+
+    def contexts(self) -> list[str]:
+        found = self._run("SELECT '.' UNION SELECT context FROM versions ORDER BY 1")
+        return [context for (context,) in found]
+
+    def rows(self, subject: str | None = None) -> list[Row]:
+        """The versions of one subject or of all, in order, soft-deleted ones too."""
+        only = "" if subject is None else "AND subject = :subject"
+        return self._rows(f"context = :context {only}", subject=subject)
+
+    def uses(self, schema_id: int | UUID) -> list[Row]:
+        """The versions that have this id. A GUID is looked for in every context."""
+        if isinstance(schema_id, UUID):
+            return self._rows("guid = :guid", guid=schema_id.bytes)
+        return self._rows("context = :context AND id = :id", id=schema_id)
+
+    def referrers(self, row: Row) -> list[Row]:
+        """The versions, in any context, whose documents refer to this one."""
+        return self._rows(
+            "(context, id) IN (SELECT context, id FROM refs"
+            " WHERE target_context = :context AND subject = :subject AND version = :number)",
+            **row._asdict(),
+        )
+
+    def document(self, row: Row) -> Document:
+        where, key = "WHERE context = :context AND id = :id", row._asdict()
         found = self._run(
-            f"SELECT schema_type, CAST(text AS BLOB), checksum FROM documents {where}", id=schema_id
+            "SELECT schema_type, CAST(text AS BLOB), checksum, metadata, rule_set"
+            f" FROM documents {where}",
+            **key,
         )
         if not found:
-            return None
-        [(schema_type, text, checksum)] = found
-        if zlib.crc32(text) != checksum:
-            raise Damaged(f"the text of schema {schema_id} fails its checksum")
-        references = self._run(
-            f"SELECT name, subject, version FROM refs {where} ORDER BY position", id=schema_id
-        )
-        return Document(schema_type, text.decode(), tuple(Reference(*each) for each in references))
-
-    def document_of(self, row: Row) -> Document:
-        document = self.document(row.id)
-        if document is None:
             raise Damaged(f"schema {row.id} is missing")
-        return document
+        [(schema_type, text, checksum, *extras)] = found
+        if zlib.crc32(text) != checksum:
+            raise Damaged(f"the text of schema {row.id} fails its checksum")
+        targets = self._run(
+            f"SELECT name, target_context, subject, version FROM refs {where} ORDER BY position",
+            **key,
+        )
+        references = tuple(
+            Reference(name, subject if home == row.context else qualify(subject, home), version)
+            for name, home, subject, version in targets
+        )
+        return Document(schema_type, text.decode(), references, *extras)
 
-    def subjects(self) -> list[str]:
+    def owner(self, schema_id: int) -> bytes | None:
+        """The digest that this id stands for, or once stood for."""
         found = self._run(
-            "SELECT DISTINCT subject FROM versions WHERE context = :context AND NOT deleted"
-            " ORDER BY subject"
+            "SELECT digest FROM ids WHERE context = :context AND id = :id", id=schema_id
         )
-        return [subject for (subject,) in found]
+        return found[0][0] if found else None
 
-    def rows(self, subject: str, *, deleted: bool = False) -> list[Row]:
-        found = self._run(
-            "SELECT version, id, digest, deleted FROM versions JOIN ids USING (context, id)"
-            " WHERE context = :context AND subject = :subject AND deleted <= :deleted"
-            " ORDER BY version",
-            subject=subject,
-            deleted=deleted,
-        )
-        return [Row(*each) for each in found]
+    def choose_id(self, digest: bytes) -> int:
+        owned = "SELECT id FROM ids WHERE context = :context AND digest = :digest ORDER BY id"
+        if found := self._run(owned, digest=digest):
+            return int(found[0][0])
+        candidates = (derive_id(digest, clashes) for clashes in count())
+        return next(each for each in candidates if self.owner(each) is None)
 
-    def referrers(self, subject: str, number: int, *, deleted: bool) -> list[tuple[str, int]]:
-        """The versions whose documents refer to this one."""
-        return self._run(
-            "SELECT versions.subject, versions.version FROM refs JOIN versions USING (context, id)"
-            " WHERE target_context = :context AND refs.subject = :subject"
-            " AND refs.version = :number AND deleted <= :deleted ORDER BY 1, 2",
-            subject=subject,
-            number=number,
-            deleted=deleted,
-        )
+    def choose_guid(self, document: Document, digest: bytes) -> bytes:
+        taken = "SELECT 1 FROM ids WHERE guid = :guid AND digest != :digest"
+        candidates = (derive_guid(document, clashes) for clashes in count())
+        return next(each for each in candidates if not self._run(taken, guid=each, digest=digest))
 
-    def add_version(self, subject: str, document: Document, digest: bytes) -> int:
-        """Append a version to `subject`, and return its id."""
-        schema_id = self._claim_id(digest)
-        if self.document(schema_id) is None:
-            self._add_document(schema_id, document)
+    def add_version(self, row: Row, document: Document) -> None:
+        """What the row's id already has, such as its text and GUID, stays as it is."""
         self._run(
-            "INSERT INTO versions SELECT :context, :subject, coalesce(max(version), 0) + 1, :id, 0"
-            " FROM versions WHERE context = :context AND subject = :subject",
-            subject=subject,
-            id=schema_id,
+            "INSERT OR IGNORE INTO ids VALUES (:context, :id, :guid, :digest, :schema_digest)",
+            **row._asdict(),
         )
-        return schema_id
+        if not self._run(
+            "SELECT 1 FROM documents WHERE context = :context AND id = :id", id=row.id
+        ):
+            self._add_document(row.id, document)
+        self._run(
+            "INSERT INTO versions VALUES (:context, :subject, :number, :id, :deleted)",
+            **row._asdict(),
+        )
 
-    def delete_version(self, subject: str, row: Row, *, permanent: bool) -> None:
+    def delete_version(self, row: Row, *, permanent: bool) -> None:
         action = "DELETE FROM versions" if permanent else "UPDATE versions SET deleted = 1"
         self._run(
             f"{action} WHERE context = :context AND subject = :subject AND version = :number",
-            subject=subject,
-            number=row.number,
+            **row._asdict(),
         )
         self._run(
             "DELETE FROM documents WHERE context = :context AND id = :id"
@@ -180,56 +192,53 @@ class Tables:
             id=row.id,
         )
 
-    def level(self, subject: str | None) -> Level:
-        found = self._run(
-            "SELECT value FROM settings WHERE context = :context AND subject IN (:subject, '')"
-            " AND name = 'compatibility' ORDER BY subject DESC",
-            subject=subject,
+    def settings(self, subject: str | None) -> dict[str, str]:
+        """Those set on this very subject; for None, on the context."""
+        return dict(
+            self._run(
+                "SELECT name, value FROM settings WHERE context = :context AND subject = :subject",
+                subject=subject or "",
+            )
         )
-        if not found:
-            raise Damaged("it has no default compatibility level")
-        level: Level = found[0][0]
-        return level
 
-    def set_level(self, subject: str | None, level: Level) -> None:
+    def set_setting(self, subject: str | None, name: str, value: str | None) -> None:
         self._run(
-            "REPLACE INTO settings VALUES (:context, :subject, 'compatibility', :level)",
+            "DELETE FROM settings WHERE context = :context AND subject = :subject AND name = :name"
+            if value is None
+            else "REPLACE INTO settings VALUES (:context, :subject, :name, :value)",
             subject=subject or "",
-            level=level,
+            name=name,
+            value=value,
         )
-
-    def clear_settings(self, subject: str) -> None:
-        self._run(
-            "DELETE FROM settings WHERE context = :context AND subject = :subject", subject=subject
-        )
-
-    def _claim_id(self, digest: bytes) -> int:
-        owned = "SELECT id FROM ids WHERE context = :context AND digest = :digest ORDER BY id"
-        claim = "INSERT OR IGNORE INTO ids VALUES (:context, :id, :digest)"
-        clashes = 0
-        while not (found := self._run(owned, digest=digest)):
-            self._run(claim, id=derive_id(digest, clashes), digest=digest)
-            clashes += 1
-        return int(found[0][0])
 
     def _add_document(self, schema_id: int, document: Document) -> None:
         self._run(
-            "INSERT INTO documents (context, id, guid, schema_type, text, checksum)"
-            " VALUES (:context, :id, :guid, :schema_type, :text, :checksum)",
+            "INSERT INTO documents"
+            " VALUES (:context, :id, :schema_type, :text, :checksum, :metadata, :rule_set)",
             id=schema_id,
-            guid=derive_guid(document),
-            schema_type=document.schema_type,
-            text=document.text,
             checksum=zlib.crc32(document.text.encode()),
+            **vars(document),
         )
         for position, reference in enumerate(document.references):
+            home, subject = split(reference.subject, self.context)
             self._run(
                 "INSERT INTO refs"
-                " VALUES (:context, :id, :position, :name, :context, :subject, :version)",
+                " VALUES (:context, :id, :position, :name, :home, :subject, :version)",
                 id=schema_id,
                 position=position,
-                **vars(reference),
+                name=reference.name,
+                home=home,
+                subject=subject,
+                version=reference.version,
             )
 
+    def _rows(self, where: str, **values: object) -> list[Row]:
+        found = self._run(
+            "SELECT context, subject, version, id, guid, digest, schema_digest, deleted"
+            f" FROM versions JOIN ids USING (context, id) WHERE {where} ORDER BY 1, 2, 3",
+            **values,
+        )
+        return [Row(*each) for each in found]
+
     def _run(self, sql: str, **values: object) -> list[Any]:
-        return self._connection.execute(sql, {"context": self._context, **values}).fetchall()
+        return self._connection.execute(sql, {"context": self.context, **values}).fetchall()

@@ -1,0 +1,52 @@
+"""The embedded store's levels and modes, and which of them is in force."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from wiretag.registry_client.store import Code, Mode, Refused
+from wiretag.registry_client.tables import Tables
+from wiretag.serdes.compatibility import LEVELS, Level
+
+DEFAULT_LEVEL: Level = "FULL_TRANSITIVE"
+
+_DEFAULTS = {"compatibility": DEFAULT_LEVEL, "mode": "READWRITE"}
+_CHOICES = {
+    "compatibility": ("compatibility level", LEVELS, Code.BAD_LEVEL),
+    "mode": ("mode", get_args(Mode), Code.BAD_MODE),
+}
+
+
+def in_force(tables: Tables, subject: str | None) -> dict[str, Any]:
+    """A subject's own settings win over its context's, and those over the default context's."""
+    inherited = _DEFAULTS | tables.within(".").settings(None) | tables.settings(None)
+    return inherited | tables.settings(subject)
+
+
+def change(
+    tables: Tables, subject: str | None, changes: Mapping[str, str | None], *, force: bool
+) -> None:
+    """None clears a setting."""
+    if changes.keys() != {"mode"}:
+        require_mode(tables, subject, "READWRITE", "IMPORT")
+    entering = changes.get("mode") == "IMPORT" != in_force(tables, subject)["mode"]
+    if entering and not force and tables.rows(subject):
+        message = f"{_scope(subject)} has versions, so it enters the IMPORT mode only by force"
+        raise Refused(Code.NOT_PERMITTED, message)
+    for name, value in changes.items():
+        tables.set_setting(subject, name, value)
+
+
+def require_mode(tables: Tables, subject: str | None, *modes: Mode) -> None:
+    if (mode := in_force(tables, subject)["mode"]) not in modes:
+        message = f"{_scope(subject)} is in the {mode} mode, and this needs {modes[0]}"
+        raise Refused(Code.NOT_PERMITTED, message)
+
+
+def check_choice(name: str, value: object) -> None:
+    noun, choices, code = _CHOICES[name]
+    if value not in choices:
+        raise Refused(code, f"unknown {noun} {value!r:.200}; use one of {', '.join(choices)}")
+
+
+def _scope(subject: str | None) -> str:
+    return "the registry" if subject is None else repr(subject)
