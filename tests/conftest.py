@@ -8,6 +8,7 @@ import pytest
 
 from tests.services.avro_java import AvroJava
 from tests.services.containers import ForeignRegistry, Kafka, RabbitMQ
+from tests.services.served import ServedRegistry
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +26,12 @@ def rabbitmq():
 @pytest.fixture(scope="session")
 def foreign_registry():
     with ForeignRegistry() as service:
+        yield service
+
+
+@pytest.fixture
+def served_registry():
+    with ServedRegistry() as service:
         yield service
 
 
