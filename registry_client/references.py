@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from wiretag.registry_client.store import Document, Entry, Reference
+from wiretag.registry_client.store import Document, Entry, Reference, Store
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats import parse_schema
 from wiretag.serdes.schema import Schema
@@ -19,13 +19,27 @@ class Describer:
 
     def document(self, schema: Schema) -> Document:
         references = tuple(self._reference(*each) for each in schema.imports.items())
-        return Document(schema.schema_type, schema.text, references)
+        return Document(schema.schema_type, schema.text, references, origin=schema)
 
     def _reference(self, name: str, schema: Schema) -> Reference:
         if (name, schema) not in self._placed:
             entry = self._place(name, self.document(schema))
             self._placed[name, schema] = Reference(name, entry.subject, entry.version)
         return self._placed[name, schema]
+
+
+def all_imports(schema: Schema) -> list[tuple[str, Schema]]:
+    """Direct and indirect ones with their names, once each, and after those that they import."""
+    found: dict[tuple[str, Schema], None] = {}
+
+    def visit(importer: Schema) -> None:
+        for name, imported in importer.imports.items():
+            if (name, imported) not in found:
+                visit(imported)
+                found[name, imported] = None
+
+    visit(schema)
+    return list(found)
 
 
 class Resolver:
@@ -54,3 +68,8 @@ class Resolver:
         if target not in self._resolved:
             self._resolved[target] = self.schema(self._fetch(*target), (*chain, target))
         return self._resolved[target]
+
+
+def resolver_for(store: Store) -> Resolver:
+    """A soft-deleted version still counts, since messages that need it are still readable."""
+    return Resolver(lambda subject, number: store.entry(subject, number, deleted=True).document)

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from wiretag.serdes.compatibility import Level
 from wiretag.serdes.errors import RegistryError
+from wiretag.serdes.schema import Schema
 
 VersionNumber = int | Literal["latest"]
 Mode = Literal["READWRITE", "READONLY", "IMPORT"]
@@ -32,6 +33,8 @@ class Document:
     """Confluent's, as JSON. It is kept and passed on, never acted on."""
     rule_set: str | None = None
     """Likewise."""
+    origin: Schema | None = field(default=None, compare=False, repr=False)
+    """The schema that it was made from, if it is on its way to a registry."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,17 @@ class Refused(RegistryError):
         return self.message
 
 
+class IgnoreUnknown:
+    """Ends a `with` block quietly if the registry has no such subject, version or schema."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> bool:
+        unknown = Code.UNKNOWN_SUBJECT, Code.UNKNOWN_VERSION, Code.UNKNOWN_SCHEMA
+        return isinstance(error, Refused) and error.code in unknown
+
+
 class Store(Protocol):
     """One context of a registry.
 
@@ -99,8 +113,8 @@ class Store(Protocol):
     def register(self, subject: str, document: Document) -> int:
         """The document's id. Raises `SchemaError`, or `IncompatibleSchema`, if it is not taken."""
 
-    def lookup(self, subject: str, document: Document) -> Entry:
-        """The live version of `subject` that says the same as `document`."""
+    def lookup(self, subject: str, document: Document, *, deleted: bool = False) -> Entry:
+        """The version that says the same as `document`. With `deleted`, soft-deleted ones count."""
 
     def verdict(self, subject: str, document: Document) -> Verdict:
         """What `register` would say of compatibility. Changes nothing."""
