@@ -40,10 +40,13 @@ class Database:
         self._timeout = timeout
         self._memory: sqlite3.Connection | None = None
         self._closed = False
+        self.may_create = True
 
     @contextmanager
     def transaction(self, access: Access) -> Iterator[sqlite3.Connection]:
         """All or nothing, and on disk once the block has ended."""
+        if access == "create" and not self.may_create:
+            access = "write"
         try:
             connection, cleanup = self._begin(access)
             with cleanup:

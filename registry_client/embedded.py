@@ -52,9 +52,10 @@ class EmbeddedStore:
         return other
 
     def create(self) -> None:
-        """Make the file if there is none, and check it if there is."""
+        """Make the file if there is none. From now on its loss is an outage, not a fresh start."""
         with self._tables("create") as tables:
             self._note_default(tables)
+        self._database.may_create = False
 
     def register(self, subject: str, document: Document) -> int:
         return self.enter(subject, document).id

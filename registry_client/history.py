@@ -15,6 +15,7 @@ from wiretag.serdes.limits import limits
 from wiretag.serdes.schema import Schema
 
 LATEST = ("latest", -1)
+MAX_REFERENCES = 1000
 
 
 class Candidate(NamedTuple):
@@ -194,6 +195,8 @@ def _check_number(number: object) -> None:
 
 def _check_document(document: Document) -> None:
     names = [each.name for each in document.references]
+    if len(names) > MAX_REFERENCES:
+        raise SchemaError(f"the schema has more than {MAX_REFERENCES:,} references")
     if len(set(names)) < len(names):
         raise SchemaError("two of the schema's references have the same name")
     texts = [document.text, document.metadata or "", document.rule_set or "", *names]

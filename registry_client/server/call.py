@@ -32,7 +32,10 @@ class Call:
         self._body = body
 
     def body(self, shape: type[T]) -> T:
-        return msgspec.json.decode(self._body, type=shape)
+        try:
+            return msgspec.json.decode(self._body, type=shape)
+        except RecursionError:
+            raise Refused(400, "the request's JSON is nested too deeply") from None
 
     @property
     def version(self) -> VersionNumber:

@@ -121,13 +121,13 @@ def config(call: Call) -> Json:
 
 def set_config(call: Call) -> Json:
     body = call.body(ConfigBody)
-    level = body.compatibility_level if body.compatibility is None else body.compatibility
-    if level is not None or body.normalize is None:
-        check_choice("compatibility", level := level and level.upper())
-    changes = present({"compatibility": level, "normalize": body.normalize})
-    texts = changes | ({} if body.normalize is None else {"normalize": str(body.normalize).lower()})
-    call.store.configure(call.subject or None, {name: str(text) for name, text in texts.items()})
-    return changes
+    level = (body.compatibility or body.compatibility_level or "").upper()
+    if level or body.normalize is None:
+        check_choice("compatibility", level)
+    normalize = {True: "true", False: "false", None: None}[body.normalize]
+    changes = present({"compatibility": level or None, "normalize": normalize})
+    call.store.configure(call.subject or None, changes)
+    return present({"compatibility": level or None, "normalize": body.normalize})
 
 
 def clear_config(call: Call) -> Json:

@@ -2,14 +2,17 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 
 from tests.registry_client.schemas import diamond, order, record
 from wiretag.registry_client import Registry, tables
+from wiretag.registry_client.embedded import EmbeddedStore
 from wiretag.registry_client.references import Resolver
-from wiretag.registry_client.store import Document, Reference
+from wiretag.registry_client.store import Code, Document, Entry, Reference, Refused, Verdict
 from wiretag.serdes.avro import Avro
 from wiretag.serdes.compatibility import Mismatch, Rule
 from wiretag.serdes.errors import (
@@ -230,6 +233,71 @@ def test_references_without_end_are_refused(step, message):
 
     with pytest.raises(SchemaError, match=message):
         Resolver(fetch).schema(fetch("a", 1))
+
+
+def document(schema, *references):
+    return Document(schema.schema_type, schema.text, references)
+
+
+def test_a_guid_never_comes_to_mean_another_schema():
+    """Confluent's hash covers a reference's name and number, but not what it leads to."""
+    store = EmbeddedStore(None, None, 1)
+    box = document(record("Box", item="Order", imports=[order(1)]), Reference("Order", "Order", 1))
+
+    def guid(store, n):
+        store.register("Order", document(order(n)))
+        return store.enter("boxes", box).guid
+
+    first, elsewhere = guid(store, 1), guid(store.within(".c"), 2)
+    assert store.document(first) == box
+    assert store.document(elsewhere).references == (Reference("Order", ":.c:Order", 1),)
+    for subject in ("boxes", "Order"):
+        store.delete_subject(subject, permanent=False)
+        store.delete_subject(subject, permanent=True)
+    assert len({first, elsewhere, guid(store, 3)}) == 3
+    with pytest.raises(Refused, match="no schema"):
+        store.document(first)
+
+
+def test_an_imported_id_is_neither_given_out_again_nor_taken_over():
+    store = EmbeddedStore(None, None, 1)
+    squatter = Entry("a", 5, ORDER_ID, document(order(2)))
+    store.set_mode(None, "IMPORT")
+    store.restore(squatter)
+    assert store.entry("a", "latest") == squatter
+    store.delete_subject("a", permanent=False)
+    assert (store.subjects(), store.subjects(deleted=True)) == ([], ["a"])
+    assert store.versions("a", deleted=True) == [5]
+    store.delete_subject("a", permanent=True)
+    with pytest.raises(Refused) as caught:
+        store.restore(replace(squatter, document=document(order(3))))
+    assert caught.value.code == Code.NOT_PERMITTED
+    store.set_mode(None, "READWRITE")
+    assert store.register("a", document(order(1))) == tables.derive_id(order(1).digest, 1)
+
+
+def test_a_verdict_is_what_registering_would_say():
+    store = EmbeddedStore(None, "NONE", 1)
+    breaking = document(record("Order", id="int"))
+    for each in (document(order(1)), breaking):
+        store.register("a", each)
+    store.set_level("a", "FULL")
+    assert store.verdict("a", document(order(1))) == Verdict(True)  # It is a live version.
+    with pytest.raises(IncompatibleSchema) as caught:
+        store.register("a", document(order(2)))
+    assert store.verdict("a", document(order(2))) == Verdict(False, (str(caught.value),))
+
+
+def test_format_version_1_keeps_contexts_guids_and_metadata(path):
+    run_sql(path, Path(__file__).with_name("format_1.sql").read_text())
+    store = EmbeddedStore(path, None, 1, ".moved")
+    entry = store.entry("prices", 4)
+    assert (store.contexts(), store.mode(None), entry.id) == ([".", ".moved"], "IMPORT", 7)
+    assert entry.document.references == (Reference("Money", ":.:Money", 1),)
+    assert "billing" in entry.document.metadata
+    assert "positive" in entry.document.rule_set
+    assert store.lookup("prices", entry.document) == entry
+    assert store.document(UUID("49d06edf645600d50a25842d55e38629")) == document(order(1))
 
 
 def test_format_version_1_always_opens(url, path):
