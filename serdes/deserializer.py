@@ -1,60 +1,104 @@
 """Turns messages into values, reading each writer's schema as this service's own."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+from uuid import UUID
+
 from wiretag.serdes import framing
 from wiretag.serdes.bounded import remember
-from wiretag.serdes.codec.nodes import Failing
+from wiretag.serdes.codec.nodes import Converted, Failing, Rest
 from wiretag.serdes.errors import DecodeError, SchemaError, UnknownType
 from wiretag.serdes.event import Plan
 from wiretag.serdes.given import Schemas, as_schemas
 from wiretag.serdes.schema import Resolution, Schema
-from wiretag.serdes.source import SchemaSource
+from wiretag.serdes.source import SchemaSource, Wait, block
 from wiretag.serdes.warm import WarmDeserializer
+
+Fallback = Callable[[bytes], Any]
 
 
 class Deserializer(WarmDeserializer):
     """Call it as `deserialize(data, ctx=None)`, or `.read` for an `Event`.
 
-    With no schema it reads each message as it was written. It is safe to share between threads.
+    With no schema it reads each message as it was written. `fallback` reads those that have no
+    prefix. It is safe to share between threads.
     """
 
-    def __init__(self, registry: SchemaSource, schema: Schemas | None = None) -> None:
+    def __init__(
+        self,
+        registry: SchemaSource,
+        schema: Schemas | None = None,
+        *,
+        fallback: Fallback | None = None,
+    ) -> None:
         self.registry = registry
         self.schemas = () if schema is None else as_schemas(schema)
+        self._wait: Wait = block
+        self._unframed = None
+        if fallback is not None:
+            self._unframed = Plan(Resolution(Converted(Rest(), partial(_fall_back, fallback))))
 
     def prepare(self, topic: str | None = None) -> None:
         """Reach the registry now, so that a service fails at start-up."""
         self.registry.ping()
 
     def _plan(self, message: bytes) -> Plan:
+        if self._unframed is not None and not framing.is_framed(message):
+            return self._unframed
         schema_id, start = framing.split(message)
-        try:
-            writer, length = self.registry.schema(schema_id).select(message[start:])
-            name, resolution = self._resolve(writer)
-        except SchemaError as error:
-            fault = DecodeError(f"its schema is unusable: {error}")
-            fault.schema_id = schema_id
-            raise fault from error
-        except DecodeError as error:
-            error.schema_id = schema_id
-            raise
-        marker, sibling = message[start : start + length], self._plans.get(schema_id)
-        plan = Plan(schema_id, writer, name, resolution, marker, sibling)
-        return remember(self._plans, schema_id, plan)
+        fetch = partial(self._fetch, schema_id)
+        return self._wait(schema_id, fetch, partial(self._add_plan, message, schema_id, start))
 
-    def _resolve(self, writer: Schema) -> tuple[str | None, Resolution]:
-        """The name that this service has for the writer's type, and how to read it."""
+    def _fetch(self, schema_id: int | UUID) -> Schema:
+        with _blaming(schema_id):
+            return self.registry.schema(schema_id)
+
+    def _add_plan(self, message: bytes, schema_id: int | UUID, start: int, found: Schema) -> Plan:
+        with _blaming(schema_id):
+            writer, length = found.select(message[start:])
+            reader = self._reader_of(writer)
+            resolution = reader.resolve(writer) if reader else self._unknown_type(writer)
+            rewrite = reader.rewrite(writer) if reader else None
+        key = schema_id.bytes if isinstance(schema_id, UUID) else schema_id
+        plan = Plan(resolution, schema_id, writer, reader, rewrite)
+        plan.place(message[start : start + length], start + length, self._plans.get(key))
+        return remember(self._plans, key, plan)
+
+    def _reader_of(self, writer: Schema) -> Schema | None:
         readers = [
             each
             for each in self.schemas or [writer]
             if type(each) is type(writer) and each.is_same_type(writer)
         ]
-        if not readers:
-            known = " or ".join(map(_described, self.schemas))
-            reason = f"it is {_described(writer)}, and the reader knows only {known}"
-            return writer.name, Resolution(Failing(reason, kind=UnknownType))
-        reader = min(readers, key=lambda each: each.name != writer.name)
-        return reader.name or writer.name, reader.resolve(writer)
+        return min(readers, key=lambda each: each.name != writer.name, default=None)
+
+    def _unknown_type(self, writer: Schema) -> Resolution:
+        known = " or ".join(each.described for each in self.schemas)
+        reason = f"it is {writer.described}, and the reader knows only {known}"
+        return Resolution(Failing(reason, kind=UnknownType))
 
 
-def _described(schema: Schema) -> str:
-    return f"{type(schema).__name__} {schema.name or 'with no name'}"
+@contextmanager
+def _blaming(schema_id: int | UUID) -> Iterator[None]:
+    try:
+        yield
+    except SchemaError as error:
+        fault = DecodeError(f"its schema is unusable: {error}")
+        fault.schema_id = schema_id
+        raise fault from error
+    except DecodeError as error:
+        error.schema_id = schema_id
+        raise
+
+
+def _fall_back(fallback: Fallback, data: bytes) -> Any:
+    try:
+        return fallback(data)
+    except MemoryError:
+        raise
+    except Exception as error:
+        # Not its text, which may quote the payload.
+        reason = f"{framing.unframed(data)}; the fallback raised {type(error).__name__}"
+        raise DecodeError(reason) from error

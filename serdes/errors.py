@@ -54,7 +54,8 @@ class ValueFault(WiretagError):
     def in_item(self, key: object) -> Self:
         return self.in_field(f"[{key!r:.60}]")
 
-    def _located(self) -> str:
+    @property
+    def located(self) -> str:
         return f"{self.path}: {self.reason}" if self.path else self.reason
 
 
@@ -64,7 +65,7 @@ class EncodeError(ValueFault):
     schema_name: str | None = None
 
     def __str__(self) -> str:
-        return f"cannot write {self.schema_name or 'the value'}: {self._located()}"
+        return f"cannot write {self.schema_name or 'the value'}: {self.located}"
 
 
 class DecodeError(ValueFault):
@@ -78,7 +79,7 @@ class DecodeError(ValueFault):
 
     def __str__(self) -> str:
         origin = "" if self.schema_id is None else f" of schema id {self.schema_id}"
-        return f"cannot read a message{origin}: {self._located()}. {self.advice}"
+        return f"cannot read a message{origin}: {self.located}. {self.advice}"
 
 
 class UnknownSchema(DecodeError):

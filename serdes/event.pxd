@@ -1,13 +1,19 @@
 from wiretag.serdes.codec.nodes cimport Reader
+from wiretag.serdes.rewrite.pairing cimport Rewrite
+from wiretag.serdes.rewrite.snapshot cimport Snapshot
 
 
 cdef class Plan:
     cdef Reader reader
     cdef bytes marker
+    cdef Py_ssize_t start
     cdef Plan sibling
-    cdef readonly object schema_id, writer, name, unseen, defaulted
+    cdef readonly Rewrite rewrite
+    cdef readonly object schema_id, writer, reader_schema, name, unseen, defaulted
 
 
 cdef class Event:
     cdef public object value, key, message
     cdef Plan plan
+    cdef bytes data
+    cdef Snapshot snapshot

@@ -3,20 +3,25 @@ from uuid import UUID
 
 from typing_extensions import TypeVar
 
+from wiretag.serdes.rewrite.pairing import Rewrite
 from wiretag.serdes.schema import Resolution, Schema
 
 T = TypeVar("T", default=Any)
+Part = TypeVar("Part")
 
 class Plan:
+    writer: Schema
+    reader_schema: Schema
+    rewrite: Rewrite
     def __init__(
         self,
-        schema_id: int | UUID,
-        writer: Schema,
-        name: str | None,
         resolution: Resolution,
-        marker: bytes,
-        sibling: Plan | None,
+        schema_id: int | UUID | None = None,
+        writer: Schema | None = None,
+        reader: Schema | None = None,
+        rewrite: Rewrite | None = None,
     ) -> None: ...
+    def place(self, marker: bytes, start: int, sibling: Plan | None) -> None: ...
 
 class Event(Generic[T]):
     """A message that was read, and what is known of its writer. A tombstone has no writer."""
@@ -39,3 +44,7 @@ class Event(Generic[T]):
     @property
     def defaulted(self) -> tuple[str, ...]:
         """Paths that this reader has and the writer lacks."""
+    def carry(self, old: object, new: Part) -> Part:
+        """Returns `new`, to which `forward` will give what is unseen of `old`, if not None."""
+    def _body(self) -> bytes: ...
+    def _rewritten(self, rewrite: Rewrite, value: object, body: bytes) -> bytes: ...

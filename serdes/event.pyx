@@ -7,16 +7,25 @@ from types import GenericAlias
 
 @cython.final
 cdef class Plan:
-    """How to read one writer's messages. Types of the same document are chained as siblings."""
+    """How to read one writer's messages, and how to write them on."""
 
-    def __init__(self, schema_id, writer, name, resolution, bytes marker, Plan sibling):
+    def __init__(self, resolution, schema_id=None, writer=None, reader=None, Rewrite rewrite=None):
         self.schema_id = schema_id
         self.writer = writer
-        self.name = name
+        self.reader_schema = reader
+        self.rewrite = rewrite
+        self.name = (reader and reader.name) or (writer and writer.name)
         self.reader = <Reader?>resolution.reader
         self.unseen = resolution.unseen
         self.defaulted = resolution.defaulted
+        self.marker = b""
+
+    def place(self, bytes marker not None, Py_ssize_t start, Plan sibling):
+        """The body begins at `start`, after `marker`. One document's types are siblings."""
+        if start < len(marker):
+            raise ValueError("the marker comes before the body")
         self.marker = marker
+        self.start = start
         self.sibling = sibling
 
 
@@ -50,6 +59,18 @@ cdef class Event:
     @property
     def defaulted(self):
         return () if self.plan is None else self.plan.defaulted
+
+    def carry(self, old, new):
+        """Returns `new`, to which `forward` will give what is unseen of `old`, if not None."""
+        if self.snapshot is not None:
+            self.snapshot.link(new, old)
+        return new
+
+    def _body(self):
+        return self.data[self.plan.start:]
+
+    def _rewritten(self, Rewrite rewrite not None, value, bytes body not None):
+        return rewrite.encode(value, body, 0, self.snapshot, b"")
 
     def __repr__(self):
         return f"Event({self.value!r}, name={self.name!r}, schema_id={self.schema_id!r})"

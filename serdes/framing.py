@@ -1,8 +1,13 @@
-"""Confluent's framing: a zero byte, the schema's id in four big-endian bytes, then the body."""
+"""Confluent's framing: 00 and a four-byte id, or 01 and a GUID; before the body, or in a header."""
+
+from typing import Any
+from uuid import UUID
 
 from wiretag.serdes.errors import DecodeError
 
-PREFIX_LENGTH = 5
+HEADERS = ("__value_schema_id", "__key_schema_id")
+
+_PREFIX_LENGTHS = {b"\0": 5, b"\1": 17}
 
 _LOOKS_LIKE = {
     (b"{", b"[", b'"'): "plain JSON",
@@ -20,13 +25,47 @@ def prefix(schema_id: int) -> bytes:
     return b"\0" + schema_id.to_bytes(4, "big")
 
 
-def split(data: bytes) -> tuple[int, int]:
+def is_framed(data: bytes) -> bool:
+    return data[:1] in _PREFIX_LENGTHS
+
+
+def split(data: bytes) -> tuple[int | UUID, int]:
     """The schema's id, and where the prefix ends."""
-    if data[:1] != b"\0":
-        raise DecodeError(f"it does not start with a schema id, and {_appearance(data)}")
-    if len(data) < PREFIX_LENGTH:
+    if not is_framed(data):
+        raise DecodeError(unframed(data))
+    end = _PREFIX_LENGTHS[data[:1]]
+    if len(data) < end:
         raise DecodeError(f"it is cut short within its prefix, at {len(data)} bytes")
-    return int.from_bytes(data[1:PREFIX_LENGTH], "big"), PREFIX_LENGTH
+    return UUID(bytes=data[1:end]) if data[0] else int.from_bytes(data[1:end], "big"), end
+
+
+def unframed(data: bytes) -> str:
+    return f"it does not start with a schema id, and {_appearance(data)}"
+
+
+def header_prefix(header: object) -> bytes:
+    # AMQP clients give bytes as text wherever they can.
+    data = header.encode(errors="replace") if isinstance(header, str) else header
+    if isinstance(data, bytes | bytearray):
+        lead = bytes(data)
+        if is_framed(lead) and len(lead) >= _PREFIX_LENGTHS[lead[:1]]:
+            return lead
+    raise bad_header(None)
+
+
+def bad_header(schema_id: int | UUID | None) -> DecodeError:
+    error = DecodeError("its schema id header is malformed")
+    error.schema_id = schema_id
+    return error
+
+
+def remove_header(headers: Any, is_key: bool) -> None:
+    """From a dict or a list of pairs, in place."""
+    name = HEADERS[is_key]
+    if isinstance(headers, dict):
+        headers.pop(name, None)
+    elif any(key == name for key, _ in headers):
+        headers[:] = [each for each in headers if each[0] != name]
 
 
 def _appearance(data: bytes) -> str:
@@ -36,4 +75,4 @@ def _appearance(data: bytes) -> str:
     for starts, name in _LOOKS_LIKE.items():
         if opening.startswith(starts):
             return f"looks like {name}"
-    return f"its first byte is {data[0]:#04x}, not 0"
+    return f"its first byte is {data[0]:#04x}, not 0 or 1"

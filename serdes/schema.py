@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from wiretag.serdes.codec.nodes import Reader, Writer
     from wiretag.serdes.compatibility import Mismatch
+    from wiretag.serdes.rewrite.pairing import Rewrite
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,10 @@ class Schema(ABC):
         """Read bodies of `writer` as this schema. What cannot be read fails when it is met."""
 
     @abstractmethod
+    def rewrite(self, writer: Self) -> Rewrite:
+        """Write what `resolve` read, and a handler edited, as `writer` again, losing nothing."""
+
+    @abstractmethod
     def mismatches(self, writer: Self) -> Iterable[Mismatch]:
         """All that can go wrong when this schema reads `writer`, by the format's own rules."""
 
@@ -95,9 +100,17 @@ class Schema(ABC):
         """Whether `writer` is some version of the event type that this schema describes."""
         return self.name == writer.name
 
+    def counterpart(self, other: Schema) -> Self | None:
+        """The type in this document that is some version of `other`, if there is one."""
+        return self if type(other) is type(self) and self.is_same_type(other) else None
+
     def select(self, body: bytes) -> tuple[Self, int]:
         """The type in this document that wrote `body`, and the length of the marker before it."""
         return self, 0
+
+    @property
+    def described(self) -> str:
+        return f"{type(self).__name__} {self.name or 'with no name'}"
 
     @cached_property
     def digest(self) -> bytes:

@@ -1,13 +1,18 @@
 """Turns values into messages that start with their schema's id."""
 
+from functools import partial
+
 from wiretag.serdes import framing
 from wiretag.serdes.bounded import remember
 from wiretag.serdes.codec.choice import Choice
-from wiretag.serdes.errors import SchemaError
+from wiretag.serdes.errors import EncodeError, SchemaError
+from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.given import Schemas, as_schemas
+from wiretag.serdes.rewrite.outlet import Outlet
 from wiretag.serdes.schema import Schema
-from wiretag.serdes.source import SchemaSource
+from wiretag.serdes.source import SchemaSource, Wait, block
 from wiretag.serdes.subjects import (
+    Context,
     MessageContext,
     Strategy,
     record_subject,
@@ -22,14 +27,22 @@ class Serializer(WarmSerializer):
 
     `subject` is a name or a strategy. By default it is `<topic>-value` or `<topic>-key`;
     `<topic>-<record>` for a list of schemas; the record's full name where there is no topic.
+    Without `auto_register`, it only looks its schemas up.
     """
 
     def __init__(
-        self, registry: SchemaSource, schema: Schemas, *, subject: str | Strategy | None = None
+        self,
+        registry: SchemaSource,
+        schema: Schemas,
+        *,
+        subject: str | Strategy | None = None,
+        auto_register: bool = True,
     ) -> None:
         self.registry = registry
         self.schemas = as_schemas(schema)
         self._subject = subject
+        self._auto_register = auto_register
+        self._wait: Wait = block
         self._writers = [each.writer() for each in self.schemas]
         self._several = isinstance(schema, list | tuple)
         names = [each.name or "" for each in self.schemas]
@@ -47,9 +60,56 @@ class Serializer(WarmSerializer):
 
     def _route(self, index: int, topic: str | None, is_key: bool) -> Route:
         schema = self.schemas[index]
-        schema_id = self.registry.register(self._subject_of(schema, topic, is_key), schema)
-        route = Route(framing.prefix(schema_id) + schema.marker, self._writers[index], schema.name)
-        return remember((self._key_routes if is_key else self._value_routes)[index], topic, route)
+        subject = self._subject_of(schema, topic, is_key)
+
+        def add(schema_id: int) -> Route:
+            prefix = framing.prefix(schema_id) + schema.marker
+            routes = (self._key_routes if is_key else self._value_routes)[index]
+            return remember(routes, topic, Route(prefix, self._writers[index], schema.name))
+
+        return self._wait((subject, schema), partial(self._id_of, subject, schema), add)
+
+    def _id_of(self, subject: str, schema: Schema) -> int:
+        if self._auto_register:
+            return self.registry.register(subject, schema)
+        if found := self.registry.lookup(subject, schema):
+            return found.id
+        raise SchemaError(
+            f"this version of {schema.described} is not registered under {subject!r}, and "
+            "auto_register is off. Register it first."
+        )
+
+    def _outlet(self, plan: Plan, topic: str | None, is_key: bool) -> Outlet:
+        fitting = (
+            s.counterpart(t) for t in (plan.reader_schema, plan.writer) for s in self.schemas
+        )
+        own = min(
+            filter(None, fitting), key=lambda s: s.name != plan.reader_schema.name, default=None
+        )
+        if own is None:
+            known = " or ".join(each.described for each in self.schemas)
+            raise EncodeError(
+                f"the event is {plan.writer.described}; this serializer writes {known}"
+            )
+        subject = self._subject_of(own, topic, is_key)
+        key = plan, topic, is_key
+        fetch = partial(Outlet, self.registry, subject, plan, own, self._auto_register)
+        return self._wait(key, fetch, partial(remember, self._outlets, key))
+
+    def _forward_elsewhere(self, event: Event, value: object, outlet: Outlet) -> bytes:
+        try:
+            return outlet.write(event, value, self._wait)
+        except EncodeError as error:
+            error.schema_name = event.name
+            raise
+
+    def _forward_afresh(self, event: Event, ctx: Context | None) -> bytes | None:
+        """For a tombstone, and for a value that a function made."""
+        if event.unseen and event.value is not None:
+            raise EncodeError(
+                f"an upgraded event has no place for its unseen fields {', '.join(event.unseen)}"
+            )
+        return self(event.value, ctx)
 
     def _subject_of(self, schema: Schema, topic: str | None, is_key: bool) -> str:
         if isinstance(self._subject, str):

@@ -1,9 +1,13 @@
 """What the serializers need of a registry."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
+from uuid import UUID
 
 from wiretag.serdes.schema import Schema
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -20,8 +24,26 @@ class SchemaSource(Protocol):
     def register(self, subject: str, schema: Schema) -> int:
         """The id of `schema`, which becomes a version of `subject` unless it is one."""
 
-    def schema(self, schema_id: int, /) -> Schema:
+    def lookup(self, subject: str, schema: Schema) -> Version | None:
+        """The version of `subject` that is `schema`, if there is one."""
+
+    def history(self, subject: str) -> list[Version]:
+        """The versions of `subject`, oldest first."""
+
+    def schema(self, schema_id: int | UUID, /) -> Schema:
         """The schema with this id. Raises `UnknownSchema` if there is none."""
 
     def ping(self) -> None:
         """Raise `RegistryError` unless the registry answers."""
+
+
+class Wait(Protocol):
+    """How a serializer waits for `fetch`, which asks the registry. `key` says for what."""
+
+    def __call__(
+        self, key: Hashable, fetch: Callable[[], Any], use: Callable[[Any], T] = ..., /
+    ) -> T: ...
+
+
+def block(key: Hashable, fetch: Callable[[], Any], use: Any = None, /) -> Any:
+    return fetch() if use is None else use(fetch())

@@ -1,6 +1,7 @@
 """The path of a message whose schema is known: one lookup and one call.
 
 Whatever is not known yet is asked of the Python subclasses, Serializer and Deserializer.
+A copy of either shares its caches.
 """
 
 cimport cython
@@ -9,10 +10,10 @@ from libc.string cimport memcmp
 from wiretag.serdes.codec.choice cimport Choice
 from wiretag.serdes.codec.nodes cimport Writer
 from wiretag.serdes.event cimport Event, Plan
+from wiretag.serdes.rewrite.snapshot cimport Snapshot
 
+from wiretag.serdes import framing
 from wiretag.serdes.errors import DecodeError, EncodeError
-
-cdef Py_ssize_t PREFIX_LENGTH = 5
 
 
 @cython.final
@@ -40,21 +41,25 @@ cdef class WarmSerializer:
     cdef Choice choice
     # For each of the schemas, its routes by topic.
     cdef readonly tuple _value_routes, _key_routes
+    cdef readonly dict _outlets
 
     def __init__(self, Py_ssize_t schemas, Choice choice):
         self.choice = choice
         self._value_routes = tuple([{} for _ in range(schemas)])
         self._key_routes = tuple([{} for _ in range(schemas)])
+        self._outlets = {}
+
+    def __copy__(self):
+        cdef WarmSerializer twin = type(self).__new__(type(self))
+        twin.choice, twin._outlets = self.choice, self._outlets
+        twin._value_routes, twin._key_routes = self._value_routes, self._key_routes
+        vars(twin).update(vars(self))
+        return twin
 
     def __call__(self, value, ctx=None):
         cdef bint is_key = False
         cdef Py_ssize_t index = 0
-        topic = None
-        if ctx is not None:
-            topic = ctx.topic
-            is_key = ctx.field == "key"
-            if headers := ctx.headers:
-                remove_header(headers, "__key_schema_id" if is_key else "__value_schema_id")
+        topic = None if ctx is None else destination(ctx, &is_key)
         if value is None:
             return None
         if type(value) is Event:
@@ -69,17 +74,34 @@ cdef class WarmSerializer:
             route = self._route(index, topic, is_key)
         return (<Route?>route).encode(value)
 
+    def forward(self, consumed, ctx=None):
+        """Write an `Event` with the changes to its value, and all that its reader could not see."""
+        if type(consumed) is not Event:
+            raise EncodeError(f"forward takes an Event, not {type(consumed).__name__}")
+        cdef Event event = <Event>consumed
+        cdef Plan plan = event.plan
+        cdef bint is_key = False
+        if plan is None or plan.rewrite is None or event.value is None:
+            return self._forward_afresh(event, ctx)
+        topic = None if ctx is None else destination(ctx, &is_key)
+        outlet = self._outlets.get((plan, topic, is_key)) or self._outlet(plan, topic, is_key)
+        prefix = outlet.prefix
+        if prefix is not None:
+            try:
+                return plan.rewrite.encode(
+                    event.value, event.data, plan.start, event.snapshot, prefix
+                )
+            except EncodeError:
+                pass
+        return self._forward_elsewhere(event, event.value, outlet)
 
-cdef int remove_header(object headers, str name) except -1:
-    """An id forwarded from another message would win over this one's prefix."""
-    if isinstance(headers, dict):
-        headers.pop(name, None)
-        return 0
-    for header in headers:
-        if header[0] == name:
-            headers[:] = [each for each in headers if each[0] != name]
-            break
-    return 0
+
+cdef inline object destination(object ctx, bint* is_key):
+    """The topic. An id forwarded in another message's header would win over our prefix."""
+    is_key[0] = ctx.field == "key"
+    if headers := ctx.headers:
+        framing.remove_header(headers, is_key[0])
+    return ctx.topic
 
 
 cdef class WarmDeserializer:
@@ -88,37 +110,79 @@ cdef class WarmDeserializer:
     def __cinit__(self):
         self._plans = {}
 
+    def __copy__(self):
+        cdef WarmDeserializer twin = type(self).__new__(type(self))
+        twin._plans = self._plans
+        vars(twin).update(vars(self))
+        return twin
+
     def __call__(self, data, ctx=None):
         if data is None:
             return None
         cdef bytes message = as_message(data)
-        return decode(self.plan_for(message), message)
+        cdef Plan plan
+        if ctx is not None and ctx.headers:
+            plan, message = self.plan_with_headers(message, ctx)
+        else:
+            plan = self.plan_for(message)
+        return decode(plan, message)
 
     def read(self, data, ctx=None):
         """The value, and what is known of its writer."""
         cdef Event event = Event.__new__(Event)
-        cdef bytes message
-        if data is not None:
-            message = as_message(data)
-            event.plan = self.plan_for(message)
-            event.value = decode(event.plan, message)
+        if data is None:
+            return event
+        event.data = as_message(data)
+        if ctx is not None and ctx.headers:
+            event.plan, event.data = self.plan_with_headers(event.data, ctx)
+        else:
+            event.plan = self.plan_for(event.data)
+        event.value = decode(event.plan, event.data)
+        if event.plan.rewrite is not None and event.plan.rewrite.watches:
+            event.snapshot = Snapshot(event.value)
         return event
+
+    cdef tuple plan_with_headers(self, bytes body, object ctx):
+        """The plan, and the message as it would be with the header's id as its prefix."""
+        header = id_header(ctx)
+        if header is None:
+            return self.plan_for(body), body
+        cdef bytes lead = framing.header_prefix(header)
+        cdef bytes message = lead + body
+        cdef Plan plan = self.plan_for(message)
+        if len(lead) != plan.start - (0 if plan.writer.marker_is_prefix else len(plan.marker)):
+            raise framing.bad_header(plan.schema_id)
+        return plan, message
 
     cdef Plan plan_for(self, bytes message):
         cdef const unsigned char* data = message
-        cdef Py_ssize_t rest = len(message) - PREFIX_LENGTH
+        cdef Py_ssize_t size = len(message)
         cdef Plan plan = None
-        if rest >= 0 and data[0] == 0:
+        if size >= 5 and data[0] == 0:
             plan = self._plans.get(
                 <unsigned int>data[1] << 24 | data[2] << 16 | data[3] << 8 | data[4]
             )
+        elif size >= 17 and data[0] == 1:
+            plan = self._plans.get(message[1:17])
         while plan is not None:
-            if len(plan.marker) <= rest and not memcmp(
-                data + PREFIX_LENGTH, <const char*>plan.marker, len(plan.marker)
+            if plan.start <= size and not memcmp(
+                data + plan.start - len(plan.marker), <const char*>plan.marker, len(plan.marker)
             ):
                 return plan
             plan = plan.sibling
         return <Plan?>self._plan(message)
+
+
+cdef object id_header(object ctx):
+    """The last header of that name counts."""
+    name, headers = framing.HEADERS[ctx.field == "key"], ctx.headers
+    if isinstance(headers, dict):
+        return headers.get(name)
+    found = None
+    for key, value in headers:
+        if key == name:
+            found = value
+    return found
 
 
 cdef inline bytes as_message(object data):
@@ -131,7 +195,7 @@ cdef inline bytes as_message(object data):
 
 cdef inline object decode(Plan plan, bytes message):
     try:
-        return plan.reader.decode(message, PREFIX_LENGTH + len(plan.marker))
+        return plan.reader.decode(message, plan.start)
     except DecodeError as error:
         error.schema_id = plan.schema_id
         raise

@@ -1,7 +1,9 @@
 """Schema-versioned events for Kafka and RabbitMQ, wire-compatible with Confluent."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from wiretag.registry_client import Registry
-from wiretag.serdes.avro import Avro, Duration
 from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.compatibility import Finding, Report, check
 from wiretag.serdes.deserializer import Deserializer
@@ -31,7 +33,27 @@ from wiretag.serdes.subjects import (
     topic_subject,
 )
 
+if TYPE_CHECKING:
+    from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
+    from wiretag.serdes.avro import Avro, Duration
+else:
+    _LOADED_ON_USE = {
+        "AsyncDeserializer": "asynchronous",
+        "AsyncSerializer": "asynchronous",
+        "Avro": "avro",
+        "Duration": "avro",
+    }
+
+    def __getattr__(name):
+        if name not in _LOADED_ON_USE:
+            raise AttributeError(f"module 'wiretag' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"wiretag.serdes.{_LOADED_ON_USE[name]}"), name)
+        return globals()[name]
+
+
 __all__ = [
+    "AsyncDeserializer",
+    "AsyncSerializer",
     "Avro",
     "Branch",
     "BrokerError",

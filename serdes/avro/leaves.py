@@ -10,6 +10,7 @@ from wiretag.serdes.avro.model import Enum, Fixed, Type
 from wiretag.serdes.codec import uuids
 from wiretag.serdes.codec.nodes import Converted, Reader, Writer
 from wiretag.serdes.errors import DecodeError, EncodeError
+from wiretag.serdes.rewrite.snapshot import twin_of
 
 _PLAIN: dict[str, tuple[Reader, Writer]] = {
     "null": (scalars.NullReader(), scalars.NullWriter()),
@@ -52,8 +53,9 @@ def leaf_writer(kind: Type, *, underlying: bool = False) -> Writer:
 def leaf_reader(writer: Type, reader: Type) -> Reader:
     """For two types that resolve."""
     if isinstance(writer, Enum) and isinstance(reader, Enum):
-        known = set(reader.symbols)
-        symbols = [symbol if symbol in known else reader.default for symbol in writer.symbols]
+        known, default = set(reader.symbols), reader.default
+        # Each unknown symbol gets its own copy of the default, by which a rewrite can follow it.
+        symbols = [s if s in known else default and twin_of(default) for s in writer.symbols]
         return scalars.EnumReader(writer.symbols, symbols)
     if reader.logical:
         return _logical_reader(writer, reader, reader.logical)

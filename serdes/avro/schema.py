@@ -18,6 +18,7 @@ from wiretag.serdes.avro.model import PRIMITIVES, Named, Record, Type, Union
 from wiretag.serdes.avro.parse import Finder, Parser
 from wiretag.serdes.avro.paths import field_paths
 from wiretag.serdes.avro.reading import Readers
+from wiretag.serdes.avro.rewriting import Pairings, SplicingWriters
 from wiretag.serdes.avro.samples import Sampler
 from wiretag.serdes.avro.unsized import UnsizedReader, UnsizedWriter
 from wiretag.serdes.avro.writing import Writers
@@ -25,6 +26,7 @@ from wiretag.serdes.codec.nodes import Writer, read_index
 from wiretag.serdes.compatibility import Mismatch
 from wiretag.serdes.documents import in_file, nesting_checked, parse_json, print_json, read_document
 from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError
+from wiretag.serdes.rewrite.pairing import Rewrite
 from wiretag.serdes.schema import Resolution, Schema
 
 
@@ -91,6 +93,19 @@ class Avro(Schema):
                 unseen=field_paths(match, lambda record: record.unseen),
                 defaulted=field_paths(match, lambda record: record.added),
             )
+
+    def rewrite(self, writer: Self) -> Rewrite:
+        with nesting_checked():
+            matcher = Matcher()
+            match = matcher.match(writer._written, self._root)
+            pairings = Pairings(match, matcher, self._writers)
+            pairing, hidden = pairings.of(match)
+            if pairing is None:
+                return Rewrite(writer.writer())
+            splicing = SplicingWriters().writer(writer._written)
+        if writer._root.kind == "bytes":
+            splicing, hidden = UnsizedWriter(splicing), UnsizedReader(hidden)
+        return Rewrite(splicing, pairing, hidden, pairings.watches)
 
     def mismatches(self, writer: Self) -> list[Mismatch]:
         with nesting_checked():

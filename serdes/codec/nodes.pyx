@@ -1,7 +1,7 @@
 """A schema becomes a tree of readers or writers, once. The nodes only read and write."""
 
 from wiretag.serdes.codec.buffer cimport close_buffer, open_buffer, put_bytes, refuse_size
-from wiretag.serdes.codec.cursor cimport read_zigzag
+from wiretag.serdes.codec.cursor cimport read_zigzag, take_bytes
 from wiretag.serdes.limits cimport LIMITS
 
 from wiretag.serdes.errors import DecodeError, EncodeError
@@ -78,6 +78,13 @@ cdef class Failing(Reader):
 
     cdef object read(self, Cursor* cursor):
         raise self.kind(self.reason, self.path)
+
+
+cdef class Rest(Reader):
+    """All the bytes that remain, for a library to read."""
+
+    cdef object read(self, Cursor* cursor):
+        return take_bytes(cursor, cursor.end - cursor.at)
 
 
 cdef class Converted(Reader):

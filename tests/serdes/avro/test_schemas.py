@@ -41,7 +41,9 @@ def test_a_bad_schema_says_why(schema, message):
 
 def test_a_registrys_document_may_have_bad_names_and_defaults():
     schema = Avro.from_registry(json.dumps(record("a-b", x=field("int", default=None))), {})
-    assert Stream(schema).carry({"x": 1}) == {"x": 1}
+    assert schema.resolve(schema).reader.decode(schema.writer().encode({"x": 1})) == {"x": 1}
+    with pytest.raises(SchemaError, match="not a valid name"):
+        schema.validate()
 
 
 def test_a_selected_branch_samples_only_itself():

@@ -1,0 +1,138 @@
+"""The serializers for an event loop. They differ from the blocking ones only in how they wait."""
+
+import asyncio
+from collections.abc import Callable, Hashable
+from copy import copy
+from typing import Any, NoReturn, Self, TypeVar
+
+from wiretag.serdes.deserializer import Deserializer, Fallback
+from wiretag.serdes.event import Event
+from wiretag.serdes.given import Schemas
+from wiretag.serdes.serializer import Serializer
+from wiretag.serdes.source import SchemaSource
+from wiretag.serdes.subjects import Context, Strategy
+
+T = TypeVar("T")
+Core = TypeVar("Core", Serializer, Deserializer)
+Data = bytes | bytearray | memoryview | None
+
+
+class Miss(Exception):
+    """A call needs the registry. Once `use` has had the result of `fetch`, it can be repeated."""
+
+    def __init__(
+        self, key: Hashable, fetch: Callable[[], Any], use: Callable[[Any], object] | None = None
+    ) -> None:
+        self.key, self.fetch, self.use = key, fetch, use
+
+
+def _miss(*arguments: Any) -> NoReturn:
+    raise Miss(*arguments)
+
+
+def _never_waiting(blocking: Core) -> Core:
+    twin = copy(blocking)
+    twin._wait = _miss
+    return twin
+
+
+class _Fetches:
+    """Runs each fetch on a worker thread. Tasks that miss the same thing share one."""
+
+    def __init__(self) -> None:
+        self._running: dict[Hashable, asyncio.Future[Any]] = {}
+
+    async def run(self, call: Callable[[Any, Any], T], given: Any, ctx: Context | None) -> T:
+        while True:
+            try:
+                return call(given, ctx)
+            except Miss as caught:
+                miss = caught
+            # Shielded, since one task's cancellation must not fail the others.
+            result = await asyncio.shield(self._share(miss))
+            if miss.use is not None:
+                miss.use(result)
+
+    def _share(self, miss: Miss) -> asyncio.Future[Any]:
+        key = asyncio.get_running_loop(), miss.key
+
+        def forget(fetch: asyncio.Future[Any]) -> None:
+            del self._running[key]
+            if not fetch.cancelled():
+                fetch.exception()  # Or asyncio logs it, if nobody is waiting any more.
+
+        if key not in self._running:
+            self._running[key] = asyncio.create_task(asyncio.to_thread(miss.fetch))
+            self._running[key].add_done_callback(forget)
+        return self._running[key]
+
+
+class AsyncSerializer:
+    """A `Serializer` whose calls are awaited, and never block the loop on the registry."""
+
+    def __init__(
+        self,
+        registry: SchemaSource,
+        schema: Schemas,
+        *,
+        subject: str | Strategy | None = None,
+        auto_register: bool = True,
+    ) -> None:
+        self._wrap(Serializer(registry, schema, subject=subject, auto_register=auto_register))
+
+    @classmethod
+    def of(cls, serializer: Serializer | Self) -> Self:
+        """One with the same settings and caches as `serializer`."""
+        if not isinstance(serializer, Serializer):
+            return serializer
+        return cls.__new__(cls)._wrap(serializer)
+
+    def _wrap(self, blocking: Serializer) -> Self:
+        self.blocking = blocking
+        self._core = _never_waiting(blocking)
+        self._fetches = _Fetches()
+        return self
+
+    async def __call__(self, value: object, ctx: Context | None = None) -> bytes | None:
+        return await self._fetches.run(self._core, value, ctx)
+
+    async def forward(self, event: Event, ctx: Context | None = None) -> bytes | None:
+        return await self._fetches.run(self._core.forward, event, ctx)
+
+    async def prepare(self, topic: str | None = None, *, key: bool = False) -> None:
+        await asyncio.to_thread(self.blocking.prepare, topic, key=key)
+
+
+class AsyncDeserializer:
+    """A `Deserializer` whose calls are awaited, and never block the loop on the registry."""
+
+    def __init__(
+        self,
+        registry: SchemaSource,
+        schema: Schemas | None = None,
+        *,
+        fallback: Fallback | None = None,
+    ) -> None:
+        self._wrap(Deserializer(registry, schema, fallback=fallback))
+
+    @classmethod
+    def of(cls, deserializer: Deserializer | Self) -> Self:
+        """One with the same settings and caches as `deserializer`."""
+        if not isinstance(deserializer, Deserializer):
+            return deserializer
+        return cls.__new__(cls)._wrap(deserializer)
+
+    def _wrap(self, blocking: Deserializer) -> Self:
+        self.blocking = blocking
+        self._core = _never_waiting(blocking)
+        self._fetches = _Fetches()
+        return self
+
+    async def __call__(self, data: Data, ctx: Context | None = None) -> Any:
+        return await self._fetches.run(self._core, data, ctx)
+
+    async def read(self, data: Data, ctx: Context | None = None) -> Event:
+        return await self._fetches.run(self._core.read, data, ctx)
+
+    async def prepare(self, topic: str | None = None) -> None:
+        await asyncio.to_thread(self.blocking.prepare, topic)

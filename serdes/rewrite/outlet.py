@@ -1,0 +1,155 @@
+"""Chooses the schema under which a forwarded event goes out."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from math import inf
+from time import monotonic
+from typing import Any
+
+from wiretag.serdes import framing
+from wiretag.serdes.errors import DecodeError, EncodeError, IncompatibleSchema
+from wiretag.serdes.event import Event, Plan
+from wiretag.serdes.rewrite.pairing import Rewrite, same
+from wiretag.serdes.schema import Schema
+from wiretag.serdes.source import SchemaSource, Wait
+
+_FRESH_SECONDS = 1.0
+
+
+class Target:
+    """A schema that may be able to hold one writer's events."""
+
+    def __init__(self, plan: Plan, schema: Schema, label: str, prefix: bytes | None = None) -> None:
+        self.schema = schema
+        self.label = label
+        self.prefix = prefix
+        """None until the subject has the schema."""
+        self.refusal: IncompatibleSchema | None = None
+        self._plan = plan
+
+    def body(self, event: Event, value: Any) -> bytes:
+        if self.schema is self._plan.writer:
+            return event._rewritten(self._plan.rewrite, value, event._body())
+        return event._rewritten(self._rewrite, value, self._convert(event._body()))
+
+    @cached_property
+    def _rewrite(self) -> Rewrite:
+        return self._plan.reader_schema.rewrite(self.schema)
+
+    @cached_property
+    def _convert(self) -> Callable[[bytes], bytes]:
+        """Turns the writer's body into this schema's, if nothing is lost on the way."""
+        writer, write = self._plan.writer, self.schema.writer().encode
+        there = self.schema.resolve(writer)
+        back, as_written = writer.resolve(self.schema).reader, writer.resolve(writer).reader
+
+        def convert(body: bytes) -> bytes:
+            if there.unseen:
+                raise EncodeError(f"it lacks {', '.join(there.unseen):.500}")
+            try:
+                converted = write(there.reader.decode(body))
+                path = _first_difference(as_written.decode(body), back.decode(converted))
+            except DecodeError as error:
+                path = error.path
+            if path is not None:
+                raise EncodeError("it cannot hold the value that was written", path)
+            return converted
+
+        return convert
+
+
+class Outlet:
+    """One writer's events on their way to one subject."""
+
+    def __init__(
+        self, registry: SchemaSource, subject: str, plan: Plan, own: Schema, auto_register: bool
+    ) -> None:
+        self._registry = registry
+        self._subject = subject
+        self._plan = plan
+        self._auto_register = auto_register
+        self._writer = Target(plan, plan.writer, "the writer's schema")
+        self._own = Target(plan, own, "the serializer's schema")
+        self._versions: list[Target] | None = None
+        self._asked_at = -inf
+        if found := registry.lookup(subject, plan.writer):
+            self._writer.prefix = framing.prefix(found.id) + plan.writer.marker
+        self.prefix = self._writer.prefix
+        """The writer's, if the subject has its schema. The compiled path tries that first."""
+
+    def write(self, event: Event, value: Any, wait: Wait) -> bytes:
+        faults: list[tuple[str, Exception]] = []
+        for target in self._targets(wait):
+            try:
+                body = target.body(event, value)
+            except EncodeError as error:
+                faults.append((target.label, error))
+                continue
+            if target.prefix is None and target.refusal is None:
+                wait(target, partial(self._register, target))
+            if target.prefix is not None:
+                return target.prefix + body
+            faults.append((target.label, target.refusal or EncodeError("it is not registered")))
+        self._versions = None  # Someone may be about to register one that can hold it.
+        if monotonic() > self._asked_at + _FRESH_SECONDS:
+            return self.write(event, value, wait)
+        self._plan.reader_schema.writer().encode(value)  # A plain mistake is the better message.
+        raise self._no_room(event, faults)
+
+    def _targets(self, wait: Wait) -> Iterator[Target]:
+        while (versions := self._versions) is None:
+            wait(self, self._list_versions)
+        listed = self._writer.prefix is not None
+        if listed:
+            yield self._writer
+        yield from versions
+        if self._auto_register and not listed:
+            yield self._writer
+        known = [self._writer.schema, *(each.schema for each in versions)]
+        if self._auto_register and self._own.schema not in known:
+            yield self._own
+
+    def _list_versions(self) -> None:
+        versions, writer = [], self._plan.writer
+        for version in reversed(self._registry.history(self._subject)):
+            if schema := version.schema.counterpart(writer):
+                prefix = framing.prefix(version.id) + schema.marker
+                if schema == writer:
+                    self.prefix = self._writer.prefix = prefix
+                else:
+                    versions.append(Target(self._plan, schema, f"version {version.number}", prefix))
+        self._writer.refusal = self._own.refusal = None
+        self._versions, self._asked_at = versions, monotonic()
+
+    def _register(self, target: Target) -> None:
+        try:
+            schema_id = self._registry.register(self._subject, target.schema)
+        except IncompatibleSchema as refusal:
+            target.refusal = refusal
+        else:
+            target.prefix = framing.prefix(schema_id) + target.schema.marker
+            self.prefix = self._writer.prefix
+        self._asked_at = monotonic()
+
+    def _no_room(self, event: Event, faults: list[tuple[str, Exception]]) -> EncodeError:
+        reason = f"no schema of subject {self._subject!r} can hold the event"
+        if event.unseen:
+            reason += f" with its unseen fields {', '.join(event.unseen):.500}"
+        for label, fault in faults[:10]:
+            reason += f"\n  {label}: {fault.located if isinstance(fault, EncodeError) else fault}"
+        advice = "Register a version that can" + (
+            "" if self._auto_register else " (auto_register is off)"
+        )
+        paths = [fault.path for _, fault in faults if isinstance(fault, EncodeError) and fault.path]
+        return EncodeError(
+            f"{reason}\n{advice}, or publish event.value to drop what is unseen.",
+            next(iter([*paths, *event.unseen]), ""),
+        )
+
+
+def _first_difference(one: Any, other: Any) -> str | None:
+    if same(one, other):
+        return None
+    if isinstance(one, dict) and isinstance(other, dict):
+        return next((str(key) for key in one if not same(one[key], other.get(key))), "")
+    return ""

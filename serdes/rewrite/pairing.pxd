@@ -1,0 +1,20 @@
+from wiretag.serdes.codec.nodes cimport Reader, Writer
+from wiretag.serdes.rewrite.snapshot cimport Snapshot
+
+
+cdef class Pairing:
+    cpdef object merge(self, object value, object was, object hidden, object trail)
+
+
+cdef class Rewrite:
+    cdef Writer writer
+    cdef Pairing pairing
+    cdef Reader hidden
+    cdef readonly bint watches
+
+    cpdef bytes encode(
+        self, object value, bytes data, Py_ssize_t start, Snapshot snapshot, bytes prefix
+    )
+
+
+cpdef bint same(object one, object other) except -1

@@ -1,0 +1,2 @@
+cdef class Raw:
+    cdef readonly bytes data

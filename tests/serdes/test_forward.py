@@ -1,0 +1,267 @@
+"""An old service changes an event and passes it on, and nothing else changes."""
+
+import copy
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.serdes.support import PAID, record
+from wiretag import (
+    Avro,
+    DecodeError,
+    Deserializer,
+    EncodeError,
+    MessageContext,
+    Registry,
+    Serializer,
+)
+
+OUT = MessageContext("out")
+
+
+def spelled(schema):
+    return json.loads(schema.text)
+
+
+def enum(*symbols):
+    return {
+        "type": "enum",
+        "name": "Status",
+        "symbols": ["UNKNOWN", *symbols],
+        "default": "UNKNOWN",
+    }
+
+
+def order(version):
+    new = version > 1
+    item = spelled(record("Item", sku="string", count="int", **{"tax": ("int", 0)} if new else {}))
+    place = spelled(record("Place", city="string", **{"zip": ("string", "")} if new else {}))
+    return record(
+        "Order",
+        id="long",
+        status=enum("NEW", "HELD", "LOST") if new else enum("NEW"),
+        trail={"type": "array", "items": "Status"},
+        items={"type": "array", "items": item},
+        later={"type": "array", "items": "Item"},
+        home=place,
+        work=["null", "Place"],
+        depots={"type": "map", "values": "Place"},
+        **{"currency": ("string", "EUR")} if new else {},
+    )
+
+
+def written():
+    return {
+        "id": 1,
+        "status": "HELD",
+        "trail": ["HELD", "UNKNOWN", "LOST", "NEW"],
+        "items": [{"sku": sku, "count": 1, "tax": n} for n, sku in enumerate("aabc", 1)],
+        "later": [],
+        "home": {"city": "Oslo", "zip": "0150"},
+        "work": {"city": "Bergen", "zip": "5003"},
+        "depots": {"n": {"city": "Alta", "zip": "9510"}, "s": {"city": "Moss", "zip": "1530"}},
+        "currency": "NOK",
+    }
+
+
+class Relay:
+    def __init__(self, writer, reader, value, **options):
+        self.source, self.target = Registry("memory://"), Registry("memory://")
+        self.data = Serializer(self.source, writer, subject="in")(value)
+        self.event = Deserializer(self.source, reader).read(self.data)
+        self.value = self.event.value
+        self.serializer = Serializer(self.target, reader, **options)
+
+    def forwarded(self):
+        return Deserializer(self.target).read(self.serializer.forward(self.event, OUT))
+
+
+@pytest.fixture
+def relay():
+    return Relay(order(2), order(1), written())
+
+
+def test_an_untouched_event_keeps_its_bytes(relay):
+    assert relay.value["status"] == "UNKNOWN"
+    assert relay.serializer.forward(relay.event, OUT) == relay.data
+
+
+@pytest.mark.parametrize("duplicate", [lambda v: v, copy.deepcopy, dict, lambda v: {**v}])
+def test_edits_are_kept_in_place_or_in_a_copy(relay, duplicate):
+    value = relay.event.value = duplicate(relay.value)
+    expected = written()
+    for each in value, expected:
+        each["id"] = 2
+        each["items"][1]["count"] = 7
+        each["items"].reverse()
+        del each["items"][0]
+        each["home"]["city"] = "Drammen"
+    assert relay.forwarded().value == expected
+
+
+def test_items_take_their_unseen_fields_wherever_they_go(relay):
+    first, second, third, _ = relay.value["items"]
+    relay.value["items"] = [{"sku": "new", "count": 1}, {**third, "sku": "z"}, second, second]
+    relay.value["later"].append(first | {"count": 5})
+    out = relay.forwarded().value
+    assert [(i["sku"], i["tax"]) for i in out["items"]] == [
+        ("new", 0),
+        ("z", 3),
+        ("a", 2),
+        ("a", 2),
+    ]
+    assert out["later"] == [{"sku": "a", "count": 5, "tax": 1}]
+
+
+def test_a_new_item_in_the_place_of_a_removed_one_inherits_nothing(relay):
+    relay.value["items"][3] = {"sku": "d", "count": 1}
+    assert [item["tax"] for item in relay.forwarded().value["items"]] == [1, 2, 3, 0]
+
+
+def test_items_that_went_through_json_are_known_by_being_equal(relay):
+    relay.event.value = json.loads(json.dumps(relay.value))
+    del relay.event.value["items"][2]
+    assert [item["tax"] for item in relay.forwarded().value["items"]] == [1, 2, 4]
+    del relay.event.value["items"][0]  # One of two that look alike.
+    with pytest.raises(EncodeError, match=r"items\[0\]: it cannot be told"):
+        relay.forwarded()
+
+
+def test_records_move_between_fields_unions_and_keys(relay):
+    value, places = relay.value, written()
+    value["home"], value["work"] = value["work"], value["home"]
+    value["depots"] = {"north": dict(value["depots"]["n"]), "n": {"city": "Vardø"}}
+    out = relay.forwarded().value
+    assert (out["home"], out["work"]) == (places["work"], places["home"])
+    assert out["depots"] == {"north": places["depots"]["n"], "n": {"city": "Vardø", "zip": ""}}
+
+
+def test_a_replaced_record_is_an_edit_unless_it_is_said_to_be_new(relay):
+    relay.value["home"] = {"city": "Kristiania"}
+    relay.value["work"] = relay.event.carry(None, {"city": "Voss"})
+    relay.value["later"] = [relay.event.carry(relay.value["items"][3], {"sku": "x", "count": 0})]
+    out = relay.forwarded().value
+    assert (out["home"]["zip"], out["work"]["zip"], out["later"][0]["tax"]) == ("0150", "", 4)
+
+
+def test_symbols_that_were_seen_as_the_default_stay_unless_changed(relay):
+    del relay.value["trail"][0]
+    relay.value["trail"].reverse()
+    assert relay.forwarded().value["trail"] == ["NEW", "LOST", "UNKNOWN"]
+    relay.value["status"] = "NEW"
+    assert relay.forwarded().value["status"] == "NEW"
+
+
+def test_renamed_fields_go_back_under_the_writers_names():
+    fields = [
+        {"name": "total", "type": "int", "aliases": ["sum"]},
+        {"name": "sum", "type": "int", "default": 0},
+    ]
+    reader = Avro({"type": "record", "name": "shop.A", "fields": fields})
+    relay = Relay(record("A", sum="int"), reader, {"sum": 1})
+    relay.value["total"] += 1
+    assert relay.forwarded().value == {"sum": 2}
+
+
+def test_unseen_bytes_are_copied_even_where_python_has_no_value_for_them():
+    instant = {"type": "long", "logicalType": "timestamp-millis"}
+    writer = record("A", id="int", at=instant, number=["int", "long"])
+    relay = Relay(writer, record("A", id="int"), {"id": 1, "at": 0, "number": ("long", 5)})
+    after_9999 = relay.data[:6] + b"\xfe" * 8 + b"\1" + relay.data[7:]
+    with pytest.raises(DecodeError):
+        Deserializer(relay.source)(after_9999)
+    event = Deserializer(relay.source, record("A", id="int")).read(after_9999)
+    assert relay.serializer.forward(event, OUT) == after_9999
+
+
+def test_an_edit_is_converted_exactly_or_goes_out_under_the_readers_schema():
+    millis, micros = (
+        record("A", at={"type": "long", "logicalType": f"timestamp-{unit}"})
+        for unit in ("millis", "micros")
+    )
+    relay = Relay(millis, micros, {"at": 0})
+    relay.target.set_compatibility("NONE")
+    for fraction, schema in (1000, millis), (1001, micros):
+        relay.value["at"] = datetime(2020, 1, 1, microsecond=fraction, tzinfo=UTC)
+        out = relay.forwarded()
+        assert (out.value, out.writer) == (relay.value, schema)
+
+
+V1 = record("A", id="int", coupon=("string", ""))
+V2 = record("A", id="int", source=("string", "web"))
+V3 = record("A", id="int", coupon=("string", ""), source=("string", "app"), more=("int", 0))
+
+
+def test_the_writers_schema_is_preferred_then_a_version_then_registering():
+    for present, expected in ([V1, V3], V1), ([V3], V3), ([V2], V1), ([], V1):
+        relay = Relay(V1, V2, {"id": 1, "coupon": "x"})
+        for schema in present:
+            relay.target.register("out-value", schema)
+        out = relay.forwarded()
+        assert (out.writer, out.value["coupon"]) == (expected, "x")
+        assert len(relay.target.history("out-value")) == len({*present, expected})
+
+
+def test_no_schema_can_hold_it_until_one_is_registered():
+    relay = Relay(V1, V2, {"id": 1, "coupon": "x"})
+    relay.value["source"] = "shop"
+    with pytest.raises(EncodeError, match=r"(?s)source.*lacks coupon") as caught:
+        relay.forwarded()
+    assert caught.value.path == "source"
+    assert relay.target.subjects() == []
+    relay.target.register("out-value", V3)
+    assert relay.forwarded().value == {"id": 1, "coupon": "x", "source": "shop", "more": 0}
+
+
+def test_a_version_that_lacks_the_symbol_cannot_hold_it():
+    old, new = record("A", s=enum("NEW")), record("A", s=enum("NEW", "HELD"))
+    for symbol, expected in ("NEW", old), ("HELD", new):
+        relay = Relay(new, old, {"s": symbol})
+        relay.target.register("out-value", old)
+        out = relay.forwarded()
+        assert (out.writer, out.value) == (expected, {"s": symbol})
+
+
+@pytest.mark.parametrize("auto_register", [True, False])
+def test_a_subject_that_cannot_take_the_writers_schema(auto_register):
+    reader = record("A", id="int")
+    writer = record("A", id="int", coupon="string")
+    relay = Relay(writer, reader, {"id": 1, "coupon": "x"}, auto_register=auto_register)
+    relay.target.register("out-value", reader)
+    with pytest.raises(EncodeError, match="unseen fields coupon"):
+        relay.forwarded()
+
+
+def test_mistakes_are_named_as_in_a_plain_write(relay):
+    for key, problem in (
+        ("currency", "no such field"),
+        ("statsu", "no such field"),
+        ("id", "an int"),
+    ):
+        relay.event.value = relay.value | {key: "x"}
+        with pytest.raises(EncodeError, match=problem) as caught:
+            relay.forwarded()
+        assert caught.value.path == key
+    with pytest.raises(EncodeError, match=r"this serializer writes Avro shop\.Paid"):
+        Serializer(relay.target, PAID).forward(relay.event, OUT)
+    with pytest.raises(EncodeError, match="takes an Event"):
+        relay.serializer.forward(relay.value, OUT)
+
+
+def test_a_value_that_contains_itself_is_refused():
+    old = record("Node", next=["null", "Node"])
+    relay = Relay(record("Node", next=["null", "Node"], n=("int", 0)), old, {"next": None})
+    relay.value["next"] = relay.value
+    with pytest.raises(EncodeError):
+        relay.forwarded()
+
+
+def test_tombstones_and_unprefixed_messages_are_forwarded_too():
+    registry = Registry("memory://")
+    deserialize, serialize = (
+        Deserializer(registry, PAID, fallback=json.loads),
+        Serializer(registry, PAID),
+    )
+    assert serialize.forward(deserialize.read(None)) is None
+    assert serialize.forward(deserialize.read(b'{"id": 7}')) == serialize({"id": 7})
