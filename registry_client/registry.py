@@ -1,34 +1,95 @@
 """The registry as applications see it: schemas in, schemas out."""
 
-from collections import OrderedDict
+import logging
+import os
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
+from uuid import UUID
 
+from wiretag.registry_client import deadline
+from wiretag.registry_client.copying import Copied, copy_store
+from wiretag.registry_client.disk_cache import DiskCache
 from wiretag.registry_client.flights import Flights
-from wiretag.registry_client.references import Describer, Resolver
-from wiretag.registry_client.store import Code, Document, Entry, Refused, Store, VersionNumber
+from wiretag.registry_client.judging import verdict
+from wiretag.registry_client.known import KnownSchemas
+from wiretag.registry_client.references import Describer, Resolver, resolver_for
+from wiretag.registry_client.saved import SavedSchemas
+from wiretag.registry_client.store import (
+    Document,
+    Entry,
+    IgnoreUnknown,
+    Mode,
+    Store,
+    Verdict,
+    VersionNumber,
+)
 from wiretag.serdes.compatibility import Level
-from wiretag.serdes.errors import RegistryError, SchemaError, UnknownSchema
-from wiretag.serdes.limits import limits
+from wiretag.serdes.errors import RegistryError, SchemaError
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.source import Version
+
+log = logging.getLogger("wiretag.registry")
+
+File = str | os.PathLike[str]
+
+_LONGEST_TIMEOUT = 86_400
 
 
 class Registry:
     """Keeps the versions of each subject, and gives each schema an id.
 
-    `url` is `memory://`, `sqlite:///relative.db` or `sqlite:////absolute.db`. `compatibility` is
-    the default level that a new store starts with; an existing one keeps its own. `timeout` is
-    how many seconds to wait for the store. Threads and forked children may share an instance.
+    `url` is `https://host`, several of those, `sqlite:///file.db` or `memory://`; by default it is
+    `WIRETAG_REGISTRY`. `compatibility` is the default level of a new embedded store. `timeout`
+    bounds a whole call, in seconds. An embedded store has no use for the options from `cache_dir`
+    on. Threads and forked children may share an instance.
     """
 
     def __init__(
-        self, url: str, *, compatibility: Level | None = None, timeout: float = 30
+        self,
+        url: str | Sequence[str] | None = None,
+        *,
+        compatibility: Level | None = None,
+        timeout: float = 30,
+        context: str | None = None,
+        cache_dir: File | None = None,
+        normalize: bool = False,
+        basic_auth: tuple[str, str] | None = None,
+        token: str | Callable[[], str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        ca_file: File | None = None,
+        cert_file: File | None = None,
+        key_file: File | None = None,
+        key_password: str | None = None,
     ) -> None:
-        self._store = open_store(url, compatibility, timeout)
-        self._schemas: OrderedDict[int, Schema] = OrderedDict()
-        self._fetches = Flights[Schema]()
+        if not (isinstance(timeout, int | float) and 0 < timeout <= _LONGEST_TIMEOUT):
+            raise RegistryError(f"timeout must be over 0 and at most {_LONGEST_TIMEOUT} seconds")
+        urls = _urls(url)
+        files = None
+        self._store: Store
+        if urls[0].lower().startswith(("http://", "https://")):
+            from wiretag.registry_client.connections import Connections
+            from wiretag.registry_client.endpoints import Credentials, Tls, parse_urls
+            from wiretag.registry_client.rest import RestStore
+            from wiretag.registry_client.transport import Transport
+
+            endpoints, context = parse_urls(urls, context)
+            tls = Tls(ca_file, cert_file, key_file, key_password)
+            connections = Connections(Credentials(basic_auth, token, headers), tls)
+            transport = Transport(endpoints, connections, timeout)
+            self._store = RestStore(transport, context, normalize=normalize)
+            if cache_dir is not None:
+                files = DiskCache(Path(cache_dir), (each.url for each in endpoints), context)
+            if compatibility is not None:
+                log.warning("compatibility= is for an embedded store; use set_compatibility")
+        else:
+            self._store = open_embedded(urls[0], compatibility, timeout, context or ".")
+        self._timeout = timeout
         self._registrations = Flights[int]()
+        if files is None:
+            self._known = KnownSchemas(self._store, timeout)
+        else:
+            self._known = SavedSchemas(self._store, timeout, files)
 
     def register(self, subject: str, schema: Schema) -> int:
         """The id of `schema`, which becomes a version of `subject` unless it is one.
@@ -36,49 +97,63 @@ class Registry:
         Its imports are registered first, each under its own name.
         """
         _require_schema(schema)
-        return self._registrations.share(
-            (subject, schema.digest),
-            lambda: self._store.register(subject, Describer(self._place).document(schema)),
-        )
+        with deadline.within(self._timeout):
+            schema_id = self._registrations.share(
+                (subject, schema.digest),
+                lambda: self._store.register(subject, Describer(self._place).document(schema)),
+            )
+        self._known.added()
+        return schema_id
 
     def lookup(self, subject: str, schema: Schema) -> Version | None:
         """The live version of `subject` that is `schema`, if there is one. Registers nothing."""
         _require_schema(schema)
-        try:
+        with deadline.within(self._timeout), IgnoreUnknown():
             entry = self._store.lookup(subject, Describer(self._store.lookup).document(schema))
-        except Refused as refusal:
-            if refusal.code in (Code.UNKNOWN_SUBJECT, Code.UNKNOWN_SCHEMA):
-                return None
-            raise
-        return Version(entry.subject, entry.version, entry.id, schema)
+            return Version(entry.subject, entry.version, entry.id, schema)
+        return None
 
-    def schema(self, schema_id: int, /) -> Schema:
-        """The schema with this id. Raises `UnknownSchema` if there is none."""
-        known = self._schemas.get(schema_id)
-        if known is not None:
-            return known
-        return self._fetches.share(schema_id, lambda: self._fetch(schema_id))
+    def verdict(self, subject: str, schema: Schema) -> Verdict:
+        """Whether `register` would find `schema` compatible, and why not. Registers nothing."""
+        _require_schema(schema)
+        with deadline.within(self._timeout):
+            return verdict(self._store, subject, schema)
 
-    def subjects(self) -> list[str]:
-        """The subjects that have a live version, sorted."""
-        return self._store.subjects()
+    def schema(self, schema_id: int | UUID, /) -> Schema:
+        """The schema with this id or GUID. Raises `UnknownSchema` if there is none."""
+        return self._known.get(schema_id)
+
+    def watch(self, forget: Callable[[], object], /) -> None:
+        """Call this method, from any thread, when earlier answers of `schema` may no longer hold.
+
+        It does not keep the method's object alive.
+        """
+        self._known.watch(forget)
+
+    def contexts(self) -> list[str]:
+        """The contexts of the whole registry, sorted. The default one is "."."""
+        with deadline.within(self._timeout):
+            return self._store.contexts()
+
+    def subjects(self, *, deleted: bool = False) -> list[str]:
+        """The subjects that have a live version, sorted. With `deleted`, soft-deleted ones too."""
+        with deadline.within(self._timeout):
+            return self._store.subjects(deleted=deleted)
 
     def history(self, subject: str) -> list[Version]:
         """The live versions of `subject`, oldest first; none if it is unknown."""
-        try:
-            numbers = self._store.versions(subject)
-        except Refused as refusal:
-            if refusal.code == Code.UNKNOWN_SUBJECT:
-                return []
-            raise
-        resolver = Resolver(self._referenced)
-        # With `deleted`, so that a soft deletion since the listing is no error.
-        entries = (self._store.entry(subject, number, deleted=True) for number in numbers)
-        return [_version(entry, resolver) for entry in entries]
+        numbers, resolver = [], resolver_for(self._store)
+        with deadline.within(self._timeout):
+            with IgnoreUnknown():
+                numbers = self._store.versions(subject)
+            # With `deleted`, so that a soft deletion since the listing is no error.
+            entries = (self._store.entry(subject, number, deleted=True) for number in numbers)
+            return [_version(entry, resolver) for entry in entries]
 
     def version(self, subject: str, number: VersionNumber = "latest") -> Version:
         """One live version of `subject`. Raises `Refused` if there is none."""
-        return _version(self._store.entry(subject, number), Resolver(self._referenced))
+        with deadline.within(self._timeout):
+            return _version(self._store.entry(subject, number), resolver_for(self._store))
 
     def delete(
         self, subject: str, version: VersionNumber | None = None, *, permanent: bool = False
@@ -87,25 +162,44 @@ class Registry:
 
         A soft deletion leaves messages readable. A `permanent` one, which must follow it, does not.
         """
-        if version is None:
-            numbers = self._store.delete_subject(subject, permanent=permanent)
-        else:
-            numbers = [self._store.delete_version(subject, version, permanent=permanent)]
+        with deadline.within(self._timeout):
+            if version is None:
+                numbers = self._store.delete_subject(subject, permanent=permanent)
+            else:
+                numbers = [self._store.delete_version(subject, version, permanent=permanent)]
         if permanent:
-            self._schemas.clear()
+            self._known.forget()
         return numbers
 
     def compatibility(self, subject: str | None = None) -> Level:
         """The level in force for `subject`, or the default level."""
-        return self._store.level(subject)
+        with deadline.within(self._timeout):
+            return self._store.level(subject)
 
     def set_compatibility(self, level: Level, subject: str | None = None) -> None:
         """Set the level of `subject`, or the default level, for everyone who uses the store."""
         self._store.set_level(subject, level)
 
+    def mode(self, subject: str | None = None) -> Mode:
+        """The mode in force for `subject`, or the default mode."""
+        with deadline.within(self._timeout):
+            return self._store.mode(subject)
+
+    def set_mode(self, mode: Mode, subject: str | None = None) -> None:
+        """Set the mode of `subject`, or the default mode, for everyone who uses the store."""
+        with deadline.within(self._timeout):
+            # Without force, Confluent enters IMPORT by deleting soft-deleted versions for good.
+            self._store.set_mode(subject, mode, force=mode == "IMPORT")
+
+    def copy_to(self, target: "Registry") -> Copied:
+        """Copy every version into `target` with its id, and verify them. It can be run again."""
+        copied = copy_store(self._store, target._store)
+        target._known.added()
+        return copied
+
     def ping(self) -> None:
-        """Raise `RegistryError` unless the registry answers."""
-        self._store.level(None)
+        """Raise `RegistryError` unless the registry answers, or `cache_dir` can stand in for it."""
+        self._known.ping()
 
     def close(self) -> None:
         self._store.close()
@@ -120,42 +214,32 @@ class Registry:
         self._store.register(subject, document)
         return self._store.lookup(subject, document)
 
-    def _referenced(self, subject: str, number: int) -> Document:
-        return self._store.entry(subject, number, deleted=True).document
 
-    def _fetch(self, schema_id: int) -> Schema:
-        schema = self._schemas.get(schema_id)  # Another fetch may have ended since our miss.
-        if schema is None:
-            schema = Resolver(self._referenced).schema(self._document(schema_id))
-            self._schemas[schema_id] = schema
-            if len(self._schemas) > limits.cache_entries:
-                self._schemas.popitem(last=False)
-        return schema
-
-    def _document(self, schema_id: int) -> Document:
-        try:
-            return self._store.document(schema_id)
-        except Refused as refusal:
-            if refusal.code != Code.UNKNOWN_SCHEMA:
-                raise
-        unknown = UnknownSchema("the registry has no schema with that id")
-        unknown.schema_id = schema_id
-        raise unknown
-
-
-def open_store(url: str, level: Level | None, timeout: float) -> Store:
+def open_embedded(url: str, level: Level | None, timeout: float, context: str) -> Store:
     """The store that `url` names. Does no I/O."""
     from wiretag.registry_client.embedded import EmbeddedStore
 
     if url == "memory://":
-        return EmbeddedStore(None, level, timeout)
-    prefix, _, path = str(url).partition(":///")
+        return EmbeddedStore(None, level, timeout, context)
+    prefix, _, path = url.partition(":///")
     if prefix == "sqlite" and path not in ("", ":memory:"):
-        return EmbeddedStore(Path(path).absolute(), level, timeout)
+        return EmbeddedStore(Path(path).absolute(), level, timeout, context)
     # The URL is not quoted, since it may hold a password.
     raise RegistryError(
-        "a registry's URL must be memory://, sqlite:///relative.db or sqlite:////absolute.db"
+        "a registry's URL must be https://host, http://host, memory://, sqlite:///relative.db or "
+        "sqlite:////absolute.db"
     )
+
+
+def _urls(url: str | Sequence[str] | None) -> list[str]:
+    given = os.environ.get("WIRETAG_REGISTRY", "") if url is None else url
+    several = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+    urls = [str(each).strip() for each in several]
+    if not any(urls):
+        raise RegistryError("give the registry's URL, or leave it out and set WIRETAG_REGISTRY")
+    if len(urls) > 1 and not urls[0].lower().startswith("http"):
+        raise RegistryError("only an http:// or https:// registry can have several URLs")
+    return urls
 
 
 def _version(entry: Entry, resolver: Resolver) -> Version:

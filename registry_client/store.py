@@ -33,7 +33,7 @@ class Document:
     """Confluent's, as JSON. It is kept and passed on, never acted on."""
     rule_set: str | None = None
     """Likewise."""
-    origin: Schema | None = field(default=None, compare=False, repr=False)
+    origin: Schema | None = field(default=None, compare=False, repr=False, kw_only=True)
     """The schema that it was made from, if it is on its way to a registry."""
 
 
@@ -114,7 +114,7 @@ class Store(Protocol):
         """The document's id. Raises `SchemaError`, or `IncompatibleSchema`, if it is not taken."""
 
     def lookup(self, subject: str, document: Document, *, deleted: bool = False) -> Entry:
-        """The version that says the same as `document`. With `deleted`, soft-deleted ones count."""
+        """The version that says the same as `document`. With `deleted`, soft-deleted ones too."""
 
     def verdict(self, subject: str, document: Document) -> Verdict:
         """What `register` would say of compatibility. Changes nothing."""

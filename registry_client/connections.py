@@ -1,0 +1,154 @@
+"""Makes one HTTP request, bounded in time and in size."""
+
+import json
+import os
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from contextvars import copy_context
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from functools import partial
+from queue import Empty, SimpleQueue
+
+import httpx2
+
+from wiretag.registry_client import deadline
+from wiretag.registry_client.endpoints import Credentials, Endpoint, Tls
+from wiretag.serdes.errors import RegistryError, RegistryUnavailable
+from wiretag.serdes.limits import limits
+
+_MEDIA_TYPE = "application/vnd.schemaregistry.v1+json"
+_HEADERS = {
+    "Accept": f"{_MEDIA_TYPE}, application/json",
+    "Accept-Encoding": "identity",  # So that the bound on an answer also bounds memory.
+    "User-Agent": "wiretag",
+}
+_ANSWER_BYTES = 16 * 2**20
+_TOO_SLOW = "no full answer within the timeout"
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    path: str
+    query: Mapping[str, str | int]
+    body: object = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    data: object
+    """None if the body is not JSON."""
+    retry_after: float | None
+
+
+class Connections:
+    """A pool for each process, made on first use. A forked child never touches its parent's."""
+
+    def __init__(self, credentials: Credentials, tls: Tls) -> None:
+        self._credentials = credentials
+        self._tls = tls
+        self._clients: dict[int, httpx2.Client] = {}
+        self._closed = False
+
+    def send(self, endpoint: Endpoint, request: Request) -> Answer:
+        """Raises `RegistryUnavailable` unless a whole answer comes before the deadline.
+
+        A socket's timeout covers only one read, and neither a name's look-up nor the token
+        function. So the request runs in a thread, which we can stop waiting for.
+        """
+        if self._closed:
+            raise RegistryError("the registry has been closed; make a new Registry")
+        outcomes = SimpleQueue[Answer | RegistryError]()
+        work = partial(copy_context().run, lambda: outcomes.put(self._outcome(endpoint, request)))
+        try:
+            threading.Thread(target=work, name="wiretag", daemon=True).start()
+            outcome = outcomes.get(timeout=deadline.remaining())
+        except Empty:
+            outcome = RegistryUnavailable(_TOO_SLOW)
+        except RuntimeError as error:
+            outcome = RegistryUnavailable(str(error))  # No thread was to be had.
+        if isinstance(outcome, RegistryError):
+            raise outcome
+        return outcome
+
+    def close(self) -> None:
+        self._closed = True
+        if client := self._clients.pop(os.getpid(), None):
+            client.close()
+
+    def _outcome(self, endpoint: Endpoint, request: Request) -> Answer | RegistryError:
+        """An error comes without its frames and its cause, which hold the headers."""
+        try:
+            answer = self._exchange(endpoint, request)
+            if answer.status == 401 and self._credentials.renewable:
+                answer = self._exchange(endpoint, request)
+            return answer
+        except RegistryError as error:
+            return type(error)(str(error))
+        except httpx2.TimeoutException:
+            return RegistryUnavailable(_TOO_SLOW)
+        except (httpx2.NetworkError, httpx2.ProxyError) as error:
+            return RegistryUnavailable(str(error) or type(error).__name__)
+        except Exception as error:
+            return RegistryUnavailable(type(error).__name__)  # Its text may quote what was sent.
+
+    def _exchange(self, endpoint: Endpoint, request: Request) -> Answer:
+        client, headers = self._client(), self._credentials.headers(endpoint)
+        if request.body is not None:
+            headers["Content-Type"] = _MEDIA_TYPE
+        with client.stream(
+            request.method,
+            endpoint.url + request.path,
+            params=request.query,
+            content=None if request.body is None else json.dumps(request.body),
+            headers=headers,
+            timeout=_time_left(),
+        ) as response:
+            if response.status_code in (401, 403):
+                self._credentials.refused()
+            wait = _seconds(response.headers.get("Retry-After", ""))
+            return Answer(response.status_code, _data(response), wait)
+
+    def _client(self) -> httpx2.Client:
+        if (client := self._clients.get(os.getpid())) is not None:
+            return client
+        try:
+            client = httpx2.Client(
+                headers=_HEADERS,
+                verify=self._tls.context(),
+                follow_redirects=False,
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=8),
+            )
+        except (ValueError, ImportError, httpx2.InvalidURL):
+            raise RegistryError("cannot use the proxy that the environment names") from None
+        return self._clients.setdefault(os.getpid(), client)
+
+
+def _time_left() -> float:
+    """Also ends a thread that nobody waits for any longer."""
+    if seconds := deadline.remaining():
+        return seconds
+    raise RegistryUnavailable(_TOO_SLOW)
+
+
+def _data(response: httpx2.Response) -> object:
+    body, most = bytearray(), max(_ANSWER_BYTES, 8 * limits.schema_bytes)
+    for chunk in response.iter_raw():
+        _time_left()
+        body += chunk
+        if len(body) > most:
+            raise RegistryUnavailable(f"its answer is over {most:,} bytes")
+    with suppress(ValueError, RecursionError):
+        return json.loads(body)
+    return None
+
+
+def _seconds(retry_after: str) -> float | None:
+    with suppress(ValueError, OverflowError):
+        date = parsedate_tz(retry_after)
+        return max(mktime_tz(date) - time.time() if date else float(int(retry_after)), 0)
+    return None

@@ -1,0 +1,187 @@
+"""Copies one store into another with its ids kept, so that old messages stay readable."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+
+from wiretag.registry_client.store import (
+    Code,
+    Document,
+    Entry,
+    IgnoreUnknown,
+    Mode,
+    Refused,
+    Store,
+)
+from wiretag.serdes.errors import RegistryError, SchemaError, WiretagError
+
+Place = tuple[str, int]
+"""A subject and a version number."""
+
+_FAULTS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Copied:
+    """What the target now holds of the source, all of it verified. Print it for the operator."""
+
+    subjects: int
+    versions: int
+    added: int
+    """How many of the versions this run wrote."""
+    highest_id: int | None
+    mode: Mode
+    """The target's mode, before and after."""
+
+    def __str__(self) -> str:
+        lines = [
+            f"The target has all {self.versions} versions of {self.subjects} subjects with their "
+            f"ids, and each id is verified. This run added {self.added}."
+        ]
+        if self.highest_id is not None:
+            lines.append(
+                f"A target that counts its ids now goes on from above {self.highest_id}, for good: "
+                "deleting the copy does not move its counter back."
+            )
+        if self.mode != "READWRITE":
+            lines.append(
+                f"The target was in the {self.mode} mode, and still is. Producers cannot register "
+                'until you call set_mode("READWRITE") on it.'
+            )
+        return "\n".join(lines)
+
+
+def copy_store(source: Store, target: Store) -> Copied:
+    entries, live = _read(source)
+    subjects = list(dict.fromkeys(subject for subject, _ in entries))
+    present = _places(target, subjects, deleted=True)
+    _require("nothing was copied, since the target conflicts", _faults(target, entries, live))
+    missing = [entry for place, entry in entries.items() if place not in present]
+    with _importing(target) as mode:
+        for entry in missing:
+            target.restore(entry)
+        undeleted = _places(target, subjects, deleted=False) - live
+        for place in reversed(entries):  # A version outlives those that refer to it.
+            if place in undeleted:
+                target.delete_version(*place, permanent=False)
+        _copy_levels(source, target, subjects)
+    _require("the copy failed its verification", _faults(target, entries, live, complete=True))
+    highest = max((entry.id for entry in entries.values()), default=None)
+    return Copied(len(subjects), len(entries), len(missing), highest, mode)
+
+
+def _read(source: Store) -> tuple[dict[Place, Entry], set[Place]]:
+    """Every version, after the earlier ones and those that it refers to; and the live ones."""
+    subjects = source.subjects(deleted=True)
+    live = _places(source, subjects, deleted=False)
+    places = sorted(_places(source, subjects, deleted=True))
+    entries = {place: source.entry(*place, deleted=True) for place in places}
+    order = TopologicalSorter[Place]()
+    for before, place in zip([None, *places], places, strict=False):
+        needs = [(each.subject, each.version) for each in entries[place].document.references]
+        if outside := [each for each in needs if each not in entries]:
+            raise RegistryError(
+                f"nothing was copied, since {_named(place)} refers to {_named(outside[0])}, "
+                "which is in another context or is gone"
+            )
+        order.add(place, *needs, *([before] if before and before[0] == place[0] else []))
+    try:
+        return {place: entries[place] for place in order.static_order()}, live
+    except CycleError as cycle:
+        names = ", ".join(map(_named, cycle.args[1]))
+        raise RegistryError(f"nothing was copied, since these need each other: {names}") from None
+
+
+def _places(store: Store, subjects: list[str], *, deleted: bool) -> set[Place]:
+    places: set[Place] = set()
+    for subject in subjects:
+        with IgnoreUnknown():
+            places.update((subject, number) for number in store.versions(subject, deleted=deleted))
+    return places
+
+
+def _faults(
+    target: Store, entries: dict[Place, Entry], live: set[Place], *, complete: bool = False
+) -> Iterator[str]:
+    """Where the target contradicts the source; if it should be `complete`, or falls short of it."""
+    subjects = list({subject for subject, _ in entries})
+    present = _places(target, subjects, deleted=True)
+    undeleted = _places(target, subjects, deleted=False)
+    for place, entry in entries.items():
+        held = _held(target, entry.id)
+        if held is not None and not _is_same(target, held, entry):
+            yield f"id {entry.id} is another schema"
+        elif place in present and (other := target.entry(*place, deleted=True).id) != entry.id:
+            yield f"{_named(place)} has the id {other}, not {entry.id}"
+        elif place in present and place in live and place not in undeleted:
+            yield f"{_named(place)} is soft-deleted"
+        elif complete and (held is None or place not in present):
+            yield f"id {entry.id}, {_named(place)}, is missing"
+
+
+def _held(target: Store, schema_id: int) -> Document | None:
+    with IgnoreUnknown():
+        return target.document(schema_id)
+    return None
+
+
+def _is_same(target: Store, held: Document, entry: Entry) -> bool:
+    ours = entry.document
+    if (held.schema_type, set(held.references)) != (ours.schema_type, set(ours.references)):
+        return False
+    if held.text == ours.text:
+        return True
+    # Registries reprint schemas, each in its own way, so ask for this one's printing of ours.
+    with IgnoreUnknown(), suppress(SchemaError):
+        return target.lookup(entry.subject, ours, deleted=True).document.text == held.text
+    return False
+
+
+def _copy_levels(source: Store, target: Store, subjects: list[str]) -> None:
+    """The default is left alone if other subjects of the target rely on it."""
+    if subjects and set(target.subjects(deleted=True)) <= set(subjects):
+        target.set_level(None, source.level(None))
+    for subject in subjects:
+        if (level := source.level(subject)) != target.level(subject):
+            target.set_level(subject, level)
+
+
+@contextmanager
+def _importing(target: Store) -> Iterator[Mode]:
+    before = target.mode(None)
+    try:
+        _enter_import(target)
+        yield before
+    finally:
+        try:
+            if target.mode(None) != before:
+                target.set_mode(None, before)
+        except WiretagError as error:
+            raise RegistryError(
+                f"the target may still be in the IMPORT mode, in which producers cannot register. "
+                f"Call set_mode({before!r}) on it, and copy again. Cause: {error}"
+            ) from error
+
+
+def _enter_import(target: Store) -> None:
+    reason = "it did not enter the IMPORT mode"
+    try:
+        # Without force, Confluent would first delete all soft-deleted versions for good.
+        target.set_mode(None, "IMPORT", force=True)
+        if target.mode(None) == "IMPORT":
+            return
+    except Refused as refusal:
+        reason = refusal.message
+    message = f"nothing was copied, since the target cannot import ids: {reason}"
+    raise Refused(Code.NOT_PERMITTED, message)
+
+
+def _require(problem: str, faults: Iterator[str]) -> None:
+    if found := list(dict.fromkeys(faults)):
+        more = f"; and {len(found) - _FAULTS_SHOWN} more" if len(found) > _FAULTS_SHOWN else ""
+        raise Refused(Code.ID_MISMATCH, f"{problem}: {'; '.join(found[:_FAULTS_SHOWN])}{more}")
+
+
+def _named(place: Place) -> str:
+    return f"version {place[1]} of {place[0]!r}"

@@ -1,0 +1,273 @@
+"""A store behind Confluent's REST API, asking only for what the usual registries share."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+from urllib.parse import quote
+from uuid import UUID
+
+from wiretag.registry_client import qualified, shapes
+from wiretag.registry_client.admission import key_warning
+from wiretag.registry_client.connections import Request
+from wiretag.registry_client.history import check_subject, is_id
+from wiretag.registry_client.judging import judge, judged_versions
+from wiretag.registry_client.references import resolver_for
+from wiretag.registry_client.settings import check_choice
+from wiretag.registry_client.store import (
+    Code,
+    Document,
+    Entry,
+    IgnoreUnknown,
+    Mode,
+    Refused,
+    Verdict,
+    VersionNumber,
+)
+from wiretag.registry_client.transport import NoSuchRoute, Transport
+from wiretag.serdes.compatibility import Level
+from wiretag.serdes.errors import (
+    IncompatibleSchema,
+    RegistryError,
+    RegistryUnavailable,
+    SchemaError,
+)
+
+log = logging.getLogger("wiretag.registry")
+
+T = TypeVar("T")
+
+_BAD_SCHEMA = (413, 422, Code.BAD_SCHEMA, Code.SCHEMA_TOO_LARGE)
+_NO_SOFT_DELETION = "/apis/ccompat/v6"
+
+
+class RestStore:
+    """A `Store` on another machine."""
+
+    def __init__(self, transport: Transport, context: str, *, normalize: bool) -> None:
+        qualified.check_context(context)
+        self._transport = transport
+        self._context = context
+        self._normalize = normalize
+        # A registry with no contexts refuses this form. It would ignore one in the query.
+        self._root = "" if context == "." else f"/contexts/{_segment(context)}"
+
+    def register(self, subject: str, document: Document) -> int:
+        path, schema, warnings = f"{_subject(subject)}/versions", document.origin, []
+        if schema is not None and not schema.registry_can_judge:
+            with IgnoreUnknown():
+                return self.lookup(subject, document).id
+            warnings = judge(self, subject, schema)
+        replaced = self._replaced_key(subject, document)
+        schema_id = self._offer(path, shapes.body(document), shapes.schema_id, self._normalize)
+        if not self._has_imports(schema_id, document):
+            raise SchemaError(
+                f"the registry gave this schema the id {schema_id}, which it has with other "
+                "imports, so messages would be misread. It tells schemas apart by their own text "
+                "only: change that too, if only in a doc."
+            )
+        if replaced not in (None, schema_id):
+            warnings.append(key_warning(subject))
+        for warning in warnings:
+            log.warning("%s", warning)
+        return schema_id
+
+    def lookup(self, subject: str, document: Document, *, deleted: bool = False) -> Entry:
+        path, body, read = _subject(subject), shapes.body(document), partial(shapes.entry, subject)
+        entry = self._offer(path, body, read, self._normalize, deleted=deleted)
+        if not self._has_imports(entry.id, document):
+            raise Refused(Code.UNKNOWN_SCHEMA, f"the schema is not a version of {subject!r}")
+        # Karapace leaves the references out of this answer.
+        return replace(entry, document=replace(entry.document, references=document.references))
+
+    def verdict(self, subject: str, document: Document) -> Verdict:
+        with IgnoreUnknown():
+            self.lookup(subject, document)
+            return Verdict(True)
+        # One version at a time, since only Confluent has a route for all of them.
+        path, body = f"/compatibility{_subject(subject)}/versions", shapes.body(document)
+        verdicts = [
+            self._offer(f"{path}/{number}", body, shapes.verdict, self._normalize, verbose=True)
+            for number in judged_versions(self, subject, self.level(subject))
+        ]
+        messages = dict.fromkeys(message for each in verdicts for message in each.messages)
+        return Verdict(all(each.compatible for each in verdicts), tuple(messages))
+
+    def restore(self, entry: Entry) -> None:
+        body = shapes.body(entry.document) | {"id": entry.id, "version": entry.version}
+        given = self._offer(f"{_subject(entry.subject)}/versions", body, shapes.schema_id, False)
+        if given != entry.id:
+            raise Refused(Code.ID_MISMATCH, f"the registry gave the id {given}, not {entry.id}")
+
+    def document(self, schema_id: int | UUID) -> Document:
+        with IgnoreUnknown():
+            if isinstance(schema_id, UUID):
+                path = f"/schemas/guids/{schema_id}"
+                if found := self._if_offered(lambda: self._ask("GET", path, shapes.document)):
+                    return found
+            elif is_id(schema_id):
+                return self._ask("GET", f"/schemas/ids/{schema_id:d}", shapes.document)
+        raise Refused(Code.UNKNOWN_SCHEMA, f"there is no schema with id {schema_id}")
+
+    def contexts(self) -> list[str]:
+        request = Request("GET", "/contexts", {})
+        read = shapes.list_of(shapes.text)
+        return sorted(self._if_offered(lambda: self._transport.ask(request, read)) or ["."])
+
+    def subjects(self, *, deleted: bool = False) -> list[str]:
+        listed = self._listing("/subjects", shapes.text, deleted)
+        names = (qualified.split(each, self._context) for each in listed)
+        return sorted(name for context, name in names if context == self._context)
+
+    def versions(self, subject: str, *, deleted: bool = False) -> list[int]:
+        if numbers := self._listing(f"{_subject(subject)}/versions", shapes.number, deleted):
+            return sorted(numbers)
+        raise Refused(Code.UNKNOWN_SUBJECT, f"there is no subject {subject!r}")
+
+    def entry(self, subject: str, version: VersionNumber, *, deleted: bool = False) -> Entry:
+        # A reference may name another context, and its own references then belong there too.
+        context, plain = qualified.split(str(subject), self._context)
+        check_subject(subject and plain)
+        path = f"/subjects/{_segment(subject)}/versions/{_version(version)}"
+        entry = self._ask("GET", path, partial(shapes.entry, subject), deleted=deleted)
+        if context == self._context:
+            return entry
+        return replace(entry, document=qualified.exported(entry.document, context))
+
+    def delete_subject(self, subject: str, *, permanent: bool) -> list[int]:
+        return sorted(self._delete(_subject(subject), shapes.list_of(shapes.number), permanent))
+
+    def delete_version(self, subject: str, version: VersionNumber, *, permanent: bool) -> int:
+        if _version(version) == "latest":  # Repeated after a lost answer, it would delete another.
+            version = self.versions(subject, deleted=permanent)[-1]
+        return self._delete(f"{_subject(subject)}/versions/{version}", shapes.number, permanent)
+
+    def level(self, subject: str | None) -> Level:
+        return self._setting("/config", subject, shapes.level)
+
+    def set_level(self, subject: str | None, level: Level) -> None:
+        check_choice("compatibility", level)
+        self._ask("PUT", _scoped("/config", subject), shapes.level, {"compatibility": level})
+
+    def mode(self, subject: str | None) -> Mode:
+        return self._if_offered(lambda: self._setting("/mode", subject, shapes.mode)) or "READWRITE"
+
+    def set_mode(self, subject: str | None, mode: Mode, *, force: bool = False) -> None:
+        path, body = _scoped("/mode", subject), {"mode": mode}
+        if not self._if_offered(lambda: self._ask("PUT", path, shapes.mode, body, force=force)):
+            raise Refused(Code.NOT_PERMITTED, "this registry's mode cannot be changed")
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _ask(
+        self, method: str, path: str, read: Callable[[Any], T], body: object = None, **query: int
+    ) -> T:
+        given = {name: "true" if value is True else value for name, value in query.items() if value}
+        return self._transport.ask(Request(method, self._root + path, given, body), read)
+
+    def _offer(
+        self, path: str, body: object, read: Callable[[Any], T], normalize: bool, **query: int
+    ) -> T:
+        """Registries agree on the status for a schema that they will not take, not on the code."""
+        try:
+            return self._ask("POST", path, read, body, normalize=normalize, **query)
+        except Refused as refusal:
+            if refusal.code in (409, Code.INCOMPATIBLE):
+                raise IncompatibleSchema(f"the registry refused the schema: {refusal}") from None
+            if refusal.code in _BAD_SCHEMA:
+                raise SchemaError(f"the registry cannot use the schema: {refusal}") from None
+            raise
+
+    def _listing(self, path: str, read: Callable[[object], T], deleted: bool) -> list[T]:
+        """The server chooses the size of a page. One that does not page repeats itself."""
+        found: dict[T, None] = {}
+        while True:
+            offset = len(found)
+            page = self._ask("GET", path, shapes.list_of(read), deleted=deleted, offset=offset)
+            found |= dict.fromkeys(page)
+            if len(found) == offset:
+                return list(found)
+
+    def _setting(self, path: str, subject: str | None, read: Callable[[Any], T]) -> T:
+        if subject is not None:
+            with IgnoreUnknown():
+                try:
+                    return self._ask("GET", _scoped(path, subject), read, defaultToGlobal=True)
+                except Refused as refusal:
+                    if refusal.code not in (Code.NO_SUBJECT_LEVEL, Code.NO_SUBJECT_MODE):
+                        raise
+        return self._ask("GET", path, read, defaultToGlobal=bool(self._root))
+
+    def _delete(self, path: str, read: Callable[[Any], T], permanent: bool) -> T:
+        urls = (each.url for each in self._transport.endpoints)
+        if not permanent and any(url.endswith(_NO_SOFT_DELETION) for url in urls):
+            raise Refused(
+                Code.NOT_PERMITTED,
+                f"Apicurio's {_NO_SOFT_DELETION} deletes only for good, which leaves messages "
+                "unreadable. If you mean that, pass permanent=True.",
+            )
+        return self._ask("DELETE", path, read, permanent=permanent)
+
+    def _if_offered(self, ask: Callable[[], T]) -> T | None:
+        """None if the route is missing both before and after the registry proves to be there."""
+        with suppress(NoSuchRoute):
+            return ask()
+        with IgnoreUnknown():
+            self.document(2**31 - 1)
+        with suppress(NoSuchRoute):
+            return ask()
+        return None
+
+    def _has_imports(self, schema_id: int, document: Document) -> bool:
+        """Apicurio 2.3 takes two schemas for one if only their references differ."""
+        if not document.references:
+            return True
+        held, resolver = self.document(schema_id), resolver_for(self)
+        if set(held.references) == set(document.references):
+            return True
+        with IgnoreUnknown():
+            return resolver.schema(held).imports == resolver.schema(document).imports
+        return False
+
+    def _replaced_key(self, subject: str, document: Document) -> int | None:
+        """The id of the key schema that `document` would follow, if we are allowed to ask."""
+        if not subject.endswith("-key"):
+            return None
+        try:
+            with IgnoreUnknown():
+                self.lookup(subject, document)
+                return None
+            return self.entry(subject, self.versions(subject, deleted=True)[-1], deleted=True).id
+        except RegistryUnavailable:
+            raise
+        except RegistryError:
+            return None
+
+
+def _segment(text: str) -> str:
+    """Dots alone would be read as a step along the path."""
+    return quote(text, safe="") if text.strip(".") else "%2E" * len(text)
+
+
+def _scoped(path: str, subject: str | None) -> str:
+    if subject is None:
+        return path
+    check_subject(subject)
+    return f"{path}/{_segment(subject)}"
+
+
+def _subject(subject: str) -> str:
+    check_subject(subject)
+    return f"/subjects/{_segment(subject)}"
+
+
+def _version(version: object) -> str:
+    if version in ("latest", -1):
+        return "latest"
+    if type(version) is not int or not 0 < version < 2**31:
+        message = f"a version is 'latest' or counts from 1, not {version!r:.200}"
+        raise Refused(Code.BAD_VERSION, message)
+    return str(version)

@@ -1,0 +1,84 @@
+"""The JSON of Confluent's REST API, as a client meets it. A wrong shape is a `ValueError`."""
+
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from wiretag.registry_client.history import is_id
+from wiretag.registry_client.store import Document, Entry, Mode, Reference, Verdict
+from wiretag.registry_client.transport import printable
+from wiretag.serdes.compatibility import LEVELS, Level
+
+T = TypeVar("T")
+
+
+def body(document: Document) -> dict[str, Any]:
+    optional = {
+        "references": [vars(each) for each in document.references] or None,
+        "metadata": document.metadata and json.loads(document.metadata),
+        "ruleSet": document.rule_set and json.loads(document.rule_set),
+    }
+    present = {name: value for name, value in optional.items() if value is not None}
+    return {"schema": document.text, "schemaType": document.schema_type} | present
+
+
+def document(data: object) -> Document:
+    metadata, rule_set = (_member(data, name) for name in ("metadata", "ruleSet"))
+    return Document(
+        text(_member(data, "schemaType") or "AVRO"),
+        text(_member(data, "schema")),
+        tuple(list_of(_reference)(_member(data, "references") or [])),
+        None if metadata is None else json.dumps(metadata),
+        None if rule_set is None else json.dumps(rule_set),
+    )
+
+
+def entry(subject: str, data: object) -> Entry:
+    return Entry(subject, number(_member(data, "version")), schema_id(data), document(data))
+
+
+def schema_id(data: object) -> int:
+    return number(_member(data, "id"))
+
+
+def verdict(data: object) -> Verdict:
+    messages = list_of(text)(_member(data, "messages") or [])
+    return Verdict(_exactly(bool, _member(data, "is_compatible")), tuple(map(printable, messages)))
+
+
+def level(data: object) -> Level:
+    found = _member(data, "compatibilityLevel") or _member(data, "compatibility")
+    return LEVELS[LEVELS.index(cast(Level, found))]
+
+
+def mode(data: object) -> Mode:
+    return cast(Mode, printable(text(_member(data, "mode"))))
+
+
+def text(data: object) -> str:
+    return _exactly(str, data)
+
+
+def number(data: object) -> int:
+    if not is_id(data):
+        raise ValueError
+    return _exactly(int, data)
+
+
+def list_of(read: Callable[[object], T]) -> Callable[[object], list[T]]:
+    return lambda data: [read(item) for item in _exactly(list, data)]
+
+
+def _reference(data: object) -> Reference:
+    name, subject = (text(_member(data, key)) for key in ("name", "subject"))
+    return Reference(name, subject, _exactly(int, _member(data, "version")))
+
+
+def _member(data: object, name: str) -> object:
+    return _exactly(dict, data).get(name)
+
+
+def _exactly(kind: type[T], data: object) -> T:
+    if type(data) is not kind:
+        raise ValueError
+    return data
