@@ -4,7 +4,13 @@ from importlib import import_module
 
 from benchmarks.timing import print_table
 
-SUITES = {"avro": "Avro"}
+SUITES = {
+    "avro": "Avro",
+    "protobuf": "Protobuf",
+    "thrift": "Thrift",
+    "json_schema": "JSON Schema",
+    "messagepack": "MessagePack",
+}
 
 print(f"{platform.python_implementation()} {platform.python_version()}, {platform.machine()}.")
 print("Each peer's figure is its time as a multiple of wiretag's.")

@@ -1,10 +1,12 @@
 """Judges a new version of a schema against the old ones, at a compatibility level."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, get_args
 
 from wiretag.serdes.errors import SchemaError
+from wiretag.serdes.rules import FORMAT_CHANGED, KEY_CHANGED, Example, Mismatch
 from wiretag.serdes.schema import Schema
 
 Level = Literal[
@@ -18,36 +20,34 @@ Level = Literal[
 ]
 LEVELS: tuple[Level, ...] = get_args(Level)
 Readers = Literal["new readers", "old readers"]
+DeployOrder = Literal["any", "consumers first", "producers first", "none"]
+
+_PROTECTED: dict[str, tuple[Readers, ...]] = {
+    "NONE": (),
+    "BACKWARD": ("new readers",),
+    "FORWARD": ("old readers",),
+    "FULL": ("new readers", "old readers"),
+}
+_ORDERS: dict[frozenset[str], DeployOrder] = {
+    frozenset(): "any",
+    frozenset({"old readers"}): "consumers first",
+    frozenset({"new readers"}): "producers first",
+}
+_KEY_DETAIL = "the schema id is part of a key's bytes, so equal keys may go to other partitions"
 
 
-@dataclass(frozen=True)
-class Rule:
-    """One way in which a reader and a writer can disagree."""
-
-    id: str
-    fix: str
-    breaking: bool = True
-
-
-@dataclass(frozen=True)
-class Mismatch:
-    """A place where a rule applies to one reader and one writer."""
-
-    rule: Rule
-    path: str
-    detail: str
-
-
-@dataclass(frozen=True)
-class Finding:
+@dataclass(frozen=True, kw_only=True)
+class Finding(Mismatch):
     """A mismatch between the new version and an old one, and whom it hurts."""
 
-    rule: Rule
-    path: str
-    detail: str
     hurts: Readers
     against: int
     """The old version's place in the list that was checked, from 0."""
+
+    @cached_property
+    def example(self) -> Example | None:
+        """A small event that fails or is misread for this reason, if one was found."""
+        return self.show() if self.show else None
 
     def __str__(self) -> str:
         place = f" at {self.path}" if self.path else ""
@@ -56,37 +56,65 @@ class Finding:
 
 @dataclass(frozen=True)
 class Report:
+    new: Schema = field(repr=False)
+    history: tuple[Schema, ...] = field(repr=False)
+    level: Level
     findings: tuple[Finding, ...]
+    """What hurts the readers that the level protects."""
 
     @property
     def compatible(self) -> bool:
         return not any(finding.rule.breaking for finding in self.findings)
 
+    @cached_property
+    def tolerated(self) -> tuple[Finding, ...]:
+        """What hurts the readers that the level does not protect."""
+        others = [each for each in get_args(Readers) if each not in _protected(self.level)]
+        return tuple(_findings(self.new, self.history, self.level, others))
 
-FORMAT_CHANGED = Rule("format-changed", "Keep the format, or publish under a new subject.")
+    @property
+    def deploy_order(self) -> DeployOrder:
+        """Which side must be upgraded before the other."""
+        hurt = frozenset(f.hurts for f in self.findings + self.tolerated if f.rule.breaking)
+        return _ORDERS.get(hurt, "none")
 
 
 def check(
-    new: Schema, old: Schema | Sequence[Schema], *, level: Level = "FULL_TRANSITIVE"
+    new: Schema,
+    old: Schema | Sequence[Schema],
+    *,
+    level: Level = "FULL_TRANSITIVE",
+    key: bool = False,
 ) -> Report:
-    """Compare `new` with `old`, which is one schema or a history, oldest first."""
+    """Compare `new` with `old`: one schema or a history, oldest first. `key` says it is a key's."""
     if level not in LEVELS:
         raise SchemaError(f"unknown compatibility level {level!r}; use one of {', '.join(LEVELS)}")
-    history = list(enumerate([old] if isinstance(old, Schema) else old))
-    findings: list[Finding] = []
-    for place, earlier in history if level.endswith("TRANSITIVE") else history[-1:]:
-        if level.startswith(("BACKWARD", "FULL")):
-            findings += _findings(new, earlier, "new readers", place)
-        if level.startswith(("FORWARD", "FULL")):
-            findings += _findings(earlier, new, "old readers", place)
-    return Report(tuple(findings))
+    history = (old,) if isinstance(old, Schema) else tuple(old)
+    findings = list(_findings(new, history, level, _protected(level)))
+    if key and history and new != history[-1]:
+        latest = len(history) - 1
+        findings.append(Finding(KEY_CHANGED, "", _KEY_DETAIL, hurts="old readers", against=latest))
+    return Report(new, history, level, tuple(findings))
 
 
-def _findings(reader: Schema, writer: Schema, hurts: Readers, against: int) -> list[Finding]:
-    mismatches: Iterable[Mismatch]
+def _protected(level: Level) -> tuple[Readers, ...]:
+    return _PROTECTED[level.removesuffix("_TRANSITIVE")]
+
+
+def _findings(
+    new: Schema, history: Sequence[Schema], level: Level, sides: Sequence[Readers]
+) -> Iterator[Finding]:
+    places = range(len(history))
+    for place in places if level.endswith("TRANSITIVE") else places[-1:]:
+        old, between = history[place], history[place + 1 :]
+        for hurts in sides:
+            reader, writer = (new, old) if hurts == "new readers" else (old, new)
+            for each in _mismatches(reader, writer, between):
+                yield Finding(**vars(each), hurts=hurts, against=place)
+
+
+def _mismatches(reader: Schema, writer: Schema, between: Sequence[Schema]) -> Iterable[Mismatch]:
     if type(reader) is type(writer):
-        mismatches = reader.mismatches(writer)
-    else:
-        detail = f"{type(reader).__name__} cannot read {type(writer).__name__}"
-        mismatches = [Mismatch(FORMAT_CHANGED, "", detail)]
-    return [Finding(each.rule, each.path, each.detail, hurts, against) for each in mismatches]
+        return reader.mismatches(writer, [each for each in between if type(each) is type(reader)])
+    detail = f"{type(reader).__name__} cannot read {type(writer).__name__}"
+    return [Mismatch(FORMAT_CHANGED, "", detail)]

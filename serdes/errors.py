@@ -19,6 +19,16 @@ class SchemaError(WiretagError):
     """A schema is not valid. Fix the schema."""
 
 
+class MissingExtra(WiretagError, ImportError):
+    """A format or a command needs libraries that are not installed. Install the extra."""
+
+    @classmethod
+    def of(cls, feature: str, extra: str, error: ImportError) -> Self:
+        return cls(
+            f"{feature} needs {error.name}: install wiretag with its extra, wiretag[{extra}]"
+        )
+
+
 class IncompatibleSchema(SchemaError):
     """The registry refused a new version, for the reasons in `findings` where it gave any."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from random import Random
 
     from wiretag.serdes.codec.nodes import Reader, Writer
-    from wiretag.serdes.compatibility import Mismatch
     from wiretag.serdes.rewrite.pairing import Rewrite
+    from wiretag.serdes.rules import Mismatch
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,11 @@ class Schema(ABC):
         """Write what `resolve` read, and a handler edited, as `writer` again, losing nothing."""
 
     @abstractmethod
-    def mismatches(self, writer: Self) -> Iterable[Mismatch]:
-        """All that can go wrong when this schema reads `writer`, by the format's own rules."""
+    def mismatches(self, writer: Self, between: Sequence[Self] = ()) -> Iterable[Mismatch]:
+        """All that can go wrong when this schema reads `writer`, by the format's own rules.
+
+        `between` are the versions that came between the two, which can tell a reuse from a rename.
+        """
 
     @abstractmethod
     def sample(self, random: Random) -> Any:

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from wiretag.registry_client import Registry
+from wiretag.serdes import formats as _formats
 from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.compatibility import Finding, Report, check
 from wiretag.serdes.deserializer import Deserializer
@@ -13,6 +14,7 @@ from wiretag.serdes.errors import (
     DeliveryError,
     EncodeError,
     IncompatibleSchema,
+    MissingExtra,
     RegistryError,
     RegistryUnavailable,
     SchemaError,
@@ -37,20 +39,22 @@ if TYPE_CHECKING:
     from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
     from wiretag.serdes.avro import Avro, Duration
 else:
-    _LOADED_ON_USE = {
+    _MODULES = {
         "AsyncDeserializer": "asynchronous",
         "AsyncSerializer": "asynchronous",
-        "Avro": "avro",
         "Duration": "avro",
     }
 
     def __getattr__(name):
-        if name not in _LOADED_ON_USE:
-            raise AttributeError(f"module 'wiretag' has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"wiretag.serdes.{_LOADED_ON_USE[name]}"), name)
-        return globals()[name]
+        """Formats and asyncio load on first use."""
+        if name in _formats.FORMATS:
+            return _formats.format_class(name)
+        if name in _MODULES:
+            return getattr(import_module(f"wiretag.serdes.{_MODULES[name]}"), name)
+        raise AttributeError(f"module 'wiretag' has no attribute {name!r}")
 
 
+# The formats that need an extra are left out, so that `import *` works without it.
 __all__ = [
     "AsyncDeserializer",
     "AsyncSerializer",
@@ -66,6 +70,7 @@ __all__ = [
     "Finding",
     "IncompatibleSchema",
     "MessageContext",
+    "MissingExtra",
     "Registry",
     "RegistryError",
     "RegistryUnavailable",

@@ -6,22 +6,24 @@ from collections.abc import Iterator
 from wiretag.serdes.avro.match import Match, NoMatch, RecordMatch
 from wiretag.serdes.avro.model import Enum, Fixed, Named, Type, Union
 from wiretag.serdes.avro.paths import parts
-from wiretag.serdes.compatibility import Mismatch, Rule
 from wiretag.serdes.errors import join_path
+from wiretag.serdes.rules import (
+    BRANCH_MISSING,
+    DEFAULT_MISSING,
+    MAY_NOT_FIT,
+    NEW_FIELD,
+    NUMBER_NARROWED,
+    SYMBOL_MISSING,
+    TYPE_CHANGED,
+    Mismatch,
+    Rule,
+)
 
-_NEW_FIELD = "Keep the type, and add a new field with a default for the new one."
-
-TYPE_CHANGED = Rule("type-changed", _NEW_FIELD)
 NAME_CHANGED = Rule("name-changed", "Keep the name, or give each version the other as an alias.")
-SIZE_CHANGED = Rule("size-changed", _NEW_FIELD)
-NUMBER_NARROWED = Rule("number-narrowed", _NEW_FIELD)
-SCALE_CHANGED = Rule("scale-changed", _NEW_FIELD)
-UNIT_CHANGED = Rule("unit-changed", _NEW_FIELD)
-BRANCH_MISSING = Rule("branch-missing", "Give readers the branch before anyone writes it.")
-SYMBOL_MISSING = Rule("symbol-missing", "Give the readers' enum a default first, or the symbol.")
-DEFAULT_MISSING = Rule("default-missing", "Give the field a default in the version that has it.")
+SIZE_CHANGED = Rule("size-changed", NEW_FIELD)
+SCALE_CHANGED = Rule("scale-changed", NEW_FIELD)
+UNIT_CHANGED = Rule("unit-changed", NEW_FIELD)
 RENAME_UNSEEN = Rule("rename-unseen", "Keep the name, or give readers the alias first.")
-MAY_NOT_FIT = Rule("may-not-fit", "Make sure that no such value is written.", breaking=False)
 
 _INEXACT = {("int", "float"), ("long", "float"), ("long", "double")}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -23,10 +23,10 @@ from wiretag.serdes.avro.samples import Sampler
 from wiretag.serdes.avro.unsized import UnsizedReader, UnsizedWriter
 from wiretag.serdes.avro.writing import Writers
 from wiretag.serdes.codec.nodes import Writer, read_index
-from wiretag.serdes.compatibility import Mismatch
 from wiretag.serdes.documents import in_file, nesting_checked, parse_json, print_json, read_document
 from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError
 from wiretag.serdes.rewrite.pairing import Rewrite
+from wiretag.serdes.rules import Mismatch
 from wiretag.serdes.schema import Resolution, Schema
 
 
@@ -107,7 +107,7 @@ class Avro(Schema):
             splicing, hidden = UnsizedWriter(splicing), UnsizedReader(hidden)
         return Rewrite(splicing, pairing, hidden, pairings.watches)
 
-    def mismatches(self, writer: Self) -> list[Mismatch]:
+    def mismatches(self, writer: Self, between: Sequence[Self] = ()) -> list[Mismatch]:
         with nesting_checked():
             return list(rules.mismatches(Matcher().match(writer._root, self._root)))
 

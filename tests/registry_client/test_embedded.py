@@ -14,7 +14,6 @@ from wiretag.registry_client.embedded import EmbeddedStore
 from wiretag.registry_client.references import Resolver
 from wiretag.registry_client.store import Code, Document, Entry, Reference, Refused, Verdict
 from wiretag.serdes.avro import Avro
-from wiretag.serdes.compatibility import Mismatch, Rule
 from wiretag.serdes.errors import (
     IncompatibleSchema,
     RegistryError,
@@ -23,6 +22,7 @@ from wiretag.serdes.errors import (
     UnknownSchema,
 )
 from wiretag.serdes.limits import limits
+from wiretag.serdes.rules import Mismatch, Rule
 
 ORDER_ID, INVOICE_ID = 136034485, 839248180
 
@@ -83,7 +83,7 @@ def test_a_refusal_names_the_versions_and_the_way_out():
 
 def test_findings_that_break_nothing_are_logged(monkeypatch, caplog):
     mild = Mismatch(Rule("mild", "Take care.", breaking=False), "id", "it changed")
-    monkeypatch.setattr(Avro, "mismatches", lambda reader, writer: [mild])
+    monkeypatch.setattr(Avro, "mismatches", lambda *schemas: [mild])
     registry = Registry("memory://", compatibility="BACKWARD")
     for n in (1, 2, 2):
         registry.register("orders", order(n))

@@ -1,0 +1,56 @@
+"""The ways in which a reader and a writer can disagree. A format may add rules of its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    """Stable, so that scripts can rely on it."""
+    fix: str
+    breaking: bool = True
+
+
+@dataclass(frozen=True)
+class Example:
+    """An event that was really written and read, by a reader that follows its format's rules."""
+
+    written: Any
+    error: str | None = None
+    """Why reading failed."""
+    read: Any = None
+    """If it did not fail, the wrong value that it gave."""
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """A place where a rule applies to one reader and one writer."""
+
+    rule: Rule
+    path: str
+    detail: str
+    show: Callable[[], Example | None] | None = field(default=None, compare=False, repr=False)
+    """Looks for a small event that goes wrong here. Called only if somebody asks."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"show": None}
+
+
+NEW_FIELD = "Keep the type, and add a new field with a default for the new one."
+
+FORMAT_CHANGED = Rule("format-changed", "Keep the format, or publish under a new subject.")
+TYPE_CHANGED = Rule("type-changed", NEW_FIELD)
+NUMBER_NARROWED = Rule("number-narrowed", NEW_FIELD)
+BRANCH_MISSING = Rule("branch-missing", "Give readers the branch before anyone writes it.")
+SYMBOL_MISSING = Rule("symbol-missing", "Give readers the symbol, or their enum a default, first.")
+DEFAULT_MISSING = Rule("default-missing", "Give the field a default in the version that has it.")
+REQUIRED_MISSING = Rule(
+    "required-missing", "Make the field optional, or have every version write it."
+)
+TAG_REUSED = Rule("tag-reused", "Give the new field a number that no version has used.")
+MAY_NOT_FIT = Rule("may-not-fit", "Make sure that no such value is written.", breaking=False)
+KEY_CHANGED = Rule(
+    "key-changed", "Keep key schemas as they are, or use a new topic.", breaking=False
+)
