@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from copy import copy
 from typing import Any, NoReturn, Self, TypeVar
 
-from wiretag.serdes.deserializer import Deserializer, Fallback
+from wiretag.serdes.deserializer import Deserializer, Fallback, Upgrades
 from wiretag.serdes.event import Event
 from wiretag.serdes.given import Schemas
 from wiretag.serdes.serializer import Serializer
@@ -111,9 +111,10 @@ class AsyncDeserializer:
         registry: SchemaSource,
         schema: Schemas | None = None,
         *,
+        upgrades: Upgrades | None = None,
         fallback: Fallback | None = None,
     ) -> None:
-        self._wrap(Deserializer(registry, schema, fallback=fallback))
+        self._wrap(Deserializer(registry, schema, upgrades=upgrades, fallback=fallback))
 
     @classmethod
     def of(cls, deserializer: Deserializer | Self) -> Self:

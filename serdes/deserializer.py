@@ -1,6 +1,6 @@
 """Turns messages into values, reading each writer's schema as this service's own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -14,16 +14,19 @@ from wiretag.serdes.event import Plan
 from wiretag.serdes.given import Schemas, as_schemas
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.source import SchemaSource, Wait, block
+from wiretag.serdes.upgrades import Upgrade, guarded, nearest, successor
 from wiretag.serdes.warm import WarmDeserializer
 
 Fallback = Callable[[bytes], Any]
+Upgrades = Mapping[Any, Callable[[Any], Any]]
 
 
 class Deserializer(WarmDeserializer):
     """Call it as `deserialize(data, ctx=None)`, or `.read` for an `Event`.
 
-    With no schema it reads each message as it was written. `fallback` reads those that have no
-    prefix. It is safe to share between threads.
+    With no schema it reads each message as it was written. `upgrades` has a function for each old
+    schema across a breaking change, and `fallback` reads messages that have no prefix.
+    It is safe to share between threads.
     """
 
     def __init__(
@@ -31,10 +34,16 @@ class Deserializer(WarmDeserializer):
         registry: SchemaSource,
         schema: Schemas | None = None,
         *,
+        upgrades: Upgrades | None = None,
         fallback: Fallback | None = None,
     ) -> None:
         self.registry = registry
         self.schemas = () if schema is None else as_schemas(schema)
+        self._upgrades = [
+            Upgrade(old, function, successor(old, self.schemas))
+            for given, function in (upgrades or {}).items()
+            for old in as_schemas(given)
+        ]
         self._wait: Wait = block
         self._unframed = None
         if fallback is not None:
@@ -58,26 +67,21 @@ class Deserializer(WarmDeserializer):
     def _add_plan(self, message: bytes, schema_id: int | UUID, start: int, found: Schema) -> Plan:
         with _blaming(schema_id):
             writer, length = found.select(message[start:])
-            reader = self._reader_of(writer)
-            resolution = reader.resolve(writer) if reader else self._unknown_type(writer)
-            rewrite = reader.rewrite(writer) if reader else None
+            plan = self._plan_for(schema_id, writer)
         key = schema_id.bytes if isinstance(schema_id, UUID) else schema_id
-        plan = Plan(resolution, schema_id, writer, reader, rewrite)
         plan.place(message[start : start + length], start + length, self._plans.get(key))
         return remember(self._plans, key, plan)
 
-    def _reader_of(self, writer: Schema) -> Schema | None:
-        readers = [
-            each
-            for each in self.schemas or [writer]
-            if type(each) is type(writer) and each.is_same_type(writer)
-        ]
-        return min(readers, key=lambda each: each.name != writer.name, default=None)
-
-    def _unknown_type(self, writer: Schema) -> Resolution:
+    def _plan_for(self, schema_id: int | UUID, writer: Schema) -> Plan:
+        readers = [each for each in self.schemas or [writer] if each.reads(writer)]
+        reader = min(readers, key=lambda each: each.name != writer.name, default=None)
+        if upgrade := nearest(writer, reader, self._upgrades):
+            return Plan(upgrade.resolve(writer), schema_id, writer, upgrade.current)
+        if reader is not None:
+            return Plan(reader.resolve(writer), schema_id, writer, reader, reader.rewrite(writer))
         known = " or ".join(each.described for each in self.schemas)
         reason = f"it is {writer.described}, and the reader knows only {known}"
-        return Resolution(Failing(reason, kind=UnknownType))
+        return Plan(Resolution(Failing(reason, kind=UnknownType)), schema_id, writer)
 
 
 @contextmanager
@@ -94,11 +98,4 @@ def _blaming(schema_id: int | UUID) -> Iterator[None]:
 
 
 def _fall_back(fallback: Fallback, data: bytes) -> Any:
-    try:
-        return fallback(data)
-    except MemoryError:
-        raise
-    except Exception as error:
-        # Not its text, which may quote the payload.
-        reason = f"{framing.unframed(data)}; the fallback raised {type(error).__name__}"
-        raise DecodeError(reason) from error
+    return guarded(fallback, f"{framing.unframed(data)}; the fallback")(data)

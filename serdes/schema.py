@@ -103,9 +103,13 @@ class Schema(ABC):
         """Whether `writer` is some version of the event type that this schema describes."""
         return self.name == writer.name
 
+    def reads(self, writer: Schema) -> bool:
+        """Whether `writer` has this format, and is some version of this type."""
+        return type(writer) is type(self) and self.is_same_type(writer)
+
     def counterpart(self, other: Schema) -> Self | None:
         """The type in this document that is some version of `other`, if there is one."""
-        return self if type(other) is type(self) and self.is_same_type(other) else None
+        return self if self.reads(other) else None
 
     def select(self, body: bytes) -> tuple[Self, int]:
         """The type in this document that wrote `body`, and the length of the marker before it."""

@@ -71,7 +71,9 @@ class RecordMatch(Match):
 
 
 class Matcher:
-    def __init__(self) -> None:
+    def __init__(self, *, by_the_book: bool = False) -> None:
+        """`by_the_book` leaves out the two steps that go past the specification."""
+        self._by_the_book = by_the_book
         self._made: dict[tuple[Type, Type], Match] = {}
 
     def match(self, writer: Type, reader: Type) -> Match:
@@ -86,7 +88,8 @@ class Matcher:
             if (branch := _best_branch(writer, reader)) is None:
                 return NoMatch(writer, reader)
             return IntoUnion(writer, reader, self.match(writer, branch))
-        if _distance(writer, reader) is None:
+        narrowed = self._by_the_book and (writer.kind, reader.kind) == ("long", "int")
+        if narrowed or _distance(writer, reader) is None:
             return NoMatch(writer, reader)
         if isinstance(writer, Record) and isinstance(reader, Record):
             return self._records(writer, reader)
@@ -97,7 +100,7 @@ class Matcher:
     def _records(self, writer: Record, reader: Record) -> RecordMatch:
         # Known before its fields are matched, since they may lead back to it.
         records = self._made[writer, reader] = RecordMatch(writer, reader)
-        pairs = _pair_fields(writer, reader)
+        pairs = _pair_fields(writer, reader, self._by_the_book)
         for written in writer.fields:
             if read := pairs.get(written):
                 match = self.match(written.type, read.type)
@@ -113,7 +116,7 @@ def names_match(writer: Named, reader: Named) -> bool:
     return writer.short_name == reader.short_name or writer.name in reader.aliases
 
 
-def _pair_fields(writer: Record, reader: Record) -> dict[Field, Field]:
+def _pair_fields(writer: Record, reader: Record, by_the_book: bool) -> dict[Field, Field]:
     """The reader's field for each of the writer's that has one."""
     written = {each.name: each for each in writer.fields}
     unfilled = {each.name: each for each in reader.fields}
@@ -130,7 +133,7 @@ def _pair_fields(writer: Record, reader: Record) -> dict[Field, Field]:
     for source in writer.fields:
         pair(source, source.name)
     # Past the specification: without this, an old reader takes a renamed field for a missing one.
-    for source in writer.fields:
+    for source in () if by_the_book else writer.fields:
         for alias in source.aliases:
             pair(source, alias)
     return pairs

@@ -38,7 +38,8 @@ class Parser:
         self._strict = strict
         self._find = find
         self._defaults: dict[Field, tuple[str, Any]] = {}
-        self._unions: dict[tuple[Type, ...], Union] = {}
+        # Wide records repeat a few types, which are then resolved and compiled once each.
+        self._repeated: dict[object, Type] = {}
 
     def include(self, named: Mapping[str, Named]) -> None:
         """Make an imported document's types known. One document may arrive by several routes."""
@@ -62,10 +63,12 @@ class Parser:
         kind = _member(node, "type", str)
         if kind in PRIMITIVES:
             logical = logical_type(node, kind)
-            return Type(kind, logical) if logical else PRIMITIVES[kind]
+            if logical is None:
+                return PRIMITIVES[kind]
+            return self._repeated.setdefault((kind, logical), Type(kind, logical))
         if kind in _ITEM_KEYS:
             item = self._type(_member(node, _ITEM_KEYS[kind], object), namespace)
-            return Collection(kind, item=item)
+            return self._repeated.setdefault((kind, item), Collection(kind, item=item))
         if kind in ("record", "error"):
             return self._record(node, namespace)
         if kind == "enum":
@@ -83,15 +86,14 @@ class Parser:
                 return self.named[each]
         raise SchemaError(f"unknown type {name!r}; define it before its use, or import it")
 
-    def _union(self, nodes: list[Any], namespace: str) -> Union:
+    def _union(self, nodes: list[Any], namespace: str) -> Type:
         branches = tuple([self._type(node, namespace) for node in nodes])
-        # Wide records repeat a few unions, which are then resolved and compiled once each.
-        if branches not in self._unions:
+        if branches not in self._repeated:
             if any(isinstance(branch, Union) for branch in branches):
                 raise SchemaError("a union cannot directly contain another")
             _refuse_repeats([branch.label for branch in branches], "the union has")
-            self._unions[branches] = Union("union", branches=branches)
-        return self._unions[branches]
+            self._repeated[branches] = Union("union", branches=branches)
+        return self._repeated[branches]
 
     def _record(self, node: dict[str, Any], namespace: str) -> Record:
         name, aliases = self._names(node, namespace)

@@ -29,8 +29,11 @@ class Readers:
             self._readers[match] = self._reader(match)
         return self._readers[match]
 
+    def between(self, writer: Type, reader: Type) -> Reader:
+        return self.reader(self._matcher.match(writer, reader))
+
     def as_written(self, kind: Type) -> Reader:
-        return self.reader(self._matcher.match(kind, kind))
+        return self.between(kind, kind)
 
     def skipper(self, kind: Type) -> Reader:
         if kind not in self._skippers:
@@ -50,7 +53,10 @@ class Readers:
             inner, branch = self.reader(match.branch), match.branch.reader
             confusable = branch in match.reader.confusable
             return Converted(inner, partial(Branch, branch.label)) if confusable else inner
-        return leaf_reader(match.writer, match.reader)
+        return self._leaf(match.writer, match.reader)
+
+    def _leaf(self, writer: Type, reader: Type) -> Reader:
+        return leaf_reader(writer, reader)
 
     def _union(self, match: FromUnion) -> Reader:
         branches = [self.reader(branch) for branch in match.branches]

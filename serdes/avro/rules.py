@@ -2,7 +2,9 @@
 the stream follow it, and also catch what it lets through but reads wrong."""
 
 from collections.abc import Iterator
+from functools import partial
 
+from wiretag.serdes.avro.examples import Examples, Way
 from wiretag.serdes.avro.match import Match, NoMatch, RecordMatch
 from wiretag.serdes.avro.model import Enum, Fixed, Named, Type, Union
 from wiretag.serdes.avro.paths import parts
@@ -28,37 +30,48 @@ RENAME_UNSEEN = Rule("rename-unseen", "Keep the name, or give readers the alias 
 _INEXACT = {("int", "float"), ("long", "float"), ("long", "double")}
 
 
-def mismatches(root: Match) -> Iterator[Mismatch]:
+def mismatches(root: Match, examples: Examples) -> list[Mismatch]:
     """A record that is used in several places is judged at the first."""
+    found: list[Mismatch] = []
     judged: set[Match] = set()
 
-    def walk(match: Match, path: str) -> Iterator[Mismatch]:
-        if match in judged:
-            return
+    def walk(way: Way, path: str) -> None:
+        match, before = way[-1][0], len(found)
         if isinstance(match, RecordMatch):
             judged.add(match)
-            yield from _of_record(match, path)
-        elif isinstance(match, NoMatch):
-            yield Mismatch(_why_not(match), path, match.reason)
-        elif type(match) is Match and (found := _of_leaves(match.writer, match.reader)):
-            yield Mismatch(found[0], path, found[1])
+        for rule, field, detail in _of(match):
+            place = join_path(path, field)
+            found.append(Mismatch(rule, place, detail, partial(examples.find, way, place)))
         for step, part in parts(match):
-            yield from walk(part, join_path(path, step))
+            if part not in judged:
+                walk((*way, (part, step)), join_path(path, step))
+        if len(found) == before:
+            judged.add(match)
 
-    return walk(root, "")
+    walk(((root, ""),), "")
+    return found
 
 
-def _of_record(match: RecordMatch, path: str) -> Iterator[Mismatch]:
+def _of(match: Match) -> Iterator[tuple[Rule, str, str]]:
+    """Each rule that applies right here, with the field that it concerns, and how."""
+    if isinstance(match, RecordMatch):
+        yield from _of_record(match)
+    elif isinstance(match, NoMatch):
+        yield _why_not(match), "", match.reason
+    elif type(match) is Match and (found := _of_leaves(match.writer, match.reader)):
+        yield found[0], "", found[1]
+
+
+def _of_record(match: RecordMatch) -> Iterator[tuple[Rule, str, str]]:
     for added in match.added:
         if added.default is None:
-            detail = "the writer has no such field, and it has no default"
-            yield Mismatch(DEFAULT_MISSING, join_path(path, added.name), detail)
+            yield DEFAULT_MISSING, added.name, "the writer has no such field, and it has no default"
     for written, shared in match.shared.items():
         read = shared.reader
         if written.name != read.name and written.name not in read.aliases:
             outcome = "fail" if read.default is None else "silently get the default"
             detail = f"the writer calls it {written.name}, so readers other than wiretag {outcome}"
-            yield Mismatch(RENAME_UNSEEN, join_path(path, read.name), detail)
+            yield RENAME_UNSEEN, read.name, detail
 
 
 def _why_not(match: NoMatch) -> Rule:

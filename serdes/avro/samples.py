@@ -20,11 +20,11 @@ class Sampler:
     def __init__(self, root: Type) -> None:
         self._heights = least_heights(root)
 
-    def sample(self, kind: Type, random: Random) -> Any:
-        """`kind` is the root, or a part of it."""
+    def sample(self, kind: Type, random: Random, *, plain: bool = False) -> Any:
+        """`kind` is the root, or a part of it. A `plain` value is as small as it can be."""
         if self._heights[kind] == math.inf:
             raise SchemaError("no value fits this schema: it contains itself, or an empty choice")
-        return self.value(kind, random, 0)
+        return self.value(kind, random, _PLAIN_FROM_DEPTH if plain else 0)
 
     def value(self, kind: Type, random: Random, depth: int = _PLAIN_FROM_DEPTH) -> Any:
         """From some depth on, takes the shortest way out, so that recursive types end."""

@@ -11,6 +11,7 @@ from types import MappingProxyType
 from typing import Any, Self
 
 from wiretag.serdes.avro import canonical, rules
+from wiretag.serdes.avro.examples import Examples
 from wiretag.serdes.avro.files import defining_file
 from wiretag.serdes.avro.json_form import JsonForm
 from wiretag.serdes.avro.match import Matcher, names_match
@@ -109,7 +110,8 @@ class Avro(Schema):
 
     def mismatches(self, writer: Self, between: Sequence[Self] = ()) -> list[Mismatch]:
         with nesting_checked():
-            return list(rules.mismatches(Matcher().match(writer._root, self._root)))
+            match = Matcher().match(writer._root, self._root)
+            return rules.mismatches(match, Examples(writer._root, self._root))
 
     def is_same_type(self, writer: Self) -> bool:
         written = writer._written

@@ -1,0 +1,78 @@
+"""Reads the far side of a breaking change: with its own schema, then the user's function."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from wiretag.serdes.codec.nodes import Converted
+from wiretag.serdes.errors import DecodeError, EncodeError
+from wiretag.serdes.schema import Resolution, Schema
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    old: Schema
+    function: Callable[[Any], Any]
+    current: Schema | None
+    """The schema that the function's result must fit, if it can be told."""
+
+    def resolve(self, writer: Schema) -> Resolution:
+        resolution = self.old.resolve(writer)
+        reader = Converted(resolution.reader, guarded(self.function, "its upgrade"))
+        if self.current is not None:
+            reader = Converted(reader, _conforming(self.current))
+        return replace(resolution, reader=reader)
+
+
+def successor(old: Schema, schemas: Sequence[Schema]) -> Schema | None:
+    """The only schema, or else the one with the same short name."""
+    named = [each for each in schemas if _short_name(each) == _short_name(old)]
+    able = schemas if len(schemas) == 1 else named
+    return able[0] if len(able) == 1 else None
+
+
+def nearest(writer: Schema, reader: Schema | None, upgrades: Iterable[Upgrade]) -> Upgrade | None:
+    """The upgrade whose schema is nearer to the writer's than the reader's is, if there is one."""
+    able = [each for each in upgrades if each.old.reads(writer)]
+    best = min(able, key=lambda each: _distance(writer, each.old), default=None)
+    if best is None or reader is None or best.old == writer:
+        return best
+    return best if _distance(writer, best.old) < _distance(writer, reader) else None
+
+
+def guarded(function: Callable[[Any], Any], what: str) -> Callable[[Any], Any]:
+    """Turns the function's errors into ours, without their text, which may quote the payload."""
+
+    def call(given: Any) -> Any:
+        try:
+            return function(given)
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise DecodeError(f"{what} raised {type(error).__name__}") from error
+
+    return call
+
+
+def _distance(writer: Schema, reader: Schema) -> tuple[bool, int, int]:
+    resolution = reader.resolve(writer)
+    breaks = sum(each.rule.breaking for each in reader.mismatches(writer))
+    return reader != writer, breaks, len(resolution.unseen) + len(resolution.defaulted)
+
+
+def _conforming(schema: Schema) -> Callable[[Any], Any]:
+    """Checks a value and fills its defaults, so that handlers cannot tell that it was upgraded."""
+    encode, decode = schema.writer().encode, schema.resolve(schema).reader.decode
+
+    def conform(value: Any) -> Any:
+        try:
+            return decode(encode(value))
+        except EncodeError as error:
+            reason = f"its upgrade's result does not fit {schema.described}: {error.reason}"
+            raise DecodeError(reason, error.path) from error
+
+    return conform
+
+
+def _short_name(schema: Schema) -> str:
+    return (schema.name or "").rpartition(".")[2]

@@ -1,0 +1,55 @@
+"""One consumer on both sides of a breaking change."""
+
+import pytest
+
+from tests.serdes.support import PAID, record
+from wiretag import DecodeError, Deserializer, EncodeError, Registry, Serializer
+
+CENTS = record("Order", id="long", cents="int")
+CENTS_AND_NOTE = record("Order", id="long", cents="int", note=("string", ""))
+EUROS = record("Order", id="long", euros=("double", 0), currency=("string", "EUR"))
+EUROS_AND_NOTE = record("Order", id="long", euros=("double", 0), note=("string", ""))
+
+
+def to_euros(order):
+    return {"id": order["id"], "euros": order["cents"] / 100}
+
+
+def read(writer, value, reader=EUROS, upgrade=to_euros):
+    registry = Registry("memory://")
+    data = Serializer(registry, writer)(value)
+    return Deserializer(registry, reader, upgrades={CENTS: upgrade}).read(data)
+
+
+@pytest.mark.parametrize("reader", [EUROS, [PAID, EUROS]])
+@pytest.mark.parametrize(
+    ("writer", "amount"),
+    [(CENTS, 250), (CENTS_AND_NOTE, 250), (EUROS, 2.5), (EUROS_AND_NOTE, 2.5)],
+)
+def test_each_writer_is_read_by_the_side_that_it_is_nearer_to(writer, amount, reader):
+    field = "cents" if amount == 250 else "euros"
+    event = read(writer, {"id": 1, field: amount}, reader)
+    assert (event.value, event.name) == ({"id": 1, "euros": 2.5, "currency": "EUR"}, "shop.Order")
+    assert event.writer == writer
+
+
+def test_the_old_side_may_have_another_name():
+    assert read(CENTS, {"id": 1, "cents": 2}, PAID, lambda o: {"id": o["id"]}).name == "shop.Paid"
+
+
+def test_a_function_that_fails_is_the_cause_of_a_decode_error():
+    with pytest.raises(DecodeError, match="its upgrade raised KeyError") as caught:
+        read(CENTS, {"id": 1, "cents": 250}, upgrade=lambda order: order["secret"])
+    assert isinstance(caught.value.__cause__, KeyError)
+    assert "secret" not in str(caught.value)
+    assert caught.value.schema_id is not None
+    with pytest.raises(DecodeError, match="cents: its upgrade's result does not fit"):
+        read(CENTS, {"id": 1, "cents": 250}, upgrade=dict)
+
+
+def test_an_upgraded_event_is_forwarded_in_the_new_form_unless_that_would_lose_fields():
+    serialize = Serializer(Registry("memory://"), EUROS)
+    event = read(CENTS, {"id": 1, "cents": 250})
+    assert serialize.forward(event) == serialize({"id": 1, "euros": 2.5})
+    with pytest.raises(EncodeError, match="unseen fields note"):
+        serialize.forward(read(CENTS_AND_NOTE, {"id": 1, "cents": 250}))
