@@ -1,14 +1,10 @@
 """Lists the fields that only one side of a match has."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
 
 from wiretag.serdes.avro.match import FromUnion, IntoUnion, ItemsMatch, Match, RecordMatch
 from wiretag.serdes.avro.model import Field
-from wiretag.serdes.errors import join_path
-
-# Types that are used twice at every level have exponentially many paths.
-_MOST_PATHS = 10_000
+from wiretag.serdes.graphs import paths
 
 
 def parts(match: Match) -> Iterator[tuple[str, Match]]:
@@ -24,20 +20,7 @@ def parts(match: Match) -> Iterator[tuple[str, Match]]:
 
 
 def field_paths(root: Match, chosen: Callable[[RecordMatch], list[Field]]) -> tuple[str, ...]:
-    """The path of each chosen field, such as `items[].price`. Recursion is followed once."""
-    known: dict[Match, tuple[str, ...]] = {}
+    def names(match: Match) -> list[str]:
+        return [each.name for each in chosen(match)] if isinstance(match, RecordMatch) else []
 
-    def within(match: Match) -> Iterator[str]:
-        if isinstance(match, RecordMatch):
-            yield from (each.name for each in chosen(match))
-        for step, part in parts(match):
-            yield from (join_path(step, path) for path in paths(part))
-
-    def paths(match: Match) -> tuple[str, ...]:
-        if match not in known:
-            if isinstance(match, RecordMatch):
-                known[match] = ()
-            known[match] = tuple(dict.fromkeys(islice(within(match), _MOST_PATHS)))
-        return known[match]
-
-    return paths(root)
+    return paths(root, parts, names)

@@ -1,6 +1,5 @@
 """Builds a match's lossless rewrite: its pairings, and a reader of what the match hides."""
 
-from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -23,6 +22,7 @@ from wiretag.serdes.avro.reading import Readers, collection_reader
 from wiretag.serdes.avro.writing import Writers
 from wiretag.serdes.codec.nodes import Converted, Reader, Writer
 from wiretag.serdes.errors import EncodeError, ValueFault
+from wiretag.serdes.graphs import leading_to
 from wiretag.serdes.rewrite import pairing
 from wiretag.serdes.rewrite.containers import Either, Entries, Items, Option
 from wiretag.serdes.rewrite.pairing import NO_DEFAULT, Leaf, Pairing, same
@@ -42,7 +42,7 @@ class Pairings:
     def __init__(self, root: Match, matcher: Matcher, reader_writers: Writers) -> None:
         self._readers = Readers(matcher)
         self._writers = reader_writers
-        self._lossy = self._find_lossy(root)
+        self._lossy = leading_to(root, parts, self._is_lossy)
         self._made: dict[Match, tuple[Pairing, Reader]] = {}
         self.watches = False
 
@@ -122,22 +122,8 @@ class Pairings:
                         return Raw(data)
         raise EncodeError(f"its {match.writer} cannot hold the new value")
 
-    def _find_lossy(self, root: Match) -> set[Match]:
-        """The matches that lose or change something, and all that contain one."""
-        matches, containing = [root], defaultdict[Match, list[Match]](list)
-        for match in matches:
-            for _, part in parts(match):
-                if part not in containing and part is not root:
-                    matches.append(part)
-                containing[part].append(match)
-        pending, lossy = list(filter(self._is_lossy, matches)), set()
-        while pending:
-            if (match := pending.pop()) not in lossy:
-                lossy.add(match)
-                pending += containing[match]
-        return lossy
-
     def _is_lossy(self, match: Match) -> bool:
+        """Whether the match itself loses or changes something."""
         if isinstance(match, RecordMatch):
             return bool(match.unseen or match.added) or any(
                 map(self._differs, match.shared.values())

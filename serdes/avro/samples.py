@@ -11,6 +11,7 @@ from wiretag.serdes.avro.logical import Duration, Logical
 from wiretag.serdes.avro.model import Collection, Enum, Fixed, Record, Type, Union
 from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import SchemaError
+from wiretag.serdes.graphs import least_heights
 from wiretag.serdes.samples import sample_primitive
 
 _PLAIN_FROM_DEPTH = 5
@@ -18,7 +19,7 @@ _PLAIN_FROM_DEPTH = 5
 
 class Sampler:
     def __init__(self, root: Type) -> None:
-        self._heights = least_heights(root)
+        self._heights = least_heights(root, _contained, _height)
 
     def sample(self, kind: Type, random: Random, *, plain: bool = False) -> Any:
         """`kind` is the root, or a part of it. A `plain` value is as small as it can be."""
@@ -43,25 +44,6 @@ class Sampler:
                 return items
             return {sample_primitive("string", random): item for item in items}
         return _leaf(kind, random)
-
-
-def least_heights(root: Type) -> dict[Type, float]:
-    """How deep the shallowest value of each type is; infinite where there is no value."""
-    kinds = [root]
-    heights = {root: math.inf}
-    for kind in kinds:
-        for part in _contained(kind):
-            if part not in heights:
-                heights[part] = math.inf
-                kinds.append(part)
-    changed = True
-    while changed:
-        changed = False
-        for kind in reversed(kinds):
-            height = _height(kind, [heights[part] for part in _contained(kind)])
-            changed |= height < heights[kind]
-            heights[kind] = height
-    return heights
 
 
 def _contained(kind: Type) -> list[Type]:

@@ -1,0 +1,78 @@
+"""Walks over a format's types, or its matches of two types. Either may lead back to itself."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+from wiretag.serdes.errors import join_path
+
+Node = TypeVar("Node")
+Parts = Callable[[Node], Iterable[tuple[str, Node]]]
+"""The nodes directly inside one, each with the step that leads to it."""
+
+# Types that are used twice at every level have exponentially many paths.
+_MOST_PATHS = 10_000
+
+
+def paths(
+    root: Node, parts: Parts[Node], names: Callable[[Node], Iterable[str]]
+) -> tuple[str, ...]:
+    """The path of each node's `names`, such as `items[].price`. Recursion is followed once."""
+    known: dict[Node, tuple[str, ...]] = {}
+
+    def within(node: Node) -> Iterator[str]:
+        yield from names(node)
+        for step, part in parts(node):
+            yield from (join_path(step, path) for path in of(part))
+
+    def of(node: Node) -> tuple[str, ...]:
+        if node not in known:
+            known[node] = ()
+            known[node] = tuple(dict.fromkeys(islice(within(node), _MOST_PATHS)))
+        return known[node]
+
+    return of(root)
+
+
+def leading_to(root: Node, parts: Parts[Node], wanted: Callable[[Node], bool]) -> set[Node]:
+    """The `wanted` nodes, and all that contain one."""
+    nodes, containing = [root], defaultdict[Node, list[Node]](list)
+    for node in nodes:
+        for _, part in parts(node):
+            if part not in containing and part is not root:
+                nodes.append(part)
+            containing[part].append(node)
+    pending, found = list(filter(wanted, nodes)), set()
+    while pending:
+        if (node := pending.pop()) not in found:
+            found.add(node)
+            pending += containing[node]
+    return found
+
+
+def least_heights(
+    root: Node,
+    contained: Callable[[Node], Iterable[Node]],
+    height: Callable[[Node, list[float]], float],
+) -> dict[Node, float]:
+    """How deep the shallowest value of each type is; infinite where there is no value.
+
+    `height` works out one type's from those of the types that it contains.
+    """
+    kinds = [root]
+    heights = {root: math.inf}
+    for kind in kinds:
+        for part in contained(kind):
+            if part not in heights:
+                heights[part] = math.inf
+                kinds.append(part)
+    changed = True
+    while changed:
+        changed = False
+        for kind in reversed(kinds):
+            least = height(kind, [heights[part] for part in contained(kind)])
+            changed |= least < heights[kind]
+            heights[kind] = least
+    return heights
