@@ -13,6 +13,7 @@ from random import Random
 import pytest
 
 from tests.registry_client.schemas import order, record
+from tests.services.served import ServerProcess
 from wiretag.registry_client import Registry
 from wiretag.registry_client.embedded import EmbeddedStore
 from wiretag.registry_client.tables import Tables
@@ -52,7 +53,16 @@ def in_processes(count, work):
     return found
 
 
-def test_16_processes_register_the_same_50_schemas(url):
+@pytest.fixture
+def served_url(path):
+    with ServerProcess(path) as server:
+        yield server.url
+
+
+@pytest.mark.parametrize("way", ["url", "served_url"])
+def test_16_processes_register_the_same_50_schemas(request, way):
+    url = request.getfixturevalue(way)
+
     def work(seed):
         registry = Registry(url, timeout=100)
         shuffled = Random(seed).sample(range(50), 50)
