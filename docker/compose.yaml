@@ -1,4 +1,4 @@
-# Brokers for trying things by hand: docker compose -f docker/compose.yaml up
+# Brokers and a registry for trying things by hand: docker compose -f docker/compose.yaml up
 name: wiretag
 
 services:
@@ -12,3 +12,13 @@ services:
   rabbitmq:
     image: ${WIRETAG_RABBITMQ_IMAGE:-rabbitmq:4.1}
     ports: ["127.0.0.1:5672:5672"]
+
+  registry:
+    build: { context: .., dockerfile: docker/server/Dockerfile }
+    # Like the brokers, it is open to this machine and to the other containers here.
+    command: ["--open-to-anyone"]
+    ports: ["127.0.0.1:8081:8081"]
+    volumes: ["schemas:/data"]
+
+volumes:
+  schemas:

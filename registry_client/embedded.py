@@ -40,6 +40,7 @@ class EmbeddedStore:
         if level is not None:
             settings.check_choice("compatibility", level)
         check_context(context)
+        self.path = path
         self.context = context
         self._database = Database(path, level or settings.DEFAULT_LEVEL, timeout)
         self._expected_level = level

@@ -3,15 +3,14 @@
 import os
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import Annotated, Any, TextIO, cast
 
 import typer
 
 from wiretag.cli import options, terminal
 from wiretag.cli.errors import UsageError
-
-if TYPE_CHECKING:
-    from wiretag.registry_client.embedded import EmbeddedStore
+from wiretag.registry_client.registry import open_embedded
+from wiretag.serdes.compatibility import Level
 
 EXAMPLE = "Example: wiretag serve --registry sqlite:///schemas.db --port 8081"
 
@@ -60,6 +59,7 @@ def serve(
     An address other than loopback needs a credential, or --open-to-anyone.
     """
     try:
+        from wiretag.registry_client.embedded import EmbeddedStore
         from wiretag.registry_client.server.guard import Guard
         from wiretag.registry_client.server.listener import Listener
     except ModuleNotFoundError as error:
@@ -70,13 +70,18 @@ def serve(
         raise UsageError("give a credential or --open-to-anyone, not both")
     if key and not certificate:
         raise UsageError("--tls-key needs --tls-certificate")
-    path = _path(registry or "")
-    with closing(_store(path, compatibility)) as store, suppress(KeyboardInterrupt):
+    if not (registry and registry.startswith(("sqlite:///", "memory://"))):
+        raise UsageError(
+            "give --registry sqlite:///relative.db, sqlite:////absolute.db or memory://"
+        )
+    level = cast(Level, compatibility.upper()) if compatibility else None
+    store = cast(EmbeddedStore, open_embedded(registry, level, _BUSY_SECONDS, "."))
+    with closing(store), suppress(KeyboardInterrupt):
         guard = Guard(credentials, open_to_anyone=open_to_anyone)
         listener = Listener(store, guard, host, port, certificate, key)
-        state = "the" if path and os.path.exists(path) else "a new, empty"
+        state = "the" if store.path and os.path.exists(store.path) else "a new, empty"
         store.create()
-        announcement = f"Serving {state} registry in {path or 'memory'} at {listener.url}"
+        announcement = f"Serving {state} registry in {store.path or 'memory'} at {listener.url}"
         terminal.err.print(terminal.plain(announcement), soft_wrap=True)
         listener.run()
 
@@ -93,20 +98,3 @@ def _credentials(file: TextIO | None) -> list[str]:
     if any(each.endswith(":") for each in credentials):
         raise UsageError("a credential has an empty password")
     return credentials
-
-
-def _path(url: str) -> Path | None:
-    if url == "memory://":
-        return None
-    scheme, _, path = url.partition(":///")
-    if scheme != "sqlite" or path in ("", ":memory:"):
-        raise UsageError(
-            "--registry must be sqlite:///relative.db, sqlite:////absolute.db or memory://"
-        )
-    return Path(path).absolute()
-
-
-def _store(path: Path | None, level: Any) -> "EmbeddedStore":
-    from wiretag.registry_client.embedded import EmbeddedStore
-
-    return EmbeddedStore(path, level and level.upper(), _BUSY_SECONDS)
