@@ -1,232 +1,178 @@
 """Consuming from Kafka: an offset is stored for commit only once the ledger releases it."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from time import monotonic, sleep
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from math import inf
+from time import monotonic
 from typing import Any, Self
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Message
 
-from wiretag.adapters.kafka.offsets import Offsets
-from wiretag.adapters.ledger import PATIENCE, RECHECK, Ledger, logger
+from wiretag.adapters.counts import Count, Writer
+from wiretag.adapters.kafka import waiting
+from wiretag.adapters.kafka.member import Member
+from wiretag.adapters.kafka.reader import KeyDeserializer, Reader
+from wiretag.adapters.ledger import TICK
+from wiretag.adapters.triage import GRACE, MAX_UNKNOWN_IDS, Letter, Triage
+from wiretag.serdes.asynchronous import AsyncDeserializer, Miss
 from wiretag.serdes.deserializer import Deserializer
-from wiretag.serdes.errors import BrokerError
+from wiretag.serdes.errors import BrokerError, DecodeError, RegistryError, RegistryUnavailable
 from wiretag.serdes.event import Event
-from wiretag.serdes.subjects import MessageContext
-
-_DEFAULTS = {"auto.offset.reset": "earliest"}
-_OWNED = {
-    "enable.auto.offset.store": False,
-    "enable.auto.commit": True,
-    "enable.partition.eof": False,
-}
-_BATCH = 500
-_TICK = 0.1  # Seconds between visits to the client while a batch is worked off.
-_JOIN_TIMEOUT = 60  # Longer than a dead member holds up its group by default.
-_PASSING_ERRORS = {
-    KafkaError.UNKNOWN_TOPIC_OR_PART,
-    KafkaError._MAX_POLL_EXCEEDED,
-    KafkaError._TRANSPORT,
-}
 
 
 class EventConsumer:
-    """A member of a consumer group, to iterate over. Only `done` may be called by other threads."""
+    """A member of a consumer group, to iterate over.
+
+    Other threads may use `done`, `reject`, `stop` and `counts`.
+    """
 
     def __init__(
         self,
         config: Mapping[str, Any],
-        deserializer: Deserializer,
+        deserializer: Deserializer | AsyncDeserializer,
         *,
         topics: Sequence[str],
-        key_deserializer: Callable[[bytes | None, Any], Any] | None = None,
+        key_deserializer: KeyDeserializer | None = None,
+        dead_letter: str | None = None,
+        skip_unknown_types: bool = False,
+        unknown_id_grace: float = GRACE,
+        max_unknown_ids: int | None = MAX_UNKNOWN_IDS,
         auto_done: bool = True,
         idle_timeout: float | None = None,
         max_uncommitted: int = 10_000,
     ) -> None:
-        self._deserializer = deserializer
-        self._deserialize_key = key_deserializer
+        if max_uncommitted < 1:
+            raise BrokerError(f"max_uncommitted must be at least 1, not {max_uncommitted}")
+        serdes = deserializer, key_deserializer
+        self._read = Reader(*map(waiting.never_waiting, serdes)).read
         self._auto_done = auto_done
-        self._idle_timeout = idle_timeout
-        self._max_uncommitted = max_uncommitted
-        self._ledger: Ledger[Message] = Ledger(Message.offset)
-        self._offsets = Offsets()
-        self._context = MessageContext(None)
-        self._errors: list[KafkaError] = []
-        self._joined_at: float | None = None
-        self._paused: list[TopicPartition] = []
-        self._closed = False
-        try:
-            self._client = Consumer({**_DEFAULTS, **config, **_OWNED})
-            self._client.subscribe(
-                [topics] if isinstance(topics, str) else list(topics),
-                on_assign=self._on_assign,
-                on_revoke=self._on_revoke,
-                on_lost=self._on_lost,
-            )
-        except (KafkaException, TypeError, ValueError) as error:
-            raise BrokerError(f"the Kafka consumer's settings are not valid: {error}") from error
+        self._idle_timeout = inf if idle_timeout is None else idle_timeout
+        self._serve_at = 0.0
+        topics = [topics] if isinstance(topics, str) else topics
+        self._member = Member(config, topics, dead_letter, max_uncommitted)
+        self._ledger = self._member.ledger
+        self._triage = Triage(
+            self._ledger,
+            partial(_origin, config.get("group.id")),
+            _place,
+            Reader(*map(waiting.blocking, serdes)).read,
+            has_dead_letter=dead_letter is not None,
+            skip_unknown_types=skip_unknown_types,
+            unknown_id_grace=unknown_id_grace,
+            max_unknown_ids=max_unknown_ids,
+        )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._close(quietly=error is not None)
+        self._member.close(quietly=error is not None)
 
     def __iter__(self) -> Iterator[Event]:
-        if self._closed:
-            raise BrokerError("the Kafka consumer is closed")
-        ledger, read, auto_done = self._ledger, self._read, self._auto_done
-        waiting, in_hand, log = ledger.waiting, ledger.in_hand, ledger.log
-        loop = ledger.begin_loop()
-        due = 0.0
-        while ledger.loop is loop:
-            if not waiting or monotonic() > due:
-                if not self._await_messages():
-                    ledger.end_loop()
-                    return
-                due = monotonic() + _TICK
-            event = read(waiting[0])  # If this raises, the message stays first in line.
-            waiting.popleft()
-            key = id(event)
-            in_hand[key] = event
-            yield event
-            # `ledger.finish`, without the call and the lock that this thread can do without.
-            if auto_done and in_hand.pop(key, None) is not None:
-                log[key] = event
+        in_hand, log = self._ledger.in_hand, self._ledger.log
+        with self._looping() as loop:
+            while (event := self._next(loop)) is not None:
+                yield event
+                # `ledger.finish`, without the call and the lock that this thread can do without.
+                if self._auto_done and in_hand.pop(key := id(event), None) is not None:
+                    log[key] = event
+
+    def batches(self, size: int, *, linger: float = 0.1) -> Iterator[list[Event]]:
+        """Lists of up to `size` events, each of which waits up to `linger` seconds to fill."""
+        in_hand = self._ledger.in_hand
+        with self._looping() as loop:
+            while (event := self._next(loop)) is not None:
+                batch, deadline = [event], monotonic() + linger
+                while len(batch) < size and (event := self._next(loop, deadline)) is not None:
+                    batch.append(event)
+                if kept := [each for each in batch if id(each) in in_hand]:  # After a rebalance.
+                    yield kept
+                if self._auto_done:
+                    for each in batch:
+                        self.done(each)
+
+    @property
+    def counts(self) -> dict[Writer, Count]:
+        """What this consumer has met so far, by the id of the writer's schema."""
+        return self._triage.counts.snapshot()
 
     def done(self, event: Event) -> None:
         """Finishes `event`. Does nothing if it is finished already, or was taken back."""
         self._ledger.finish(event)
 
+    def reject(self, event: Event, reason: str | BaseException) -> None:
+        """Like `done`, but first copies the event's message to the dead letters."""
+        if letter := self._triage.reject(event, reason):
+            self._send(letter)
+
+    def stop(self) -> None:
+        """Ends the loop when it next asks for an event, or at once if it is waiting."""
+        self._ledger.stop()
+
     def close(self) -> None:
         """Commits what is done and leaves the group. Events in hand stay uncommitted."""
-        self._close(quietly=False)
+        self._member.close(quietly=False)
 
-    def _read(self, message: Message) -> Event:
-        context = self._context
-        context.topic = message.topic()
-        context.headers = headers = message.headers()
-        event: Event = self._deserializer.read(message.value(), context)
-        key = message.key()
-        if self._deserialize_key is not None:
-            event.key = self._deserialize_key(key, MessageContext(context.topic, "key", headers))
-        elif key is not None:
-            event.key = key.decode("utf-8", "surrogateescape")
-        event.message = message
-        return event
+    def _looping(self) -> AbstractContextManager[object]:
+        if self._member.is_closed:
+            raise BrokerError("the Kafka consumer is closed")
+        self._serve_at = 0.0
+        return self._ledger.looping()
 
-    def _await_messages(self) -> bool:
-        """Serves the client until a message is waiting. False if the stream went quiet."""
-        since = monotonic()
-        self._serve(0)
-        while not self._ledger.waiting:
-            if self._ledger.awaits_output():
-                since = monotonic()  # That may be why nothing is fetched.
-            elif self._is_quiet(since):
-                return False
-            self._serve(RECHECK if self._paused else _TICK)
-        return True
-
-    def _is_quiet(self, since: float) -> bool:
-        if self._idle_timeout is None:
-            return False
-        if self._joined_at is not None:
-            return monotonic() > max(since, self._joined_at) + self._idle_timeout
-        if monotonic() > since + self._idle_timeout + _JOIN_TIMEOUT:
-            raise BrokerError("the Kafka consumer could not join its group. Check the brokers.")
-        return False
-
-    def _serve(self, timeout: float) -> None:
-        """Stores offsets, keeps the place in the group, and fetches."""
-        self._store()
-        self._ledger.check_output()
-        try:
-            self._throttle()
-            self._accept(self._fetch(timeout))
-        except KafkaException as error:
-            self._errors.append(error.args[0])
-        while self._errors:
-            # One that raises stays, since the client may have passed over what it could not fetch.
-            self._judge(self._errors[0])
-            del self._errors[0]
-
-    def _fetch(self, timeout: float) -> list[Message]:
-        # `consume` would wait for a full batch, so it only takes what has already arrived.
-        if timeout or self._ledger.waiting:
-            message = self._client.poll(timeout)
-            return [] if message is None else [message]
-        room = self._max_uncommitted - len(self._offsets)
-        return self._client.consume(max(1, min(_BATCH, room)), 0)
-
-    def _accept(self, batch: list[Message]) -> None:
-        if errors := [error for error in map(Message.error, batch) if error is not None]:
-            self._errors += errors
-            batch = [message for message in batch if message.error() is None]
-        self._ledger.waiting.extend(self._offsets.track(batch))
-
-    def _judge(self, error: KafkaError) -> None:
-        if error.fatal() or not (error.retriable() or error.code() in _PASSING_ERRORS):
-            raise BrokerError(f"the Kafka consumer cannot go on: {error.str()}")
-        logger.warning("Kafka: %s", error.str())
-        if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART and self._joined_at is None:
-            self._joined_at = monotonic()  # A topic that is yet to be made is a quiet one.
-
-    def _throttle(self) -> None:
-        """Bounds memory. Pausing discards the client's own buffer, so resuming waits for half."""
-        uncommitted = len(self._offsets)
-        if not self._paused and uncommitted >= self._max_uncommitted:
-            self._paused = self._client.assignment()
-            self._client.pause(self._paused)
-            logger.info("Fetching pauses, since %d events are uncommitted", uncommitted)
-        elif uncommitted <= self._max_uncommitted // 2:
-            self._resume()
-
-    def _resume(self) -> None:
-        if self._paused:
-            self._client.resume(self._paused)
-            self._paused = []
-
-    def _store(self) -> None:
-        for message in self._offsets.advance(self._ledger.release()):
+    def _next(self, loop: object, deadline: float = inf) -> Event | None:
+        """With a `deadline` it adds to a batch, which no later message's trouble may hold up."""
+        ledger = self._ledger
+        while ledger.loop is loop:
+            if not ledger.waiting or monotonic() > self._serve_at:
+                if not self._member.await_messages(loop, self._idle_timeout, deadline):
+                    break
+                self._serve_at = monotonic() + TICK
+            message = ledger.waiting[0]  # If anything raises, it stays first in line.
             try:
-                self._client.store_offsets(message)
-            except KafkaException as error:
-                logger.warning("An offset was not stored, so events may come again: %s", error)
+                return self._triage.take(self._read(message))
+            except (Miss, DecodeError, RegistryError) as caught:
+                trouble = caught
+            if deadline < inf and not self._triage.is_quick(trouble):
+                break
+            self._overcome(message, trouble, partial(self._meanwhile, loop))
+        return None
 
-    def _drain(self) -> None:
-        deadline = monotonic() + PATIENCE
-        self._store()
-        while self._ledger.awaits_output() and monotonic() < deadline:
-            sleep(RECHECK)
-            self._store()
-
-    def _on_assign(self, client: Consumer, partitions: list[TopicPartition]) -> None:
-        self._offsets.assign(partitions)
-        self._joined_at = monotonic()
-        self._resume()  # So that `_throttle` starts afresh, and takes in the new partitions.
-
-    def _on_revoke(self, client: Consumer, partitions: list[TopicPartition]) -> None:
-        if not self._closed:
-            self._drain()  # The client commits what is stored as it hands the partitions over.
-            self._on_lost(client, partitions)
-
-    def _on_lost(self, client: Consumer, partitions: list[TopicPartition]) -> None:
-        self._offsets.revoke(partitions)
-        self._ledger.disown(self._offsets.is_foreign)
-        if len(partitions) >= len(client.assignment()):
-            self._joined_at = None
-
-    def _close(self, *, quietly: bool) -> None:
-        if self._closed:
+    def _overcome(self, message: Message, trouble: Exception, meanwhile: waiting.Meanwhile) -> None:
+        try:
+            if not isinstance(trouble, Miss):
+                raise trouble
+            waiting.fetch(trouble, meanwhile)
             return
-        self._closed = True
-        try:
-            self._ledger.take_back()
-            self._drain()
-        finally:
-            try:
-                self._ledger.close(quietly=quietly)
-            finally:
-                self._client.close()
+        except (DecodeError, RegistryUnavailable) as caught:
+            error = caught
+        match self._triage.judge(message, error, self._member.backlog):
+            case float(seconds):
+                waiting.pause(seconds, meanwhile)
+            case Letter() as letter:
+                self._send(letter)
+            case call if call is not None:
+                if outcome := waiting.run(call, meanwhile):
+                    outcome.result()
+
+    def _meanwhile(self, loop: object) -> bool:
+        self._member.serve()
+        return self._ledger.loop is loop
+
+    def _send(self, letter: Letter[Message]) -> None:
+        assert self._member.dead_letters is not None
+        self._member.dead_letters.send(letter)
+
+
+def _origin(group: object, message: Message) -> dict[str, object]:
+    return {
+        "topic": message.topic(),
+        "partition": message.partition(),
+        "offset": message.offset(),
+        "timestamp": message.timestamp()[1],
+        "group": group,
+    }
+
+
+def _place(message: Message) -> str:
+    return f"topic {message.topic()}, partition {message.partition()}, offset {message.offset()}"

@@ -7,14 +7,29 @@ from typing import Any, Self
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
+from wiretag.adapters.headers import Pairs, carried, pairs
+from wiretag.adapters.kafka import waiting
 from wiretag.adapters.ledger import RECHECK, Receipt, hold_input, logger
-from wiretag.serdes.errors import BrokerError, DeliveryError, EncodeError, Undelivered
+from wiretag.adapters.outage import Outage
+from wiretag.serdes import framing
+from wiretag.serdes.asynchronous import AsyncSerializer, Miss
+from wiretag.serdes.errors import (
+    BrokerError,
+    DeliveryError,
+    EncodeError,
+    RegistryUnavailable,
+    Undelivered,
+)
+from wiretag.serdes.event import Event
 from wiretag.serdes.serializer import Serializer
 from wiretag.serdes.subjects import MessageContext
 
 Header = str | bytes | None
+Headers = Mapping[str, Header] | Iterable[tuple[str, Header]] | None
+Write = Callable[[Any, Any], bytes | None]
 
-_OWNED = {"enable.idempotence": True, "acks": "all", "delivery.report.only.error": False}
+SAFE = {"enable.idempotence": True, "acks": "all", "delivery.report.only.error": False}
+_ITS_OWN: Any = object()
 
 
 class EventProducer:
@@ -23,15 +38,16 @@ class EventProducer:
     def __init__(
         self,
         config: Mapping[str, Any],
-        serializer: Serializer,
+        serializer: Serializer | AsyncSerializer,
         *,
-        key_serializer: Callable[[Any, Any], bytes | None] | None = None,
+        key_serializer: Write | None = None,
     ) -> None:
-        self._serialize = serializer
-        self._serialize_key = key_serializer
+        self._serialize: Serializer = waiting.never_waiting(serializer)
+        self._serialize_key: Write | None = waiting.never_waiting(key_serializer)
+        self._outage = Outage()
         self._failed: deque[Message] = deque()
         try:
-            self._client: Producer | None = Producer({**config, **_OWNED})
+            self._client: Producer | None = Producer({**config, **SAFE})
         except (KafkaException, TypeError, ValueError) as error:
             raise BrokerError(f"the Kafka producer's settings are not valid: {error}") from error
         self._poll: Callable[[], object] | None = partial(self._client.poll, 0)
@@ -53,19 +69,40 @@ class EventProducer:
         value: Any,
         *,
         key: Any = None,
-        headers: Mapping[str, Header] | Iterable[tuple[str, Header]] | None = None,
+        headers: Headers = None,
         partition: int = -1,
         timestamp: int = 0,
     ) -> None:
         """Queues `value`, waiting for room. Then raises if an earlier delivery has failed."""
-        if headers is not None:  # A copy, since serializers edit it.
-            headers = list(headers.items() if isinstance(headers, Mapping) else headers)
-        if self._serialize_key is not None:
-            key = self._serialize_key(key, MessageContext(topic, "key", headers))
-        data = self._serialize(value, MessageContext(topic, "value", headers))
-        self._send(topic, data, key, headers, partition, timestamp)
-        if self._failed:
-            self._raise_failures()
+        given = None if headers is None else pairs(headers)
+        self._publish(self._serialize, topic, value, key, given, partition, timestamp)
+
+    def forward(
+        self,
+        topic: str,
+        event: Event,
+        *,
+        key: Any = _ITS_OWN,
+        headers: Headers = None,
+        keep_headers: bool = True,
+        partition: int = -1,
+        timestamp: int = 0,
+    ) -> None:
+        """Like `publish`, keeping the event's key, its headers and all its reader could not see."""
+        if not isinstance(event, Event):
+            raise EncodeError(f"forward takes an Event, not {type(event).__name__}")
+        given = pairs(headers)
+        kept = [_as_header(*each) for each in carried(event, given)] if keep_headers else []
+        if key is not _ITS_OWN:
+            framing.remove_header(kept, is_key=True)
+        elif self._serialize_key is None and isinstance(event.message, Message):
+            key = event.message.key()
+            if not keep_headers:  # The key's bytes cannot be read without their schema's id.
+                kept = [each for each in carried(event, given) if each[0] == framing.HEADERS[True]]
+        else:
+            key = event.key
+        write = self._serialize.forward
+        self._publish(write, topic, event, key, kept + given or None, partition, timestamp)
 
     def flush(self) -> None:
         """Waits until the broker has answered for every message, and raises if any failed."""
@@ -81,35 +118,68 @@ class EventProducer:
             # Dropped instead of closed, since a consumer's thread may be polling it just now.
             self._client = self._poll = None
 
-    def _send(
-        self, topic: str, data: bytes | None, key: Any, headers: Any, partition: int, timestamp: int
+    def _publish(
+        self,
+        write: Write,
+        topic: str,
+        value: Any,
+        key: Any,
+        headers: Pairs | None,
+        partition: int,
+        timestamp: int,
     ) -> None:
-        client = self._client
         receipt = hold_input(self._poll)
         report = self._report if receipt is None else partial(self._report_to, receipt)
         try:
-            if client is None:
+            if (client := self._client) is None:
                 raise KafkaException("the producer is closed")
-            if isinstance(key, str):
-                key = key.encode(errors="surrogateescape")
-            while True:
-                try:
-                    client.produce(topic, data, key, partition, report, None, timestamp, headers)
-                    break
-                except BufferError:
-                    if not len(client):
-                        raise  # Too large even for an empty queue.
-                    client.poll(RECHECK)
+            if self._serialize_key is not None:
+                context = MessageContext(topic, "key", headers)
+                key = self._write(self._serialize_key, key, context, receipt)
+            data = self._write(write, value, MessageContext(topic, "value", headers), receipt)
+            _produce(client, topic, data, key, partition, report, timestamp, headers)
         except BaseException as error:
             if receipt is not None:
-                receipt.settle(_refusal(topic, error))
+                # A value that does not fit is the handler's to deal with, perhaps by `reject`.
+                receipt.settle(None if isinstance(error, EncodeError) else _refusal(topic, error))
             if isinstance(error, KafkaException | BufferError):
                 raise DeliveryError(f"{_refusal(topic, error)}. Publish it again.") from error
-            if isinstance(error, TypeError | ValueError | OverflowError):
-                advice = "keys and header values are text or bytes, unless key_serializer= is given"
-                raise EncodeError(f"{error}; {advice}") from error
             raise
         client.poll(0)
+        if self._failed:
+            self._raise_failures()
+
+    def _write(
+        self, write: Write, value: Any, context: MessageContext, receipt: Receipt | None
+    ) -> bytes | None:
+        while True:
+            try:
+                return write(value, context)
+            except (Miss, RegistryUnavailable) as caught:
+                trouble = caught
+            self._overcome(trouble, receipt)
+
+    def _overcome(self, trouble: Miss | RegistryUnavailable, receipt: Receipt | None) -> None:
+        """A handler's call outwaits an outage, and keeps its consumer in the group meanwhile."""
+        duties = [] if receipt is None else receipt.duties()
+
+        def meanwhile() -> bool:
+            for keep_alive in filter(None, duties):
+                keep_alive()
+            return True
+
+        try:
+            if not isinstance(trouble, Miss):
+                raise trouble
+            waiting.fetch(trouble, meanwhile)
+            self._outage.end()
+        except RegistryUnavailable as error:
+            # With a duty that cannot be done, waiting here would stall an event loop.
+            if receipt is None or not receipt.is_awaited() or None in duties:
+                raise
+            seconds = self._outage.pause(error)
+            if not waiting.pause(seconds, lambda: meanwhile() and receipt.is_awaited()):
+                raise
 
     def _report(self, error: KafkaError | None, message: Message) -> None:
         if error is not None:
@@ -132,6 +202,37 @@ class EventProducer:
             f"Publish again the {len(messages)} in this error's .messages.",
             messages,
         )
+
+
+def _produce(
+    client: Producer,
+    topic: str,
+    data: bytes | None,
+    key: Any,
+    partition: int,
+    report: Callable[[KafkaError | None, Message], None],
+    timestamp: int,
+    headers: Pairs | None,
+) -> None:
+    while True:
+        try:
+            if isinstance(key, str):
+                key = key.encode(errors="surrogateescape")
+            return client.produce(topic, data, key, partition, report, None, timestamp, headers)
+        except BufferError:
+            if not len(client):
+                raise  # Too large even for an empty queue.
+        except (TypeError, ValueError, OverflowError) as error:
+            advice = "keys and header values are text or bytes, unless key_serializer= is given"
+            raise EncodeError(f"{error}; {advice}") from error
+        client.poll(RECHECK)
+
+
+def _as_header(name: str, value: object) -> tuple[str, Header]:
+    """RabbitMQ's headers have more types."""
+    if isinstance(value, bytes | bytearray):
+        return name, bytes(value)
+    return name, None if value is None else str(value)
 
 
 def _refusal(topic: str | None, reason: object) -> str:

@@ -1,16 +1,27 @@
 """Producers and consumers work on channels of their own, whose options they can rely on."""
 
+import asyncio
 from contextlib import suppress
 from typing import cast
 
+from aio_pika import RobustChannel
 from aio_pika.abc import AbstractChannel
 from aio_pika.exceptions import CONNECTION_EXCEPTIONS
 from aiormq import Channel
+from aiormq.abc import AbstractConnection
+
+_RECONNECT_WAIT = 1
+_RESTORE_WAIT = 5
 
 
 async def open_beside(channel: AbstractChannel) -> Channel:
     """A new channel on the connection that `channel` uses now, with confirms and returns."""
-    connection = (await channel.get_underlay_channel()).connection
+    connection = await _connection_of(channel)
+    if isinstance(channel, RobustChannel) and recovers(channel):
+        with suppress(TimeoutError):  # It may still be declaring its queues and exchanges again.
+            async with asyncio.timeout(_RESTORE_WAIT):
+                await channel.ready()
+        connection = await _connection_of(channel)
     return cast(Channel, await connection.channel(publisher_confirms=True, on_return_raises=True))
 
 
@@ -18,3 +29,30 @@ async def close(channel: Channel | None) -> None:
     if channel is not None:
         with suppress(*CONNECTION_EXCEPTIONS):
             await channel.close()
+
+
+def recovers(channel: AbstractChannel) -> bool:
+    """Whether aio-pika will bring `channel` back. Nothing public says that it has been closed."""
+    return isinstance(channel, RobustChannel) and not (
+        channel._close_called or channel._connection.close_called
+    )
+
+
+def is_broker_fault(error: BaseException) -> bool:
+    if isinstance(error, asyncio.CancelledError):
+        # A closing connection cancels what waits on it, though nobody cancelled this task.
+        task = asyncio.current_task()
+        return task is not None and not task.cancelling()
+    return isinstance(error, CONNECTION_EXCEPTIONS) or type(error) is Exception
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__} {error}".rstrip()
+
+
+async def _connection_of(channel: AbstractChannel) -> AbstractConnection:
+    try:
+        async with asyncio.timeout(_RECONNECT_WAIT):  # A robust channel would wait for ever.
+            return (await channel.get_underlay_channel()).connection
+    except TimeoutError:
+        raise ConnectionError("the connection is down") from None

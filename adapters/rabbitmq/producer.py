@@ -1,32 +1,39 @@
 """Publishing to RabbitMQ: `publish` returns once a queue has the message."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Self, cast
-from weakref import WeakValueDictionary
 
-from aio_pika import DeliveryMode, Exchange, Message
+from aio_pika import DeliveryMode, Exchange, IncomingMessage, Message
 from aio_pika.abc import AbstractExchange
-from aio_pika.exceptions import CONNECTION_EXCEPTIONS, PublishError
-from aiormq import Channel
+from pamqp.commands import Basic
 
-from wiretag.adapters.ledger import RECHECK, hold_input
-from wiretag.adapters.rabbitmq import channels
-from wiretag.serdes.errors import DeliveryError, EncodeError
+from wiretag.adapters.headers import carried, pairs
+from wiretag.adapters.ledger import Receipt, hold_input
+from wiretag.adapters.outage import Outage
+from wiretag.adapters.rabbitmq import channels, messages
+from wiretag.adapters.rabbitmq.outbox import Outbox, refusal
+from wiretag.serdes.asynchronous import AsyncSerializer
+from wiretag.serdes.errors import DeliveryError, EncodeError, RegistryUnavailable
+from wiretag.serdes.event import Event
 from wiretag.serdes.serializer import Serializer
 from wiretag.serdes.subjects import MessageContext
+
+Write = Callable[[Any, Any], Awaitable[bytes | None]]
+
+_FORWARDED = ("correlation_id", "message_id", "priority", "reply_to", "timestamp")
 
 
 class EventProducer:
     """Publishes persistent, mandatory messages to an exchange. Tasks may share one."""
 
-    def __init__(self, exchange: AbstractExchange, serializer: Serializer) -> None:
-        self._exchange = cast(Exchange, exchange)  # The abstract class omits `channel`.
-        self._serializer = serializer
-        self._channel: Channel | None = None
-        self._opening = asyncio.Lock()
-        self._message_ids: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._unconfirmed = 0
+    def __init__(
+        self, exchange: AbstractExchange, serializer: Serializer | AsyncSerializer
+    ) -> None:
+        self._exchange = exchange.name
+        self._outbox = Outbox(cast(Exchange, exchange).channel)  # The abstract class omits it.
+        self._serialize = AsyncSerializer.of(serializer)
+        self._outage = Outage()
 
     async def __aenter__(self) -> Self:
         return self
@@ -43,78 +50,98 @@ class EventProducer:
         **properties: Any,
     ) -> None:
         """Waits for the broker's confirmation. `properties` are those of `aio_pika.Message`."""
-        receipt = hold_input()  # Before anything is awaited, while the event is still in hand.
-        failure = None
-        self._unconfirmed += 1
-        try:
-            await self._send(routing_key, await self._write(value, headers, properties))
-        except BaseException as error:
-            failure = (
-                f"RabbitMQ did not take a message for exchange {self._exchange.name!r} "
-                f"with routing key {routing_key!r}: {_reason(error)}"
-            )
-            if _is_broker_fault(error):
-                raise DeliveryError(f"{failure}. Publish it again.") from error
-            raise
-        finally:
-            self._unconfirmed -= 1
-            if receipt is not None:
-                receipt.settle(failure)
+        await self._publish(self._serialize, routing_key, value, _table(headers), properties)
+
+    async def forward(
+        self,
+        routing_key: str,
+        event: Event,
+        *,
+        headers: Mapping[str, Any] | None = None,
+        keep_headers: bool = True,
+        **properties: Any,
+    ) -> None:
+        """Like `publish`, keeping the event's ids, its headers and all its reader could not see."""
+        if not isinstance(event, Event):
+            raise EncodeError(f"forward takes an Event, not {type(event).__name__}")
+        table = dict(carried(event, pairs(headers)) if keep_headers else ()) | _table(headers)
+        if isinstance(event.message, IncomingMessage):
+            properties = {name: getattr(event.message, name) for name in _FORWARDED} | properties
+        await self._publish(self._serialize.forward, routing_key, event, table, properties)
 
     async def close(self) -> None:
         """Lets other tasks' publishes finish, then closes the producer's own channel."""
-        await asyncio.sleep(0)  # A task that was just created has yet to begin.
-        while self._unconfirmed:
-            await asyncio.sleep(RECHECK)
-        await channels.close(self._channel)
+        await self._outbox.close()
+
+    async def _publish(
+        self, write: Write, key: str, value: Any, table: dict[str, Any], given: dict[str, Any]
+    ) -> None:
+        # Before anything is awaited, while the event is still in hand and the calls are in order.
+        receipt, ticket = hold_input(), self._outbox.ticket()
+        try:
+            body = await self._write(write, value, MessageContext(None, "value", table), receipt)
+            properties = self._properties(value, body, table, given)
+            await self._outbox.send(ticket, self._exchange, key, body or b"", properties)
+        except BaseException as error:
+            failure = refusal(self._exchange, key, error)
+            if receipt is not None:
+                _fail(receipt, error, failure)
+            if channels.is_broker_fault(error):
+                raise DeliveryError(f"{failure}. Publish it again.") from error
+            raise
+        finally:
+            self._outbox.give_up(ticket)
+        if receipt is not None:
+            receipt.settle(None)
 
     async def _write(
-        self, value: Any, headers: Mapping[str, Any] | None, properties: dict[str, Any]
-    ) -> Message:
-        # The client writes a bytearray, and refuses bytes.
-        table = {k: bytearray(v) if isinstance(v, bytes) else v for k, v in (headers or {}).items()}
-        body = self._serializer(value, MessageContext(None, "value", table))
-        if value is not None:
-            schema = self._serializer.schema_for(value)
-            properties = {"content_type": schema.content_type, "type": schema.name, **properties}
-        properties["delivery_mode"] = DeliveryMode.PERSISTENT
+        self, write: Write, value: Any, context: MessageContext, receipt: Receipt | None
+    ) -> bytes | None:
+        """A handler's call outwaits an outage."""
+        has_waited = False
+        while True:
+            try:
+                body = await write(value, context)
+            except RegistryUnavailable as error:
+                if receipt is None or not receipt.is_awaited():
+                    raise
+                has_waited = True
+                await asyncio.sleep(self._outage.pause(error))
+            else:
+                if has_waited:
+                    self._outage.end()
+                return body
+
+    def _properties(
+        self, value: Any, body: bytes | None, table: dict[str, Any], given: dict[str, Any]
+    ) -> Basic.Properties:
+        if body is not None:
+            schema = None
+            if isinstance(value, Event):
+                schema, value = value.writer, value.value
+            schema = schema or self._serialize.blocking.schema_for(value)
+            given = {"content_type": schema.content_type, "type": schema.name, **given}
+        given["delivery_mode"] = DeliveryMode.PERSISTENT
         try:
-            return Message(body or b"", headers=table, **properties)
+            properties = Message(b"", headers=table, **given).properties
         except (TypeError, ValueError) as error:
             raise EncodeError(f"a message property is not valid: {error}") from error
-
-    async def _send(self, routing_key: str, message: Message) -> None:
-        if message.message_id is None:
-            return await self._transmit(routing_key, message)
-        # The client matches a returned message by its id, so two that share one must take turns.
-        async with self._message_ids.setdefault(message.message_id, asyncio.Lock()):
-            return await self._transmit(routing_key, message)
-
-    async def _transmit(self, routing_key: str, message: Message) -> None:
-        async with self._opening:
-            if self._channel is None or self._channel.is_closed:
-                self._channel = await channels.open_beside(self._exchange.channel)
-        try:
-            await self._channel.basic_publish(
-                message.body,
-                exchange=self._exchange.name,
-                routing_key=routing_key,
-                properties=message.properties,
-                mandatory=True,
-            )
-        except (TypeError, ValueError) as error:
-            raise EncodeError(f"AMQP cannot carry this routing key or header: {error}") from error
+        return messages.exact(properties) if table else properties
 
 
-def _is_broker_fault(error: BaseException) -> bool:
-    if isinstance(error, asyncio.CancelledError):
-        # A closing connection cancels the confirmation, though nobody cancelled this task.
-        task = asyncio.current_task()
-        return task is not None and not task.cancelling()
-    return isinstance(error, CONNECTION_EXCEPTIONS)
+def _table(headers: Mapping[str, Any] | None) -> dict[str, Any]:
+    # A byte array, since a string of bytes would arrive as text.
+    return {k: bytearray(v) if isinstance(v, bytes) else v for k, v in (headers or {}).items()}
 
 
-def _reason(error: BaseException) -> str:
-    if isinstance(error, PublishError):
-        return "no queue is bound to receive it"
-    return f"{type(error).__name__} {error}".rstrip()
+def _fail(receipt: Receipt, error: BaseException, failure: str) -> None:
+    """A value that does not fit is the handler's to deal with, unless the error ends its task."""
+    task = asyncio.current_task()
+    if isinstance(error, EncodeError) and task is not None:
+        task.get_loop().call_soon(lambda: receipt.settle(failure if _died(task) else None))
+    else:
+        receipt.settle(failure)
+
+
+def _died(task: asyncio.Task[Any]) -> bool:
+    return task.done() and (task.cancelled() or task.exception() is not None)

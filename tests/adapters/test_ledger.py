@@ -1,5 +1,6 @@
 """The rules that both brokers share, with numbers for messages."""
 
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -12,9 +13,14 @@ from wiretag.serdes.errors import DeliveryError
 def ledger():
     ledger = Ledger(int)
     ledger.waiting.extend(range(4))
-    ledger.begin_loop()
+    leave_early(ledger)
     yield ledger
     ledger.close(quietly=True)
+
+
+def leave_early(ledger):
+    with suppress(KeyError), ledger.looping():
+        raise KeyError
 
 
 def take(ledger):
@@ -61,7 +67,7 @@ def test_failed_output_brings_back_in_order_all_that_may_have_caused_it(ledger):
 
 def test_an_old_copy_does_not_finish_the_new_one(ledger):
     old = take(ledger)
-    ledger.begin_loop()
+    leave_early(ledger)
     new = take(ledger)
     ledger.finish(old)
     assert ledger.release() == []
@@ -72,16 +78,16 @@ def test_an_old_copy_does_not_finish_the_new_one(ledger):
 def test_a_new_attempt_is_not_blamed_for_the_output_of_the_last(ledger):
     take(ledger)
     hold_input().settle("refused")
-    ledger.begin_loop()
+    leave_early(ledger)
     ledger.finish(take(ledger))
     ledger.check_output()
     assert ledger.release() == [0]
 
 
 def test_a_loop_that_ran_to_its_end_leaves_events_with_their_handlers(ledger):
-    event = take(ledger)
-    ledger.end_loop()
-    ledger.begin_loop()
+    with ledger.looping():
+        event = take(ledger)
+    leave_early(ledger)
     assert list(ledger.waiting) == [1, 2, 3]
     ledger.finish(event)
     assert ledger.release() == [0]

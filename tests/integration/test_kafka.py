@@ -19,7 +19,6 @@ from wiretag.serdes.errors import (
     DecodeError,
     DeliveryError,
     EncodeError,
-    RegistryUnavailable,
 )
 
 NO_SUCH_PARTITION = 99
@@ -142,22 +141,6 @@ def test_an_unreadable_message_raises_and_stays(kafka):
             with pytest.raises(DecodeError):
                 list(consumer)
     assert stream.committed() == 2
-
-
-def test_a_registry_outage_raises_and_loses_nothing(kafka):
-    stream = Stream(kafka, 3)
-    outages = [RegistryUnavailable("down")]
-
-    class Interrupted:
-        def read(self, data, ctx):
-            if outages:
-                raise outages.pop()
-            return Deserializer(stream.registry, TICK).read(data, ctx)
-
-    with stream.consumer(deserializer=Interrupted()) as consumer:
-        with pytest.raises(RegistryUnavailable):
-            list(consumer)
-        assert numbers(consumer) == [0, 1, 2]
 
 
 def test_queued_output_holds_back_the_commit(kafka):

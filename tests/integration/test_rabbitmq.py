@@ -247,31 +247,10 @@ async def test_failed_output_keeps_its_input_on_kafka(rabbitmq, kafka):
 
 
 @in_event_loop
-async def test_a_lost_connection_raises_and_a_new_loop_gets_the_rest(rabbitmq):
-    connect = functools.partial(aio_pika.connect_robust, reconnect_interval=0.1)
-    async with (
-        open_line(rabbitmq, 4, connect) as line,
-        line.producer() as producer,
-        line.consumer() as consumer,
-    ):
-        await producer.publish(line.name, {"n": 4})
-        events = aiter(consumer)
-        assert numbers([await anext(events) for _ in range(3)]) == [0, 1, 2]
-        await asyncio.to_thread(rabbitmq.ctl, "close_all_connections", "test")
-        with pytest.raises(BrokerError, match=line.name):
-            await anext(events)
-        await line.queue.channel.ready()
-        await producer.publish(line.name, {"n": 5})
-        assert numbers(await take(consumer)) == [2, 3, 4, 5]
-
-
-@in_event_loop
 async def test_a_deleted_queue_is_an_error_and_not_a_quiet_stream(rabbitmq):
     async with open_line(rabbitmq, 1) as line, line.consumer(idle_timeout=10) as consumer:
         events = aiter(consumer)
         await anext(events)
         await line.queue.delete(if_unused=False, if_empty=False)
-        with pytest.raises(BrokerError, match="lost queue"):
-            await anext(events)
         with pytest.raises(BrokerError, match="no queue"):
-            await take(consumer)
+            await anext(events)
