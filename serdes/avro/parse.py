@@ -78,7 +78,7 @@ class Parser:
         return self._reference(kind, namespace)
 
     def _reference(self, name: str, namespace: str) -> Named:
-        names = list(dict.fromkeys([_qualified(name, namespace), name.removeprefix(".")]))
+        names = list(dict.fromkeys([qualified(name, namespace), name.removeprefix(".")]))
         if self._find and not any(each in self.named for each in names):
             self.include(self._find(names))
         for each in names:
@@ -145,12 +145,12 @@ class Parser:
         """The full name and aliases of a type that is being defined."""
         if node.get("namespace") is not None:
             namespace = _member(node, "namespace", str)
-        name = _qualified(_member(node, "name", str), namespace)
+        name = qualified(_member(node, "name", str), namespace)
         self._check_name(name, _FULL_NAME)
         if name in self.named or name in PRIMITIVES:
             raise SchemaError(f"the type {name} is defined twice")
         namespace = name.rpartition(".")[0]
-        return name, tuple(_qualified(alias, namespace) for alias in _strings(node, "aliases"))
+        return name, tuple(qualified(alias, namespace) for alias in _strings(node, "aliases"))
 
     def _check_name(self, name: str, pattern: re.Pattern[str]) -> None:
         if self._strict and not pattern.fullmatch(name):
@@ -159,7 +159,7 @@ class Parser:
             )
 
 
-def _qualified(name: str, namespace: str) -> str:
+def qualified(name: str, namespace: str) -> str:
     return name.removeprefix(".") if "." in name or not namespace else f"{namespace}.{name}"
 
 

@@ -21,6 +21,7 @@ from wiretag.serdes.avro.paths import field_paths
 from wiretag.serdes.avro.reading import Readers
 from wiretag.serdes.avro.rewriting import Pairings, SplicingWriters
 from wiretag.serdes.avro.samples import Sampler
+from wiretag.serdes.avro.spelling import respelled
 from wiretag.serdes.avro.unsized import UnsizedReader, UnsizedWriter
 from wiretag.serdes.avro.writing import Writers
 from wiretag.serdes.codec.nodes import Writer, read_index
@@ -77,7 +78,8 @@ class Avro(Schema):
         object.__new__(Avro)._parse(self.text, dict(self.imports))
 
     def content(self) -> str:
-        return print_json(parse_json(self.text, strict=False), sort_keys=True)
+        with nesting_checked():
+            return print_json(respelled(parse_json(self.text, strict=False)), sort_keys=True)
 
     def writer(self) -> Writer:
         with nesting_checked():

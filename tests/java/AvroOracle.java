@@ -38,6 +38,8 @@ public class AvroOracle {
       var request = requests.next();
       if (request.has("seed")) {
         random(request);
+      } else if (request.has("print")) {
+        answer(() -> Map.of("json", parse(request.get("print")).toString()));
       } else {
         answer(() -> rewrite(request));
       }

@@ -44,6 +44,10 @@ class AvroJava:
         data = self._ask({"schema": schema, "count": count, "seed": seed} for schema in schemas)
         return [data[start : start + count] for start in range(0, len(data), count)]
 
+    def reprint(self, schemas):
+        """Each schema's text as Java's clients send it to a registry."""
+        return [datum.json for datum in self._ask({"print": schema} for schema in schemas)]
+
     def _ask(self, requests):
         java = subprocess.run(
             ["java", "-XX:TieredStopAtLevel=1", "-cp", self._classpath, "AvroOracle.java"],

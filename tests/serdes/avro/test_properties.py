@@ -169,6 +169,12 @@ def test_we_read_javas_bytes(cases, avro_java):
     assert sum(same) > 0.9 * len(same)
 
 
+def test_a_schema_is_the_same_however_it_is_spelled(cases, avro_java):
+    schemas = [stream.writer for stream, _ in cases]
+    assert list(map(Avro, avro_java.reprint([each.text for each in schemas]))) == schemas
+    assert len(set(schemas)) == len({each.canonical_form for each in schemas})
+
+
 def java_is_wrong(stream, body, datum):
     if datum.error:
         # It sizes the writer's items by the reader's type, and renames fields but not defaults.
