@@ -25,6 +25,7 @@ from wiretag.serdes.errors import (
 )
 from wiretag.serdes.event import Event
 from wiretag.serdes.limits import limits
+from wiretag.serdes.rules import Example
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.serializer import Serializer
 from wiretag.serdes.source import Version
@@ -38,6 +39,7 @@ from wiretag.serdes.subjects import (
 if TYPE_CHECKING:
     from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
     from wiretag.serdes.avro import Avro, Duration
+    from wiretag.serdes.thrift import Thrift as Thrift
 else:
     _MODULES = {
         "AsyncDeserializer": "asynchronous",
@@ -67,6 +69,7 @@ __all__ = [
     "Duration",
     "EncodeError",
     "Event",
+    "Example",
     "Finding",
     "IncompatibleSchema",
     "MessageContext",
