@@ -14,13 +14,16 @@ ENVIRONMENT |= {"COLUMNS": "200", "PYTHONPATH": str(Path(__file__).parents[2])}
 ENVIRONMENT.pop("FORCE_COLOR", None)
 
 
-def rehearse(*arguments, stdin="", **variables):
-    command = [*COMMAND, "rehearse", *map(str, arguments)]
+def run(*arguments, stdin="", **variables):
+    command = [*COMMAND, *map(str, arguments)]
     done = subprocess.run(
         command, input=stdin, capture_output=True, encoding="utf-8", env=ENVIRONMENT | variables
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+rehearse = partial(run, "rehearse")
 
 
 def start(*arguments):

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from wiretag.cli import rehearse, serve, terminal
+from wiretag.cli import check, rehearse, serve, terminal
 from wiretag.serdes.errors import WiretagError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command(epilog=rehearse.EXAMPLE)(rehearse.rehearse)
+app.command(epilog=check.EXAMPLE)(check.check)
 app.command(epilog=serve.EXAMPLE)(serve.serve)
 
 

@@ -1,0 +1,69 @@
+import json
+
+import pytest
+
+from tests.cli.command import record, run
+from wiretag import Avro, Registry
+
+
+def money(scale):
+    return {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": scale}
+
+
+@pytest.fixture
+def versions(tmp_path):
+    kinds = [("int", 2), ("long", 2), ("long", 3)]
+    return [
+        record(tmp_path / f"v{n}.avsc", id=kind, price=money(scale))
+        for n, (kind, scale) in enumerate(kinds, 1)
+    ]
+
+
+def test_every_finding_is_shown_once_with_its_event(versions):
+    v1, v2, v3 = versions
+    done = run("check", v3, v1, v2)
+    assert done.returncode == 1
+    assert f"error: scale-changed at price hurts new readers, against {v1}, {v2}" in done.stdout
+    assert '"price": "999.99"}\n  read as' in done.stdout
+    assert '"price": "99.999"}\n  fix' in done.stdout
+    assert done.stdout.count("error: ") == 3
+    assert done.stdout.splitlines()[-1].startswith("Deploy order: none works")
+
+
+def test_a_lower_level_passes_and_still_says_what_to_deploy_first(versions):
+    done = run("check", versions[1], versions[0], "--level", "backward", "--key", "--json")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["deploy_order"]) == (0, "consumers first")
+    assert [each["rule"] for each in report["findings"]] == ["key-changed"]
+    [tolerated] = report["tolerated"]
+    assert tolerated["example"]["written"]["id"] == 2**31
+    assert (tolerated["path"], tolerated["hurts"]) == ("id", "old readers")
+
+
+def test_against_a_subject_the_registrys_verdict_is_shown_too(versions, served_registry):
+    with Registry(served_registry.url) as registry:
+        registry.register("orders", Avro.load(versions[0]))
+    check = ["check", versions[1], "--subject", "orders", "--level", "BACKWARD"]
+    done = run(*check, WIRETAG_REGISTRY=served_registry.url)
+    assert done.returncode == 1
+    assert "Compatible at level BACKWARD.\nThe registry would refuse it." in done.stdout
+
+
+def test_a_foreign_registry_passes_what_reads_wrong(versions, foreign_registry):
+    with Registry(foreign_registry.url) as registry:
+        registry.register("checked", Avro.load(versions[1]))
+        registry.set_compatibility("FULL", "checked")
+    done = run("check", versions[2], "--subject", "checked", "--registry", foreign_registry.url)
+    assert done.returncode == 1
+    assert "Not compatible at level FULL.\nThe registry would take it." in done.stdout
+
+
+def test_unusable_input(versions, tmp_path):
+    for arguments, problem in [
+        ([versions[0]], "either"),
+        ([versions[0], tmp_path / "missing.avsc"], "missing.avsc"),
+        ([*versions, "--level", "most"], "unknown compatibility level"),
+    ]:
+        done = run("check", *arguments)
+        assert (done.returncode, done.stdout) == (2, "")
+        assert problem in done.stderr

@@ -1,0 +1,86 @@
+"""wiretag.testing, as a user's own suite uses it."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.serdes.support import PAID, REFUND, record
+from wiretag import Avro, SchemaError
+from wiretag.testing import assert_compatible, samples
+
+V1, V2 = record("Order", id="int"), record("Order", id="int", note=("string", ""))
+FORMAT_1 = {
+    "format": 1,
+    "versions": [
+        {
+            "schemaType": "AVRO",
+            "schema": '{"type":"record","name":"Bill","fields":[{"name":"p","type":"shop.Paid"}]}',
+            "imports": {"shop.Paid": {"schemaType": "AVRO", "schema": PAID.text, "imports": {}}},
+        }
+    ],
+}
+
+
+@pytest.fixture
+def recorded(tmp_path, monkeypatch):
+    def record_version(current):
+        with monkeypatch.context() as patch:
+            patch.setenv("WIRETAG_RECORD", "1")
+            assert_compatible(current, tmp_path / "history")
+        return tmp_path / "history"
+
+    monkeypatch.delenv("WIRETAG_RECORD", raising=False)
+    return record_version
+
+
+def test_a_new_version_must_be_recorded(recorded):
+    history = recorded([V1, PAID])
+    assert_compatible([V1, PAID], history)
+    with pytest.raises(AssertionError, match=r"compatible, but .*shop\.Order\.json lacks it"):
+        assert_compatible([V2, PAID], history)
+    recorded(V2)
+    assert_compatible(V2, history)
+    assert_compatible(V1, history)
+
+
+def test_a_break_is_explained_and_never_recorded(recorded):
+    history = recorded(V1)
+    recorded(V2)
+    before = (history / "shop.Order.json").read_text()
+    with pytest.raises(AssertionError) as caught:
+        recorded(record("Order", id="long"))
+    assert "number-narrowed at id hurts old readers, against version 1, version 2" in str(
+        caught.value
+    )
+    assert 'written  {"id": 2147483648}' in str(caught.value)
+    assert (history / "shop.Order.json").read_text() == before
+
+
+def test_a_history_in_format_1_opens(tmp_path):
+    bill = Avro(FORMAT_1["versions"][0]["schema"], imports=[PAID])
+    (tmp_path / "Bill.json").write_text(json.dumps(FORMAT_1), encoding="utf-8-sig")
+    assert_compatible(bill, tmp_path)
+    for text in json.dumps(FORMAT_1 | {"format": 2}), "<<<<<<< HEAD":
+        (tmp_path / "Bill.json").write_text(text)
+        with pytest.raises(SchemaError, match=r"Bill\.json"):
+            assert_compatible(bill, tmp_path)
+
+
+def test_samples_vary_and_repeat():
+    values = samples([PAID, REFUND], 50)
+    assert values == samples([PAID, REFUND], 50) != samples([PAID, REFUND], 50, seed=1)
+    assert {tuple(value) for value in values} == {("id",), ("id", "reason")}
+
+
+def test_the_fixture_gives_each_test_an_empty_registry(tmp_path):
+    (tmp_path / "test_own.py").write_text(
+        "import pytest, wiretag\n"
+        "pytest_plugins = ['wiretag.testing']\n"
+        "@pytest.mark.parametrize('kind', ['int', 'string'])\n"
+        "def test(registry, kind):\n"
+        "    registry.register('a', wiretag.Avro(kind))\n"
+    )
+    run = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True)
+    assert b"2 passed" in run.stdout

@@ -1,0 +1,88 @@
+"""A compatibility report as data and as text, with each finding once and its example."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from wiretag.serdes.compatibility import Finding, Report
+
+_DEPLOY = {
+    "any": "any",
+    "consumers first": "consumers first, then producers",
+    "producers first": "producers first; consumers once the old messages are gone",
+    "none": "none works. Publish under a new subject, or read both sides with upgrades=",
+}
+_LONGEST_VALUE = 400
+
+
+def as_data(report: Report, labels: Sequence[str]) -> dict[str, Any]:
+    """`labels` name the old versions."""
+    return {
+        "compatible": report.compatible,
+        "level": report.level,
+        "findings": _findings(report, report.findings, labels),
+        "tolerated": _findings(report, report.tolerated, labels),
+        "deploy_order": report.deploy_order,
+    }
+
+
+def as_lines(data: dict[str, Any]) -> Iterator[str]:
+    for finding in data["findings"]:
+        yield from _finding_lines("error" if finding["breaking"] else "warning", finding)
+    for finding in data["tolerated"]:
+        yield from _finding_lines(f"allowed at {data['level']}", finding)
+    yield f"{'Compatible' if data['compatible'] else 'Not compatible'} at level {data['level']}."
+    if verdict := data.get("registry"):
+        yield f"The registry would {'take' if verdict['compatible'] else 'refuse'} it."
+        yield from (f"  {line}" for each in verdict["messages"] for line in each.splitlines())
+    yield f"Deploy order: {_DEPLOY[data['deploy_order']]}."
+
+
+def _findings(report: Report, findings: Sequence[Finding], labels: Sequence[str]) -> list[Any]:
+    repeats: dict[object, list[Finding]] = {}
+    for each in findings:
+        repeats.setdefault((each.rule, each.path, each.hurts, each.detail), []).append(each)
+    return [
+        {
+            "rule": latest.rule.id,
+            "breaking": latest.rule.breaking,
+            "path": latest.path,
+            "hurts": latest.hurts,
+            "against": list(dict.fromkeys(labels[each.against] for each in (*earlier, latest))),
+            "detail": latest.detail,
+            "fix": latest.rule.fix,
+            "example": _example(report, latest),
+        }
+        for *earlier, latest in repeats.values()
+    ]
+
+
+def _example(report: Report, finding: Finding) -> dict[str, Any] | None:
+    if (example := finding.example) is None:
+        return None
+    writer, reader = report.history[finding.against], report.new
+    if finding.hurts == "old readers":
+        writer, reader = reader, writer
+    outcome = {"error": example.error} if example.error else {"read": reader.to_json(example.read)}
+    return {"written": writer.to_json(example.written), **outcome}
+
+
+def _finding_lines(severity: str, finding: dict[str, Any]) -> Iterator[str]:
+    place = f" at {finding['path']}" if finding["path"] else ""
+    first, *later = finding["against"]
+    against = f"{first} and {len(later)} more" if len(later) > 2 else ", ".join([first, *later])
+    yield f"{severity}: {finding['rule']}{place} hurts {finding['hurts']}, against {against}"
+    yield f"  {finding['detail']}"
+    if example := finding["example"]:
+        yield f"  written  {_shown(example['written'])}"
+        if "error" in example:
+            yield f"  fails    {example['error']}"
+        else:
+            yield f"  read as  {_shown(example['read'])}"
+    yield f"  fix      {finding['fix']}"
+    yield ""
+
+
+def _shown(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."

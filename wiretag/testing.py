@@ -1,0 +1,117 @@
+"""For your own test suite: a registry, sample values, and a guard on your schemas' history."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
+from random import Random
+from typing import Any
+from urllib.parse import quote
+
+from wiretag import explanation
+from wiretag.registry_client import Registry
+from wiretag.serdes.compatibility import Level, check
+from wiretag.serdes.deserializer import Deserializer
+from wiretag.serdes.errors import DecodeError, SchemaError
+from wiretag.serdes.formats import parse_schema
+from wiretag.serdes.given import as_schemas
+from wiretag.serdes.schema import Schema
+from wiretag.serdes.serializer import Serializer
+
+__all__ = ["assert_compatible", "registry", "samples"]
+
+_HISTORY_FORMAT = 1  # Files in it must stay readable for ever.
+_RECORD = "WIRETAG_RECORD"
+_MOST_REFUSALS = 1_000
+
+if find_spec("pytest"):
+    import pytest
+
+    @pytest.fixture
+    def registry() -> Iterator[Registry]:
+        """An empty registry in memory, for one test."""
+        with Registry("memory://") as empty:
+            yield empty
+
+
+def samples(schema: Any, count: int = 100, *, seed: int = 0) -> list[Any]:
+    """Random values, as a deserializer of this schema or class gives them."""
+    with Registry("memory://") as scratch:
+        return list(islice(_samples(schema, scratch, Random(seed)), count))
+
+
+def assert_compatible(
+    current: Any, history: str | os.PathLike[str], *, level: Level = "FULL_TRANSITIVE"
+) -> None:
+    """Hold a schema or class, or each of a list, to its versions in the folder `history`.
+
+    A compatible version that is not there yet fails too, unless WIRETAG_RECORD=1 lets it be added.
+    """
+    __tracebackhide__ = True
+    faults = [
+        f"{schema.described}:\n{fault}"
+        for schema in as_schemas(current)
+        if (fault := _fault(schema, Path(history), level))
+    ]
+    if faults:
+        raise AssertionError("\n\n".join(faults))
+
+
+def _samples(given: Any, registry: Registry, random: Random) -> Iterator[Any]:
+    schemas = as_schemas(given)
+    serializers = [Serializer(registry, each, subject=each.digest.hex()) for each in schemas]
+    deserialize, refusals = Deserializer(registry, given), 0
+    while True:
+        serialize = random.choice(serializers)
+        try:
+            yield deserialize(serialize(serialize.schemas[0].sample(random)))
+            refusals = 0
+        except DecodeError as error:
+            if (refusals := refusals + 1) == _MOST_REFUSALS:
+                raise SchemaError(f"the class refuses random values: {error.located}") from error
+
+
+def _fault(schema: Schema, folder: Path, level: Level) -> str | None:
+    if schema.name is None:
+        raise SchemaError("a history is kept by the type's name, and this schema has none")
+    path = folder / f"{quote(schema.name, safe='')}.json"
+    saved, versions = _read_history(path, schema)
+    report = check(schema, versions, level=level)
+    if not report.compatible:
+        labels = [f"version {number}" for number in range(1, len(versions) + 1)]
+        return "\n".join(explanation.as_lines(explanation.as_data(report, labels)))
+    if schema in versions:
+        return None
+    if os.environ.get(_RECORD) != "1":
+        return f"It is compatible, but {path} lacks it. Run once with {_RECORD}=1, and commit that."
+    folder.mkdir(parents=True, exist_ok=True)
+    contents = {"format": _HISTORY_FORMAT, "versions": [*saved, _saved(schema)]}
+    partial = path.with_suffix(".partial")
+    partial.write_text(json.dumps(contents, indent=2) + "\n")
+    partial.replace(path)
+    return None
+
+
+def _read_history(path: Path, schema: Schema) -> tuple[list[Any], Sequence[Schema]]:
+    if not path.exists():
+        return [], []
+    try:
+        contents = json.loads(path.read_bytes())
+        if contents["format"] != _HISTORY_FORMAT:
+            raise SchemaError(f"{path} is in a newer format than this wiretag reads")
+        versions = [_restored(each) for each in contents["versions"]]
+    except (ValueError, KeyError, TypeError) as error:
+        raise SchemaError(f"{path} is not a history of schemas: {error!r}") from error
+    return contents["versions"], [each.counterpart(schema) or each for each in versions]
+
+
+def _saved(schema: Schema) -> dict[str, Any]:
+    imports = {name: _saved(each) for name, each in schema.imports.items()}
+    return {"schemaType": schema.schema_type, "schema": schema.text, "imports": imports}
+
+
+def _restored(saved: dict[str, Any]) -> Schema:
+    imports = {name: _restored(each) for name, each in saved["imports"].items()}
+    return parse_schema(saved["schemaType"], saved["schema"], imports)
