@@ -24,7 +24,7 @@ extensions = [
 setup(
     packages=own + [f"wiretag.{package}" for package in linked],
     package_dir={"wiretag": "wiretag"} | {f"wiretag.{folder}": folder for folder in FOLDERS},
-    package_data={"": ["py.typed", "*.pyi", "example/*"]},
+    package_data={"": ["py.typed", "*.pyi", "example/*", "builtin/**/*.proto"]},
     include_package_data=False,
     ext_modules=cythonize(
         extensions,

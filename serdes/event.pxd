@@ -9,7 +9,7 @@ cdef class Plan:
     cdef Py_ssize_t start
     cdef Plan sibling
     cdef readonly Rewrite rewrite
-    cdef readonly object schema_id, writer, reader_schema, name, unseen, defaulted
+    cdef readonly object schema_id, writer, reader_schema, name, unseen, defaulted, passed_over
 
 
 cdef class Event:

@@ -18,6 +18,7 @@ cdef class Plan:
         self.reader = <Reader?>resolution.reader
         self.unseen = resolution.unseen
         self.defaulted = resolution.defaulted
+        self.passed_over = resolution.passed_over
         self.marker = b""
 
     def place(self, bytes marker not None, Py_ssize_t start, Plan sibling):
@@ -54,6 +55,8 @@ cdef class Event:
 
     @property
     def unseen(self):
+        if self.plan is not None and self.plan.passed_over is not None:
+            return self.plan.unseen + self.plan.passed_over(self._body())
         return () if self.plan is None else self.plan.unseen
 
     @property
@@ -62,8 +65,8 @@ cdef class Event:
 
     def carry(self, old, new):
         """Returns `new`, to which `forward` will give what is unseen of `old`, if not None."""
-        if self.snapshot is not None:
-            self.snapshot.link(new, old)
+        if self.plan is not None and self.plan.rewrite is not None:
+            self.plan.rewrite.carry(old, new, self.snapshot)
         return new
 
     def _body(self):

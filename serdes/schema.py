@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -28,6 +28,8 @@ class Resolution:
     """Paths that the writer has and the reader lacks."""
     defaulted: tuple[str, ...] = ()
     """Paths that the reader has and the writer lacks."""
+    passed_over: Callable[[bytes], tuple[str, ...]] | None = None
+    """The paths of fields that both have, at which one body holds more than the reader can."""
 
 
 class Schema(ABC):
@@ -98,6 +100,14 @@ class Schema(ABC):
     @abstractmethod
     def from_json(self, data: Any) -> Any:
         """The value that JSON data stands for. Raises `EncodeError`, or leaves that to writing."""
+
+    def text_as(self, form: str) -> str:
+        """`text` in a form that a registry's client asks for, if the format has that form."""
+        return self.text
+
+    def rewrite_as(self, writer: Self, target: Self) -> Rewrite:
+        """`rewrite` for a message of `writer` that goes out as `target`, or an `EncodeError`."""
+        return self.rewrite(target)
 
     def is_same_type(self, writer: Self) -> bool:
         """Whether `writer` is some version of the event type that this schema describes."""

@@ -10,7 +10,6 @@ from libc.string cimport memcmp
 from wiretag.serdes.codec.choice cimport Choice
 from wiretag.serdes.codec.nodes cimport Writer
 from wiretag.serdes.event cimport Event, Plan
-from wiretag.serdes.rewrite.snapshot cimport Snapshot
 
 from wiretag.serdes import framing
 from wiretag.serdes.errors import DecodeError, EncodeError
@@ -139,7 +138,7 @@ cdef class WarmDeserializer:
             event.plan = self.plan_for(event.data)
         event.value = decode(event.plan, event.data)
         if event.plan.rewrite is not None and event.plan.rewrite.watches:
-            event.snapshot = Snapshot(event.value)
+            event.snapshot = event.plan.rewrite.watch(event.value, event.data, event.plan.start)
         return event
 
     cdef tuple plan_with_headers(self, bytes body, object ctx):

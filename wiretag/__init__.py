@@ -39,6 +39,7 @@ from wiretag.serdes.subjects import (
 if TYPE_CHECKING:
     from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
     from wiretag.serdes.avro import Avro, Duration
+    from wiretag.serdes.protobuf import Protobuf as Protobuf
     from wiretag.serdes.thrift import Thrift as Thrift
 else:
     _MODULES = {

@@ -18,6 +18,7 @@ class Query(msgspec.Struct, rename="camel"):
 
     subject: str = ""
     subject_prefix: str | None = None
+    format: str = ""
     deleted: bool = False
     deleted_only: bool = False
     latest_only: bool = False

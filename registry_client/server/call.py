@@ -10,6 +10,7 @@ import msgspec
 
 from wiretag.registry_client.embedded import EmbeddedStore
 from wiretag.registry_client.qualified import exported, qualify, split
+from wiretag.registry_client.references import resolver_for
 from wiretag.registry_client.server.bodies import Query, entry_json
 from wiretag.registry_client.store import Code, Document, Entry, Refused, VersionNumber
 
@@ -65,6 +66,9 @@ class Call:
 
     def portable(self, document: Document, context: str) -> Document:
         """Clients follow references from their base URL, so any others must name their context."""
+        if self.query.format:
+            schema = resolver_for(self.store.within(context)).schema(document)
+            document = replace(document, text=schema.text_as(self.query.format))
         return document if context == self.base else exported(document, context)
 
 

@@ -191,7 +191,7 @@ ROUTES: dict[str, dict[str, Handler]] = {
     _SUBJECT: {"POST": lookup, "DELETE": delete_subject},
     f"{_SUBJECT}/versions": {"GET": versions, "POST": register},
     _VERSION: {"GET": lambda call: call.shown(_entry(call)), "DELETE": delete_version},
-    f"{_VERSION}/schema": {"GET": lambda call: msgspec.Raw(_entry(call).document.text)},
+    f"{_VERSION}/schema": {"GET": lambda call: msgspec.Raw(call.shown(_entry(call))["schema"])},
     f"{_VERSION}/referencedby": {"GET": referenced_by},
     f"/compatibility{_SUBJECT}/versions": {"POST": verdict},
     f"/compatibility{_VERSION}": {"POST": verdict},

@@ -34,7 +34,7 @@ class Target:
 
     @cached_property
     def _rewrite(self) -> Rewrite:
-        return self._plan.reader_schema.rewrite(self.schema)
+        return self._plan.reader_schema.rewrite_as(self._plan.writer, self.schema)
 
     @cached_property
     def _convert(self) -> Callable[[bytes], bytes]:

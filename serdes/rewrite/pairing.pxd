@@ -12,6 +12,7 @@ cdef class Rewrite:
     cdef Reader hidden
     cdef readonly bint watches
 
+    cpdef Snapshot watch(self, object value, bytes data, Py_ssize_t start)
     cpdef bytes encode(
         self, object value, bytes data, Py_ssize_t start, Snapshot snapshot, bytes prefix
     )

@@ -34,6 +34,14 @@ cdef class Rewrite:
         self.hidden = hidden
         self.watches = watches
 
+    cpdef Snapshot watch(self, object value, bytes data, Py_ssize_t start):
+        """Called at each read if it `watches`. None says that this message needs no snapshot."""
+        return Snapshot(value)
+
+    def carry(self, old, new, Snapshot snapshot):
+        if snapshot is not None:
+            snapshot.link(new, old)
+
     cpdef bytes encode(
         self, object value, bytes data, Py_ssize_t start, Snapshot snapshot, bytes prefix
     ):

@@ -1,0 +1,44 @@
+"""All that a file says, whether it came as text or as a descriptor.
+
+Embedded ids derive from this, so it uses only field numbers, which no release of Protobuf changes.
+"""
+
+import re
+from typing import Any
+
+from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
+from google.protobuf.message import Message
+
+from wiretag.serdes.documents import print_json
+from wiretag.serdes.protobuf.positions import entries_last, positions
+from wiretag.serdes.protobuf.wire import split
+
+
+def canonical(file: FileDescriptorProto) -> str:
+    plain = entries_last(file)
+    plain.ClearField("name")
+    plain.ClearField("source_code_info")
+    if plain.syntax == "proto2":
+        plain.ClearField("syntax")
+    return print_json([list(positions(file).items()), _data(plain)])
+
+
+def _data(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return value.hex()
+    if not isinstance(value, Message):
+        return value
+    members = []
+    for field, part in value.ListFields():
+        if field.name == "options":
+            # As bytes, since which custom options can be parsed depends on what is imported.
+            spans = sorted(split(part.SerializePartialToString()), key=lambda span: span[0])
+            members += [[field.number, number, payload.hex()] for number, _, payload in spans]
+        elif field.name != "json_name" or not _has_usual_json_name(value):
+            members.append([field.number, [*map(_data, part if field.is_repeated else [part])]])
+    return members
+
+
+def _has_usual_json_name(field: Message) -> bool:
+    assert isinstance(field, FieldDescriptorProto)
+    return field.json_name == re.sub("_+(.?)", lambda found: found[1].upper(), str(field.name))

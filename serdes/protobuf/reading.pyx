@@ -1,0 +1,155 @@
+"""Reads a body as a dict. The body is in the reader's own terms: translation.py sees to that."""
+
+from libc.stdint cimport uint32_t
+
+from wiretag.serdes.codec.cursor cimport Cursor, descend, take_bytes
+from wiretag.serdes.codec.nodes cimport Reader
+from wiretag.serdes.protobuf.model cimport Field, Message, accepts, field_numbered
+from wiretag.serdes.protobuf.wire cimport (
+    cursor_over, read_scalar, read_tag, take_payload,
+)
+
+from google.protobuf import message as runtime
+from google.protobuf.message_factory import GetMessageClass
+
+from wiretag.serdes.errors import DecodeError
+from wiretag.serdes.rewrite.raw import Raw
+
+UNKNOWN = "<unknown fields>"
+cdef object NOT_WRITTEN = Raw(b"")
+
+
+cdef class DictReader(Reader):
+    """`for_rewrite` adds to each dict its UNKNOWN spans, and marks the defaults that it filled."""
+
+    cdef Message root
+    cdef bint for_rewrite
+
+    def __init__(self, Message root not None, bint for_rewrite=False):
+        self.root = root
+        self.for_rewrite = for_rewrite
+
+    cdef object read(self, Cursor* cursor):
+        cdef Cursor again = cursor[0]
+        try:
+            return self.message(cursor, self.root)
+        except Scattered as scattered:
+            merged = merged_by_runtime(self.root, take_bytes(&again, again.end - again.at))
+            if merged is None:
+                raise DecodeError(scattered.reason, scattered.path) from None
+        cursor.at = cursor.end
+        again = cursor_over(merged)
+        try:
+            return self.message(&again, self.root)
+        except Scattered as scattered:
+            raise DecodeError(scattered.reason, scattered.path) from None
+
+    cdef dict message(self, Cursor* cursor, Message message):
+        cdef dict record = message.template.copy()
+        cdef Field field
+        cdef Cursor payload
+        cdef const unsigned char* start
+        cdef uint32_t tag
+        cdef set met = None
+        # A field that is left out takes no bytes, yet has a place in the dict.
+        descend(cursor, max(0, len(message.fields) - (cursor.end - cursor.at)))
+        for field in message.repeated:
+            record[field.name] = {} if field.is_map else []
+        if self.for_rewrite and not message.is_entry:
+            record.update({each.name: NOT_WRITTEN for each in message.fields if each.has_default})
+            unknown = []
+        while cursor.at < cursor.end:
+            start = cursor.at
+            tag = read_tag(cursor)
+            field = <Field>field_numbered(message, tag >> 3)
+            if field is None:
+                take_payload(cursor, tag, &payload)
+                if self.for_rewrite and not message.is_entry:
+                    unknown.append(start[:cursor.at - start])
+                continue
+            try:
+                if field.oneof is not None or field.required:
+                    met = meet(met, field)
+                self.field(cursor, tag, field, record)
+            except Exception as error:
+                raise DecodeError.of(error).in_field("" if message.is_entry else field.name)
+        for field in message.required:
+            if met is None or field not in met:
+                raise Scattered("the field is required, and missing", field.name)
+        if self.for_rewrite and not message.is_entry and unknown:
+            record[UNKNOWN] = Raw(b"".join(unknown))
+        return record
+
+    cdef int field(self, Cursor* cursor, uint32_t tag, Field field, dict record) except -1:
+        cdef Cursor payload
+        if not accepts(field, tag & 7):
+            raise DecodeError(f"its wire type is {tag & 7}, which does not suit {field}")
+        if not field.repeated:
+            if field.message is not None and record[field.name] is not None:
+                raise Scattered("the field is written in parts")
+            record[field.name] = self.item(cursor, tag, field)
+            return 0
+        items = record[field.name]
+        if field.is_map:
+            return self.entry(cursor, tag, field.message, <dict>items)
+        try:
+            if tag & 7 == field.wire_type:
+                (<list>items).append(self.item(cursor, tag, field))
+            else:
+                take_payload(cursor, tag, &payload)
+                while payload.at < payload.end:
+                    (<list>items).append(self.item(&payload, tag, field))
+        except Exception as error:
+            raise DecodeError.of(error).in_item(len(items))
+        return 0
+
+    cdef int entry(self, Cursor* cursor, uint32_t tag, Message entry, dict items) except -1:
+        cdef Cursor payload
+        cdef Field values = entry.fields[1]
+        take_payload(cursor, tag, &payload)
+        pair = self.message(&payload, entry)
+        value = pair[values.name]
+        if value is None:  # An entry may leave out an empty message.
+            value = self.nested(&payload, values)
+        items[pair[(<Field>entry.fields[0]).name]] = value
+        cursor.zero_width_left = payload.zero_width_left
+        return 0
+
+    cdef object item(self, Cursor* cursor, uint32_t tag, Field field):
+        cdef Cursor payload
+        if field.message is not None:
+            take_payload(cursor, tag, &payload)
+            value = self.nested(&payload, field)
+            cursor.zero_width_left = payload.zero_width_left
+            return value
+        value = read_scalar(cursor, field.kind)
+        if field.enum is None:
+            return value
+        symbol = field.enum.symbols.get(value)
+        if symbol is None and field.enum.closed:
+            raise DecodeError(f"{field.enum.name} has no symbol with this number")
+        return value if symbol is None else symbol
+
+    cdef inline object nested(self, Cursor* payload, Field field):
+        record = self.message(payload, field.message)
+        return record if field.form is None else field.form.from_fields(record)
+
+
+class Scattered(DecodeError):
+    """A fault, unless the body is several messages end to end, which Protobuf merges."""
+
+
+cdef set meet(set met, Field field):
+    if met is None:
+        met = set()
+    if field.oneof in met:
+        raise Scattered("its oneof is written twice")
+    met.add(field.oneof or field)
+    return met
+
+
+cdef bytes merged_by_runtime(Message message, bytes body):
+    try:
+        return GetMessageClass(message.descriptor).FromString(body).SerializePartialToString()
+    except runtime.DecodeError:
+        return None

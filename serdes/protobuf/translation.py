@@ -1,0 +1,271 @@
+"""Rewrites a writer's body as the reader's, and back, where the same bytes would be misread.
+
+Only the fields that need it are touched. What the reader cannot hold of one of its own fields goes
+into the message as an unknown field, the stash, and so moves with it until the way back.
+"""
+
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+from wiretag.serdes.errors import DecodeError, EncodeError, ValueFault, join_path
+from wiretag.serdes.graphs import leading_to
+from wiretag.serdes.limits import limits
+from wiretag.serdes.protobuf.match import Match, Pair, values_of
+from wiretag.serdes.protobuf.model import Field, Message
+from wiretag.serdes.protobuf.wire import SIZED, Span, join, pack, split, unpack
+
+Spans = dict[int, list[Span]]
+Items = list[Any]
+"""A field's values: numbers, or the bytes of strings and messages."""
+
+_STASH = 19_999  # Protobuf keeps this number for implementations, so no schema has it.
+EMPTY_STASH = join([(_STASH, SIZED, b"")])
+_CASTS = {"bool": bool, "float": float, "double": float}
+
+
+class Translation(ABC):
+    """From the match's writer to its reader."""
+
+    def __init__(self, root: Match, *, everywhere: bool = False) -> None:
+        self._root = root
+        matches = leading_to(root, Match.parts, lambda each: everywhere or self._needs_care(each))
+        self._careful = {
+            match: [pair for pair in match.pairs if pair.inner in matches or self._differs(pair)]
+            for match in matches
+        }
+        self.needed = bool(matches)
+
+    @abstractmethod
+    def _differs(self, pair: Pair) -> bool: ...
+
+    @abstractmethod
+    def _needs_care(self, match: Match) -> bool: ...
+
+    @abstractmethod
+    def _edit(self, match: Match, spans: Spans, depth: int, passed: set[str]) -> None:
+        """Adds to `passed` the paths at which a value was passed over."""
+
+    def _message(self, match: Match, body: bytes, depth: int, passed: set[str]) -> bytes:
+        if match not in self._careful:
+            return body
+        if depth >= limits.depth:
+            raise DecodeError(f"it is nested more than {limits.depth} deep (limits.depth)")
+        spans = _by_number(match.writer, body)
+        self._edit(match, spans, depth, passed)
+        return join(chain.from_iterable(map(spans.__getitem__, sorted(spans))))
+
+    def _converted(self, pair: Pair, items: Items, depth: int, passed: set[str]) -> Items:
+        converted: Items = []
+        try:
+            for item in items:
+                if pair.inner:
+                    converted.append(self._message(pair.inner, item, depth + 1, passed))
+                else:
+                    converted.append(_exactly(item, pair))
+        except ValueFault as error:
+            step = "[]" if pair.reader.is_map else f"[{len(converted)}]"
+            raise error.in_field(step * pair.reader.repeated) from None
+        return converted
+
+
+class Inward(Translation):
+    """What a reader gets."""
+
+    @property
+    def hides(self) -> bool:
+        return any(pair.hides for pairs in self._careful.values() for pair in pairs)
+
+    def body(self, written: bytes) -> bytes:
+        return self._message(self._root, written, 0, set())
+
+    def passed_over(self, written: bytes) -> tuple[str, ...]:
+        passed: set[str] = set()
+        self._message(self._root, written, 0, passed)
+        return tuple(sorted(passed))
+
+    def _differs(self, pair: Pair) -> bool:
+        return not pair.verbatim
+
+    def _needs_care(self, match: Match) -> bool:
+        return any(map(self._differs, match.pairs)) or any(match.rivals())
+
+    def _edit(self, match: Match, spans: Spans, depth: int, passed: set[str]) -> None:
+        stash = spans[_STASH] = []
+        for pair in self._careful[match]:
+            writer, reader, _ = pair
+            step, within = match.step(reader), set[str]()
+            try:
+                items = _items(pair, spans.get(writer.number, [])) or _filled(pair)
+                last = items if reader.repeated else items[-1:]
+                seen = self._converted(pair, [i for i in last if _is_held(i, pair)], depth, within)
+            except ValueFault as error:
+                raise error.in_field(step) from None
+            spans[reader.number] = _spans(reader, seen)
+            passed.update(join_path(step + "[]" * reader.repeated, path) for path in within)
+            if len(seen) < len(items):
+                passed.add(step)
+            if len(seen) < len(items) or (
+                reader.implicit > writer.implicit and seen and not seen[0]
+            ):
+                stash.append((_STASH, SIZED, join(_spans(writer, items))))
+        _chosen(match.reader, spans)
+
+
+class Outward(Translation):
+    """What a reader passes on. The match is the reverse one: its `reader` is the first writer."""
+
+    def body(self, edited: bytes) -> bytes:
+        try:
+            return self._message(self._root, edited, 0, set())
+        except ValueFault as error:
+            raise EncodeError(error.reason, error.path) from None
+
+    def _differs(self, pair: Pair) -> bool:
+        return not pair.verbatim or _reversed(pair).hides
+
+    def _needs_care(self, match: Match) -> bool:
+        return (
+            any(self._differs(p) or p.reader.required > p.writer.required for p in match.pairs)
+            or any(each.required or each.oneof for each in match.added)
+            or any(match.unseen)
+            or any(match.rivals())
+        )
+
+    def _edit(self, match: Match, spans: Spans, depth: int, passed: set[str]) -> None:
+        for own in match.unseen:
+            _drop_own(own, spans.pop(own.number, []))
+        shown = {pair.reader.number: spans.get(pair.reader.number, []) for pair in match.pairs}
+        stash: Spans = {}
+        for _, _, payload in spans.pop(_STASH, []):
+            stash |= _by_number(match.reader, payload)
+        for pair in self._careful[match]:
+            number = pair.reader.number
+            try:
+                items = self._field(pair, shown[number], stash.get(number, []), depth)
+            except ValueFault as error:
+                raise error.in_field(match.step(pair.writer)) from None
+            spans[number] = _spans(pair.reader, items)
+        # A member that the handler set takes the place of one that it could not see.
+        chosen = _chosen(match.reader, shown)
+        for each in match.reader.fields:
+            if each.oneof and chosen.get(each.oneof, each) is not each:
+                spans.pop(each.number, None)
+            if each.required and not spans.get(each.number):
+                raise EncodeError("the field is required, and not set", each.name)
+
+    def _field(self, pair: Pair, shown: list[Span], stashed: list[Span], depth: int) -> Items:
+        items = _items(pair, shown)
+        if not all(_is_held(item, pair) for item in items):
+            raise EncodeError(f"{pair.reader} has no symbol with this number")
+        items = self._converted(pair, items, depth, set())
+        if stashed:
+            items = _restored(_reversed(pair), _items(_reversed(pair), stashed), items)
+        if len(items) > 1 and not pair.reader.repeated:
+            raise EncodeError(f"{pair.reader} holds only one value")
+        return items or self._converted(pair, _filled(pair), depth, set())
+
+
+def _restored(pair: Pair, written: Items, edited: Items) -> Items:
+    """`edited`, with what the pair's reader did not see of `written`."""
+    if pair.reader.repeated:
+        for index, item in enumerate(written):
+            if not _is_held(item, pair):
+                edited.insert(0 if pair.reader.is_map else index, item)  # A later entry wins.
+        return edited
+    *earlier, last = written
+    if edited:
+        return earlier + edited
+    if not _is_held(last, pair) or (pair.reader.implicit and not last):
+        return written
+    return [*earlier, type(last)()] if pair.reader.implicit else []
+
+
+def _drop_own(field: Field, spans: list[Span]) -> None:
+    pair = Pair(field, field)
+    if spans and not (field.has_default and _items(pair, spans) == [_default(field)]):
+        raise EncodeError("it was set, and there is no such field", field.name)
+
+
+def _chosen(message: Message, spans: Spans) -> dict[str, Field]:
+    """The member that is set, of each oneof."""
+    chosen: dict[str, Field] = {}
+    for number, its in spans.items():
+        field = message.by_number.get(number)
+        if its and field and field.oneof and chosen.setdefault(field.oneof, field) is not field:
+            reason = f"{chosen[field.oneof].name} is set too, and {field.oneof} holds only one"
+            raise DecodeError(reason, field.name)
+    return chosen
+
+
+def _by_number(message: Message, body: bytes) -> Spans:
+    spans: Spans = {}
+    latest: dict[str, int] = {}
+    for span in split(body):
+        field = message.by_number.get(number := span[0])
+        if field and field.oneof:
+            if latest.get(field.oneof, number) != number:
+                del spans[latest[field.oneof]]
+            latest[field.oneof] = number
+        spans.setdefault(number, []).append(span)
+    return spans
+
+
+def _items(pair: Pair, spans: list[Span]) -> Items:
+    field, items = pair.writer, list[Any]()
+    if spans and not pair.readable:
+        raise DecodeError(f"{pair.writer} cannot be read as {pair.reader}")
+    for _, wire_type, payload in spans:
+        packed = wire_type == SIZED and field.repeated and field.numeric
+        if wire_type != field.wire_type and not packed:
+            raise DecodeError(f"its wire type is {wire_type}, which does not suit {field}")
+        items += unpack(field.kind, payload) if field.numeric else [payload]
+    if field.repeated or not items:
+        return items
+    return [b"".join(items)] if field.message else items[-1:]
+
+
+def _spans(field: Field, items: Items) -> list[Span]:
+    if field.packed and items:
+        return [(field.number, SIZED, pack(field.kind, items))]
+    payloads = [pack(field.kind, [each]) for each in items] if field.numeric else items
+    return [(field.number, field.wire_type, each) for each in payloads]
+
+
+def _filled(pair: Pair) -> Items:
+    return [_default(pair.writer)] if pair.fills and pair.readable else []
+
+
+def _default(field: Field) -> Any:
+    return field.default.encode() if isinstance(field.default, str) else field.default
+
+
+def _is_held(item: Any, pair: Pair) -> bool:
+    """False for a number that the reader's closed enum lacks, or a map's entry that has one."""
+    enum = values_of(pair.reader).enum
+    if not enum or not enum.closed:
+        return True
+    if pair.reader.is_map:
+        values = Pair(values_of(pair.writer), values_of(pair.reader))
+        [item] = _items(values, [span for span in split(item) if span[0] == 2]) or [0]
+    return item in enum.symbols
+
+
+def _exactly(item: Any, pair: Pair) -> Any:
+    """The same value in the reader's type."""
+    reader = pair.reader
+    with suppress(EncodeError, ValueError, OverflowError):
+        if reader.type_name == "string":
+            item.decode()
+        if not reader.numeric:
+            return item
+        cast = _CASTS.get(reader.type_name, int)(item)
+        [held] = unpack(reader.kind, pack(reader.kind, [cast]))
+        if held == item or held != held:  # NaN differs even from itself.
+            return held
+    raise DecodeError(f"{reader.type_name} cannot hold this {pair.writer.type_name} exactly")
+
+
+def _reversed(pair: Pair) -> Pair:
+    return Pair(pair.reader, pair.writer)

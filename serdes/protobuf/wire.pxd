@@ -1,0 +1,61 @@
+from libc.stdint cimport uint32_t, uint64_t
+
+from wiretag.serdes.codec.buffer cimport Buffer
+from wiretag.serdes.codec.cursor cimport Cursor, take
+
+
+cpdef enum:
+    VARINT = 0
+    EIGHT_BYTES = 1
+    SIZED = 2
+    GROUP_START = 3
+    GROUP_END = 4
+    FOUR_BYTES = 5
+
+
+# A field's kind, by the numbers of descriptor.proto.
+cdef enum:
+    DOUBLE = 1, FLOAT, INT64, UINT64, INT32, FIXED64, FIXED32, BOOL, STRING, GROUP, MESSAGE, BYTES
+    UINT32, ENUM, SFIXED32, SFIXED64, SINT32, SINT64
+
+
+cdef uint64_t read_long_number(Cursor* cursor) except? 1
+cdef int refuse_tag() except -1
+cdef int take_group(Cursor* cursor, uint32_t tag, Cursor* payload) except -1
+cdef object read_scalar(Cursor* cursor, int kind)
+cdef bint write_scalar(Buffer* out, int kind, object value) except -1
+cdef Cursor cursor_over(bytes data) noexcept
+
+
+cdef inline uint64_t read_number(Cursor* cursor) except? 1:
+    if cursor.at < cursor.end and cursor.at[0] < 0x80:
+        cursor.at += 1
+        return cursor.at[-1]
+    return read_long_number(cursor)
+
+
+cdef inline uint32_t read_tag(Cursor* cursor) except 0:
+    cdef uint64_t tag = read_number(cursor)
+    if tag < 8 or tag >> 32:
+        refuse_tag()
+    return <uint32_t>tag
+
+
+cdef inline int take_payload(Cursor* cursor, uint32_t tag, Cursor* payload) except -1:
+    """Passes over what follows a tag, and bounds `payload` by it, less any length or end tag."""
+    cdef int wire_type = tag & 7
+    payload[0] = cursor[0]
+    if wire_type == VARINT:
+        read_number(cursor)
+    elif wire_type == SIZED:
+        payload.at = take(cursor, read_number(cursor))
+    elif wire_type == EIGHT_BYTES:
+        take(cursor, 8)
+    elif wire_type == FOUR_BYTES:
+        take(cursor, 4)
+    elif wire_type == GROUP_START:
+        return take_group(cursor, tag, payload)
+    else:
+        refuse_tag()
+    payload.end = cursor.at
+    return 0
