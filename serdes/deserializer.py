@@ -74,6 +74,8 @@ class Deserializer(WarmDeserializer):
 
     def _plan_for(self, schema_id: int | UUID, writer: Schema) -> Plan:
         readers = [each for each in self.schemas or [writer] if each.reads(writer)]
+        if writer.self_describing and writer.name is None and len(readers) > 1:
+            readers = []  # Nothing says which type it is, and it may well fit the wrong one.
         reader = min(readers, key=lambda each: each.name != writer.name, default=None)
         if upgrade := nearest(writer, reader, self._upgrades):
             return Plan(upgrade.resolve(writer), schema_id, writer, upgrade.current)

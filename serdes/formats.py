@@ -47,7 +47,7 @@ def parse_schema(schema_type: str, text: str, imports: Mapping[str, Schema]) -> 
     names = [name for name, each in FORMATS.items() if each.schema_type == schema_type]
     if not names:
         raise SchemaError(f"unknown schema type {schema_type!r}; known: {', '.join(SCHEMA_TYPES)}")
-    name = _json_format(parse_json(text, strict=False)) if schema_type == "JSON" else names[0]
+    name = json_format(parse_json(text, strict=False)) if schema_type == "JSON" else names[0]
     return format_class(name).from_registry(text, imports)
 
 
@@ -61,11 +61,12 @@ def load_schema(path: str | PathLike[str]) -> Schema:
     if name == "JsonSchema":
         with in_file(path):
             document = parse_json(read_document(path))
-        name = "Avro" if _is_avro(document) else _json_format(document)
+        name = "Avro" if _is_avro(document) else json_format(document)
     return format_class(name).load(path)
 
 
-def _json_format(document: Any) -> str:
+def json_format(document: Any) -> str:
+    """The name of the format that a JSON Schema document stands for."""
     media_type = document.get("contentMediaType") if isinstance(document, dict) else None
     named = (name for name, each in FORMATS.items() if media_type in each.media_types)
     return next(named, "JsonSchema")

@@ -40,6 +40,8 @@ class Schema(ABC):
 
     registry_can_judge: ClassVar[bool] = True
     """False for a format that other registries store without understanding it."""
+    self_describing: ClassVar[bool] = False
+    """Whether a body says the same under any schema, so that it never needs converting."""
     marker_is_prefix: ClassVar[bool] = False
     """Whether the marker goes with the id into a header, or stays at the start of the body."""
 

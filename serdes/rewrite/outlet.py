@@ -46,6 +46,8 @@ class Target:
         def convert(body: bytes) -> bytes:
             if there.unseen:
                 raise EncodeError(f"it lacks {', '.join(there.unseen):.500}")
+            if writer.self_describing:
+                return body
             try:
                 converted = write(there.reader.decode(body))
                 path = _first_difference(as_written.decode(body), back.decode(converted))
