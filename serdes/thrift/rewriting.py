@@ -1,0 +1,125 @@
+"""Builds a match's lossless rewrite: its pairings, and a reader of what the match hides.
+
+Other names, widths and symbols need no pairing, since the match's own writer undoes those.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from wiretag.serdes.codec.nodes import Reader
+from wiretag.serdes.graphs import leading_to
+from wiretag.serdes.rewrite import pairing
+from wiretag.serdes.rewrite.containers import Entries, Items, Parts
+from wiretag.serdes.rewrite.pairing import Fields, Pairing, Rewrite, same
+from wiretag.serdes.rewrite.raw import Raw, RawReader
+from wiretag.serdes.rewrite.trail import Trail
+from wiretag.serdes.thrift.match import Match, Matcher, Shared
+from wiretag.serdes.thrift.model import Protocol, Type
+from wiretag.serdes.thrift.reading import Readers
+from wiretag.serdes.thrift.structs import StructReader
+from wiretag.serdes.thrift.writing import Writers, hidden_name
+
+_UNSET = object()
+
+
+def rewrite(writer: Type, reader: Type, protocol: Protocol) -> Rewrite:
+    matcher = Matcher()
+    match = matcher.events(writer, reader)
+    pairings = Pairings(match, matcher, protocol)
+    root, hidden = pairings.of(match)
+    return Rewrite(Writers(matcher, protocol).writer(match), root, hidden, pairings.watches)
+
+
+class Defaulted(Pairing):
+    """A field that stays unset, if it was, while it holds the default that the reader gave it."""
+
+    def __init__(self, default: Any, inner: Pairing | None) -> None:
+        self._default = default
+        self._inner = inner
+
+    def merge(self, value: Any, was: Any, hidden: Any, trail: Trail) -> Any:
+        if hidden is _UNSET:
+            value, hidden = None if same(value, self._default) else value, None
+        return value if self._inner is None else self._inner.merge(value, was, hidden, trail)
+
+    def parts(self, was: Any, hidden: Any, trail: Trail) -> Parts:
+        return [] if hidden is _UNSET else [(self._inner, was, hidden)]
+
+
+class Members(Fields):
+    """A union, in which a member that the handler sets takes the place of an unseen one."""
+
+    def merge(self, value: Any, was: Any, hidden: Any, trail: Trail) -> Any:
+        merged = super().merge(value, was, hidden, trail)
+        if not isinstance(merged, dict):
+            return merged
+        seen = {name: item for name, item in merged.items() if not isinstance(item, Raw)}
+        return seen if any(item is not None for item in seen.values()) else merged
+
+
+class Pairings:
+    def __init__(self, root: Match, matcher: Matcher, protocol: Protocol) -> None:
+        self._protocol = protocol
+        self._readers = Readers(matcher, protocol)
+        self._lossy = leading_to(root, Match.parts, _is_lossy)
+        self._made: dict[Match, tuple[Pairing, Reader]] = {}
+        self.watches = False
+
+    def of(self, match: Match) -> tuple[Pairing | None, Reader]:
+        """The pairing, if it needs one, and the reader of what it hides."""
+        if match not in self._lossy:
+            return None, self._readers.skipper(match.writer)
+        if match not in self._made:
+            pair = self._struct if match.reader.is_struct else self._container
+            self._made[match] = pair(match)
+        return self._made[match]
+
+    def _container(self, match: Match) -> tuple[Pairing, Reader]:
+        paired = [self.of(each.match) for each in match.shared]
+        inner, hidden = [each[0] for each in paired], [each[1] for each in paired]
+        if keyed := match.reader.is_keyed:
+            hidden[0] = self._readers.key(match.shared[0].match)
+        item = _entry(inner) if match.reader.kind == "map" and not keyed else inner[-1]
+        assert item is not None
+        node = Entries(item) if keyed else Items(item)
+        return node, self._readers.container(match.writer, hidden, keyed=keyed)
+
+    def _struct(self, match: Match) -> tuple[Pairing, Reader]:
+        node = Members() if match.writer.kind == "union" else Fields()
+        hidden = StructReader(self._protocol.compact, False)
+        self._made[match] = node, hidden
+        fields, readers, template = [], [], dict[str, object]()
+        for shared in match.shared:
+            read, (inner, reader) = shared.read, self.of(shared.match)
+            self.watches |= inner is not None
+            if _has_other_default(shared):
+                inner, template[read.name] = Defaulted(read.default, inner), _UNSET
+            if inner is not None:
+                fields.append(pairing.Field(read.name, read.name, inner, read.default))
+            readers.append(
+                self._readers.field(shared.written, read.name, reader if inner else None)
+            )
+        unseen = {hidden_name(each, match): each for each in match.unseen}
+        for name, each in unseen.items():
+            raw = RawReader(self._readers.skipper(each.type))
+            readers.append(self._readers.field(each, name, raw))
+        node.define(fields, unseen, {each.name: each.default for each in match.added})
+        hidden.define(readers, template | dict.fromkeys(unseen))
+        return node, hidden
+
+
+def _entry(parts: Iterable[Pairing | None]) -> Pairing:
+    node, named = Fields(), zip(("key", "value"), parts, strict=True)
+    node.define([pairing.Field(name, name, part) for name, part in named], [], {})
+    return node
+
+
+def _is_lossy(match: Match) -> bool:
+    return bool(match.unseen or match.added) or any(map(_has_other_default, match.shared))
+
+
+def _has_other_default(shared: Shared) -> bool:
+    written, read, match = shared
+    if read.default is None or written.required:
+        return False
+    return not (match.readable and same(read.default, written.default))

@@ -1,0 +1,27 @@
+from collections.abc import Iterable
+
+from wiretag.serdes.codec.nodes import Reader, Writer
+
+class FieldReader:
+    def __init__(self, id: int, code: int, name: str, reader: Reader, kept: bool) -> None: ...
+
+class Awaited:
+    def __init__(self, id: int, name: str, reader: Reader, size: int = 0) -> None: ...
+
+class StructReader(Reader):
+    def __init__(self, compact: bool, is_union: bool) -> None: ...
+    def define(
+        self,
+        fields: Iterable[FieldReader],
+        template: dict[str, object],
+        awaited: Iterable[Awaited] = (),
+    ) -> None: ...
+
+class FieldWriter:
+    def __init__(
+        self, id: int, code: int, name: str, writer: Writer, required: bool, default: object
+    ) -> None: ...
+
+class StructWriter(Writer):
+    def __init__(self, compact: bool, is_union: bool, name: str) -> None: ...
+    def define(self, fields: Iterable[FieldWriter]) -> None: ...
