@@ -1,8 +1,7 @@
 """Where schemas are kept, and how the serializers reach them."""
 
-from wiretag.registry_client.copying import Copied
 from wiretag.registry_client.registry import Registry
 from wiretag.registry_client.store import Code, Refused, Verdict
 from wiretag.serdes.source import Version
 
-__all__ = ["Code", "Copied", "Refused", "Registry", "Verdict", "Version"]
+__all__ = ["Code", "Refused", "Registry", "Verdict", "Version"]

@@ -9,12 +9,11 @@ from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
-from functools import partial
 from queue import Empty, SimpleQueue
 
 import httpx2
 
-from wiretag.registry_client import deadline
+from wiretag.registry_client import deadline, workers
 from wiretag.registry_client.endpoints import Credentials, Endpoint, Tls
 from wiretag.serdes.errors import RegistryError, RegistryUnavailable
 from wiretag.serdes.limits import limits
@@ -27,6 +26,15 @@ _HEADERS = {
 }
 _ANSWER_BYTES = 16 * 2**20
 _TOO_SLOW = "no full answer within the timeout"
+
+# Loading certificates holds OpenSSL's locks for a long while, so a fork waits for it.
+_setting_up = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_setting_up.acquire,
+        after_in_parent=_setting_up.release,
+        after_in_child=_setting_up.release,
+    )
 
 
 @dataclass(frozen=True)
@@ -63,14 +71,12 @@ class Connections:
         if self._closed:
             raise RegistryError("the registry has been closed; make a new Registry")
         outcomes = SimpleQueue[Answer | RegistryError]()
-        work = partial(copy_context().run, lambda: outcomes.put(self._outcome(endpoint, request)))
+        with_deadline = copy_context().run
+        workers.start(lambda: outcomes.put(with_deadline(self._outcome, endpoint, request)))
         try:
-            threading.Thread(target=work, name="wiretag", daemon=True).start()
             outcome = outcomes.get(timeout=deadline.remaining())
         except Empty:
             outcome = RegistryUnavailable(_TOO_SLOW)
-        except RuntimeError as error:
-            outcome = RegistryUnavailable(str(error))  # No thread was to be had.
         if isinstance(outcome, RegistryError):
             raise outcome
         return outcome
@@ -114,18 +120,22 @@ class Connections:
             return Answer(response.status_code, _data(response), wait)
 
     def _client(self) -> httpx2.Client:
-        if (client := self._clients.get(os.getpid())) is not None:
-            return client
-        try:
-            client = httpx2.Client(
-                headers=_HEADERS,
-                verify=self._tls.context(),
-                follow_redirects=False,
-                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=8),
-            )
-        except (ValueError, ImportError, httpx2.InvalidURL):
-            raise RegistryError("cannot use the proxy that the environment names") from None
-        return self._clients.setdefault(os.getpid(), client)
+        with _setting_up:
+            if os.getpid() not in self._clients:
+                self._clients[os.getpid()] = _new_client(self._tls)
+            return self._clients[os.getpid()]
+
+
+def _new_client(tls: Tls) -> httpx2.Client:
+    try:
+        return httpx2.Client(
+            headers=_HEADERS,
+            verify=tls.context(),
+            follow_redirects=False,
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=8),
+        )
+    except (ValueError, ImportError, httpx2.InvalidURL):
+        raise RegistryError("cannot use the proxy that the environment names") from None
 
 
 def _time_left() -> float:

@@ -1,20 +1,17 @@
 """The registry as applications see it: schemas in, schemas out."""
 
-import logging
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Self
-from uuid import UUID
+from typing import TYPE_CHECKING, Self
 
 from wiretag.registry_client import deadline
-from wiretag.registry_client.copying import Copied, copy_store
-from wiretag.registry_client.disk_cache import DiskCache
 from wiretag.registry_client.flights import Flights
 from wiretag.registry_client.judging import verdict
 from wiretag.registry_client.known import KnownSchemas
 from wiretag.registry_client.references import Describer, Resolver, resolver_for
-from wiretag.registry_client.saved import SavedSchemas
 from wiretag.registry_client.store import (
     Document,
     Entry,
@@ -29,9 +26,11 @@ from wiretag.serdes.errors import RegistryError, SchemaError
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.source import Version
 
-log = logging.getLogger("wiretag.registry")
+if TYPE_CHECKING:
+    from uuid import UUID
 
-File = str | os.PathLike[str]
+    from wiretag.registry_client.copying import Copied
+    from wiretag.registry_client.endpoints import File
 
 _LONGEST_TIMEOUT = 86_400
 
@@ -65,31 +64,25 @@ class Registry:
         if not (isinstance(timeout, int | float) and 0 < timeout <= _LONGEST_TIMEOUT):
             raise RegistryError(f"timeout must be over 0 and at most {_LONGEST_TIMEOUT} seconds")
         urls = _urls(url)
-        files = None
-        self._store: Store
         if urls[0].lower().startswith(("http://", "https://")):
-            from wiretag.registry_client.connections import Connections
-            from wiretag.registry_client.endpoints import Credentials, Tls, parse_urls
-            from wiretag.registry_client.rest import RestStore
-            from wiretag.registry_client.transport import Transport
+            from wiretag.registry_client.endpoints import Credentials, Tls
+            from wiretag.registry_client.remote import open_remote
 
-            endpoints, context = parse_urls(urls, context)
-            tls = Tls(ca_file, cert_file, key_file, key_password)
-            connections = Connections(Credentials(basic_auth, token, headers), tls)
-            transport = Transport(endpoints, connections, timeout)
-            self._store = RestStore(transport, context, normalize=normalize)
-            if cache_dir is not None:
-                files = DiskCache(Path(cache_dir), (each.url for each in endpoints), context)
-            if compatibility is not None:
-                log.warning("compatibility= is for an embedded store; use set_compatibility")
+            self._store, self._known = open_remote(
+                urls,
+                Credentials(basic_auth, token, headers),
+                Tls(ca_file, cert_file, key_file, key_password),
+                level=compatibility,
+                timeout=timeout,
+                context=context,
+                cache_dir=cache_dir,
+                normalize=normalize,
+            )
         else:
             self._store = open_embedded(urls[0], compatibility, timeout, context or ".")
+            self._known = KnownSchemas(self._store, timeout)
         self._timeout = timeout
         self._registrations = Flights[int]()
-        if files is None:
-            self._known = KnownSchemas(self._store, timeout)
-        else:
-            self._known = SavedSchemas(self._store, timeout, files)
 
     def register(self, subject: str, schema: Schema) -> int:
         """The id of `schema`, which becomes a version of `subject` unless it is one.
@@ -191,8 +184,13 @@ class Registry:
             # Without force, Confluent enters IMPORT by deleting soft-deleted versions for good.
             self._store.set_mode(subject, mode, force=mode == "IMPORT")
 
-    def copy_to(self, target: "Registry") -> Copied:
+    def copy_to(self, target: Registry) -> Copied:
         """Copy every version into `target` with its id, and verify them. It can be run again."""
+        from wiretag.registry_client.copying import copy_store
+        from wiretag.registry_client.embedded import EmbeddedStore
+
+        if isinstance(target._store, EmbeddedStore):
+            target._store.create()  # The copy starts by reading it, which creates no file.
         copied = copy_store(self._store, target._store)
         target._known.added()
         return copied

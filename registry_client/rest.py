@@ -40,7 +40,6 @@ log = logging.getLogger("wiretag.registry")
 T = TypeVar("T")
 
 _BAD_SCHEMA = (413, 422, Code.BAD_SCHEMA, Code.SCHEMA_TOO_LARGE)
-_NO_SOFT_DELETION = "/apis/ccompat/v6"
 
 
 class RestStore:
@@ -202,13 +201,6 @@ class RestStore:
         return self._ask("GET", path, read, defaultToGlobal=bool(self._root))
 
     def _delete(self, path: str, read: Callable[[Any], T], permanent: bool) -> T:
-        urls = (each.url for each in self._transport.endpoints)
-        if not permanent and any(url.endswith(_NO_SOFT_DELETION) for url in urls):
-            raise Refused(
-                Code.NOT_PERMITTED,
-                f"Apicurio's {_NO_SOFT_DELETION} deletes only for good, which leaves messages "
-                "unreadable. If you mean that, pass permanent=True.",
-            )
         return self._ask("DELETE", path, read, permanent=permanent)
 
     def _if_offered(self, ask: Callable[[], T]) -> T | None:

@@ -6,11 +6,12 @@ import threading
 import time
 from weakref import WeakSet
 
-from wiretag.registry_client import deadline
+from wiretag.registry_client import deadline, workers
 from wiretag.registry_client.disk_cache import DiskCache
 from wiretag.registry_client.known import Id, KnownSchemas
 from wiretag.registry_client.references import resolver_for
 from wiretag.registry_client.store import Store
+from wiretag.serdes.bounded import remember
 from wiretag.serdes.errors import RegistryUnavailable, UnknownSchema, WiretagError
 from wiretag.serdes.schema import Schema
 
@@ -47,19 +48,24 @@ class SavedSchemas(KnownSchemas):
         self._borrowed.clear()
         super().forget()
 
-    def _fetch(self, schema_id: Id) -> Schema:
-        saved = self._files.read(schema_id)
-        # Once an outage is known, each further id need not wait out the whole timeout.
-        patience = OUTAGE_TIMEOUT if saved is not None and self._borrowed else self._timeout
+    def _miss(self, schema_id: Id) -> Schema:
+        if (borrowed := self._borrowed.get(schema_id)) is not None:
+            return borrowed
         try:
-            with deadline.within(patience):
-                return self._fetch_and_save(schema_id, saved)
+            return super()._miss(schema_id)
         except RegistryUnavailable as outage:
             if (saved := self._files.read(schema_id)) is None:
                 raise
             log.warning("taking schema %s from cache_dir, since %s", schema_id, outage)
         self._borrow(schema_id, saved)
         return saved
+
+    def _fetch(self, schema_id: Id) -> Schema:
+        saved = self._files.read(schema_id)
+        # Once an outage is known, each further id need not wait out the whole timeout.
+        hurried = saved is not None and self._borrowed
+        with deadline.within(OUTAGE_TIMEOUT if hurried else self._timeout):
+            return self._fetch_and_save(schema_id, saved)
 
     def _fetch_and_save(self, schema_id: Id, saved: Schema | None) -> Schema:
         try:
@@ -85,7 +91,7 @@ class SavedSchemas(KnownSchemas):
         with self._lock:
             self._borrowed[schema_id] = schema
             if not self._confirming:
-                threading.Thread(target=self._confirm_all, name="wiretag", daemon=True).start()
+                workers.start(self._confirm_all)
                 self._confirming = True
 
     def _confirm_all(self) -> None:
@@ -102,20 +108,20 @@ class SavedSchemas(KnownSchemas):
         if (saved := self._borrowed.get(schema_id)) is None:
             return
         try:
-            self._fetch_and_save(schema_id, saved)
+            confirmed = remember(self._schemas, schema_id, self._fetch_and_save(schema_id, saved))
         except WiretagError as error:
             if isinstance(error, RegistryUnavailable) and self._files.read(schema_id) == saved:
                 return
-            self._schemas.pop(schema_id, None)  # Its next use meets the error.
-            self._tell_watchers()
+            confirmed = None  # Its next use meets the error.
         self._borrowed.pop(schema_id, None)
+        if confirmed != saved:
+            self._tell_watchers()
 
     def _after_fork(self) -> None:
         """The thread stayed in the parent, so the child must borrow for itself."""
         self._lock, self._confirming = threading.Lock(), False
         if self._borrowed:
-            while self._borrowed:
-                self._schemas.pop(self._borrowed.popitem()[0], None)
+            self._borrowed.clear()
             self._tell_watchers()
 
 

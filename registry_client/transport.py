@@ -35,7 +35,7 @@ class Transport:
     def __init__(
         self, endpoints: Sequence[Endpoint], connections: Connections, timeout: float
     ) -> None:
-        self.endpoints = endpoints
+        self._endpoints = endpoints
         self._connections = connections
         self._timeout = timeout
         self._preferred = endpoints[0]
@@ -46,7 +46,7 @@ class Transport:
         with deadline.within(self._timeout):
             while True:
                 failures: dict[str, RegistryUnavailable] = {}
-                turns = sorted(self.endpoints, key=lambda each: each is not self._preferred)
+                turns = sorted(self._endpoints, key=lambda each: each is not self._preferred)
                 for place, endpoint in enumerate(turns):
                     try:
                         # A URL that hangs must leave time for the others.

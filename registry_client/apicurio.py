@@ -1,0 +1,36 @@
+"""Where Apicurio's oldest Confluent API would quietly do something other than what was asked."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from wiretag.registry_client.rest import RestStore
+from wiretag.registry_client.store import Code, Refused
+from wiretag.serdes.compatibility import Level
+
+T = TypeVar("T")
+
+V6_PATH = "/apis/ccompat/v6"
+
+
+class ApicurioV6Store(RestStore):
+    """Its NONE means "no level of its own", so a subject then follows the default."""
+
+    def level(self, subject: str | None) -> Level:
+        level = super().level(subject)
+        return super().level(None) if subject and level == "NONE" else level
+
+    def set_level(self, subject: str | None, level: Level) -> None:
+        if level == "NONE" and subject and self.level(None) != "NONE":
+            message = f"on Apicurio's {V6_PATH}, a subject can be NONE only if the default is"
+            raise Refused(Code.NOT_PERMITTED, message)
+        if level != "NONE" or super().level(subject) != "NONE":  # It fails to remove no level.
+            super().set_level(subject, level)
+
+    def _delete(self, path: str, read: Callable[[Any], T], permanent: bool) -> T:
+        if not permanent:
+            raise Refused(
+                Code.NOT_PERMITTED,
+                f"Apicurio's {V6_PATH} deletes only for good, which leaves messages unreadable. "
+                "If you mean that, pass permanent=True.",
+            )
+        return super()._delete(path, read, permanent)

@@ -1,0 +1,42 @@
+"""Puts together the client of a registry on another machine. Loading it loads HTTP and TLS."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from wiretag.registry_client.apicurio import V6_PATH, ApicurioV6Store
+from wiretag.registry_client.connections import Connections
+from wiretag.registry_client.disk_cache import DiskCache
+from wiretag.registry_client.endpoints import Credentials, File, Tls, parse_urls
+from wiretag.registry_client.known import KnownSchemas
+from wiretag.registry_client.rest import RestStore
+from wiretag.registry_client.saved import SavedSchemas
+from wiretag.registry_client.store import Store
+from wiretag.registry_client.transport import Transport
+from wiretag.serdes.compatibility import Level
+
+log = logging.getLogger("wiretag.registry")
+
+
+def open_remote(
+    urls: Sequence[str],
+    credentials: Credentials,
+    tls: Tls,
+    *,
+    level: Level | None,
+    timeout: float,
+    context: str | None,
+    cache_dir: File | None,
+    normalize: bool,
+) -> tuple[Store, KnownSchemas]:
+    """Does no I/O."""
+    endpoints, context = parse_urls(urls, context)
+    transport = Transport(endpoints, Connections(credentials, tls), timeout)
+    kind = ApicurioV6Store if endpoints[0].url.endswith(V6_PATH) else RestStore
+    store = kind(transport, context, normalize=normalize)
+    if level is not None:
+        log.warning("compatibility=%r is only for an embedded store; use set_compatibility", level)
+    if cache_dir is None:
+        return store, KnownSchemas(store, timeout)
+    files = DiskCache(Path(cache_dir), (each.url for each in endpoints), context)
+    return store, SavedSchemas(store, timeout, files)
