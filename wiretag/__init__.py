@@ -39,6 +39,8 @@ from wiretag.serdes.subjects import (
 if TYPE_CHECKING:
     from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
     from wiretag.serdes.avro import Avro, Duration
+    from wiretag.serdes.json_schema import JsonSchema as JsonSchema
+    from wiretag.serdes.messagepack import MessagePack as MessagePack
     from wiretag.serdes.protobuf import Protobuf as Protobuf
     from wiretag.serdes.thrift import Thrift as Thrift
 else:

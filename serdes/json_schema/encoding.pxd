@@ -1,0 +1,8 @@
+from wiretag.serdes.codec.cursor cimport Cursor
+
+
+cdef class Encoding:
+    cdef readonly bint binary
+    cdef readonly object dumps, loads, loads_exactly
+    cdef int scan(self, Cursor* cursor) except -1
+    cdef object decode(self, bytes body)

@@ -1,0 +1,10 @@
+from collections.abc import Callable
+from typing import Any
+
+class Encoding:
+    binary: bool
+    dumps: Callable[[Any], bytes]
+    loads: Callable[[bytes], Any]
+    loads_exactly: Callable[[bytes], Any]
+
+class Json(Encoding): ...

@@ -1,0 +1,155 @@
+"""Finds what a `$ref` names, in its own document or that document's imports and nowhere else."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urljoin
+
+Steps = tuple[str, ...]
+
+META_SCHEMAS = {
+    4: "http://json-schema.org/draft-04/schema",
+    6: "http://json-schema.org/draft-06/schema",
+    7: "http://json-schema.org/draft-07/schema",
+    2019: "https://json-schema.org/draft/2019-09/schema",
+    2020: "https://json-schema.org/draft/2020-12/schema",
+}
+
+_DRAFTS = {uri.partition("//")[2]: draft for draft, uri in META_SCHEMAS.items()}
+_DATA = {"const", "default", "enum", "examples"}
+_BY_NAME = {
+    *("$defs", "definitions", "properties", "patternProperties"),
+    *("dependencies", "dependentSchemas"),
+}
+
+
+def draft_named(uri: object) -> int | None:
+    return _DRAFTS.get(uri.partition("//")[2].removesuffix("#")) if isinstance(uri, str) else None
+
+
+@dataclass(eq=False)
+class Resource:
+    """A document, or a part of one that has an `$id`."""
+
+    document: Document
+    steps: Steps
+    uri: str
+    draft: int | None
+    anchors: dict[str, Steps] = field(default_factory=dict)
+    dynamic: set[str] = field(default_factory=set)
+    """The anchors that an outer resource can take over. A `$recursiveAnchor` has no name."""
+
+    def absolute(self, address: str) -> str:
+        with suppress(ValueError):
+            return urljoin(self.uri, address)
+        return address
+
+
+class Location(NamedTuple):
+    document: Document
+    steps: Steps
+
+    @property
+    def data(self) -> Any:
+        """Raises `LookupError` if there is nothing here."""
+        found = self.document.data
+        for step in self.steps:
+            parts = {str(n): each for n, each in enumerate(found)} if type(found) is list else found
+            if not isinstance(parts, dict):
+                raise LookupError
+            found = parts[step]
+        return found
+
+    @property
+    def resource(self) -> Resource:
+        resources = self.document.resources
+        outward = (self.steps[:length] for length in range(len(self.steps), -1, -1))
+        return next(resources[steps] for steps in outward if steps in resources)
+
+
+class Document:
+    def __init__(self, data: Any, imports: Mapping[str, Document]) -> None:
+        self.data = data
+        self.imports = imports
+        self.resources: dict[Steps, Resource] = {(): Resource(self, (), "", None)}
+        self._addresses: dict[tuple[Resource, str], None] = {}
+        self._index(data, (), self.resources[()])
+        self._by_uri = {each.uri: each for each in self.resources.values()}
+
+    @property
+    def root(self) -> Resource:
+        return self.resources[()]
+
+    @property
+    def title(self) -> str | None:
+        """Its own, or that of the definition that it points to, as generators write it."""
+        data = self.data
+        with suppress(LookupError, TypeError, AttributeError):
+            if "title" not in data:
+                data = self.locate(data["$ref"], self.root).data
+            return data["title"] if isinstance(data["title"], str) and data["title"] else None
+        return None
+
+    def outward(self) -> Iterator[tuple[str, str]]:
+        """The other documents that it names, each as it is written and in full."""
+        for resource, address in self._addresses:
+            if address and (uri := resource.absolute(address)) not in self._by_uri:
+                yield address, uri
+
+    def locate(self, reference: str, within: Resource) -> Location:
+        """Raises `LookupError`."""
+        address, _, fragment = reference.partition("#")
+        resource = self._resource(address, within.absolute(address)) if address else within
+        fragment = unquote(fragment)
+        if fragment and not fragment.startswith("/"):
+            return Location(resource.document, resource.anchors[fragment])
+        steps = (step.replace("~1", "/").replace("~0", "~") for step in fragment.split("/")[1:])
+        return Location(resource.document, (*resource.steps, *steps))
+
+    def _resource(self, address: str, uri: str) -> Resource:
+        """Registries let a document use the imports of its imports too."""
+        documents = [self]
+        for document in documents:
+            if uri in document._by_uri:
+                return document._by_uri[uri]
+            for name, imported in document.imports.items():
+                if name == address or document.root.absolute(name) == uri:
+                    return imported.root
+                if imported not in documents:
+                    documents.append(imported)
+        raise LookupError
+
+    def _index(self, data: Any, steps: Steps, resource: Resource) -> None:
+        if isinstance(data, list):
+            for place, item in enumerate(data):
+                self._index(item, (*steps, str(place)), resource)
+        elif isinstance(data, dict):
+            resource = self._note(data, steps, resource)
+            for keyword, part in data.items():
+                if keyword in _BY_NAME and isinstance(part, dict):
+                    for name, each in part.items():
+                        self._index(each, (*steps, keyword, name), resource)
+                elif keyword not in _DATA and isinstance(part, dict | list):
+                    self._index(part, (*steps, keyword), resource)
+
+    def _note(self, data: dict[str, Any], steps: Steps, resource: Resource) -> Resource:
+        """Takes note of the names that a subschema gives and uses, and returns its resource."""
+        texts = {key: text for key, text in data.items() if isinstance(text, str)}
+        draft = draft_named(texts.get("$schema")) or resource.draft
+        address, _, anchor = texts.get("id" if draft == 4 else "$id", "").partition("#")
+        if not steps or (address and ("$ref" not in data or (draft or 7) > 7)):
+            resource = Resource(self, steps, resource.absolute(address), draft)
+            self.resources[steps] = resource
+        for name in filter(None, [anchor, texts.get("$anchor"), texts.get("$dynamicAnchor")]):
+            resource.anchors[name] = steps
+        if "$dynamicAnchor" in texts:
+            resource.dynamic.add(texts["$dynamicAnchor"])
+        if data.get("$recursiveAnchor") is True:
+            resource.anchors[""] = steps
+            resource.dynamic.add("")
+        for reference in filter(None, [texts.get("$ref"), texts.get("$dynamicRef")]):
+            self._addresses[resource, reference.partition("#")[0]] = None
+        return resource

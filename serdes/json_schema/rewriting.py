@@ -1,0 +1,145 @@
+"""A lossless rewrite. A body needs no schema to be read, so what the reader hid of it is found by
+comparing the two. It has the shape of the value, with None wherever nothing is hidden."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from wiretag.serdes.codec.nodes import Converted, Reader, Rest, Writer
+from wiretag.serdes.errors import EncodeError, join_path
+from wiretag.serdes.json_schema.bodies import BodyReader, BodyWriter
+from wiretag.serdes.json_schema.encoding import Encoding
+from wiretag.serdes.json_schema.match import Match
+from wiretag.serdes.json_schema.model import Node
+from wiretag.serdes.json_schema.values import at_key
+from wiretag.serdes.rewrite.containers import Entries, Items, Parts
+from wiretag.serdes.rewrite.pairing import Leaf, Pairing, Rewrite, same
+from wiretag.serdes.rewrite.raw import Raw
+from wiretag.serdes.rewrite.snapshot import Snapshot
+from wiretag.serdes.rewrite.trail import Trail
+
+
+@dataclass
+class Unseen:
+    value: Any
+
+
+@dataclass
+class Filled:
+    default: Any
+
+
+class AnyValue(Pairing):
+    """One pairing for all places, so that what is hidden follows an object wherever it is moved."""
+
+    def __init__(self) -> None:
+        self._items, self._entries = Items(self), Entries(self)
+        self._number = Leaf(Converted(Rest(), float), lambda edited: edited)
+
+    def merge(self, value: Any, was: Any, hidden: Any, trail: Trail) -> Any:
+        if isinstance(value, list | tuple):
+            return self._items.merge(value, was, hidden if type(hidden) is list else None, trail)
+        if not isinstance(value, Mapping):
+            return self._number.merge(value, was, hidden, trail)
+        was, hidden = trail.origin(self._entries, value, was, hidden)
+        hidden = hidden if type(hidden) is dict else None
+        merged = self._entries.merge(value, was, hidden, trail)
+        return merged if hidden is None else _restored(merged, value, hidden)
+
+    def parts(self, was: Any, hidden: Any, trail: Trail) -> Parts:
+        if isinstance(hidden, list | dict):
+            yield self._items if isinstance(hidden, list) else self._entries, was, hidden
+
+
+class Whole(Pairing):
+    """Most messages have nothing hidden."""
+
+    def __init__(self, inner: Pairing) -> None:
+        self._inner = inner
+
+    def merge(self, value: Any, was: Any, hidden: Any, trail: Trail) -> Any:
+        return value if hidden is None else self._inner.merge(value, was, hidden, trail)
+
+    def parts(self, was: Any, hidden: Any, trail: Trail) -> Parts:
+        return [(self._inner, was, hidden)]
+
+
+class Forwarding(Rewrite):
+    """An edit must respect `format`, unless the message that came in did not."""
+
+    def __init__(self, encoding: Encoding, match: Match, target: Node) -> None:
+        self._encoding, self._match, self._target = encoding, match, target
+        self._pairing = Whole(AnyValue())
+        self._hidden = Converted(Rest(), lambda body: hidden_in(encoding, self._sees, body))
+        super().__init__(Writer(), watches=True)
+
+    def encode(
+        self, value: Any, data: bytes, start: int, snapshot: Snapshot | None, prefix: bytes
+    ) -> bytes:
+        try:
+            return self._strict.encode(value, data, start, snapshot, prefix)
+        except EncodeError:
+            old = self._encoding.loads(data[start:])
+            if self._target.accepts(old, formats=True) or not self._target.accepts(old):
+                raise
+        return self._lax.encode(value, data, start, snapshot, prefix)
+
+    # These wait for the first forward, since most readers never make one.
+
+    @cached_property
+    def _sees(self) -> Reader:
+        return BodyReader(self._encoding, self._match)
+
+    @cached_property
+    def _strict(self) -> Rewrite:
+        return self._through(BodyWriter(self._encoding, self._target, formats=True))
+
+    @cached_property
+    def _lax(self) -> Rewrite:
+        return self._through(BodyWriter(self._encoding, self._target, formats=False))
+
+    def _through(self, writer: Writer) -> Rewrite:
+        return Rewrite(writer, self._pairing, self._hidden, watches=True)
+
+
+def hidden_in(encoding: Encoding, sees: Reader, body: bytes) -> Any:
+    seen = sees.decode(body)  # first, since it guards the library
+    return _hidden(encoding.loads_exactly(body), seen)
+
+
+def unseen_paths(hidden: Any, path: str = "") -> Iterator[str]:
+    if isinstance(hidden, Unseen):
+        yield path
+    elif isinstance(hidden, dict):
+        for key, part in hidden.items():
+            yield from unseen_paths(part, join_path(path, key))
+    elif isinstance(hidden, list):
+        for part in hidden:
+            yield from unseen_paths(part, f"{path}[]")
+
+
+def _hidden(written: Any, seen: Any) -> Any:
+    if written == seen:
+        return None
+    if isinstance(written, Raw):
+        return written
+    if isinstance(written, list):
+        return list(map(_hidden, written, seen))
+    kept = {k: _hidden(v, seen[k]) if k in seen else Unseen(v) for k, v in written.items()}
+    return kept | {key: Filled(seen[key]) for key in seen if key not in written}
+
+
+def _restored(merged: dict[Any, Any], edited: Mapping[Any, Any], hidden: dict[str, Any]) -> Any:
+    """With the unseen properties where they were, and without the defaults that nobody changed."""
+    restored = {}
+    for key, part in hidden.items():
+        if isinstance(part, Unseen):
+            if key in merged:
+                raise at_key(EncodeError("the reader's schema has no such field"), key)
+            restored[key] = part.value
+        elif key in merged:
+            item = merged.pop(key)
+            if not (isinstance(part, Filled) and same(edited[key], part.default)):
+                restored[key] = item
+    return restored | merged

@@ -1,0 +1,26 @@
+from collections.abc import Callable, Iterable
+from typing import Any
+
+class Step:
+    def applied(self, value: Any) -> Any: ...
+
+KEEP: Step
+LEAVE_OUT: Step
+
+class ObjectStep(Step):
+    def define(
+        self,
+        unseen: Iterable[str],
+        defaults: dict[str, Any],
+        inner: dict[str, Step],
+        known: Iterable[str],
+        other: Callable[[str], Step] | None,
+    ) -> None: ...
+
+class ArrayStep(Step):
+    def define(self, steps: Iterable[Step]) -> None: ...
+
+class ChosenStep(Step):
+    def __init__(self, choose: Callable[[Any], Step]) -> None: ...
+
+def fresh(value: Any) -> Any: ...

@@ -1,0 +1,29 @@
+cimport cython
+
+
+cdef struct Walk:
+    int levels_left
+    Py_ssize_t items_left
+    bint is_json  # False once it has met something that the validator cannot take
+
+
+cdef class Place:
+    cdef public bint takes_text, takes_bytes, takes_numbers, only_whole
+    cdef public str expected
+    cdef public dict parts
+    cdef public object names
+    cdef public Py_ssize_t prefix
+    cdef Place part(self, object key)
+
+
+@cython.final
+cdef class Values:
+    cdef bint binary, text_is_plain
+    cdef object lowest, highest
+    cdef str integer_range
+    cdef object conform(self, object value, Place place, bint* is_json)
+    cdef object any(self, object value, Place place, Walk* walk)
+    cdef dict members(self, dict value, Place place, Walk* walk)
+    cdef list items(self, list value, Place place, Walk* walk)
+    cdef object scalar(self, object value, Place place, Walk* walk)
+    cdef object number(self, object value, Place place)

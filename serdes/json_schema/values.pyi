@@ -1,0 +1,25 @@
+from collections.abc import Collection, Iterable
+from typing import Any, TypeVar
+
+from wiretag.serdes.errors import EncodeError, ValueFault
+
+F = TypeVar("F", bound=ValueFault)
+
+class Place:
+    takes_text: bool
+    takes_bytes: bool
+    takes_numbers: bool
+    only_whole: bool
+    expected: str
+    parts: dict[str | int | None, Place]
+    names: Collection[str] | None
+    prefix: int
+    def at(self, key: str | int) -> Place: ...
+
+class Values:
+    def __init__(self, binary: bool, declares_bytes: bool) -> None: ...
+
+def at_key(fault: F, key: object) -> F: ...
+def no_such_property(value: dict[str, Any], name: str, known: Iterable[str]) -> EncodeError: ...
+def as_json(value: Any) -> Any: ...
+def as_literal(number: Any) -> Any: ...
