@@ -22,7 +22,8 @@ from wiretag.registry_client.store import (
     VersionNumber,
 )
 from wiretag.serdes.compatibility import Level
-from wiretag.serdes.errors import RegistryError, SchemaError
+from wiretag.serdes.errors import RegistryError
+from wiretag.serdes.given import as_schema
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.source import Version
 
@@ -84,12 +85,12 @@ class Registry:
         self._timeout = timeout
         self._registrations = Flights[int]()
 
-    def register(self, subject: str, schema: Schema) -> int:
+    def register(self, subject: str, schema: Schema | type) -> int:
         """The id of `schema`, which becomes a version of `subject` unless it is one.
 
         Its imports are registered first, each under its own name.
         """
-        _require_schema(schema)
+        schema = as_schema(schema)
         with deadline.within(self._timeout):
             schema_id = self._registrations.share(
                 (subject, schema.digest),
@@ -98,17 +99,17 @@ class Registry:
         self._known.added()
         return schema_id
 
-    def lookup(self, subject: str, schema: Schema) -> Version | None:
+    def lookup(self, subject: str, schema: Schema | type) -> Version | None:
         """The live version of `subject` that is `schema`, if there is one. Registers nothing."""
-        _require_schema(schema)
+        schema = as_schema(schema)
         with deadline.within(self._timeout), IgnoreUnknown():
             entry = self._store.lookup(subject, Describer(self._store.lookup).document(schema))
             return Version(entry.subject, entry.version, entry.id, schema)
         return None
 
-    def verdict(self, subject: str, schema: Schema) -> Verdict:
+    def verdict(self, subject: str, schema: Schema | type) -> Verdict:
         """Whether `register` would find `schema` compatible, and why not. Registers nothing."""
-        _require_schema(schema)
+        schema = as_schema(schema)
         with deadline.within(self._timeout):
             return verdict(self._store, subject, schema)
 
@@ -242,8 +243,3 @@ def _urls(url: str | Sequence[str] | None) -> list[str]:
 
 def _version(entry: Entry, resolver: Resolver) -> Version:
     return Version(entry.subject, entry.version, entry.id, resolver.schema(entry.document))
-
-
-def _require_schema(schema: object) -> None:
-    if not isinstance(schema, Schema):
-        raise SchemaError(f"expected a schema, such as Avro(...), not {type(schema).__name__}")

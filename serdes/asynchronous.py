@@ -3,16 +3,16 @@
 import asyncio
 from collections.abc import Callable, Hashable
 from copy import copy
-from typing import Any, NoReturn, Self, TypeVar
+from typing import Any, Generic, NoReturn, Self, TypeVar, Unpack, overload
 
-from wiretag.serdes.deserializer import Deserializer, Fallback, Upgrades
+from wiretag.serdes.deserializer import Classes, Deserializer, Options, T
 from wiretag.serdes.event import Event
 from wiretag.serdes.given import Schemas
 from wiretag.serdes.serializer import Serializer
 from wiretag.serdes.source import SchemaSource
 from wiretag.serdes.subjects import Context, Strategy
 
-T = TypeVar("T")
+R = TypeVar("R")
 Core = TypeVar("Core", Serializer, Deserializer)
 Data = bytes | bytearray | memoryview | None
 
@@ -42,7 +42,7 @@ class _Fetches:
     def __init__(self) -> None:
         self._running: dict[Hashable, asyncio.Future[Any]] = {}
 
-    async def run(self, call: Callable[[Any, Any], T], given: Any, ctx: Context | None) -> T:
+    async def run(self, call: Callable[[Any, Any], R], given: Any, ctx: Context | None) -> R:
         while True:
             try:
                 return call(given, ctx)
@@ -103,36 +103,42 @@ class AsyncSerializer:
         await asyncio.to_thread(self.blocking.prepare, topic, key=key)
 
 
-class AsyncDeserializer:
+class AsyncDeserializer(Generic[T]):
     """A `Deserializer` whose calls are awaited, and never block the loop on the registry."""
 
+    @overload
+    def __init__(
+        self, registry: SchemaSource, schema: Classes[T], **options: Unpack[Options]
+    ) -> None: ...
+    @overload
     def __init__(
         self,
         registry: SchemaSource,
         schema: Schemas | None = None,
         *,
-        upgrades: Upgrades | None = None,
-        fallback: Fallback | None = None,
-    ) -> None:
-        self._wrap(Deserializer(registry, schema, upgrades=upgrades, fallback=fallback))
+        into: Classes[T] | None = None,
+        **options: Unpack[Options],
+    ) -> None: ...
+    def __init__(self, registry: SchemaSource, schema: Any = None, **options: Any) -> None:
+        self._wrap(Deserializer(registry, schema, **options))
 
     @classmethod
-    def of(cls, deserializer: Deserializer | Self) -> Self:
+    def of(cls, deserializer: "Deserializer[T] | AsyncDeserializer[T]") -> "AsyncDeserializer[T]":
         """One with the same settings and caches as `deserializer`."""
         if not isinstance(deserializer, Deserializer):
             return deserializer
         return cls.__new__(cls)._wrap(deserializer)
 
-    def _wrap(self, blocking: Deserializer) -> Self:
+    def _wrap(self, blocking: Deserializer[T]) -> Self:
         self.blocking = blocking
         self._core = _never_waiting(blocking)
         self._fetches = _Fetches()
         return self
 
-    async def __call__(self, data: Data, ctx: Context | None = None) -> Any:
+    async def __call__(self, data: Data, ctx: Context | None = None) -> T | None:
         return await self._fetches.run(self._core, data, ctx)
 
-    async def read(self, data: Data, ctx: Context | None = None) -> Event:
+    async def read(self, data: Data, ctx: Context | None = None) -> Event[T]:
         return await self._fetches.run(self._core.read, data, ctx)
 
     async def prepare(self, topic: str | None = None) -> None:

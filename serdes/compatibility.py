@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, get_args
 
 from wiretag.serdes.errors import SchemaError
+from wiretag.serdes.given import Schemas, as_schema
 from wiretag.serdes.rules import FORMAT_CHANGED, KEY_CHANGED, Example, Mismatch
 from wiretag.serdes.schema import Schema
 
@@ -80,8 +81,8 @@ class Report:
 
 
 def check(
-    new: Schema,
-    old: Schema | Sequence[Schema],
+    new: Schema | type,
+    old: Schemas,
     *,
     level: Level = "FULL_TRANSITIVE",
     key: bool = False,
@@ -89,7 +90,8 @@ def check(
     """Compare `new` with `old`: one schema or a history, oldest first. `key` says it is a key's."""
     if level not in LEVELS:
         raise SchemaError(f"unknown compatibility level {level!r}; use one of {', '.join(LEVELS)}")
-    history = (old,) if isinstance(old, Schema) else tuple(old)
+    new = as_schema(new)
+    history = tuple(map(as_schema, old if isinstance(old, Iterable) else [old]))
     findings = list(_findings(new, history, level, _protected(level)))
     if key and history and new != history[-1]:
         latest = len(history) - 1

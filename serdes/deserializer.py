@@ -1,9 +1,10 @@
 """Turns messages into values, reading each writer's schema as this service's own."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 from uuid import UUID
 
 from wiretag.serdes import framing
@@ -11,43 +12,86 @@ from wiretag.serdes.bounded import remember
 from wiretag.serdes.codec.nodes import Converted, Failing, Rest
 from wiretag.serdes.errors import DecodeError, SchemaError, UnknownType
 from wiretag.serdes.event import Plan
-from wiretag.serdes.given import Schemas, as_schemas
+from wiretag.serdes.given import Schemas, as_schemas, classes_for, classes_in
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.source import SchemaSource, Wait, block
+from wiretag.serdes.typed.binding import Binding
+from wiretag.serdes.typed.members import is_record_class
 from wiretag.serdes.upgrades import Upgrade, guarded, nearest, successor
 from wiretag.serdes.warm import WarmDeserializer
 
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    T = TypeVar("T", default=Any)
+else:
+    from typing import TypeVar
+
+    T = TypeVar("T")
+
+Classes = type[T] | Sequence[type[T]]
 Fallback = Callable[[bytes], Any]
 Upgrades = Mapping[Any, Callable[[Any], Any]]
 
 
-class Deserializer(WarmDeserializer):
+class Options(TypedDict, total=False):
+    upgrades: Upgrades | None
+    fallback: Fallback | None
+
+
+class Deserializer(WarmDeserializer[T]):
     """Call it as `deserialize(data, ctx=None)`, or `.read` for an `Event`.
 
-    With no schema it reads each message as it was written. `upgrades` has a function for each old
-    schema across a breaking change, and `fallback` reads messages that have no prefix.
-    It is safe to share between threads.
+    With no schema it reads each message as it was written. It builds instances if the schema is a
+    class, or `into` is given. `upgrades` has a function for each old schema across a breaking
+    change, and `fallback` reads messages that have no prefix. It is safe to share between threads.
     """
 
+    @overload
+    def __init__(
+        self, registry: SchemaSource, schema: Classes[T], **options: Unpack[Options]
+    ) -> None: ...
+    @overload
     def __init__(
         self,
         registry: SchemaSource,
         schema: Schemas | None = None,
         *,
+        into: Classes[T] | None = None,
+        **options: Unpack[Options],
+    ) -> None: ...
+    def __init__(
+        self,
+        registry: SchemaSource,
+        schema: Schemas | None = None,
+        *,
+        into: Any = None,
         upgrades: Upgrades | None = None,
         fallback: Fallback | None = None,
     ) -> None:
         self.registry = registry
+        if schema is None:
+            schema, into = into, None
         self.schemas = () if schema is None else as_schemas(schema)
+        classes = [] if schema is None else classes_for(self.schemas, schema, into)
+        self._bindings: dict[Schema | None, Binding] = {
+            each: Binding(each, built)
+            for each, built in zip(self.schemas, classes, strict=True)
+            if built
+        }
         self._upgrades = [
-            Upgrade(old, function, successor(old, self.schemas))
+            Upgrade(old, function, successor(old, self.schemas), cls and Binding(old, [cls]))
             for given, function in (upgrades or {}).items()
-            for old in as_schemas(given)
+            for old, cls in zip(as_schemas(given), classes_in(given), strict=True)
         ]
         self._wait: Wait = block
+        self._doubts = _Doubts(self._plans)
+        registry.watch(self._doubts.forget)
         self._unframed = None
         if fallback is not None:
-            self._unframed = Plan(Resolution(Converted(Rest(), partial(_fall_back, fallback))))
+            every = Binding(None, [*chain(*classes)]) if classes and all(classes) else None
+            reader = Converted(Rest(), partial(_fall_back, fallback, every))
+            self._unframed = Plan(Resolution(reader))
 
     def prepare(self, topic: str | None = None) -> None:
         """Reach the registry now, so that a service fails at start-up."""
@@ -60,17 +104,23 @@ class Deserializer(WarmDeserializer):
         fetch = partial(self._fetch, schema_id)
         return self._wait(schema_id, fetch, partial(self._add_plan, message, schema_id, start))
 
-    def _fetch(self, schema_id: int | UUID) -> Schema:
+    def _fetch(self, schema_id: int | UUID) -> tuple[int, Schema]:
         with _blaming(schema_id):
-            return self.registry.schema(schema_id)
+            return self._doubts.count, self.registry.schema(schema_id)
 
-    def _add_plan(self, message: bytes, schema_id: int | UUID, start: int, found: Schema) -> Plan:
+    def _add_plan(
+        self, message: bytes, schema_id: int | UUID, start: int, fetched: tuple[int, Schema]
+    ) -> Plan:
+        doubts, found = fetched
         with _blaming(schema_id):
             writer, length = found.select(message[start:])
             plan = self._plan_for(schema_id, writer)
         key = schema_id.bytes if isinstance(schema_id, UUID) else schema_id
         plan.place(message[start : start + length], start + length, self._plans.get(key))
-        return remember(self._plans, key, plan)
+        remember(self._plans, key, plan)
+        if doubts != self._doubts.count:
+            self._plans.pop(key, None)
+        return plan
 
     def _plan_for(self, schema_id: int | UUID, writer: Schema) -> Plan:
         readers = [each for each in self.schemas or [writer] if each.reads(writer)]
@@ -78,12 +128,26 @@ class Deserializer(WarmDeserializer):
             readers = []  # Nothing says which type it is, and it may well fit the wrong one.
         reader = min(readers, key=lambda each: each.name != writer.name, default=None)
         if upgrade := nearest(writer, reader, self._upgrades):
-            return Plan(upgrade.resolve(writer), schema_id, writer, upgrade.current)
+            binding = self._bindings.get(upgrade.current)
+            return Plan(upgrade.resolve(writer), schema_id, writer, upgrade.current, None, binding)
         if reader is not None:
-            return Plan(reader.resolve(writer), schema_id, writer, reader, reader.rewrite(writer))
+            rewrite, binding = reader.rewrite(writer), self._bindings.get(reader)
+            return Plan(reader.resolve(writer), schema_id, writer, reader, rewrite, binding)
         known = " or ".join(each.described for each in self.schemas)
         reason = f"it is {writer.described}, and the reader knows only {known}"
         return Plan(Resolution(Failing(reason, kind=UnknownType)), schema_id, writer)
+
+
+class _Doubts:
+    """A registry that was reset can give an old id to a new schema."""
+
+    def __init__(self, plans: dict[int | bytes, Plan]) -> None:
+        self._plans = plans
+        self.count = 0
+
+    def forget(self) -> None:
+        self.count += 1
+        self._plans.clear()
 
 
 @contextmanager
@@ -99,5 +163,7 @@ def _blaming(schema_id: int | UUID) -> Iterator[None]:
         raise
 
 
-def _fall_back(fallback: Fallback, data: bytes) -> Any:
-    return guarded(fallback, f"{framing.unframed(data)}; the fallback")(data)
+def _fall_back(fallback: Fallback, binding: Binding | None, data: bytes) -> Any:
+    value = guarded(fallback, f"{framing.unframed(data)}; the fallback")(data)
+    is_final = value is None or is_record_class(type(value))
+    return value if binding is None or is_final else binding.build(value)

@@ -1,10 +1,13 @@
 from wiretag.serdes.codec.nodes cimport Reader
 from wiretag.serdes.rewrite.pairing cimport Rewrite
 from wiretag.serdes.rewrite.snapshot cimport Snapshot
+from wiretag.serdes.typed.builders cimport Builder
 
 
 cdef class Plan:
     cdef Reader reader
+    cdef Builder builder
+    cdef object binding
     cdef bytes marker
     cdef Py_ssize_t start
     cdef Plan sibling

@@ -5,6 +5,7 @@ from typing_extensions import TypeVar
 
 from wiretag.serdes.rewrite.pairing import Rewrite
 from wiretag.serdes.schema import Resolution, Schema
+from wiretag.serdes.typed.binding import Binding
 
 T = TypeVar("T", default=Any)
 Part = TypeVar("Part")
@@ -20,6 +21,7 @@ class Plan:
         writer: Schema | None = None,
         reader: Schema | None = None,
         rewrite: Rewrite | None = None,
+        binding: Binding | None = None,
     ) -> None: ...
     def place(self, marker: bytes, start: int, sibling: Plan | None) -> None: ...
 

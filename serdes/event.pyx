@@ -9,7 +9,12 @@ from types import GenericAlias
 cdef class Plan:
     """How to read one writer's messages, and how to write them on."""
 
-    def __init__(self, resolution, schema_id=None, writer=None, reader=None, Rewrite rewrite=None):
+    def __init__(
+        self, resolution, schema_id=None, writer=None, reader=None, Rewrite rewrite=None, binding=None
+    ):
+        if binding is not None:
+            self.binding, self.builder = binding, binding.builder
+            resolution = binding.narrowed(resolution)
         self.schema_id = schema_id
         self.writer = writer
         self.reader_schema = reader

@@ -1,30 +1,72 @@
-"""Makes sense of the `schema` argument that serializers and deserializers take."""
+"""Makes sense of the `schema` and `into` arguments that serializers and deserializers take."""
 
 import sys
 from collections.abc import Sequence
+from typing import Any, get_origin
 
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats import format_class
 from wiretag.serdes.schema import Schema
+from wiretag.serdes.typed.members import is_record_class
+from wiretag.serdes.typed.outline import named_after
 
 Schemas = Schema | type | Sequence[Schema | type]
 
 
-def as_schemas(given: Schemas) -> tuple[Schema, ...]:
-    """One schema, or one for each of several event types."""
-    schemas = tuple(given) if isinstance(given, list | tuple) else (given,)
-    checked = tuple(each for each in map(_of_class, schemas) if isinstance(each, Schema))
-    if not checked or len(checked) < len(schemas):
-        raise SchemaError("expected a schema, such as Avro(text) or Avro.load(path), or a list")
-    names = {each.name for each in checked}
-    if len(checked) > 1 and (None in names or len(names) < len(checked)):
-        raise SchemaError("a list has one schema for each event type, each with its own name")
-    return checked
+def as_schema(given: object) -> Schema:
+    """A schema, or the one that a class stands for."""
+    if isinstance(given, Schema):
+        return given
+    if has_fields(given):
+        from wiretag.serdes.avro import Avro
 
-
-def _of_class(given: object) -> object:
-    """The schema that a class stands for. Anything else stays as it is."""
+        return Avro.from_type(given)
     runtime = sys.modules.get("google.protobuf.message")  # A generated class has imported it.
     if runtime and isinstance(given, type) and issubclass(given, runtime.Message):
         return format_class("Protobuf")(given)  # type: ignore[call-arg]
-    return given
+    found = f"the class {given.__name__}" if isinstance(given, type) else type(given).__name__
+    raise SchemaError(
+        "expected a schema, such as Avro(text) or Avro.load(path), or a dataclass, pydantic model, "
+        f"msgspec Struct or attrs class; got {found}"
+    )
+
+
+def as_schemas(given: Schemas) -> tuple[Schema, ...]:
+    """One schema, or one for each of several event types."""
+    schemas = tuple(map(as_schema, listed(given) or [given]))
+    names = {each.name for each in schemas}
+    if len(schemas) > 1 and (None in names or len(names) < len(schemas)):
+        raise SchemaError("a list has one schema for each event type, each with its own name")
+    return schemas
+
+
+def classes_in(given: Schemas) -> list[Any]:
+    """For each schema, the class that it is derived from, or None."""
+    return [each if has_fields(each) else None for each in listed(given)]
+
+
+def classes_for(schemas: Sequence[Schema], given: Schemas, into: Any) -> list[list[Any]]:
+    """For each schema, the classes to build. Several are paired by name, and the rest in order."""
+    if into is None:
+        return [[cls] if cls else [] for cls in classes_in(given)]
+    classes = listed(into)
+    if len(schemas) == 1 and classes:
+        return [classes]
+    if len(classes) != len(schemas) or not all(map(has_fields, classes)):
+        raise SchemaError("into= takes a class for each schema")
+    named: dict[Schema, Any] = {}
+    others = []
+    for cls in classes:
+        if (schema := named_after(get_origin(cls) or cls, schemas)) and schema not in named:
+            named[schema] = cls
+        else:
+            others.append(cls)
+    return [[named.get(schema) or others.pop(0)] for schema in schemas]
+
+
+def has_fields(given: object) -> bool:
+    return is_record_class(get_origin(given) or given)
+
+
+def listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given]

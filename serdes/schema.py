@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from wiretag.serdes.codec.nodes import Reader, Writer
     from wiretag.serdes.rewrite.pairing import Rewrite
     from wiretag.serdes.rules import Mismatch
+    from wiretag.serdes.typed.shapes import Record
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,10 @@ class Schema(ABC):
     def rewrite_as(self, writer: Self, target: Self) -> Rewrite:
         """`rewrite` for a message of `writer` that goes out as `target`, or an `EncodeError`."""
         return self.rewrite(target)
+
+    def instance_writer(self, record: Record) -> Writer | None:
+        """A node that writes a class's instances faster than by way of dicts, if there is one."""
+        return None
 
     def is_same_type(self, writer: Self) -> bool:
         """Whether `writer` is some version of the event type that this schema describes."""

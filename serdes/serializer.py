@@ -1,13 +1,12 @@
 """Turns values into messages that start with their schema's id."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 from wiretag.serdes import framing
 from wiretag.serdes.bounded import remember
-from wiretag.serdes.codec.choice import Choice
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.event import Event, Plan
-from wiretag.serdes.given import Schemas, as_schemas
+from wiretag.serdes.given import Schemas, as_schemas, classes_in
 from wiretag.serdes.rewrite.outlet import Outlet
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.source import SchemaSource, Wait, block
@@ -19,7 +18,8 @@ from wiretag.serdes.subjects import (
     topic_record_subject,
     topic_subject,
 )
-from wiretag.serdes.warm import Route, WarmSerializer
+from wiretag.serdes.typed.writing import index_for, writers_for
+from wiretag.serdes.warm import EventChoice, Route, WarmSerializer
 
 
 class Serializer(WarmSerializer):
@@ -43,10 +43,16 @@ class Serializer(WarmSerializer):
         self._subject = subject
         self._auto_register = auto_register
         self._wait: Wait = block
-        self._writers = [each.writer() for each in self.schemas]
+        classes = classes_in(schema)
+        self._writers = list(map(writers_for, self.schemas, classes))
         self._several = isinstance(schema, list | tuple)
-        names = [each.name or "" for each in self.schemas]
-        self._choice = Choice(self._writers, names) if self._several else None
+        self._choice = None
+        if self._several:
+            self._choice = EventChoice(
+                [writer_for(dict) for writer_for in self._writers],
+                [each.name or "" for each in self.schemas],
+                lru_cache(partial(index_for, self.schemas, classes)),
+            )
         super().__init__(len(self.schemas), self._choice)
 
     def prepare(self, topic: str | None = None, *, key: bool = False) -> None:

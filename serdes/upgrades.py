@@ -7,6 +7,8 @@ from typing import Any
 from wiretag.serdes.codec.nodes import Converted
 from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.schema import Resolution, Schema
+from wiretag.serdes.typed.binding import Binding
+from wiretag.serdes.typed.writing import writers_for
 
 
 @dataclass(frozen=True)
@@ -15,10 +17,15 @@ class Upgrade:
     function: Callable[[Any], Any]
     current: Schema | None
     """The schema that the function's result must fit, if it can be told."""
+    binding: Binding | None = None
+    """Builds the function's argument, if `old` was given as a class."""
 
     def resolve(self, writer: Schema) -> Resolution:
         resolution = self.old.resolve(writer)
-        reader = Converted(resolution.reader, guarded(self.function, "its upgrade"))
+        reader = resolution.reader
+        if self.binding is not None:
+            reader = Converted(reader, self.binding.build)
+        reader = Converted(reader, guarded(self.function, "its upgrade"))
         if self.current is not None:
             reader = Converted(reader, _conforming(self.current))
         return replace(resolution, reader=reader)
@@ -62,11 +69,11 @@ def _distance(writer: Schema, reader: Schema) -> tuple[bool, int, int]:
 
 def _conforming(schema: Schema) -> Callable[[Any], Any]:
     """Checks a value and fills its defaults, so that handlers cannot tell that it was upgraded."""
-    encode, decode = schema.writer().encode, schema.resolve(schema).reader.decode
+    writer_for, decode = writers_for(schema), schema.resolve(schema).reader.decode
 
     def conform(value: Any) -> Any:
         try:
-            return decode(encode(value))
+            return decode(writer_for(type(value)).encode(value))
         except EncodeError as error:
             reason = f"its upgrade's result does not fit {schema.described}: {error.reason}"
             raise DecodeError(reason, error.path) from error

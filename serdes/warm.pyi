@@ -1,4 +1,7 @@
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from wiretag.serdes.codec.choice import Choice
 from wiretag.serdes.codec.nodes import Writer
@@ -7,9 +10,20 @@ from wiretag.serdes.rewrite.outlet import Outlet
 from wiretag.serdes.subjects import Context
 
 Data = bytes | bytearray | memoryview | None
+T = TypeVar("T", default=Any)
 
 class Route:
-    def __init__(self, prefix: bytes, writer: Writer, name: str | None) -> None: ...
+    def __init__(
+        self, prefix: bytes, writer_for: Callable[[type], Writer], name: str | None
+    ) -> None: ...
+
+class EventChoice(Choice):
+    def __init__(
+        self,
+        writers: Iterable[Writer],
+        names: Iterable[str],
+        index_for: Callable[[type], int | None],
+    ) -> None: ...
 
 class WarmSerializer:
     _value_routes: tuple[dict[str | None, Route], ...]
@@ -20,7 +34,7 @@ class WarmSerializer:
     def forward(self, event: Event, ctx: Context | None = None, /) -> bytes | None:
         """Write an `Event` with the changes to its value, and all that its reader could not see."""
 
-class WarmDeserializer:
+class WarmDeserializer(Generic[T]):
     _plans: dict[int | bytes, Plan]
-    def __call__(self, data: Data, ctx: Context | None = None) -> Any: ...
-    def read(self, data: Data, ctx: Context | None = None) -> Event: ...
+    def __call__(self, data: Data, ctx: Context | None = None) -> T | None: ...
+    def read(self, data: Data, ctx: Context | None = None) -> Event[T]: ...

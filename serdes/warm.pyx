@@ -11,8 +11,11 @@ from wiretag.serdes.codec.choice cimport Choice
 from wiretag.serdes.codec.nodes cimport Writer
 from wiretag.serdes.event cimport Event, Plan
 
+from types import GenericAlias
+
 from wiretag.serdes import framing
 from wiretag.serdes.errors import DecodeError, EncodeError
+from wiretag.serdes.typed.origins import Origins
 
 
 @cython.final
@@ -20,20 +23,40 @@ cdef class Route:
     """How one schema is written to one subject."""
 
     cdef bytes prefix
+    cdef object writer_for, name
+    # For the class of the last value.
+    cdef object cls
     cdef Writer writer
-    cdef object name
 
-    def __init__(self, bytes prefix not None, Writer writer not None, name):
+    def __init__(self, bytes prefix not None, writer_for, name):
         self.prefix = prefix
-        self.writer = writer
+        self.writer_for = writer_for
         self.name = name
 
     cdef bytes encode(self, object value):
+        cdef Writer writer = self.writer
         try:
-            return self.writer.encode(value, self.prefix)
+            if type(value) is not self.cls:
+                writer = <Writer?>self.writer_for(type(value))
+                self.cls, self.writer = type(value), writer
+            return writer.encode(value, self.prefix)
         except EncodeError as error:
             error.schema_name = self.name
             raise
+
+
+cdef class EventChoice(Choice):
+    """Among event types. `index_for` gives that of an instance's class, else None."""
+
+    cdef object index_for
+
+    def __init__(self, writers, names, index_for):
+        super().__init__(writers, names)
+        self.index_for = index_for
+
+    cdef object labelled(self, object value):
+        index = None if type(value) is dict else self.index_for(type(value))
+        return Choice.labelled(self, value) if index is None else (index, value)
 
 
 cdef class WarmSerializer:
@@ -85,14 +108,21 @@ cdef class WarmSerializer:
         topic = None if ctx is None else destination(ctx, &is_key)
         outlet = self._outlets.get((plan, topic, is_key)) or self._outlet(plan, topic, is_key)
         prefix = outlet.prefix
+        value = event.value if plan.builder is None else plain_value(event)
         if prefix is not None:
             try:
-                return plan.rewrite.encode(
-                    event.value, event.data, plan.start, event.snapshot, prefix
-                )
+                return plan.rewrite.encode(value, event.data, plan.start, event.snapshot, prefix)
             except EncodeError:
                 pass
-        return self._forward_elsewhere(event, event.value, outlet)
+        return self._forward_elsewhere(event, value, outlet)
+
+
+cdef object plain_value(Event event):
+    try:
+        return event.plan.binding.plain(event.value, event.snapshot)
+    except EncodeError as error:
+        error.schema_name = event.plan.name
+        raise
 
 
 cdef inline object destination(object ctx, bint* is_key):
@@ -109,6 +139,10 @@ cdef class WarmDeserializer:
     def __cinit__(self):
         self._plans = {}
 
+    @classmethod
+    def __class_getitem__(cls, value_type):
+        return GenericAlias(cls, value_type)
+
     def __copy__(self):
         cdef WarmDeserializer twin = type(self).__new__(type(self))
         twin._plans = self._plans
@@ -124,7 +158,8 @@ cdef class WarmDeserializer:
             plan, message = self.plan_with_headers(message, ctx)
         else:
             plan = self.plan_for(message)
-        return decode(plan, message)
+        value = decode(plan, message)
+        return value if plan.builder is None else build(plan, value, None)
 
     def read(self, data, ctx=None):
         """The value, and what is known of its writer."""
@@ -137,7 +172,9 @@ cdef class WarmDeserializer:
         else:
             event.plan = self.plan_for(event.data)
         event.value = decode(event.plan, event.data)
-        if event.plan.rewrite is not None and event.plan.rewrite.watches:
+        if event.plan.builder is not None:
+            build_event(event, event.plan)
+        elif event.plan.rewrite is not None and event.plan.rewrite.watches:
             event.snapshot = event.plan.rewrite.watch(event.value, event.data, event.plan.start)
         return event
 
@@ -198,3 +235,19 @@ cdef inline object decode(Plan plan, bytes message):
     except DecodeError as error:
         error.schema_id = plan.schema_id
         raise
+
+
+cdef object build(Plan plan, object plain, object origins):
+    try:
+        return plan.builder.build(plain, origins)
+    except Exception as error:
+        fault = DecodeError.of(error)
+        fault.schema_id = plan.schema_id
+        raise fault
+
+
+cdef int build_event(Event event, Plan plan) except -1:
+    if plan.rewrite is not None and (plan.rewrite.watches or plan.binding.hides):
+        event.snapshot = Origins(event.value)
+    event.value = build(plan, event.value, event.snapshot)
+    return 0

@@ -14,7 +14,7 @@ from uuid import UUID
 from wiretag.serdes.avro.logical import Duration
 from wiretag.serdes.avro.model import Collection, Record, Type, Union
 from wiretag.serdes.avro.writing import Writers
-from wiretag.serdes.codec.branch import Branch
+from wiretag.serdes.codec.branch import Branch, Symbol
 from wiretag.serdes.codec.nodes import read_index
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.json_scalars import scalar_from_json, scalar_to_json
@@ -48,6 +48,8 @@ class JsonForm:
             return self._union_to_json(kind, value)
         if isinstance(kind, Record | Collection):
             return _convert_parts(kind, value, self.to_json)
+        if isinstance(value, Symbol):
+            return str(value)
         return value._asdict() if isinstance(value, Duration) else scalar_to_json(value)
 
     def from_json(self, kind: Type, data: Any) -> Any:

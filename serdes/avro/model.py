@@ -1,5 +1,6 @@
 """A parsed Avro schema. Types compare by identity, since records can contain themselves."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -120,6 +121,13 @@ class Union(Type):
             if one is not other and required <= held <= known
             for branch in (one, other)
         )
+
+    @cached_property
+    def confusable_enums(self) -> frozenset[Type]:
+        """Those that have a symbol in common with another."""
+        enums = [branch for branch in self.branches if isinstance(branch, Enum)]
+        counts = Counter(symbol for each in enums for symbol in each.symbols)
+        return frozenset(each for each in enums if any(counts[s] > 1 for s in each.symbols))
 
     def __str__(self) -> str:
         return f"[{', '.join(map(str, self.branches))}]"

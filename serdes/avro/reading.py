@@ -14,7 +14,7 @@ from wiretag.serdes.avro.match import (
     RecordMatch,
 )
 from wiretag.serdes.avro.model import Collection, Field, Record, Type, Union, count_zero_width
-from wiretag.serdes.codec.branch import Branch
+from wiretag.serdes.codec.branch import Branch, Symbol
 from wiretag.serdes.codec.nodes import Converted, Elsewhere, Failing, Reader, read_index
 
 
@@ -51,6 +51,8 @@ class Readers:
             return self._union(match)
         if isinstance(match, IntoUnion):
             inner, branch = self.reader(match.branch), match.branch.reader
+            if branch in match.reader.confusable_enums:
+                return Converted(inner, partial(Symbol, branch.label))
             confusable = branch in match.reader.confusable
             return Converted(inner, partial(Branch, branch.label)) if confusable else inner
         return self._leaf(match.writer, match.reader)

@@ -11,8 +11,10 @@ from types import MappingProxyType
 from typing import Any, Self
 
 from wiretag.serdes.avro import canonical, rules
+from wiretag.serdes.avro.deriving import derive
 from wiretag.serdes.avro.examples import Examples
 from wiretag.serdes.avro.files import defining_file
+from wiretag.serdes.avro.instance_writing import InstanceWriters
 from wiretag.serdes.avro.json_form import JsonForm
 from wiretag.serdes.avro.match import Matcher, names_match
 from wiretag.serdes.avro.model import PRIMITIVES, Named, Record, Type, Union
@@ -30,6 +32,8 @@ from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError
 from wiretag.serdes.rewrite.pairing import Rewrite
 from wiretag.serdes.rules import Mismatch
 from wiretag.serdes.schema import Resolution, Schema
+from wiretag.serdes.typed import shapes
+from wiretag.serdes.typed.hints import shape_of
 
 
 class Avro(Schema):
@@ -56,6 +60,12 @@ class Avro(Schema):
     def load(cls, path: str | PathLike[str]) -> Self:
         """Named types that the file does not define are looked for in the .avsc files beside it."""
         return cls._load(Path(path), {})
+
+    @classmethod
+    def from_type(cls, hint: Any) -> Self:
+        """The schema of a dataclass, pydantic model, Struct or attrs class, or of an annotation."""
+        with nesting_checked():
+            return cls(derive(shape_of(hint)))
 
     @classmethod
     def from_registry(cls, text: str, imports: Mapping[str, Schema]) -> Self:
@@ -85,6 +95,10 @@ class Avro(Schema):
         with nesting_checked():
             writer = self._writers.writer(self._written)
         return UnsizedWriter(writer) if self._root.kind == "bytes" else writer
+
+    def instance_writer(self, record: shapes.Record) -> Writer:
+        with nesting_checked():
+            return InstanceWriters(self._writers).writer((record,), self._written)
 
     def resolve(self, writer: Self) -> Resolution:
         with nesting_checked():

@@ -1,4 +1,4 @@
-"""A dict that remembers which branch of a union it is."""
+"""Values that remember which branch of a union they are."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -21,3 +21,17 @@ class Branch(dict[str, Any]):
 
     def __repr__(self) -> str:
         return f"Branch({self.branch!r}, {super().__repr__()})"
+
+
+class Symbol(str):
+    """What a union gives for a symbol that more than one of its enums has."""
+
+    branch: str
+
+    def __new__(cls, branch: str, symbol: str) -> "Symbol":
+        made = super().__new__(cls, symbol)
+        made.branch = branch
+        return made
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Symbol, (self.branch, str(self))

@@ -7,7 +7,7 @@ from wiretag.serdes.codec.buffer cimport close_buffer, open_buffer
 from wiretag.serdes.codec.nodes cimport FITS_MAP, UNFIT
 from wiretag.serdes.codec.values cimport unfit
 
-from wiretag.serdes.codec.branch import Branch
+from wiretag.serdes.codec.branch import Branch, Symbol
 from wiretag.serdes.errors import EncodeError
 
 
@@ -39,6 +39,9 @@ cdef class Choice(Writer):
         if type(value) is tuple:
             if len(value) == 2 and type(value[0]) is str and value[0] in self.labels:
                 return self.labels[value[0]], value[1]
+        elif type(value) is not str and isinstance(value, str):
+            if type(value) is Symbol and value.branch in self.labels:
+                return self.labels[value.branch], value
         elif isinstance(value, dict) and type(value) is not dict:
             name = value.branch if isinstance(value, Branch) else type(value).__name__
             index = self.labels.get(name, self.labels.get(name.rpartition(".")[2]))

@@ -184,7 +184,7 @@ cpdef bint same(object one, object other) except -1:
     if one is other:
         return True
     if isinstance(one, str):
-        return one == other
+        return one == other and (type(one) is str or same_branch(one, other))
     if isinstance(one, bool) or isinstance(other, bool):
         return False
     if isinstance(one, float) and isinstance(other, float):
@@ -195,8 +195,14 @@ cpdef bint same(object one, object other) except -1:
         return len(one) == len(other) and all(map(same, one, other))
     if isinstance(one, dict) and isinstance(other, dict):
         return (
-            getattr(one, "branch", None) == getattr(other, "branch", None)
+            same_branch(one, other)
             and one.keys() == other.keys()
             and all(map(same, one.values(), map(other.get, one)))
         )
     return one == other
+
+
+cdef bint same_branch(object one, object other) except -1:
+    """A value that does not say which branch it is could be either."""
+    branch = getattr(one, "branch", None)
+    return branch is None or branch == getattr(other, "branch", branch)

@@ -1,6 +1,5 @@
 """Remembers where each part of a value stood when it was read, before a handler moves it."""
 
-cimport cython
 from cpython.unicode cimport PyUnicode_CopyCharacters, PyUnicode_New
 
 
@@ -15,7 +14,6 @@ cpdef str twin_of(str text):
     return twin
 
 
-@cython.final
 cdef class Snapshot:
     """`held` has a shallow copy of each list and dict, and `sources` the original, both by id.
 

@@ -1,0 +1,15 @@
+from collections.abc import Iterable
+
+from wiretag.serdes.codec.nodes import Writer
+
+class AttributeWriter:
+    def __init__(
+        self, name: str, attribute: str | None, writer: Writer, default: bytes | None
+    ) -> None: ...
+
+class InstanceWriter(Writer):
+    def __init__(self, cls: type, otherwise: Writer, zero_width_fields: int) -> None: ...
+    def define(self, fields: Iterable[AttributeWriter]) -> None: ...
+
+class ClassWriter(Writer):
+    def __init__(self, known: dict[type, tuple[int, Writer]], otherwise: Writer) -> None: ...

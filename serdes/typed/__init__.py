@@ -1,0 +1,1 @@
+"""Classes as events, in every format. Each format reads and writes plain values only."""

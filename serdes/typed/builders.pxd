@@ -1,0 +1,2 @@
+cdef class Builder:
+    cpdef object build(self, object value, object origins)

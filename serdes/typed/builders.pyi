@@ -1,0 +1,33 @@
+from collections.abc import Iterable
+from typing import Any
+
+from wiretag.serdes.typed.making import Maker
+from wiretag.serdes.typed.origins import Origins
+
+class Builder:
+    def build(self, value: Any, origins: Origins | None) -> Any: ...
+
+class ByClass(Builder):
+    def __init__(self, builders: dict[type, Builder | None], expected: str) -> None: ...
+
+class Lookup(Builder):
+    def __init__(self, known: dict[Any, Any], otherwise: Builder | None) -> None: ...
+
+class ItemsBuilder(Builder):
+    def __init__(self, cls: type, item: Builder | None) -> None: ...
+
+class EntriesBuilder(Builder):
+    def __init__(self, key: Builder | None, item: Builder | None) -> None: ...
+
+class Part:
+    def __init__(self, name: str, builder: Builder | None, may_be_unset: bool) -> None: ...
+
+class RecordBuilder(Builder):
+    def __init__(self, maker: Maker) -> None: ...
+    def define(self, parts: Iterable[Part]) -> None: ...
+
+class Calling(RecordBuilder):
+    def __init__(self, maker: Maker, keywords: Iterable[str]) -> None: ...
+
+class Filling(RecordBuilder):
+    def __init__(self, maker: Maker, adopts: bool, has_post_init: bool) -> None: ...

@@ -1,0 +1,108 @@
+"""The builders that must look at a value to tell what it is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from wiretag.serdes.errors import DecodeError
+from wiretag.serdes.typed.builders import Builder
+from wiretag.serdes.typed.making import is_needed
+from wiretag.serdes.typed.origins import Origins
+from wiretag.serdes.typed.outline import Fields, named_after
+from wiretag.serdes.typed.scalars import lookup_of
+from wiretag.serdes.typed.shapes import Record, Shape, Symbols, spelled
+
+
+@dataclass(eq=False)
+class Refusing(Builder):
+    shape: Shape
+
+    def build(self, value: Any, origins: Origins | None) -> Any:
+        raise DecodeError(f"the {type(value).__name__} is not a value of {spelled(self.shape)}")
+
+
+@dataclass(eq=False)
+class ByBranch(Builder):
+    """A reader labels a dict or a symbol that could be taken for another."""
+
+    builders: Mapping[str, Builder | None]
+    unlabelled: Builder
+
+    def build(self, value: Any, origins: Origins | None) -> Any:
+        return _built(
+            self.builders.get(getattr(value, "branch", ""), self.unlabelled), value, origins
+        )
+
+
+@dataclass(eq=False)
+class ByKeys(Builder):
+    """For records that always come with all of their keys."""
+
+    builders: Mapping[frozenset[str], Builder | None]
+
+    def build(self, value: Any, origins: Origins | None) -> Any:
+        return _built(self.builders[frozenset(value)], value, origins)
+
+
+@dataclass(eq=False)
+class ByFields(Builder):
+    """Where the schema does not tell, a dict is the class that it has the most in common with."""
+
+    rivals: Mapping[Record, Builder]
+    otherwise: Builder | None
+
+    def build(self, value: Any, origins: Origins | None) -> Any:
+        able = list(self.rivals)
+        if hasattr(value, "branch"):
+            able = [each for each in able if named_after(each.cls, [Fields(value.branch)])]
+        if not isinstance(self.otherwise, Refusing):
+            able = [each for each in able if value.keys() <= each.fields.keys()]
+        best = _nearest(value, [each for each in able if _could_be(value, each)])
+        return _built(self.rivals[best] if best else self.otherwise, value, origins)
+
+
+@dataclass(eq=False)
+class Positions(Builder):
+    parts: Sequence[Builder | None]
+
+    def build(self, value: Any, origins: Origins | None) -> Any:
+        if len(value) != len(self.parts):
+            raise DecodeError(f"expected {len(self.parts)} items, got {len(value)}")
+        items: list[Any] = []
+        try:
+            for part, item in zip(self.parts, value, strict=True):
+                items.append(_built(part, item, origins))
+        except DecodeError as error:
+            raise error.in_item(len(items)) from error.__cause__
+        built = tuple(items)
+        if origins is not None:
+            origins.note_items(built, value, items)
+        return built
+
+
+def _nearest(value: dict[str, Any], records: list[Record]) -> Record | None:
+    def distance(record: Record) -> tuple[int, int]:
+        return len(value.keys() - record.fields.keys()), len(record.fields)
+
+    ranked = sorted(records, key=distance)
+    if len(ranked) > 1 and distance(ranked[0]) == distance(ranked[1]):
+        one, other = (each.cls.__name__ for each in ranked[:2])
+        raise DecodeError(f"it fits {one} and {other} equally; give each a Literal field")
+    return ranked[0] if ranked else None
+
+
+def _could_be(value: dict[str, Any], record: Record) -> bool:
+    for name, field in record.fields.items():
+        tags = [each for each in field.shape if isinstance(each, Symbols)]
+        if name not in value:
+            if is_needed(field):
+                return False
+        elif len(tags) == len(field.shape):
+            known = lookup_of(tags, type(value[name]), by_name=True)
+            if not known or value[name] not in known:
+                return False
+    return True
+
+
+def _built(builder: Builder | None, value: Any, origins: Origins | None) -> Any:
+    return value if builder is None else builder.build(value, origins)

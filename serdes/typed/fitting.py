@@ -1,0 +1,222 @@
+"""Fits a class to a schema, once: gives the nodes that build it, or says where it does not fit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from types import NoneType
+from typing import Any, TypeVar
+
+from wiretag.serdes.errors import ValueFault
+from wiretag.serdes.graphs import paths
+from wiretag.serdes.typed.builders import (
+    Builder,
+    ByClass,
+    EntriesBuilder,
+    ItemsBuilder,
+    Lookup,
+    Part,
+)
+from wiretag.serdes.typed.choosing import ByBranch, ByFields, ByKeys, Positions, Refusing
+from wiretag.serdes.typed.making import record_builder, why_not_callable
+from wiretag.serdes.typed.outline import ANYTHING, Enumeration, Fields, Outline, named_after
+from wiretag.serdes.typed.scalars import Converting, lookup_of, plain_classes, symbol_among
+from wiretag.serdes.typed.shapes import (
+    ANY,
+    NONE,
+    Entries,
+    Items,
+    Record,
+    Row,
+    Scalar,
+    Shape,
+    Symbols,
+    Unusable,
+    spelled,
+)
+
+Named = TypeVar("Named", Record, Symbols)
+
+_ANY_FIELDS = Fields("", closed=False)
+
+
+class Misfit(ValueFault):
+    """Becomes a SchemaError once it has its whole path."""
+
+
+@dataclass(eq=False)
+class _Place:
+    """A record that was fitted, for listing what its class lacks."""
+
+    lacking: list[str] = field(default_factory=list)
+    parts: list[tuple[str, _Place]] = field(default_factory=list)
+
+
+class Fitting:
+    def __init__(self, shape: Shape, outline: Outline) -> None:
+        self.hides = False
+        """Whether the instances alone may be too little to write the same message again."""
+        self._records: dict[tuple[Record, Fields], tuple[Builder, _Place]] = {}
+        self._here, self._steps = _Place(), ""
+        self.builder = self._builder(shape, outline)
+        self.lacking = paths(self._here, lambda each: each.parts, lambda each: each.lacking)
+
+    def _builder(self, shape: Shape, outline: Outline) -> Builder | None:
+        if ANY in shape:
+            return None
+        for option in _of_kind(shape, Unusable):
+            raise Misfit(option.reason)
+        builders = {cls: self._scalar(shape, cls, outline) for cls in plain_classes(shape, outline)}
+        for cls in sorted(outline.scalars, key=str):
+            if isinstance(builders[cls], Refusing):
+                raise _unfit(shape, "None" if cls is NoneType else cls.__name__)
+        builders = {cls: each for cls, each in builders.items() if not isinstance(each, Refusing)}
+        if outline.enums:
+            builders[str] = _enums(shape, outline, builders.get(str, Refusing(shape)))
+        if outline.item or (outline.open and _of_kind(shape, Items | Row)):
+            builders[outline.listed_in] = self._list(shape, outline)
+        if outline.records or outline.entry or (outline.open and _of_kind(shape, Record | Entries)):
+            builders[dict] = self._dict(shape, outline)
+        if outline.open or outline.rare or len(set(builders.values())) > 1:
+            return ByClass(builders, spelled(shape))
+        return next(iter(builders.values()), None)
+
+    def _scalar(self, shape: Shape, cls: type, outline: Outline) -> Builder | None:
+        """For the plain values of one class."""
+        wanted = [each.cls for each in _of_kind(shape, Scalar)]
+        builder = None if cls in wanted else Converting.of(cls, wanted, outline) or Refusing(shape)
+        self.hides |= isinstance(builder, Converting)
+        known = lookup_of(_of_kind(shape, Symbols), cls, by_name=cls not in wanted)
+        return Lookup(known, builder) if known else builder
+
+    def _list(self, shape: Shape, outline: Outline) -> Builder | None:
+        option = _only(shape, Items | Row, "a list")
+        with self._inside("[]"):
+            if isinstance(option, Row):
+                return Positions([self._builder(part, ANYTHING) for part in option.parts])
+            item = self._builder(option.item, outline.item or ANYTHING)
+        self.hides |= option.cls in (set, frozenset)
+        as_it_is = item is None and option.cls is outline.listed_in
+        return None if as_it_is else ItemsBuilder(option.cls, item)
+
+    def _dict(self, shape: Shape, outline: Outline) -> Builder | None:
+        if outline.open or (len(outline.records) > 1 and not outline.labelled):
+            rivals = {each: self._record(each, _ANY_FIELDS) for each in _of_kind(shape, Record)}
+            if _of_kind(shape, Entries) or not rivals:
+                return ByFields(rivals, self._map(shape, ANYTHING))
+            return ByFields(rivals, Refusing(shape)) if len(rivals) > 1 else rivals.popitem()[1]
+        builders = {each.name: self._for_fields(shape, each, outline) for each in outline.records}
+        if outline.entry:
+            builders["map"] = self._map(shape, outline)
+        if len(builders) == 1:
+            return builders.popitem()[1]
+        by_keys = {frozenset(each.outlines): builders[each.name] for each in outline.records}
+        return ByBranch(builders, ByKeys(by_keys))
+
+    def _for_fields(self, shape: Shape, fields: Fields, outline: Outline) -> Builder | None:
+        if record := _answering(_of_kind(shape, Record), fields, outline.records):
+            return self._record(record, fields)
+        if _of_kind(shape, Record):
+            raise Misfit(f"no class is named {fields.name}; give one that name with Name")
+        return self._map(shape, ANYTHING, fields.name or "an object")
+
+    def _map(self, shape: Shape, outline: Outline, what: str = "a map") -> Builder | None:
+        option = _only(shape, Entries, what)
+        with self._inside("[]"):
+            key = self._builder(option.key, outline.key or ANYTHING)
+            item = self._builder(option.item, outline.entry or ANYTHING)
+        return None if key is None and item is None else EntriesBuilder(key, item)
+
+    def _record(self, record: Record, fields: Fields) -> Builder:
+        if (record, fields) not in self._records:
+            if reason := why_not_callable(record):
+                raise Misfit(reason)
+            node = record_builder(record, fields)
+            place = _Place([name for name in fields.outlines if name not in record.fields])
+            self._records[record, fields] = node, place
+            self.hides |= bool(place.lacking or fields.optional) or not fields.closed
+            outer, self._here, self._steps = (self._here, self._steps), place, ""
+            node.define(self._parts(record, fields))
+            self._here, self._steps = outer
+        builder, place = self._records[record, fields]
+        self._here.parts.append((self._steps, place))
+        return builder
+
+    def _parts(self, record: Record, fields: Fields) -> Iterator[Part]:
+        for name, each in record.fields.items():
+            if name not in fields.outlines and (fields.closed or fields.outlines):
+                raise Misfit("the schema has no such field", name)
+            outline = fields.outlines.get(name, ANYTHING)
+            none_is_unset = name in fields.optional and not outline.takes_none
+            if none_is_unset and (NONE in each.shape or ANY in each.shape):
+                outline, none_is_unset = (
+                    replace(outline, scalars=outline.scalars | {NoneType}),
+                    False,
+                )
+            with self._inside(name):
+                builder = self._builder(each.shape, outline)
+            if builder is not None or none_is_unset:
+                yield Part(name, builder, none_is_unset)
+
+    @contextmanager
+    def _inside(self, step: str) -> Iterator[None]:
+        before = self._steps
+        self._steps += step
+        try:
+            yield
+        except Misfit as misfit:
+            raise misfit.in_field(step) from None
+        self._steps = before
+
+
+def _enums(shape: Shape, outline: Outline, text: Builder | None) -> Builder | None:
+    """`text` is for a string that is no symbol."""
+    lookups = {each.name: _symbols(shape, each, outline) for each in outline.enums}
+    known = {symbol: each for lookup in lookups.values() for symbol, each in lookup.items()}
+    if len(known) < sum(map(len, lookups.values())):
+        return ByBranch(
+            {name: Lookup(each, text) for name, each in lookups.items()}, Lookup(known, text)
+        )
+    needed = str in outline.scalars or any(isinstance(each, Enum) for each in known.values())
+    return Lookup(known, text) if needed else None
+
+
+def _symbols(shape: Shape, enum: Enumeration, outline: Outline) -> dict[str, Any]:
+    """What stands for each of the enum's symbols."""
+    options: list[Symbols] = _of_kind(shape, Symbols)
+    takes_text = any(each.cls is str for each in _of_kind(shape, Scalar))
+    texts = enum.symbols if takes_text else [v for o in options if o.cls is str for v in o.values]
+    known = {text: text for text in texts}
+    classes = [each for each in options if issubclass(each.cls, Enum)]
+    if named := _answering(classes, enum, outline.enums):
+        known |= {symbol_among(each, enum.symbols): each for each in named.values}
+    if lacking := sorted(enum.symbols - known.keys()):
+        raise _unfit(shape, f"the symbol {lacking[0]}")
+    return {symbol: known[symbol] for symbol in enum.symbols}
+
+
+def _answering(options: list[Named], branch: Any, branches: Sequence[Any]) -> Named | None:
+    """The class for one of the branches. Only where there is no choice does its name not count."""
+    if len(options) == len(branches) == 1:
+        return options[0]
+    named = [each for each in options if named_after(each.cls, branches) is branch]
+    return min(named, key=lambda each: len(each.cls.__mro__), default=None)
+
+
+def _of_kind(shape: Shape, kind: Any) -> list[Any]:
+    return [each for each in shape if isinstance(each, kind)]
+
+
+def _only(shape: Shape, kind: Any, what: str) -> Any:
+    found = _of_kind(shape, kind)
+    if len(found) > 1:
+        raise Misfit(f"{what} would not say which of {spelled(shape)} it is")
+    if not found:
+        raise _unfit(shape, what)
+    return found[0]
+
+
+def _unfit(shape: Shape, what: str) -> Misfit:
+    return Misfit(f"the schema can give {what}, and the class takes only {spelled(shape)}")

@@ -1,0 +1,131 @@
+"""Turns instances into the plain values that a schema writes. It goes by values, not annotations."""
+
+cimport cython
+
+from wiretag.serdes.codec.buffer cimport Buffer
+from wiretag.serdes.codec.nodes cimport Writer
+from wiretag.serdes.codec.values cimport is_mapping
+from wiretag.serdes.limits cimport LIMITS
+
+from wiretag.serdes.codec.branch import Branch
+from wiretag.serdes.errors import EncodeError
+from wiretag.serdes.typed.layouts import layout_of
+from wiretag.serdes.typed.outline import ANYTHING
+from wiretag.serdes.typed.scalars import plain_scalar
+
+
+def flatten(value, outline, origins=None, list records=None):
+    """With `origins`, each part is linked to what it was read as. `records` gets (dict, layout)s."""
+    cdef Flattener flattener = Flattener.__new__(Flattener)
+    flattener.origins, flattener.records = origins, records
+    try:
+        return flattener.plain(value, outline, LIMITS.levels)
+    except Exception as error:
+        raise EncodeError.of(error)
+
+
+cdef class Flattening(Writer):
+    """Lets another node write instances."""
+
+    cdef Writer inner
+    cdef object outline
+
+    def __init__(self, Writer inner not None, outline):
+        self.inner = inner
+        self.outline = outline
+
+    cdef int write(self, Buffer* out, object value) except -1:
+        return self.inner.write(out, flatten(value, self.outline))
+
+    cpdef bytes encode(self, object value, bytes prefix=b""):
+        return self.inner.encode(flatten(value, self.outline), prefix)
+
+
+@cython.final
+cdef class Flattener:
+    cdef object origins
+    cdef list records
+
+    cdef object plain(self, object value, object outline, int levels_left):
+        cls = type(value)
+        if value is None or cls is str or cls is int or cls is bool:
+            return value
+        if self.origins is not None and id(value) in self.origins.scalars:
+            return self.origins.as_read(value, outline)
+        if cls in outline.scalars:
+            return value
+        if levels_left < 0:
+            raise EncodeError(f"it is nested over {LIMITS.levels} deep (limits.depth)")
+        if isinstance(value, (list, tuple, set, frozenset)) and (outline.item or outline.open):
+            flat = self.of_items(value, outline, levels_left - 1)
+        elif cls is not dict and (layout := layout_of(cls, outline)) is not None:
+            flat = self.of_instance(value, layout, levels_left - 1)
+        elif is_mapping(value):
+            flat = self.of_entries(value, outline, levels_left - 1)
+        else:
+            return plain_scalar(value, outline)
+        if self.origins is not None:
+            self.origins.link_if_known(flat, value)
+        return flat
+
+    cdef object of_items(self, object value, object outline, int levels_left):
+        if not isinstance(value, (set, frozenset)):
+            items = self.each_of(value, outline, levels_left)
+        else:
+            kept = [] if self.origins is None else self.origins.kept_of(value)
+            items = self.each_of(kept, outline, levels_left)
+            items += in_order(self.each_of(value.difference(kept), outline, levels_left))
+        return items if outline.listed_in is list else outline.listed_in(items)
+
+    cdef list each_of(self, object values, object outline, int levels_left):
+        cdef list items = []
+        inner = outline.item or ANYTHING
+        try:
+            for item in values:
+                items.append(self.plain(item, inner, levels_left))
+        except EncodeError as error:
+            raise error.in_item(len(items))
+        return items
+
+    cdef object of_instance(self, object value, object layout, int levels_left):
+        cdef dict fields = {}
+        for each in layout.slots:
+            name, attribute, inner, omits_none = each
+            try:
+                item = getattr(value, attribute)
+                if item is not None or not omits_none:
+                    fields[name] = self.plain(item, inner, levels_left)
+            except Exception as error:
+                raise EncodeError.of(error).in_field(name)
+        if layout.has_extras:
+            fields.update(self.of_entries(value.model_extra, ANYTHING, levels_left))
+        flat = fields if layout.branch is None else Branch(layout.branch, fields)
+        if self.records is not None:
+            self.records.append((flat, layout))
+        return flat
+
+    cdef object of_entries(self, object value, object outline, int levels_left):
+        cdef dict entries = {}
+        key_outline, other = outline.key or ANYTHING, outline.entry or ANYTHING
+        is_record = outline.entry is None and len(outline.records) == 1
+        cdef dict known = outline.records[0].outlines if is_record else {}
+        for key, item in value.items():
+            try:
+                item = self.plain(item, known.get(key, other), levels_left)
+                entries[self.plain(key, key_outline, levels_left)] = item
+            except EncodeError as error:
+                raise error.in_item(key)
+        if len(entries) < len(value):
+            raise EncodeError("two of its keys are written alike")
+        if isinstance(value, Branch):
+            return Branch(value.branch, entries)
+        is_rival = outline.labelled and outline.entry is not None and outline.records
+        return Branch("map", entries) if is_rival else entries
+
+
+cdef list in_order(list items):
+    """A set's own order differs between runs, and equal keys must give equal bytes."""
+    try:
+        return sorted(items)
+    except TypeError:
+        return sorted(items, key=repr)

@@ -1,0 +1,93 @@
+"""The fields of a dataclass, pydantic model, msgspec Struct or attrs class, in one form.
+
+Each library is known by what it leaves on a class, so none is ever imported.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from dataclasses import MISSING
+from typing import Annotated, Any, NamedTuple
+
+
+class Member(NamedTuple):
+    attribute: str
+    name: str
+    """Its name in a schema, by the library's own renaming."""
+    keyword: str | None
+    """What the constructor calls it, if it takes it."""
+    default: Any = MISSING
+    factory: Callable[..., Any] | None = None
+    hint: Any = MISSING
+    """Its type, where the class's annotations are not the last word."""
+
+    @property
+    def required(self) -> bool:
+        return self.default is MISSING and self.factory is None
+
+
+def is_record_class(cls: object) -> bool:
+    return isinstance(cls, type) and any(hasattr(cls, sign) for sign in _LIBRARIES)
+
+
+def members(cls: type) -> list[Member]:
+    """Those that belong to the event: not private state, nor what pydantic is told to exclude."""
+    listed = next(read for sign, read in _LIBRARIES.items() if hasattr(cls, sign))
+    return [each for each in listed(cls) if each.keyword or not each.attribute.startswith("_")]
+
+
+def _of_pydantic(cls: Any) -> Iterator[Member]:
+    if hasattr(cls, "model_rebuild"):
+        cls.model_rebuild(raise_errors=False)  # for classes that were defined after it
+    for name, info in cls.__pydantic_fields__.items():
+        if info.exclude:
+            continue
+        given_as = getattr(info.validation_alias, "choices", [info.validation_alias])
+        keyword = next((each for each in given_as if isinstance(each, str)), name)
+        has_value = not info.is_required() and info.default_factory is None
+        yield Member(
+            name,
+            info.serialization_alias or name,
+            None if info.init is False and dataclasses.is_dataclass(cls) else keyword,
+            info.default if has_value else MISSING,
+            info.default_factory,
+            Annotated[info.annotation, *info.metadata] if info.metadata else info.annotation,
+        )
+
+
+def _of_struct(cls: Any) -> Iterator[Member]:
+    # msgspec.structs.fields would fail on an annotation that only a type checker can resolve.
+    defaults = dict(zip(cls.__struct_fields__[::-1], cls.__struct_defaults__[::-1], strict=False))
+    for attribute, name in zip(cls.__struct_fields__, cls.__struct_encode_fields__, strict=True):
+        yield Member(attribute, name, attribute, *_default(defaults.get(attribute, MISSING)))
+
+
+def _of_attrs(cls: Any) -> Iterator[Member]:
+    for each in cls.__attrs_attrs__:
+        hint = each.type if isinstance(each.type, type) else MISSING
+        keyword = each.alias if each.init else None
+        yield Member(each.name, each.name.lstrip("_"), keyword, *_default(each.default), hint)
+
+
+def _of_dataclass(cls: Any) -> Iterator[Member]:
+    for each in dataclasses.fields(cls):
+        factory = None if each.default_factory is MISSING else each.default_factory
+        yield Member(each.name, each.name, each.name if each.init else None, each.default, factory)
+
+
+def _default(given: Any) -> tuple[Any, Callable[..., Any] | None]:
+    """msgspec and attrs keep a factory, or the lack of a default, where the default would be."""
+    kind = type(given).__name__
+    if type(given).__module__.partition(".")[0] not in ("attr", "builtins", "msgspec"):
+        return given, None
+    if kind == "Factory":
+        return MISSING, given.factory
+    return MISSING if kind in ("NoDefaultType", "_Nothing") else given, None
+
+
+# A pydantic dataclass is also a dataclass, so the order counts.
+_LIBRARIES = {
+    "__pydantic_fields__": _of_pydantic,
+    "__struct_fields__": _of_struct,
+    "__attrs_attrs__": _of_attrs,
+    "__dataclass_fields__": _of_dataclass,
+}

@@ -1,0 +1,50 @@
+"""Remembers what each instance was built from, so that it can be forwarded without loss."""
+
+from typing import Any
+
+from wiretag.serdes.rewrite.snapshot import Snapshot
+from wiretag.serdes.typed.outline import Outline
+from wiretag.serdes.typed.scalars import plain_scalar
+from wiretag.serdes.typed.shapes import Record
+
+
+class Origins(Snapshot):
+    """Taken of the plain value before anything is built, since a `__post_init__` may change it."""
+
+    def __init__(self, plain: Any) -> None:
+        super().__init__(plain, marked=False)
+        # All are by id. Each entry keeps its object alive, so that the id is not reused.
+        self.records: dict[int, Record] = {}
+        """What each dict became."""
+        self.scalars: dict[int, tuple[Any, Any]] = {}
+        """Each converted scalar, and the plain one."""
+        self._sets: dict[int, tuple[Any, list[Any]]] = {}
+
+    def note_record(self, built: Any, plain: Any, record: Record) -> None:
+        self.records[id(plain)] = record
+        self.link(built, plain)
+
+    def note_items(self, built: Any, plain: Any, items: list[Any]) -> None:
+        if isinstance(built, set | frozenset):
+            self._sets[id(built)] = built, items
+        if built or isinstance(built, list | set):  # Python shares the empty tuple.
+            self.link(built, plain)
+
+    def note_scalar(self, built: Any, plain: Any) -> None:
+        if not isinstance(built, int):  # Python shares small ones.
+            self.scalars[id(built)] = built, plain
+
+    def link_if_known(self, new: Any, old: Any) -> None:
+        if self.source(old) is not None:
+            self.link(new, old)
+
+    def as_read(self, built: Any, outline: Outline) -> Any:
+        """So that a time keeps its nanoseconds, say, unless it moved to a field of another type."""
+        plain = self.scalars[id(built)][1]
+        fits = outline.open or type(plain) in outline.scalars
+        return plain if fits else plain_scalar(built, outline)
+
+    def kept_of(self, built: set[Any] | frozenset[Any]) -> list[Any]:
+        """The items of a set that came with the message, in its order and with its repeats."""
+        _, items = self._sets.get(id(built), (None, []))
+        return [each for each in items if each in built]

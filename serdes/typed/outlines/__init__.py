@@ -1,0 +1,1 @@
+"""One module for each format, named like its folder, with `outline(schema)`."""

@@ -1,0 +1,122 @@
+"""Scalars and Enum members that a schema holds as another class, such as a datetime as text."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from decimal import Decimal
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+from wiretag.serdes.codec.branch import Symbol
+from wiretag.serdes.errors import DecodeError, EncodeError
+from wiretag.serdes.json_scalars import scalar_from_json, scalar_to_json
+from wiretag.serdes.rewrite.snapshot import twin_of
+from wiretag.serdes.typed.builders import Builder
+from wiretag.serdes.typed.outline import Outline, named_after
+from wiretag.serdes.typed.shapes import Scalar, Shape, Symbols, symbol_for
+
+if TYPE_CHECKING:
+    from wiretag.serdes.typed.origins import Origins
+
+# In order of preference: a date's text would also do for a datetime.
+_AS_TEXT = (date, datetime, time, UUID, Decimal)
+_NUMBERS = (int, float, Decimal)
+
+
+@dataclass(eq=False)
+class Converting(Builder):
+    """Builds the first of some classes that holds the value exactly."""
+
+    classes: list[type]
+
+    @classmethod
+    def of(cls, plain: type, wanted: Collection[type], outline: Outline) -> Converting | None:
+        able: Iterable[type] = ()
+        if plain is str:
+            able = (*_AS_TEXT, bytes) if outline.base64 else _AS_TEXT
+        elif plain in (int, float):
+            able = _NUMBERS[1:] if plain in outline.scalars else _NUMBERS
+        classes = [each for each in able if each in wanted]
+        return cls(classes) if classes else None
+
+    def build(self, value: Any, origins: Origins | None) -> Any:
+        for cls in self.classes:
+            with suppress(EncodeError):
+                built = scalar_from_json(value, cls) if isinstance(value, str) else _as(cls, value)
+                if origins is not None:
+                    origins.note_scalar(built, value)
+                return built
+        expected = " or ".join(each.__name__ for each in self.classes)
+        raise DecodeError(f"the {type(value).__name__} is not exactly a {expected}")
+
+
+def plain_classes(shape: Shape, outline: Outline) -> set[type]:
+    """Those of the scalars that may come, and that the shape may have a use for."""
+    classes = {*outline.scalars, *outline.rare}
+    if outline.open:
+        classes |= {str, int, float, *(each.cls for each in shape if isinstance(each, Scalar))}
+        classes |= {type(_value(v)) for o in shape if isinstance(o, Symbols) for v in o.values}
+    return classes
+
+
+def lookup_of(options: Iterable[Symbols], cls: type, *, by_name: bool) -> dict[Any, Any]:
+    """The member or literal that each plain value of one class stands for."""
+    values = [each for option in options for each in option.values]
+    members = [each for each in values if isinstance(each, Enum) and by_name and cls is str]
+    known = {symbol_for(each): each for each in members}
+    return known | {_value(each): each for each in values if type(_value(each)) is cls}
+
+
+def symbol_among(member: Enum, symbols: Collection[str]) -> str:
+    return (
+        member.value if isinstance(member.value, str) and member.value in symbols else member.name
+    )
+
+
+def plain_scalar(value: Any, outline: Outline) -> Any:
+    """What cannot be converted exactly is left for the format to refuse."""
+    if isinstance(value, Enum):
+        return _plain_member(value, outline)
+    if outline.open or isinstance(value, tuple(outline.scalars - {date})):
+        return value
+    if isinstance(value, float | Decimal):
+        for cls in (each for each in (int, float) if each in outline.scalars):
+            with suppress(EncodeError):
+                return _as(cls, value)
+    as_text = isinstance(value, _AS_TEXT) or (outline.base64 and isinstance(value, bytes))
+    return scalar_to_json(value) if as_text and str in outline.scalars else value
+
+
+def _plain_member(member: Enum, outline: Outline) -> Any:
+    """A symbol is a new object each time, or a rewrite would take it for one that was read."""
+    if not outline.enums:
+        by_value = outline.open or type(member.value) in outline.scalars
+        return member.name if str in outline.scalars and not by_value else member.value
+    enums = outline.enums
+    if (enum := enums[0] if len(enums) == 1 else named_after(type(member), enums)) is None:
+        expected = " or ".join(each.name for each in enums)
+        raise EncodeError(f"expected {expected}, got {type(member).__name__}")
+    symbol = symbol_among(member, enum.symbols)
+    return Symbol(enum.name, symbol) if outline.labelled else twin_of(symbol)
+
+
+def _as(cls: type, number: Any) -> Any:
+    """A float counts as the decimal that it prints as."""
+
+    def exact(each: Any) -> Decimal:
+        return Decimal(repr(each) if isinstance(each, float) else each)
+
+    with suppress(ArithmeticError, ValueError):
+        if abs(exact(number).adjusted()) < 400:
+            converted = cls(exact(number))
+            if converted == number or exact(converted) == exact(number):
+                return converted
+    raise EncodeError("the number would change")
+
+
+def _value(symbol: Any) -> Any:
+    return symbol.value if isinstance(symbol, Enum) else symbol

@@ -1,0 +1,122 @@
+"""What an annotation allows, with all the ways of spelling it taken out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from types import NoneType
+from typing import Any
+
+from wiretag.serdes.typed import marks
+from wiretag.serdes.typed.members import Member
+
+is_symbol = re.compile(r"[A-Za-z_][A-Za-z0-9_]*").fullmatch
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """Or any other class that has no parts that we know of."""
+
+    cls: type
+    marks: tuple[object, ...] = ()
+
+
+@dataclass(frozen=True)
+class Symbols:
+    """The members of an Enum, or the values of a `Literal` that are of one class."""
+
+    cls: type
+    values: tuple[Any, ...]
+    marks: tuple[object, ...] = ()
+
+
+@dataclass(frozen=True)
+class Items:
+    cls: type
+    """list, tuple, set or frozenset."""
+    item: Shape
+
+
+@dataclass(frozen=True)
+class Row:
+    """A tuple of a set length."""
+
+    parts: tuple[Shape, ...]
+    cls: type = tuple
+
+
+@dataclass(frozen=True)
+class Entries:
+    key: Shape
+    item: Shape
+    cls: type = dict
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    aliases: tuple[str, ...]
+    shape: Shape
+    member: Member
+
+
+@dataclass(eq=False)
+class Record:
+    cls: type
+    fields: dict[str, Field] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """An error only for those who need to know the type; an instance can still be written."""
+
+    reason: str
+    cls: type = object
+
+
+Option = Scalar | Symbols | Items | Row | Entries | Record | Unusable
+Shape = tuple[Option, ...]
+"""A union, most often of one."""
+
+ANY = Scalar(object)
+NONE = Scalar(NoneType)
+
+
+def unparametrized(cls: type) -> type:
+    """pydantic makes a subclass for each `Model[int]`."""
+    return getattr(cls, "__pydantic_generic_metadata__", {}).get("origin") or cls
+
+
+def class_name(cls: type) -> str:
+    """Its name in a schema, which owes nothing to its module."""
+    cls = unparametrized(cls)
+    named = marks.last(marks.Name, marks.class_marks(cls))
+    return named.name if named else cls.__name__
+
+
+def symbol_for(value: Any) -> str:
+    """A member's value if that can be a symbol, else its name."""
+    if not isinstance(value, Enum):
+        return str(value)
+    return value.value if isinstance(value.value, str) and is_symbol(value.value) else value.name
+
+
+def inner_shapes(option: Option) -> tuple[Shape, ...]:
+    """Those of a container."""
+    if isinstance(option, Row):
+        return option.parts
+    return (option.item,) if isinstance(option, Items | Entries) else ()
+
+
+def options_within(shape: Shape) -> Iterator[Option]:
+    """At any depth of containers, short of a record's fields."""
+    for option in shape:
+        yield option
+        for inner in inner_shapes(option):
+            yield from options_within(inner)
+
+
+def spelled(shape: Shape) -> str:
+    return " or ".join("None" if each == NONE else each.cls.__name__ for each in shape)

@@ -1,0 +1,49 @@
+"""Finds the schema and the node that write an instance, from its class."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, get_origin
+
+from wiretag.serdes.codec.nodes import Writer
+from wiretag.serdes.errors import EncodeError
+from wiretag.serdes.schema import Schema
+from wiretag.serdes.typed.flattening import Flattening
+from wiretag.serdes.typed.hints import shape_of
+from wiretag.serdes.typed.members import is_record_class
+from wiretag.serdes.typed.outline import named_after, outline_of
+from wiretag.serdes.typed.shapes import Record, unparametrized
+
+
+def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:
+    """The node for each class of value. `given` is the class that the schema came from, if any."""
+    plain = schema.writer()
+
+    @lru_cache
+    def writer_for(cls: type) -> Writer:
+        if not is_record_class(cls):
+            return plain
+        if given is not None and not issubclass(cls, _bare(given)):
+            raise EncodeError(f"expected {given.__name__}, got {cls.__name__}")
+        [record] = shape_of(given if cls is get_origin(given) else cls)
+        direct = schema.instance_writer(record) if isinstance(record, Record) else None
+        return direct or Flattening(plain, outline_of(schema))
+
+    return writer_for
+
+
+def index_for(schemas: Sequence[Schema], given: Sequence[Any], cls: type) -> int | None:
+    """Which of several event types the instances of `cls` are. None for plain values."""
+    if not is_record_class(cls):
+        return None
+    classes = [each and _bare(each) for each in given]
+    for base in cls.__mro__:
+        if base in classes:
+            return classes.index(base)
+    if named := named_after(cls, schemas):
+        return schemas.index(named)
+    expected = " or ".join(each.name or "" for each in schemas)
+    raise EncodeError(f"expected {expected}, got {cls.__name__}; a class's name chooses its schema")
+
+
+def _bare(given: Any) -> type:
+    return unparametrized(get_origin(given) or given)
