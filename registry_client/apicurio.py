@@ -10,6 +10,7 @@ from wiretag.serdes.compatibility import Level
 T = TypeVar("T")
 
 V6_PATH = "/apis/ccompat/v6"
+_MOST_LISTED = 1000
 
 
 class ApicurioV6Store(RestStore):
@@ -25,6 +26,13 @@ class ApicurioV6Store(RestStore):
             raise Refused(Code.NOT_PERMITTED, message)
         if level != "NONE" or super().level(subject) != "NONE":  # It fails to remove no level.
             super().set_level(subject, level)
+
+    def subjects(self, *, deleted: bool = False) -> list[str]:
+        subjects = super().subjects(deleted=deleted)
+        if len(subjects) == _MOST_LISTED:
+            message = f"Apicurio's {V6_PATH} lists only {_MOST_LISTED} subjects, and may have more"
+            raise Refused(Code.NOT_PERMITTED, message)
+        return subjects
 
     def _delete(self, path: str, read: Callable[[Any], T], permanent: bool) -> T:
         if not permanent:

@@ -33,6 +33,9 @@ class SchemaSource(Protocol):
     def schema(self, schema_id: int | UUID, /) -> Schema:
         """The schema with this id. Raises `UnknownSchema` if there is none."""
 
+    def watch(self, forget: Callable[[], object], /) -> None:
+        """Call this method when earlier answers of `schema` may no longer hold."""
+
     def ping(self) -> None:
         """Raise `RegistryError` unless the registry answers."""
 

@@ -55,3 +55,10 @@ def test_a_wrong_password_is_not_shown(rabbitmq):
     assert done.returncode == 2
     assert "ACCESS_REFUSED" in done.stderr
     assert "hunter2" not in done.stderr
+
+
+def test_a_registry_that_deletes_only_for_good_is_left_as_it_was(foreign_registry):
+    with Registry(foreign_registry.url) as registry:
+        before = registry.subjects()
+        done = rehearse("--registry", foreign_registry.url, "--count", 5)
+        assert (done.returncode, done.stderr, registry.subjects()) == (0, "", before)

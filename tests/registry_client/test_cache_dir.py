@@ -11,7 +11,7 @@ import pytest
 
 from tests.registry_client.schemas import diamond, order
 from tests.services.faulty import FaultyRegistry, forward, hang, reply
-from wiretag import Deserializer, Registry, Serializer
+from wiretag import Avro, Deserializer, Registry, Serializer
 from wiretag.registry_client import saved
 from wiretag.registry_client.disk_cache import DiskCache
 from wiretag.serdes.errors import RegistryError, RegistryUnavailable, UnknownSchema
@@ -127,6 +127,18 @@ def test_a_schema_from_the_files_gives_way_once_the_registry_is_back(faulty, sta
             registry.schema(1)
     else:
         assert registry.schema(1) == order(2)
+
+
+def test_a_deserializer_gives_up_a_schema_from_the_files_too(faulty, start):
+    message = b"\0\0\0\0\1\2"
+    assert Deserializer(start(holding(Avro("int"))))(message) == 1
+    deserialize = Deserializer(start(DOWN))
+    assert deserialize(message) == 1
+    faulty.always = holding(Avro({"type": "enum", "name": "E", "symbols": ["A", "B"]}))
+    deadline = time.monotonic() + 20
+    while deserialize(message) == 1 and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert deserialize(message) == "B"
 
 
 def test_a_schema_that_the_registry_confirms_stays_and_is_not_asked_for_again(faulty, start):

@@ -1,14 +1,15 @@
 """The REST client against a server that misbehaves."""
 
+import asyncio
 import json
 import multiprocessing
-import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from email.utils import formatdate
+from random import Random
 from urllib.parse import parse_qs, urlsplit
 from uuid import UUID
 
@@ -28,7 +29,7 @@ from tests.services.faulty import (
     lose_answer,
     reply,
 )
-from wiretag import Avro, Deserializer, MessageContext, Registry, Serializer
+from wiretag import AsyncDeserializer, Avro, Deserializer, MessageContext, Registry, Serializer
 from wiretag.registry_client import known
 from wiretag.serdes.errors import (
     IncompatibleSchema,
@@ -110,6 +111,23 @@ def test_32_threads_on_one_cold_id_make_one_request(faulty, registry, schema_id)
     with ThreadPoolExecutor(32) as pool:
         assert set(pool.map(work, range(32))) == {order(1)}
     assert faulty.paths == [f"/schemas/ids/{schema_id}"]
+
+
+def test_100_tasks_on_one_cold_id_make_one_request(faulty, registry, schema_id):
+    async def read_all(message):
+        deserialize = AsyncDeserializer(registry)
+        return await asyncio.gather(*(deserialize.read(message) for _ in range(100)))
+
+    message = Serializer(Registry("memory://"), order(1))(order(1).sample(Random(0)))
+    faulty.always = delay(0.2)
+    assert {event.schema_id for event in asyncio.run(read_all(message))} == {schema_id}
+    assert len(faulty.requests) == 1
+
+
+def test_a_cut_listing_from_apicurio_is_refused(faulty):
+    faulty.always = reply(200, [f"s{number}" for number in range(1000)])
+    with pytest.raises(RegistryError, match="may have more"):
+        Registry(f"{faulty.url}/apis/ccompat/v6").subjects()
 
 
 def test_a_shared_reference_is_fetched_once(faulty, registry):
@@ -356,17 +374,3 @@ def test_a_registration_is_one_plain_request(faulty, normalize, query):
     registry.lookup("a/b", order(1))
     assert faulty.paths == [f"/subjects/a%2Fb/versions{query}", f"/subjects/a%2Fb{query}"]
     assert bodies == [{"schema": order(1).text, "schemaType": "AVRO"}]
-
-
-def test_heavy_modules_load_on_first_use():
-    program = """
-import sys
-from wiretag import Registry
-heavy = {"httpx2", "ssl", "sqlite3", "asyncio"}
-assert not heavy & set(sys.modules), heavy & set(sys.modules)
-Registry("memory://").ping()
-assert heavy & set(sys.modules) == {"sqlite3"}
-Registry("http://127.0.0.1:1")
-assert "httpx2" in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)

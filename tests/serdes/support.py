@@ -32,3 +32,6 @@ class Sequential:
     def schema(self, schema_id):
         self.requests += 1
         return self.entries[schema_id - 1][1]
+
+    def watch(self, forget):
+        self.forget = forget

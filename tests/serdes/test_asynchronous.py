@@ -23,6 +23,9 @@ class Slow:
         self.registry, self.calls, self.down = Registry("memory://"), [], False
         self.loop = asyncio.get_running_loop()
 
+    def watch(self, forget):
+        pass
+
     def __getattr__(self, name):
         def call(*arguments):
             self.calls.append(name)

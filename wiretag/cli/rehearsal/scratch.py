@@ -8,6 +8,7 @@ from wiretag.cli.terminal import complain
 from wiretag.registry_client import Code, Refused, Registry
 from wiretag.registry_client.store import Document, Entry
 from wiretag.serdes.errors import RegistryError
+from wiretag.serdes.given import as_schema
 from wiretag.serdes.schema import Schema
 
 
@@ -36,7 +37,8 @@ class ScratchRegistry(Registry):
         self._imports: dict[Document, Entry] = {}
         self._ids: dict[Schema, int] = {}
 
-    def register(self, subject: str, schema: Schema) -> int:
+    def register(self, subject: str, schema: Schema | type) -> int:
+        schema = as_schema(schema)
         if schema not in self._ids:
             with self._new_subject() as own:
                 self._ids[schema] = super().register(own, schema)
@@ -63,9 +65,10 @@ class ScratchRegistry(Registry):
 
     def _remove(self, subject: str) -> None:
         with removing(f"subject {subject}", RegistryError):
-            try:
-                self.delete(subject)
-                self.delete(subject, permanent=True)
-            except Refused as refusal:
-                if refusal.code != Code.UNKNOWN_SUBJECT:
-                    raise
+            for permanent in False, True:
+                try:
+                    self.delete(subject, permanent=permanent)
+                except Refused as refusal:
+                    only_for_good = refusal.code == Code.NOT_PERMITTED and not permanent
+                    if not (only_for_good or refusal.code == Code.UNKNOWN_SUBJECT):
+                        raise
