@@ -54,7 +54,7 @@ def compile_text(text: str, imports: Iterable[FileDescriptorProto]) -> FileDescr
         each.name = prefix + each.name
         each.dependency[:] = [prefix + name for name in each.dependency]
     file = _run(_IMPORT.sub(prefixed, without_comments(text)), known, prefix)
-    file.ClearField("name")
+    file.name = "default"  # as Confluent calls it
     for names in (file.dependency, file.option_dependency):
         names[:] = [name.removeprefix(prefix) for name in names]
     return file

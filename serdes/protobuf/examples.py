@@ -64,6 +64,8 @@ class Place:
             place, event = self, _least(self.match.writer, values)
             while place.outer:
                 place, pair = place.outer
+                if pair.reencoded:
+                    return None  # Other readers never get this far.
                 event = _least(place.match.writer, {pair.writer: [event]})
             return read(place.match, event, DictWriter(place.match.writer).encode(event))
         except (EncodeError, RecursionError, runtime.DecodeError):

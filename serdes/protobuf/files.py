@@ -39,13 +39,14 @@ class File:
     """Each has a pool of its own, so that versions of one file can coexist."""
 
     def __init__(self, text: str, imports: Mapping[str, File]) -> None:
+        self._pool = DescriptorPool()
         if _BASE64.fullmatch(text):
             self.proto = _decoded(text)
-            self.imports = _with_indirect(self.proto.dependency, imports)
+            self._import(self.proto.dependency, imports)
             other_order = entries_last(self.proto)
         else:
             text = _for_protoc(text)
-            self.imports = _with_indirect(import_names(text), imports)
+            self._import(import_names(text), imports)
             other_order = compile_text(text, self.imports.values())
             self.proto = entries_last(other_order)
             for each in (self.proto, other_order):
@@ -53,12 +54,29 @@ class File:
         self.positions = positions(self.proto)
         self.stray_positions = positions(other_order)
         """As a writer that treats map entries the other way counts."""
-        self._pool = _pool_of([*self.imports.values(), _named(self.proto, "/")])
+        self._add(_named(self.proto, "/"))
 
     @cached_property
     def messages(self) -> dict[str, Message]:
         """Its own, and the imported ones that they use."""
         return messages_of(map(self._pool.FindMessageTypeByName, self.positions.values()))
+
+    def _import(self, names: Iterable[str], imports: Mapping[str, File]) -> None:
+        """Indirect imports too, each after its own. Of two versions, a direct import counts."""
+        self.imports: dict[str, FileDescriptorProto] = {}
+        for name in map(str, names):
+            if file := imports.get(name) or builtin(name):
+                self.imports |= file.imports | self.imports
+                self.imports[name] = _named(file.proto, name)
+        for each in self.imports.values():
+            self._add(each)
+
+    def _add(self, proto: FileDescriptorProto) -> None:
+        try:
+            self._pool.AddSerializedFile(proto.SerializePartialToString())
+        except (TypeError, ValueError) as error:
+            reason = str(error).removeprefix("Couldn't build proto file into descriptor pool: ")
+            raise SchemaError(f"the schema is not valid: {reason!r}") from None
 
 
 def parse(text: str, imports: Mapping[str, File]) -> File:
@@ -113,31 +131,8 @@ def _restore_entries(file: FileDescriptorProto) -> None:
                 field.ClearField("proto3_optional")
 
 
-def _with_indirect(
-    names: Iterable[str], imports: Mapping[str, File]
-) -> dict[str, FileDescriptorProto]:
-    """Each after those that it imports. Of two versions of one, the direct import counts."""
-    found: dict[str, FileDescriptorProto] = {}
-    for name in map(str, names):
-        if file := imports.get(name) or builtin(name):
-            found |= file.imports | found
-            found[name] = _named(file.proto, name)
-    return found
-
-
 def _named(proto: FileDescriptorProto, name: str) -> FileDescriptorProto:
     named = FileDescriptorProto()
     named.CopyFrom(proto)
     named.name = name
     return named
-
-
-def _pool_of(protos: Iterable[FileDescriptorProto]) -> DescriptorPool:
-    pool = DescriptorPool()
-    try:
-        for proto in protos:
-            pool.AddSerializedFile(proto.SerializePartialToString())
-    except (TypeError, ValueError) as error:
-        reason = str(error).removeprefix("Couldn't build proto file into descriptor pool: ")
-        raise SchemaError(f"the descriptor is not valid: {reason!r}") from None
-    return pool

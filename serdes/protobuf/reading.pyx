@@ -5,9 +5,7 @@ from libc.stdint cimport uint32_t
 from wiretag.serdes.codec.cursor cimport Cursor, descend, take_bytes
 from wiretag.serdes.codec.nodes cimport Reader
 from wiretag.serdes.protobuf.model cimport Field, Message, accepts, field_numbered
-from wiretag.serdes.protobuf.wire cimport (
-    cursor_over, read_scalar, read_tag, take_payload,
-)
+from wiretag.serdes.protobuf.wire cimport cursor_over, read_scalar, read_tag, take_payload
 
 from google.protobuf import message as runtime
 from google.protobuf.message_factory import GetMessageClass
@@ -55,7 +53,7 @@ cdef class DictReader(Reader):
         descend(cursor, max(0, len(message.fields) - (cursor.end - cursor.at)))
         for field in message.repeated:
             record[field.name] = {} if field.is_map else []
-        if self.for_rewrite and not message.is_entry:
+        if self.for_rewrite:
             record.update({each.name: NOT_WRITTEN for each in message.fields if each.has_default})
             unknown = []
         while cursor.at < cursor.end:
@@ -63,8 +61,10 @@ cdef class DictReader(Reader):
             tag = read_tag(cursor)
             field = <Field>field_numbered(message, tag >> 3)
             if field is None:
+                if message.is_entry:
+                    raise DecodeError("a map's entry has more than a key and a value")
                 take_payload(cursor, tag, &payload)
-                if self.for_rewrite and not message.is_entry:
+                if self.for_rewrite:
                     unknown.append(start[:cursor.at - start])
                 continue
             try:
@@ -76,7 +76,7 @@ cdef class DictReader(Reader):
         for field in message.required:
             if met is None or field not in met:
                 raise Scattered("the field is required, and missing", field.name)
-        if self.for_rewrite and not message.is_entry and unknown:
+        if self.for_rewrite and unknown:
             record[UNKNOWN] = Raw(b"".join(unknown))
         return record
 

@@ -39,7 +39,7 @@ class DictRewrite(Rewrite):
         self._reader, self._writer = reader, DictWriter(reader)
         self._hidden = translating(inward, DictReader(reader, for_rewrite=True))
         messages = reachable(reader)
-        self._always = inward.hides or any(f.has_default for m in messages for f in m.fields)
+        self._always = inward.needed or any(f.has_default for m in messages for f in m.fields)
         root = _pairings(messages)[reader]
         super().__init__(self._writer, root, self._hidden, watches=True)
 

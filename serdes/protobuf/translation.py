@@ -14,8 +14,10 @@ from wiretag.serdes.graphs import leading_to
 from wiretag.serdes.limits import limits
 from wiretag.serdes.protobuf.match import Match, Pair, values_of
 from wiretag.serdes.protobuf.model import Field, Message
-from wiretag.serdes.protobuf.wire import SIZED, Span, join, pack, split, unpack
+from wiretag.serdes.protobuf.wire import SIZED, join, pack, split, unpack
 
+Span = tuple[int, int, bytes]
+"""A number, a wire type and a payload."""
 Spans = dict[int, list[Span]]
 Items = list[Any]
 """A field's values: numbers, or the bytes of strings and messages."""
@@ -169,11 +171,12 @@ class Outward(Translation):
 
 def _restored(pair: Pair, written: Items, edited: Items) -> Items:
     """`edited`, with what the pair's reader did not see of `written`."""
+    if pair.reader.is_map:
+        return [each for each in written if not _is_held(each, pair)] + edited  # The later wins.
     if pair.reader.repeated:
-        for index, item in enumerate(written):
-            if not _is_held(item, pair):
-                edited.insert(0 if pair.reader.is_map else index, item)  # A later entry wins.
-        return edited
+        rest = iter(edited)
+        kept = [next(rest, None) if _is_held(each, pair) else each for each in written]
+        return [each for each in chain(kept, rest) if each is not None]
     *earlier, last = written
     if edited:
         return earlier + edited
