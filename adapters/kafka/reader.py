@@ -1,6 +1,7 @@
 """Turns Kafka's messages into events."""
 
 from collections.abc import Callable
+from operator import call
 from typing import Any
 
 from confluent_kafka import Message
@@ -25,7 +26,8 @@ class Reader:
 
     def read(self, message: Message) -> Event:
         try:
-            headers = message.headers()
+            # Through `call`, since Python stops checking the results of a hot, direct call.
+            headers = call(Message.headers, message)
         except SystemError:
             # The client has cached a half-built list, and touching that would crash Python.
             message.set_headers(headers := _GARBLED)

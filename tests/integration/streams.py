@@ -1,5 +1,7 @@
 """Topics of numbered events, for the tests of the adapters."""
 
+import asyncio
+import functools
 import time
 
 from confluent_kafka import Consumer, TopicPartition
@@ -8,15 +10,25 @@ from wiretag import Avro, Deserializer, Registry, Serializer
 from wiretag.adapters.kafka import EventConsumer, EventProducer
 
 TICK = Avro({"type": "record", "name": "Tick", "fields": [{"name": "n", "type": "long"}]})
+NOTED = Avro(
+    {
+        "type": "record",
+        "name": "Tick",
+        "fields": [
+            {"name": "n", "type": "long"},
+            {"name": "note", "type": "string", "default": ""},
+        ],
+    }
+)
 
 
 class Stream:
     """A topic of numbered events, and a consumer group with the same name."""
 
-    def __init__(self, kafka, count=0, partitions=1):
+    def __init__(self, kafka, count=0, partitions=1, config=()):
         self.topic = kafka.create_topic(partitions=partitions)
         self.partitions = partitions
-        self.config = {"bootstrap.servers": kafka.bootstrap}
+        self.config = {"bootstrap.servers": kafka.bootstrap, **dict(config)}
         self.group = {**self.config, "group.id": self.topic, "fetch.wait.max.ms": 20}
         self.registry = Registry("memory://")
         self.fill(range(count))
@@ -51,8 +63,25 @@ def numbers(events):
     return [event.value["n"] for event in events]
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 30
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def in_event_loop(test):
+    return functools.wraps(test)(lambda **fixtures: asyncio.run(test(**fixtures)))
+
+
+async def take(consumer, count=None):
+    events = []
+    async for event in consumer:
+        events.append(event)
+        if len(events) == count:
+            break
+    return events
+
+
+async def soon(condition):
+    await asyncio.to_thread(eventually, condition)

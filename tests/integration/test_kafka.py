@@ -1,24 +1,36 @@
+import asyncio
+import ctypes
 import threading
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from itertools import islice
+from typing import ClassVar
 
 import pytest
 from confluent_kafka import (
+    Consumer,
     DeserializingConsumer,
     Producer,
     SerializingProducer,
     TopicPartition,
+    cimpl,
 )
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.aio import AsyncDeserializingConsumer, AsyncSerializingProducer
 
-from tests.integration.streams import TICK, Stream, eventually, numbers
-from wiretag import Deserializer, Serializer
+from tests.integration.streams import NOTED, TICK, Stream, eventually, in_event_loop, numbers
+from tests.services.containers import Kafka
+from tests.services.faulty import FaultyRegistry, hang
+from wiretag import AsyncDeserializer, AsyncSerializer, Deserializer, Registry, Serializer
 from wiretag.adapters.kafka import EventConsumer, EventProducer
 from wiretag.serdes.errors import (
     BrokerError,
     DecodeError,
     DeliveryError,
     EncodeError,
+    RegistryUnavailable,
 )
 
 NO_SUCH_PARTITION = 99
@@ -281,3 +293,185 @@ def test_a_topic_that_does_not_exist_yet_is_quiet(kafka, caplog):
     stream.topic += "-later"
     assert stream.rest() == []
     assert stream.topic in caplog.text
+
+
+BRIEF = {"max.poll.interval.ms": 1500, "session.timeout.ms": 1500, "heartbeat.interval.ms": 100}
+
+
+@pytest.mark.parametrize("needs_it", ["value", "key", "output"])
+def test_a_registry_that_hangs_past_the_poll_interval_costs_no_place_in_the_group(
+    kafka, caplog, needs_it
+):
+    source, sink = Stream(kafka), Stream(kafka)
+    with FaultyRegistry() as faulty:
+        source.registry = sink.registry = faulty.direct
+        with source.producer(key_serializer=Serializer(faulty.direct, TICK)) as producer:
+            for n in range(3):
+                producer.publish(source.topic, {"n": n}, key={"n": n})
+        faulty.cue(hang)
+        registries = defaultdict(lambda: faulty.direct, {needs_it: Registry(faulty.url, timeout=3)})
+        read, read_key = (Deserializer(registries[part]) for part in ("value", "key"))
+        with (
+            EventProducer(sink.config, Serializer(registries["output"], TICK)) as producer,
+            source.consumer(BRIEF, read, key_deserializer=read_key) as consumer,
+        ):
+            for event in consumer:
+                assert event.key == event.value
+                producer.forward(sink.topic, event)
+        assert (sink.rest(), source.committed()) == ([0, 1, 2], 3)
+    [warning] = (each.message for each in caplog.records if each.name == "wiretag.adapters")
+    assert warning.startswith("Waiting for the registry")
+
+
+def test_a_waiting_consumer_hands_partitions_to_a_new_member(kafka):
+    stream = Stream(kafka, 6, partitions=2)
+    is_up = threading.Event()
+
+    def read_key(data, ctx):
+        if not is_up.is_set():
+            raise RegistryUnavailable("down")
+
+    config = {"heartbeat.interval.ms": 100}
+    with stream.consumer(config, key_deserializer=read_key) as waiter, ThreadPoolExecutor() as pool:
+        waited = pool.submit(numbers, waiter)
+        try:
+            eventually(lambda: len(waiter._ledger.waiting) == 6)
+            with stream.consumer(config, idle_timeout=20) as joiner:
+                taken = list(islice(joiner, 3))
+                joiner.done(taken[-1])
+        finally:
+            is_up.set()
+    assert sorted(numbers(taken) + waited.result() + stream.rest()) == list(range(6))
+
+
+def test_forward_keeps_the_bytes_of_the_key_unless_told_otherwise(kafka):
+    source, sink = Stream(kafka), Stream(kafka)
+    key = Serializer(source.registry, NOTED, subject="keys")({"n": 1, "note": "unseen"})
+    with source.producer() as producer:
+        headers = [("__key_schema_id", key[:5]), ("twice", b"1"), ("twice", None)]
+        producer.publish(source.topic, {"n": 1}, key=key[5:], headers=headers)
+    with source.consumer(key_deserializer=Deserializer(source.registry, TICK)) as consumer:
+        [event] = consumer
+    write_key = Serializer(sink.registry, TICK)
+    with sink.producer() as producer:
+        producer.forward(sink.topic, event)
+        producer.forward(sink.topic, event, keep_headers=False)
+        producer.forward(sink.topic, event, key=None)
+        with pytest.raises(EncodeError, match="takes an Event"):
+            producer.forward(sink.topic, event.value)
+    with sink.producer(key_serializer=write_key) as producer:
+        producer.forward(sink.topic, event)
+    with sink.consumer() as consumer:
+        assert [(each.message.key(), each.message.headers()) for each in consumer] == [
+            (key[5:], headers),
+            (key[5:], headers[:1]),
+            (None, headers[1:]),
+            (write_key({"n": 1}), headers[1:]),
+        ]
+
+
+def raw_messages(stream, count):
+    with Consumer(stream.group) as client:
+        client.assign([TopicPartition(stream.topic, 0, 0)])
+        return client.consume(count, 30)
+
+
+def test_a_dead_letter_is_the_message_with_its_origin(kafka):
+    stream, dead = Stream(kafka, partitions=2), Stream(kafka)
+    value = Serializer(stream.registry, NOTED)({"n": 1, "note": "a" * 2_000_000})
+    headers = [("twice", b"\xff"), ("twice", None)]
+    roomy = {"message.max.bytes": 3_000_000, "compression.type": "lz4"}
+    with Producer(stream.config | roomy) as raw:
+        stale = [("wiretag-dead-topic", b"elsewhere")]
+        raw.produce(stream.topic, value, b"\xfekey", 1, headers=headers + stale, timestamp=2**40)
+    read = Deserializer(stream.registry)
+    with stream.consumer(dead_letter=dead.topic, key_deserializer=read) as consumer:
+        assert list(consumer) == []
+    [letter] = raw_messages(dead, 1)
+    assert (letter.value(), letter.key(), letter.headers()[:2]) == (value, b"\xfekey", headers)
+    facts = {name.removeprefix("wiretag-dead-"): v.decode() for name, v in letter.headers()[2:]}
+    assert len(facts) == len(letter.headers()) - 2
+    assert facts.pop("reason").startswith("(key): ")
+    assert abs(datetime.fromisoformat(facts.pop("time")).timestamp() - time.time()) < 60
+    place = {"topic": stream.topic, "partition": "1", "offset": "0", "timestamp": str(2**40)}
+    assert facts == {"error": "DecodeError", "group": stream.topic, **place}
+    assert letter.timestamp()[1] > 2**40
+
+
+def test_a_header_name_that_is_not_text_is_no_poison_pill(kafka):
+    stream, dead = Stream(kafka, 100), Stream(kafka)  # Enough for Python to optimize the loop.
+    # Python's client cannot write such a name, so this asks the library underneath it.
+    library, pointer = ctypes.CDLL(cimpl.__file__), ctypes.c_void_p
+    library.rd_kafka_conf_new.restype = library.rd_kafka_new.restype = pointer
+    settings, error = pointer(library.rd_kafka_conf_new()), ctypes.create_string_buffer(512)
+    library.rd_kafka_conf_set(settings, b"bootstrap.servers", kafka.bootstrap.encode(), error, 512)
+    client = pointer(library.rd_kafka_new(0, settings, error, 512))
+    library.rd_kafka_producev.argtypes = [pointer]
+    topic, header = (1, stream.topic.encode()), (9, b"\xff", b"", ctypes.c_ssize_t(0))
+    assert library.rd_kafka_producev(client, *topic, *header, 0) == 0
+    assert library.rd_kafka_flush(client, 30_000) == 0
+    library.rd_kafka_destroy(client)
+    stream.fill([1])
+    with stream.consumer() as consumer:
+        for _ in range(2):
+            with pytest.raises(DecodeError, match="header's name"):
+                list(consumer)
+    with stream.consumer(dead_letter=dead.topic) as consumer:
+        assert numbers(consumer) == [1]
+    assert dict(raw_messages(dead, 1)[0].headers())["wiretag-dead-offset"] == b"100"
+
+
+class LockedKafka(Kafka):
+    """Lets in only a client with the password."""
+
+    login: ClassVar = {
+        "security.protocol": "SASL_PLAINTEXT",
+        "sasl.mechanism": "PLAIN",
+        "sasl.username": "me",
+        "sasl.password": "s3cret",
+    }
+
+    def _configure(self):
+        super()._configure()
+        jaas = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_me="s3cret";'
+        self._container.with_envs(
+            KAFKA_LISTENER_SECURITY_PROTOCOL_MAP=(
+                "CLIENT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT,INTERNAL:PLAINTEXT"
+            ),
+            KAFKA_SASL_ENABLED_MECHANISMS="PLAIN",
+            KAFKA_LISTENER_NAME_CLIENT_PLAIN_SASL_JAAS_CONFIG=jaas,
+        )
+
+    def _admin(self):
+        return AdminClient({"bootstrap.servers": self.bootstrap, "log_level": 0, **self.login})
+
+
+def test_dead_letters_log_in_as_the_consumer_does(capfd):
+    with LockedKafka() as kafka:
+        stream, dead = (Stream(kafka, config=kafka.login) for _ in range(2))
+        stream.fill([7])
+        own = {"on_commit": lambda *_: None, "isolation.level": "read_committed", **BRIEF}
+        with stream.consumer(own, dead_letter=dead.topic) as consumer:
+            consumer.reject(next(iter(consumer)), "unusable")
+        dead.registry = stream.registry
+        assert (dead.rest(), stream.committed()) == ([7], 1)
+    assert "CONFWARN" not in capfd.readouterr().err
+
+
+@in_event_loop
+async def test_the_async_classes_plug_into_confluents_async_clients(kafka):
+    stream = Stream(kafka)
+    write, read = AsyncSerializer(stream.registry, NOTED), AsyncDeserializer(stream.registry, TICK)
+    plugged = {"key.serializer": write, "value.serializer": write}
+    producer = await AsyncSerializingProducer(stream.config | plugged)
+    reports = [await producer.produce(stream.topic, {"n": 1}, v) for v in ({"n": 2}, None)]
+    await producer.flush()
+    await asyncio.gather(*reports)
+    await producer.close()
+    plugged = {"key.deserializer": read, "value.deserializer": read}
+    consumer = await AsyncDeserializingConsumer(stream.group | plugged)
+    await consumer.assign([TopicPartition(stream.topic, 0, 0)])
+    messages = await consumer.consume(2, 30)
+    await consumer.close()
+    assert [(m.key(), m.value()) for m in messages] == [({"n": 1}, {"n": 2}), ({"n": 1}, None)]
+    assert sorted(stream.registry.subjects()) == [f"{stream.topic}-key", f"{stream.topic}-value"]

@@ -1,19 +1,22 @@
 import asyncio
 import functools
+import threading
 import uuid
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from unittest.mock import ANY
 
 import aio_pika
 import pytest
 
-from tests.integration.streams import TICK, Stream, numbers
-from wiretag import Deserializer, Registry, Serializer
+from tests.integration.rigs import RabbitRig
+from tests.integration.streams import NOTED, TICK, Stream, in_event_loop, numbers, soon, take
+from tests.services.faulty import FaultyRegistry, forward, reply
+from wiretag import Deserializer, Registry, RegistryUnavailable, Serializer
 from wiretag.adapters.rabbitmq import EventConsumer, EventProducer
 from wiretag.serdes.errors import BrokerError, DecodeError, DeliveryError, EncodeError
 
-
-def in_event_loop(test):
-    return functools.wraps(test)(lambda **fixtures: asyncio.run(test(**fixtures)))
+ROBUST = functools.partial(aio_pika.connect_robust, reconnect_interval=0.1)
 
 
 class Line:
@@ -49,15 +52,6 @@ async def open_line(rabbitmq, count=0, connect=aio_pika.connect, arguments=None)
         line = Line(channel, await channel.declare_queue(name, durable=True, arguments=arguments))
         await line.fill(range(count))
         yield line
-
-
-async def take(consumer, count=None):
-    events = []
-    async for event in consumer:
-        events.append(event)
-        if len(events) == count:
-            break
-    return events
 
 
 @in_event_loop
@@ -254,3 +248,228 @@ async def test_a_deleted_queue_is_an_error_and_not_a_quiet_stream(rabbitmq):
         await line.queue.delete(if_unused=False, if_empty=False)
         with pytest.raises(BrokerError, match="no queue"):
             await anext(events)
+
+
+@in_event_loop
+async def test_a_robust_connection_goes_on_by_itself(rabbitmq):
+    async with open_line(rabbitmq, 4, ROBUST) as line, line.consumer() as consumer:
+        events = aiter(consumer)
+        assert numbers([await anext(events) for _ in range(3)]) == [0, 1, 2]
+        await asyncio.to_thread(rabbitmq.ctl, "close_all_connections", "test")
+        await line.fill([4])
+        assert numbers([event async for event in events]) == [2, 3, 4]
+
+
+@pytest.mark.parametrize("connect", [aio_pika.connect, ROBUST], ids=["plain", "robust"])
+@in_event_loop
+async def test_a_connection_that_will_not_come_back_raises(rabbitmq, connect):
+    async with open_line(rabbitmq, 1, connect) as line:
+        producer, events = line.producer(), aiter(line.consumer())
+        await anext(events)
+    with pytest.raises(BrokerError, match=line.name):
+        await anext(events)
+    with pytest.raises(DeliveryError):
+        await producer.publish(line.name, {"n": 0})
+
+
+@in_event_loop
+async def test_messages_that_a_lost_connection_swallowed_are_sent_again_in_order(rabbitmq):
+    async with open_line(rabbitmq, 0, ROBUST) as line, line.producer() as producer:
+        await producer.publish(line.name, {"n": 0})
+        connection = (await line.queue.channel.get_underlay_channel()).connection
+        swallowed = []
+        connection.write_queue.put_nowait = swallowed.append
+        calls = [asyncio.create_task(producer.publish(line.name, {"n": n})) for n in range(1, 30)]
+        await soon(lambda: len(swallowed) >= 29)
+        del connection.write_queue.put_nowait
+        await connection.close(ConnectionResetError())
+        await asyncio.gather(producer.publish(line.name, {"n": 30}), *calls)
+        assert await line.rest() == list(range(31))
+
+
+@in_event_loop
+async def test_a_slow_registry_neither_blocks_the_loop_nor_reorders_messages(rabbitmq):
+    is_open = threading.Event()
+
+    def gate(handler):
+        is_open.wait(30)
+        forward(handler)
+
+    async def open_gate(requests):
+        await soon(lambda: len(faulty.requests) > requests)
+        await asyncio.sleep(0.1)
+        is_open.set()
+
+    with FaultyRegistry() as faulty:
+        async with open_line(rabbitmq) as line:
+            faulty.always, line.registry = gate, Registry(faulty.url, timeout=20)
+            async with line.producer() as producer:
+                calls = [producer.publish(line.name, value) for value in ({"n": 1}, None)]
+                await asyncio.gather(*calls, open_gate(0))
+            is_open.clear()
+            line.registry = Registry(faulty.url, timeout=20)
+            async with line.consumer() as consumer:
+                events, _ = await asyncio.gather(take(consumer), open_gate(len(faulty.requests)))
+    assert [event.value for event in events] == [{"n": 1}, None]
+
+
+@in_event_loop
+async def test_a_value_that_does_not_fit_in_an_unwatched_task_keeps_its_input(rabbitmq):
+    tasks = []
+
+    async def relay(consumer, producer):
+        async for _ in consumer:
+            tasks.append(asyncio.create_task(producer.publish("anywhere", {"n": "one"})))
+
+    async with open_line(rabbitmq, 1) as line:
+        async with line.producer() as producer, line.consumer() as consumer:
+            with pytest.raises(DeliveryError, match="EncodeError"):
+                await relay(consumer, producer)
+        assert await line.rest() == [0]
+
+
+@in_event_loop
+async def test_a_kafka_producer_on_the_event_loop_does_not_wait_out_an_outage(rabbitmq, kafka):
+    sink = Stream(kafka)
+    with FaultyRegistry() as faulty:
+        faulty.always, sink.registry = reply(502), Registry(faulty.url, timeout=0.2)
+        async with open_line(rabbitmq, 1) as line, line.consumer() as consumer:
+            events = aiter(consumer)
+            event = await anext(events)
+            with sink.producer() as producer, pytest.raises(RegistryUnavailable):
+                producer.forward(sink.topic, event)
+            with pytest.raises(DeliveryError):
+                await anext(events)
+
+
+@in_event_loop
+async def test_events_are_forwarded_from_one_broker_to_the_other(rabbitmq, kafka):
+    stream = Stream(kafka)
+    async with open_line(rabbitmq) as line:
+        async with EventProducer(line.exchange, Serializer(line.registry, NOTED)) as producer:
+            await producer.publish(line.name, {"n": 1, "note": "new"}, headers={"a": "b", "c": 1})
+        async with line.consumer() as consumer:
+            [event] = await take(consumer)
+        with stream.producer() as producer:
+            producer.forward(stream.topic, event)
+        with stream.consumer() as consumer:
+            [event] = consumer
+        assert (event.key, event.message.headers()) == (line.name, [("a", b"b"), ("c", b"1")])
+        async with line.producer() as producer:
+            await producer.forward(line.name, event)
+        message = await line.queue.get()
+    assert Deserializer(line.registry)(message.body) == {"n": 1, "note": "new"}
+    assert (message.type, message.headers) == ("Tick", {"a": "b", "c": "1"})
+
+
+HEADERS = {"double": 0.1, "huge": 1e300, "nested": {"list": [b"\xff", bytearray(b"a"), None, True]}}
+PROPERTIES = {
+    "correlation_id": "c-1",
+    "message_id": "m-1",
+    "priority": 3,
+    "reply_to": "replies",
+    "timestamp": datetime(2030, 1, 1, tzinfo=UTC),
+}
+
+
+@in_event_loop
+async def test_what_a_dead_letter_and_a_forwarded_event_keep(rabbitmq):
+    rabbitmq.ctl("add_user", "other", "other")
+    rabbitmq.ctl("set_permissions", "other", ".*", ".*", ".*")
+    async with (
+        RabbitRig(rabbitmq) as rig,
+        await aio_pika.connect(rabbitmq.url.replace("guest:guest", "other:other")) as other,
+    ):
+        source, sink, dead, copied = [await rig.stream() for _ in range(4)]
+        exchanges = [await rig.channel.declare_exchange(name) for name in (source, dead)]
+        for queue, key in (source, "k"), (dead, "k"):
+            await (await rig.channel.get_queue(queue)).bind(queue, key)
+        await (await rig.channel.get_queue(copied)).bind(dead, copied)
+        registry = Registry("memory://")
+        own = {"headers": HEADERS | {"CC": [copied]}, "app_id": "shop", "type": "t", **PROPERTIES}
+        async with EventProducer(
+            await (await other.channel()).get_exchange(source), Serializer(registry, TICK)
+        ) as producer:
+            await producer.publish("k", {"n": 1}, expiration=60, user_id="other", **own)
+        consumer = await rig.consumer(source, Deserializer(registry), dead_letter=exchanges[1])
+        async with rig.producer(Serializer(registry, TICK)) as producer, consumer:
+            async for event in consumer:
+                await producer.forward(sink, event, reply_to="ours")
+                await consumer.reject(event, "unusable")
+        [letter], [forwarded], [] = [await rig.messages(name) for name in (dead, sink, copied)]
+
+    assert forwarded.headers == HEADERS
+    assert {name: getattr(forwarded, name) for name in PROPERTIES} == PROPERTIES | {
+        "reply_to": "ours"
+    }
+    assert (forwarded.expiration, forwarded.user_id, forwarded.type) == (None, None, "Tick")
+    assert (letter.body, letter.routing_key) == (event.message.body, "k")
+    assert {name: getattr(letter, name) for name in PROPERTIES} == PROPERTIES
+    assert (letter.expiration, letter.user_id, letter.delivery_mode) == (None, None, 2)
+    assert (letter.app_id, letter.type, letter.content_type) == ("shop", "t", TICK.content_type)
+    facts = {"error": "Rejected", "reason": "unusable", "schema-id": str(event.schema_id)}
+    facts |= {"exchange": source, "routing-key": "k", "queue": source, "cc": [copied]}
+    facts |= {"expiration": "60000", "user-id": "other", "delivery-mode": "2", "time": ANY}
+    assert letter.headers == HEADERS | {f"wiretag-dead-{name}": v for name, v in facts.items()}
+
+
+@in_event_loop
+async def test_a_dead_letter_is_persistent_though_the_original_was_not(rabbitmq):
+    async with RabbitRig(rabbitmq) as rig:
+        source, dead = await rig.stream(), await rig.stream()
+        await rig.channel.default_exchange.publish(aio_pika.Message(b"poison"), source)
+        options = {"dead_letter": await rig.channel.get_queue(dead)}
+        async with await rig.consumer(source, Deserializer(Registry("memory://")), **options) as c:
+            assert await take(c) == []
+        [letter] = await rig.messages(dead)
+    assert (letter.delivery_mode, letter.headers["wiretag-dead-delivery-mode"]) == (2, "1")
+
+
+@pytest.fixture(scope="module")
+def impatient(rabbitmq):
+    """Closes a channel that holds a message for half a second."""
+    change = "application:set_env(rabbit, consumer_timeout, {}), "
+    change += "application:set_env(rabbit, channel_tick_interval, {})."
+    rabbitmq.ctl("eval", change.format(500, 100))
+    yield rabbitmq
+    rabbitmq.ctl("eval", change.format(1_800_000, 60_000))
+
+
+@pytest.mark.parametrize("needs_it", ["input", "output", "concurrent output"])
+@in_event_loop
+async def test_an_outage_past_consumer_timeout_uses_up_one_delivery_at_most(
+    impatient, caplog, needs_it
+):
+    async def relay(event):
+        await producer.forward(sink, event)
+        await consumer.done(event)
+
+    async def recover():
+        await soon(lambda: not is_subscribed())
+        await asyncio.sleep(2)  # Time for several more time-outs.
+        faulty.always = forward
+
+    with FaultyRegistry() as faulty:
+        async with RabbitRig(impatient) as rig:
+            source = await rig.stream(queue_type="quorum", delivery_limit=1)
+            sink, write = await rig.stream(), Serializer(faulty.direct, TICK)
+            await rig.send(source, [write({"n": n}) for n in range(5)])
+            faulty.always, troubled = reply(502), Registry(faulty.url, timeout=0.2)
+            sides = (troubled, faulty.direct) if needs_it == "input" else (faulty.direct, troubled)
+            is_concurrent = needs_it == "concurrent output"
+            consumer = await rig.consumer(
+                source, Deserializer(sides[0]), auto_done=not is_concurrent, idle_timeout=1
+            )
+            is_subscribed, seen = consumer._subscription.is_open, []
+            producer = rig.producer(Serializer(sides[1], TICK))
+            async with producer, consumer, asyncio.TaskGroup() as tasks:
+                tasks.create_task(recover())
+                async for event in consumer:
+                    seen.append(event)
+                    task = tasks.create_task(relay(event))
+                    if not is_concurrent:
+                        await task
+            assert await rig.read(source) == []
+    assert numbers(seen[-5:]) == [0, 1, 2, 3, 4]
+    assert [event.message.headers["x-delivery-count"] for event in seen[-5:]] == [1] * 5
+    assert caplog.text.count("Lost queue") == 1

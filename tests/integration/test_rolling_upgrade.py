@@ -1,61 +1,38 @@
-"""Producers and consumers of three versions, as processes, replaced one at a time in mid-stream."""
+"""Producers and consumers of three versions, as processes, replaced one at a time in mid-stream.
+
+Each process works in every format at once, so that a further format takes little more time.
+"""
 
 import asyncio
-import json
 import re
 import signal
-import subprocess
-import sys
 import threading
 import uuid
 from contextlib import ExitStack
-from pathlib import Path
+from itertools import product
 
-import aio_pika
 import pytest
 
+from tests.integration.rigs import RIGS
 from tests.integration.rolling_formats import FORMATS
 from tests.integration.streams import eventually
+from tests.integration.workers import Worker
 
 VERSIONS = (1, 2, 3)
 
 
-class Worker:
+class Service(Worker):
     def __init__(self, job):
+        super().__init__("rolling_worker", job)
         self.version = job["version"]
-        self.lines = []
-        self.process = subprocess.Popen(
-            [sys.executable, "-m", "tests.integration.rolling_worker", json.dumps(job)],
-            cwd=Path(__file__).parents[2],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            bufsize=1,
-        )
-        self._reader = threading.Thread(target=self.lines.extend, args=[self.process.stdout])
-        self._reader.start()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.stop(signal.SIGKILL)
-        self.process.stdin.close()
-        self.process.stdout.close()
-
-    def stop(self, how=None):
-        """Without a signal, ends its input and lets it finish."""
-        if how is None:
-            self.process.stdin.close()
-        else:
-            self.process.send_signal(how)
-        status = self.process.wait(60)
-        self._reader.join()
-        return status
+        self._events = []
 
     def events(self):
-        """Pairs of an id and the value's repr, which also tells types and scales apart."""
-        return [(int(re.search(r"'id': (\d+)", line)[1]), line.strip()) for line in self.lines[:]]
+        """The format, the id and the value's repr, which also tells types and scales apart."""
+        for line in self.lines[len(self._events) :]:
+            name, value = line.strip().split(" ", 1)
+            self._events.append((name, int(re.search(r"'id': (\d+)", value)[1]), value))
+        return self._events
 
 
 class Traffic:
@@ -82,7 +59,7 @@ class Traffic:
         return old
 
     def _run(self):
-        while not self._over.wait(0.01):
+        while not self._over.wait(0.01 * len(FORMATS)):
             with self._lock:
                 n = len(self.writers)
                 producer = self.producers[n % len(self.producers)]
@@ -90,42 +67,27 @@ class Traffic:
                 print(n, file=producer.process.stdin)
 
 
-def kafka_stream(kafka, groups):
-    return kafka.bootstrap, kafka.create_topic("orders", partitions=3)
+async def declare(rig, groups):
+    async with rig:
+        return {name: await rig.broadcast([each[name] for each in groups]) for name in FORMATS}
 
 
-def rabbitmq_stream(rabbitmq, groups):
-    async def declare():
-        async with await aio_pika.connect(rabbitmq.url) as connection:
-            channel = await connection.channel()
-            exchange = await channel.declare_exchange(f"orders-{uuid.uuid4()}", "fanout")
-            for group in groups:
-                await (await channel.declare_queue(group, durable=True)).bind(exchange)
-            return exchange.name
-
-    return rabbitmq.url, asyncio.run(declare())
-
-
-STREAMS = {"kafka": kafka_stream, "rabbitmq": rabbitmq_stream}
-
-
-@pytest.mark.parametrize("format_name", FORMATS)
-@pytest.mark.parametrize("broker", STREAMS)
-def test_rolling_upgrade(request, tmp_path, broker, format_name):
-    groups = [f"service-{uuid.uuid4()}" for _ in VERSIONS]
-    address, stream = STREAMS[broker](request.getfixturevalue(broker), groups)
-    job = {"broker": broker, "format": format_name, "address": address, "stream": stream}
+@pytest.mark.parametrize("broker", RIGS)
+def test_rolling_upgrade(request, tmp_path, broker):
+    groups = [{name: f"service-{uuid.uuid4()}" for name in FORMATS} for _ in VERSIONS]
+    rig = RIGS[broker](request.getfixturevalue(broker))
+    job = {"broker": broker, "address": rig.address, "streams": asyncio.run(declare(rig, groups))}
     job["registry"] = f"sqlite:///{tmp_path}/schemas.db"
     services = [[] for _ in groups]  # For each, the consumers that it has run, in order.
 
     with ExitStack() as stack:
 
         def producer(version):
-            return stack.enter_context(Worker(job | {"role": "producer", "version": version}))
+            return stack.enter_context(Service(job | {"role": "producer", "version": version}))
 
         def start_consumer(service, version):
-            own = {"role": "consumer", "version": version, "group": groups[service]}
-            services[service].append(stack.enter_context(Worker(job | own)))
+            own = {"role": "consumer", "version": version, "groups": groups[service]}
+            services[service].append(stack.enter_context(Service(job | own)))
 
         def replace_consumer(service, version, how):
             old = services[service][-1]
@@ -143,7 +105,8 @@ def test_rolling_upgrade(request, tmp_path, broker, format_name):
 
             def is_served(consumer):
                 assert consumer.process.poll() is None
-                return len({n % 2 for n, _ in consumer.events() if n >= start}) == 2
+                sources = {(name, n % 2) for name, n, _ in consumer.events() if n >= start}
+                return len(sources) == 2 * len(FORMATS)
 
             eventually(lambda: all(is_served(consumers[-1]) for consumers in services))
 
@@ -161,17 +124,17 @@ def test_rolling_upgrade(request, tmp_path, broker, format_name):
             replace_producer(1, 3)
         assert [worker.stop() for worker in traffic.producers] == [0, 0]
 
-        everything = set(range(len(traffic.writers)))
+        everything = set(product(FORMATS, range(len(traffic.writers))))
         for consumers in services:
             eventually(
-                lambda ours=consumers: {n for c in ours for n, _ in c.events()} == everything
+                lambda ours=consumers: {e[:2] for c in ours for e in c.events()} == everything
             )
             assert consumers[-1].stop(signal.SIGTERM) == 0
 
     pairs = set()
     for consumer in (consumer for consumers in services for consumer in consumers):
-        for n, value in consumer.events():
+        for name, n, value in consumer.events():
             writer = traffic.writers[n]
-            assert value == repr(FORMATS[format_name].read(consumer.version, writer, n))
-            pairs.add((writer, consumer.version))
-    assert pairs == {(writer, reader) for writer in VERSIONS for reader in VERSIONS}
+            assert value == repr(FORMATS[name].read(consumer.version, writer, n))
+            pairs.add((name, writer, consumer.version))
+    assert pairs == set(product(FORMATS, VERSIONS, VERSIONS))

@@ -1,0 +1,135 @@
+"""An old relay feeds a new consumer while the registry, the broker and the services fail."""
+
+import asyncio
+import random
+import signal
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from tests.integration.chaos_worker import order_schema
+from tests.integration.rigs import RIGS, bodies
+from tests.integration.streams import eventually, in_event_loop
+from tests.integration.workers import Worker
+from tests.services.served import ServerProcess
+from wiretag import Registry, Serializer
+
+EVENTS = 20_000
+ACT = EVENTS // 4
+DAMAGE = [
+    lambda data, rng: data[: rng.randrange(1, len(data))],
+    lambda data, rng: data + rng.randbytes(3),
+    lambda data, rng: b"\0\x7f" + rng.randbytes(3) + data[5:],
+    lambda data, rng: b"\xee" + data[1:],
+]
+
+
+def order(n, version):
+    items = [{"sku": f"s-{n}-{place}", "off": n + place} for place in range(n % 4)]
+    value = {"n": n, "relayed": False, "status": "HELD", "items": items, "note": f"note {n}"}
+    if version < 3:
+        del value["note"]
+    if version < 2:
+        value |= {"status": "NEW", "items": [{"sku": item["sku"]} for item in items]}
+    return value
+
+
+def script(registry):
+    """The messages, those of them that are damaged, and the lines that the rest must become."""
+    rng = random.Random(4)
+    writers = {version: Serializer(registry, order_schema(version)) for version in (1, 2, 3)}
+    spoilt = set(rng.sample(range(EVENTS), EVENTS // 100))
+    messages, lines = [], set()
+    for n in range(EVENTS):
+        version = rng.randint(1, 2 if n < ACT else 3)  # So that the outage meets a new id.
+        value = order(n, version)
+        messages.append(writers[version](value))
+        if n in spoilt:
+            messages[n] = rng.choice(DAMAGE)(messages[n], rng)
+        else:
+            items = [{**item, "off": item.get("off", 0)} for item in reversed(value["items"])]
+            value |= {"relayed": True, "items": items, "note": value.get("note", "")}
+            lines.add(f"event {value!r}\n")
+    return messages, {messages[n] for n in spoilt}, lines
+
+
+def events(*workers):
+    return [line for worker in workers for line in worker.lines[:] if line.startswith("event ")]
+
+
+@pytest.mark.parametrize("broker", RIGS)
+@in_event_loop
+async def test_nothing_is_lost(request, tmp_path, broker):
+    service, brake = request.getfixturevalue(broker), tmp_path / "brake"
+    running, consumers = [], []
+
+    def start(version, source, sink=None):
+        job = {"broker": broker, "address": rig.address, "registry": server.url, "dead": dead}
+        job |= {"version": version, "source": source, "sink": sink, "brake": str(brake)}
+        worker = stack.enter_context(Worker("chaos_worker", job))
+        running.append(worker)
+        if sink is None:
+            consumers.append(worker)
+        return worker
+
+    def kill(worker):
+        running.remove(worker)
+        assert worker.stop(signal.SIGKILL) == -signal.SIGKILL
+
+    async def until(condition):
+        def check():
+            assert [worker.process.poll() for worker in running] == [None] * len(running)
+            return condition()
+
+        await asyncio.to_thread(eventually, check, 120)
+
+    async def act(number):
+        await rig.send(source, messages[number * ACT : (number + 1) * ACT])
+
+    async def caught_up(number):
+        await until(lambda: len(set(events(*consumers))) >= (number + 1) * ACT - len(damaged))
+
+    async def in_midst(number):
+        brake.touch()
+        before = {worker: len(events(worker)) for worker in running}
+        await act(number)
+        await until(lambda: all(len(events(w)) > count + 30 for w, count in before.items()))
+
+    with ServerProcess(tmp_path / "schemas.db") as server, ExitStack() as stack:
+        messages, damaged, expected = script(Registry(server.url))
+        async with RIGS[broker](service) as rig:
+            source, middle, dead = [await rig.stream(partitions=n) for n in (4, 4, 1)]
+            relay, consumer = start(1, source, middle), start(3, middle)
+            await act(0)
+            await caught_up(0)
+
+            server.stop()
+            await act(1)
+            await until(lambda: any("Waiting for the registry" in line for line in relay.lines[:]))
+            joiner = start(1, source, middle)
+            await until(lambda: any("Waiting for the registry" in line for line in joiner.lines[:]))
+            server.start()
+            await caught_up(1)
+
+            await in_midst(2)
+            await asyncio.to_thread(service.restart)
+            assert len(set(events(*consumers))) < 3 * ACT - len(damaged)
+            brake.unlink()
+            await caught_up(2)
+
+            await in_midst(3)
+            kill(relay)
+            kill(consumer)
+            assert len(set(events(*consumers))) < len(expected)
+            brake.unlink()
+            start(3, middle)
+            await until(lambda: len(set(events(*consumers))) >= len(expected))
+            letters, deadline = set(), time.monotonic() + 60
+            while not letters >= damaged and time.monotonic() < deadline:
+                letters.update(bodies(await rig.read(dead)))
+            assert [worker.stop(signal.SIGTERM) for worker in running] == [0, 0]
+            letters.update(bodies(await rig.read(dead)))
+
+    assert set(events(*consumers)) == expected
+    assert letters == damaged
