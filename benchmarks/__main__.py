@@ -10,6 +10,7 @@ SUITES = {
     "thrift": "Thrift",
     "json_schema": "JSON Schema",
     "messagepack": "MessagePack",
+    "typed": "Avro with classes",
 }
 
 print(f"{platform.python_implementation()} {platform.python_version()}, {platform.machine()}.")

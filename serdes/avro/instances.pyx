@@ -29,12 +29,12 @@ cdef class AttributeWriter:
 cdef class InstanceWriter(Writer):
     """Leaves any value that is not exactly a `cls` to `otherwise`."""
 
-    cdef type cls
+    cdef object cls
     cdef Writer otherwise
     cdef tuple fields
     cdef Py_ssize_t zero_width_fields
 
-    def __init__(self, type cls not None, Writer otherwise not None, Py_ssize_t zero_width_fields):
+    def __init__(self, cls, Writer otherwise not None, Py_ssize_t zero_width_fields):
         self.cls = cls
         self.otherwise = otherwise
         self.zero_width_fields = zero_width_fields

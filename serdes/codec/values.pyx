@@ -79,9 +79,10 @@ cdef object symbol_of(dict symbols, object value):
             return found
     if not isinstance(value, Enum):
         return None
-    if isinstance(value.value, str) and value.value in symbols:
-        return symbols[value.value]
-    return symbols.get(value.name)
+    # `value` and `name` are properties, and slow.
+    if isinstance(value._value_, str) and value._value_ in symbols:
+        return symbols[value._value_]
+    return symbols.get(value._name_)
 
 
 cdef object unknown_symbol(dict symbols, object value, str enum_name):

@@ -3,22 +3,28 @@
 cimport cython
 from cpython.dict cimport PyDict_Next
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.object cimport PyObject, PyObject_GenericSetAttr
+from cpython.object cimport PyObject, PyObject_GenericSetAttr, PyTypeObject
 
 from datetime import datetime
 from sys import intern
+from types import MemberDescriptorType
 
 from wiretag.serdes.errors import DecodeError
 
 
 cdef extern from "Python.h":
-    object PyType_GenericAlloc(type cls, Py_ssize_t items)
+    object PyType_GenericAlloc(PyTypeObject* cls, Py_ssize_t items)
     int PyObject_GenericSetDict(object instance, object attributes, void* context) except -1
     object PyObject_Vectorcall(object callable, PyObject** given, size_t count, PyObject* keywords)
     PyObject* PyDict_GetItemWithError(object fields, object name) except? NULL
+    void* PyType_GetSlot(PyTypeObject* cls, int slot)
+    int Py_tp_descr_set
 
+ctypedef int (*Setter)(object descriptor, object instance, object value) except -1
 
 cdef object ABSENT = object()
+cdef object Slot = MemberDescriptorType
+cdef Setter set_slot = <Setter>PyType_GetSlot(<PyTypeObject*>Slot, Py_tp_descr_set)
 
 
 cdef class Builder:
@@ -43,7 +49,7 @@ cdef class ByClass(Builder):
             builder = self.of_a_base(type(value))
         return value if builder is None else (<Builder?>builder).build(value, origins)
 
-    cdef object of_a_base(self, type cls):
+    cdef object of_a_base(self, object cls):
         for base in () if cls is bool or cls is datetime else cls.__mro__:
             if base in self.builders:
                 return self.builders[base]
@@ -69,10 +75,10 @@ cdef class Lookup(Builder):
 
 
 cdef class ItemsBuilder(Builder):
-    cdef type cls
+    cdef object cls
     cdef Builder item
 
-    def __init__(self, type cls not None, Builder item):
+    def __init__(self, cls, Builder item):
         self.cls = cls
         self.item = item
 
@@ -143,7 +149,7 @@ cdef class RecordBuilder(Builder):
     """Leaves construction to `maker`, a `Maker`. Subclasses are shortcuts to the same result."""
 
     cdef object maker
-    cdef type cls
+    cdef object cls
     cdef tuple names, parts
 
     def __init__(self, maker):
@@ -202,20 +208,23 @@ cdef class Calling(RecordBuilder):
 cdef class Filling(RecordBuilder):
     """Does what a dataclass's generated `__init__` would, without the cost of calling it."""
 
-    cdef tuple attributes
+    cdef tuple targets
     cdef bint adopts, has_post_init
 
-    def __init__(self, maker, bint adopts, bint has_post_init):
-        """With `adopts`, the fields are exactly the attributes, and become the `__dict__`."""
+    def __init__(self, maker, targets, bint adopts, bint has_post_init):
+        """`targets` has each field's slot, or its attribute's name.
+
+        With `adopts`, the fields are exactly the attributes, and become the `__dict__`.
+        """
         super().__init__(maker)
-        self.attributes = tuple([intern(f.member.attribute) for f in maker.record.fields.values()])
+        self.targets = tuple(targets)
         self.adopts = adopts
         self.has_post_init = has_post_init
 
     cdef object shortcut(self, dict fields):
         cdef Py_ssize_t index, position = 0
         cdef PyObject* item
-        built = PyType_GenericAlloc(self.cls, 0)
+        built = PyType_GenericAlloc(<PyTypeObject*>self.cls, 0)
         if self.adopts:
             PyObject_GenericSetDict(built, fields, NULL)
         else:
@@ -223,7 +232,11 @@ cdef class Filling(RecordBuilder):
                 item = next_field(fields, &position, self.names[index])
                 if item == NULL:
                     return None
-                PyObject_GenericSetAttr(built, self.attributes[index], <object>item)
+                target = self.targets[index]
+                if type(target) is Slot:
+                    set_slot(target, built, <object>item)
+                else:
+                    PyObject_GenericSetAttr(built, target, <object>item)
         if self.has_post_init:
             built.__post_init__()
         return built

@@ -1,7 +1,7 @@
 """Makes one instance from its fields, so that the class's own checks run."""
 
+import dataclasses
 import inspect
-from dataclasses import is_dataclass
 from types import MemberDescriptorType
 from typing import Any
 
@@ -74,32 +74,31 @@ def record_builder(record: Record, fields: Fields) -> RecordBuilder:
     if not _init_only_assigns(cls, keywords):
         positional = len(cls.__match_args__) if hasattr(cls, "__struct_fields__") else 0
         return Calling(Maker(record), keywords[positional:])
+    targets = [each if _is_slot(each := getattr(cls, name, None)) else name for name in keywords]
     exact = fields.closed and not fields.optional and fields.outlines.keys() == set(keywords)
-    adopts = (
-        exact
-        and list(record.fields) == keywords
-        and bool(cls.__dictoffset__)
-        and not any(isinstance(getattr(cls, name, None), MemberDescriptorType) for name in keywords)
-    )
-    return Filling(Maker(record), adopts, "__post_init__" in cls.__init__.__code__.co_names)
+    adopts = exact and list(record.fields) == targets and cls.__dictoffset__ != 0
+    has_post_init = "__post_init__" in cls.__init__.__code__.co_names
+    return Filling(Maker(record), targets, adopts, has_post_init)
 
 
 def _init_only_assigns(cls: Any, names: list[str]) -> bool:
     """Whether it is a dataclass that has left all of its construction to `dataclasses`."""
-    if not is_dataclass(cls) or inspect.isabstract(cls) or type(cls).__call__ is not type.__call__:
-        return False
-    maker: Any = next(each for each in inspect.getmro(cls) if "__init__" in vars(each))  # type: ignore[arg-type]
-    code = getattr(maker.__init__, "__code__", None)
+    owner = next(each for each in cls.__mro__ if "__init__" in vars(each))
+    code = getattr(owner.__init__, "__code__", None)
+    attributes = [inspect.getattr_static(cls, name, None) for name in names]
     return (
         code is not None
         and code.co_filename == "<string>"
-        and list(vars(maker).get("__dataclass_fields__", ())) == names
-        and maker.__dataclass_fields__ is cls.__dataclass_fields__
+        and "__dataclass_fields__" in vars(owner)
+        and sorted(code.co_varnames[1:]) == sorted(names)
+        and type(cls).__call__ is type.__call__
         and cls.__new__ is object.__new__
-        and (maker.__dataclass_params__.frozen or cls.__setattr__ is object.__setattr__)
-        and not any(_intercepts(inspect.getattr_static(cls, name, None)) for name in names)
+        and (owner.__dataclass_params__.frozen or cls.__setattr__ is object.__setattr__)
+        and all(_is_slot(each) for each in attributes if inspect.isdatadescriptor(each))
+        and len(dataclasses.fields(owner)) == len(names)
+        and not inspect.isabstract(cls)
     )
 
 
-def _intercepts(attribute: object) -> bool:
-    return inspect.isdatadescriptor(attribute) and not isinstance(attribute, MemberDescriptorType)
+def _is_slot(attribute: object) -> bool:
+    return isinstance(attribute, MemberDescriptorType)
