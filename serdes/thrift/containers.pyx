@@ -8,11 +8,14 @@ from wiretag.serdes.codec.nodes cimport Reader, Writer
 from wiretag.serdes.codec.values cimport as_dict, unfit
 from wiretag.serdes.thrift.wire cimport put_size, read_size, usual_code
 
+from uuid import UUID
+
 from wiretag.serdes.errors import DecodeError, EncodeError
 
 
 cdef enum:
     LONG_LIST = 15  # From here on, a compact list's size follows its header.
+    MOST_ALIKE = 32
 
 
 cdef inline int check_code(int code, int expected, int64_t count) except -1:
@@ -53,6 +56,25 @@ cdef class ListReader(Reader):
             count = read_size(cursor, self.compact)
         check_code(usual_code(code, self.compact), self.code, count)
         return count
+
+
+cdef class SetReader(ListReader):
+    cdef object read(self, Cursor* cursor):
+        cdef list items = ListReader.read(self, cursor)
+        cdef dict hashes = {}
+        for item in items if len(items) > MOST_ALIKE else ():
+            count_hash(hashes, item)
+        return set(items)
+
+
+cdef int count_hash(dict hashes, object key) except -1:
+    """Any number of UUIDs can be given one hash, and would take hours to put in a set or dict."""
+    if type(key) is UUID:
+        hashed = hash(key)
+        hashes[hashed] = count = hashes.get(hashed, 0) + 1
+        if count > MOST_ALIKE:
+            raise DecodeError(f"over {<int>MOST_ALIKE} of its UUIDs have the same hash")
+    return 0
 
 
 cdef class ListWriter(Writer):
@@ -126,9 +148,12 @@ cdef class MapReader(Reader):
     cdef object read(self, Cursor* cursor):
         cdef dict items = {}
         cdef int64_t index, count = self.read_header(cursor)
+        cdef dict hashes = {} if count > MOST_ALIKE else None
         descend(cursor, 0)
         for index in range(count):
             key = read_part(cursor, self.key, "[key]")
+            if hashes is not None:
+                count_hash(hashes, key)
             try:
                 items[key] = self.item.read(cursor)
                 if len(items) == index:

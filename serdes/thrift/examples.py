@@ -81,27 +81,29 @@ class Examples:
                 holder = self._around(part, way[-1:], random)
                 event = self._around(holder, way[:-1], random)
                 try:
-                    self._read(event, self._writer, _only(way, self._reader))
+                    self._read_event(event, _only(way, self._reader))
                 except DecodeError as error:
                     return Example(event, error.located)
                 with suppress(DecodeError):  # for another mismatch's reason
                     if wanted is not Part.LOST or self._is_lost(part, holder, way[-1]):
-                        return Example(event, read=self._read(event, self._writer, self._reader))
+                        return Example(event, read=self._read_event(event, self._reader))
         return None
 
-    def carried(self, value: Any, writer: Type, reader: Type) -> Any:
+    def carried(self, value: Any, match: Match) -> Any:
         """What is read for a value of the writer's, or None if that fails."""
         with suppress(DecodeError):
-            return self._read(value, writer, reader)
+            return self._read(value, match)
         return None
 
-    def _read(self, value: Any, writer: Type, reader: Type) -> Any:
-        match = self._matcher.events if writer is self._writer else self._matcher.match
-        body = self._writers.as_written(writer).encode(value)
-        return self._readers.reader(match(writer, reader)).decode(body)
+    def _read_event(self, event: Any, reader: Type) -> Any:
+        return self._read(event, self._matcher.events(self._writer, reader))
+
+    def _read(self, value: Any, match: Match) -> Any:
+        body = self._writers.as_written(match.writer).encode(value)
+        return self._readers.reader(match).decode(body)
 
     def _is_lost(self, part: Any, holder: Any, step: Step) -> bool:
-        record = self._read(holder, step.outer.writer, step.outer.reader)
+        record = self._read(holder, step.outer)
         return step.read is None or not same(record.get(step.read.name), part)
 
     def _part(self, way: Way, wanted: Any, random: Random, room: int) -> Any:

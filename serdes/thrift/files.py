@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from lark import Token
@@ -47,7 +47,8 @@ class File:
         found = [(f, (f.constants if constant else f.types).get(plain)) for f in files]
         defining = [(file, statement) for file, statement in found if statement]
         if len(defining) > 1:
-            raise SchemaError(f"two included files named {prefix} define {plain}")
+            second = [line for line in self.include_lines if _prefix(line) == prefix][-1]
+            raise self.fault(second.name, f"two included files named {prefix} define {plain}")
         return defining[0] if defining else None
 
     def fault(self, place: Token, reason: str) -> SchemaError:
@@ -55,7 +56,7 @@ class File:
 
     def include(self, line: Statement, other: "File") -> None:
         self.includes.append(other)
-        self._by_prefix[posixpath.splitext(posixpath.basename(line.body))[0]].add(other)
+        self._by_prefix[_prefix(line)].add(other)
 
     def _add(self, statement: Statement) -> None:
         if statement.keyword == "include":
@@ -108,6 +109,10 @@ def from_disk(path: Path, include_dirs: Sequence[Path]) -> list[File]:
         return next(map(os.path.realpath, filter(os.path.isfile, paths)), None)
 
     return gather(os.path.realpath(path), lambda place: read_document(Path(place)), locate)
+
+
+def _prefix(include: Statement) -> str:
+    return PurePosixPath(include.body).stem
 
 
 def _as_text(idl: str | bytes) -> str:

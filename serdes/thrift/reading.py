@@ -51,8 +51,8 @@ class Readers:
         if written.kind == "map":
             node = containers.MapReader if keyed else containers.EntriesReader
             return node(compact, codes[0], parts[0], codes[1], parts[1])
-        items = containers.ListReader(compact, codes[0], parts[0])
-        return Converted(items, set) if keyed else items
+        items = containers.SetReader if keyed else containers.ListReader
+        return items(compact, codes[0], parts[0])
 
     def field(self, written: Field, name: str, reader: Reader | None = None) -> FieldReader:
         """With no `reader`, it passes over the field."""
@@ -81,10 +81,9 @@ class Readers:
 
     def _struct(self, match: Match) -> Reader:
         node = self._readers[match] = StructReader(self._protocol.compact, match.is_union)
-        fields = {w.id: self.field(w, w.name) for w in match.unseen}
-        fields |= {
-            s.written.id: self.field(s.written, s.read.name, self._shared(s)) for s in match.shared
-        }
+        fields = {each.id: self.field(each, each.name) for each in match.unseen}
+        for each in match.shared:
+            fields[each.read.id] = self.field(each.written, each.read.name, self._shared(each))
         keys = () if match.reader.kind == "union" else match.reader.fields.values()
         node.define(
             [fields[number] for number in sorted(fields)],
@@ -102,9 +101,8 @@ class Readers:
         if field.default is None or field.type.is_scalar:
             return None
         data = self._writers.as_written(field.type).encode(field.default)
-        return Awaited(
-            field.id, field.name, Elsewhere(self.as_written(field.type), data), len(data)
-        )
+        fresh = Elsewhere(self.as_written(field.type), data)
+        return Awaited(field.id, field.name, fresh, len(data))
 
     def _skipper(self, kind: Type) -> Reader:
         if kind.is_struct:

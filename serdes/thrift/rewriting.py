@@ -85,7 +85,7 @@ class Pairings:
         return node, self._readers.container(match.writer, hidden, keyed=keyed)
 
     def _struct(self, match: Match) -> tuple[Pairing, Reader]:
-        node = Members() if match.writer.kind == "union" else Fields()
+        node = Members() if match.is_union else Fields()
         hidden = StructReader(self._protocol.compact, False)
         self._made[match] = node, hidden
         fields, readers, template = [], [], dict[str, object]()

@@ -1,7 +1,7 @@
 """Thrift's compatibility rules. They judge as Apache's generated code reads, since other consumers
 on the stream use that, and also catch what it reads wrong without failing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -22,11 +22,12 @@ from wiretag.serdes.thrift.model import WIDTHS, Field, Type
 
 NAME_CHANGED = Rule("name-changed", "Keep the name of the event's struct.")
 TAG_CHANGED = Rule("tag-changed", "Keep the number, or change the name too.")
+SYMBOL_RENUMBERED = Rule("symbol-renumbered", "Keep the number of each symbol.")
 SYMBOL_MISSING = Rule(
     "symbol-missing", "Give readers the symbol first, or make the field optional."
 )
 SYMBOL_UNKNOWN = Rule("symbol-unknown", "Give readers the symbol first.", breaking=False)
-BRANCH_UNKNOWN = Rule("branch-unknown", "Give readers the member first.", breaking=False)
+MEMBER_UNSEEN = Rule("member-unseen", "Give readers the member first.", breaking=False)
 DEFAULT_CHANGED = Rule("default-changed", "Keep the default, or always set it.", breaking=False)
 
 
@@ -42,10 +43,10 @@ class Judge:
     def __init__(self, examples: Examples, between: Sequence[Type]) -> None:
         self._examples = examples
         self._between = between
-        self._judged: set[Match] = set()
+        self._judged: set[Hashable] = set()
 
     def mismatches(self, root: Match) -> Iterator[Mismatch]:
-        """A struct that is used in several places is judged at the first."""
+        """A type that is used in several places is judged at the first."""
         for rule, way, detail, part in self._walk(root, ()):
             path = reduce(join_path, map(_name, way), "")
             yield Mismatch(rule, path, detail, partial(self._examples.find, way, part))
@@ -57,13 +58,17 @@ class Judge:
             yield from self._of_enum(match, way)
         elif (match.writer.kind, match.reader.kind) == ("binary", "string"):
             yield Found(MAY_NOT_FIT, way, "bytes that are not UTF-8 cannot be a string", b"\xff")
-        elif not match.reader.is_scalar and match not in self._judged:
-            self._judged.add(match)
+        elif not match.reader.is_scalar and self._is_first(match):
             if match.reader.is_struct:
                 yield from self._of_struct(match, way)
             for written, read, inner in match.shared:
                 if inner.writer is not inner.reader:
                     yield from self._walk(inner, (*way, Step(match, written, read)))
+
+    def _is_first(self, case: Hashable) -> bool:
+        first = case not in self._judged
+        self._judged.add(case)
+        return first
 
     def _of_struct(self, match: Match, way: Way) -> Iterator[Found]:
         writer, reader = match.writer, match.reader
@@ -75,16 +80,13 @@ class Judge:
             detail = "a struct need not have just one field set, and a union must"
             yield Found(TYPE_CHANGED, way, detail, Part.NOT_ONE_MEMBER)
         for unseen in match.unseen if reader.kind == "union" else ():
-            yield Found(BRANCH_UNKNOWN, into(unseen, None), "it is read as a union with no member")
+            yield Found(MEMBER_UNSEEN, into(unseen, None), "it is read as a union with no member")
         for read in reader.fields.values():
             written = writer.fields.get(read.id)
             if read.required and not (written and (written.required or _has_one_member(writer))):
-                detail = (
-                    "the writer may leave it unset" if written else "the writer has no such field"
-                )
-                yield Found(
-                    REQUIRED_MISSING, into(written, read), f"{detail}, and it is required", None
-                )
+                fault = "may leave it unset" if written else "has no such field"
+                detail = f"it is required, and the writer {fault}"
+                yield Found(REQUIRED_MISSING, into(written, read), detail, None)
         for written, read, inner in match.shared:
             if self._has_other_default(written, read, inner):
                 detail = "if it is left unset, the reader does not get the writer's default"
@@ -97,6 +99,8 @@ class Judge:
         writer, reader = match.writer, match.reader
         outer, _, field = way[-1]
         required = outer.reader.is_struct and field is not None and field.required
+        if not self._is_first((match, required)):
+            return
         rule = SYMBOL_MISSING if required else SYMBOL_UNKNOWN
         outcome = f"Java's readers {'fail' if required else 'give null'}"
         if writer.kind != "enum":
@@ -112,9 +116,10 @@ class Judge:
     def _of_numbers(self, match: Match, way: Way) -> Iterator[tuple[Rule, int, int, str]]:
         """For fields and symbols alike. Each has the writer's number, then the reader's."""
         writer, reader = match.writer, match.reader
+        moved = TAG_CHANGED if reader.is_struct else SYMBOL_RENUMBERED
         for name, taken in reader.ids.items():
             if (given := writer.ids.get(name, taken)) != taken:
-                yield TAG_CHANGED, given, taken, f"{name} is written as {given} and read as {taken}"
+                yield moved, given, taken, f"{name} is written as {given} and read as {taken}"
         renamed = {n for n, name in writer.names.items() if reader.names.get(n, name) != name}
         dropped: set[int] = set()
         for version in self._between if renamed else ():
@@ -128,7 +133,7 @@ class Judge:
             return False
         if same(written.default, read.default) or match.is_retyped:
             return False
-        carried = self._examples.carried(written.default, written.type, read.type)
+        carried = self._examples.carried(written.default, match)
         return carried is not None and not same(carried, read.default)
 
 

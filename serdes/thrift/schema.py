@@ -29,6 +29,7 @@ from wiretag.serdes.thrift.samples import Sampler
 from wiretag.serdes.thrift.writing import Writers
 
 ProtocolName = Literal["compact", "binary"]
+Place = str | PathLike[str]
 
 
 class Thrift(Schema):
@@ -54,11 +55,11 @@ class Thrift(Schema):
     @classmethod
     def load(
         cls,
-        path: str | PathLike[str],
+        path: Place,
         struct: str | None = None,
         protocol: ProtocolName | None = None,
         *,
-        include_dirs: Iterable[str | PathLike[str]] = (),
+        include_dirs: Place | Iterable[Place] = (),
     ) -> Self:
         """An include is looked for beside the file that names it, then in `include_dirs`.
 
@@ -70,8 +71,10 @@ class Thrift(Schema):
                 files, its_struct, its_protocol = document.parse(read_document(path))
                 schema._choose(files, struct or its_struct, protocol or its_protocol.name)
             else:
-                files = from_disk(path, list(map(Path, include_dirs)))
-                schema._choose(files, struct, protocol or "compact")
+                dirs = [include_dirs] if isinstance(include_dirs, str | PathLike) else include_dirs
+                schema._choose(
+                    from_disk(path, list(map(Path, dirs))), struct, protocol or "compact"
+                )
         return schema
 
     @classmethod
@@ -135,7 +138,8 @@ class Thrift(Schema):
     def _choose(self, files: list[File], struct: str | None, protocol: str) -> None:
         if protocol not in PROTOCOLS:
             raise SchemaError(f"the protocol is {' or '.join(PROTOCOLS)}, not {protocol!r}")
-        chosen = document.Document(files, struct or main_struct(files[0]), PROTOCOLS[protocol])
+        name = main_struct(files[0]) if struct is None else str(struct)
+        chosen = document.Document(files, name, PROTOCOLS[protocol])
         self._link(chosen)
         self.text, self.imports = chosen.text(self._root.name), MappingProxyType({})
 

@@ -47,8 +47,8 @@ def nested(fields):
         ("1: required AB x", "1: required A x", "symbol-missing", "x", FAILS),
         ("1: AB x", "1: A x", "symbol-unknown", "x", MISREADS),
         ("1: i32 x", "1: A x", "symbol-unknown", "x", MISREADS),
-        ("1: A x", "1: BA x", "tag-changed", "x", MISREADS),
-        ("1: Two x", "1: One x", "branch-unknown", "x.b", MISREADS),
+        ("1: A x", "1: BA x", "symbol-renumbered", "x", MISREADS),
+        ("1: Two x", "1: One x", "member-unseen", "x.b", MISREADS),
         ("1: i32 x = 1", "1: i32 x = 2", "default-changed", "x", MISREADS),
         ("1: binary x", "1: string x", "may-not-fit", "x", FAILS),
     ],
@@ -145,7 +145,7 @@ def test_compatible_versions_read_as_in_apaches_library_and_each_example_goes_wr
                 [stream.writer.to_json(example.written), stream.reader.to_json(example.read)]
             )
             assert goes_wrong(finding, stream, written, read, apache), finding
-    assert len(tally) == 10
+    assert len(tally) == 11
     assert min(tally.values()) >= 5, tally
 
 
@@ -159,7 +159,7 @@ def goes_wrong(finding, stream, written, read, apache):
         return True
     if finding.rule.id in ("type-changed", "number-narrowed"):
         return comparable(read, ours) != comparable(read, theirs)
-    if finding.rule.id.startswith("symbol"):
+    if finding.rule.id in ("symbol-missing", "symbol-unknown"):
         return has_unknown_number(ours)
     as_written = stream.writer.resolve(stream.writer).reader.decode(body)
     got, given = ends(finding.path, (read, ours), (written, as_written))

@@ -1,5 +1,7 @@
 import copy
 import math
+import sys
+from uuid import UUID
 
 import pytest
 
@@ -153,6 +155,17 @@ def test_unset_fields_are_limited_in_writing_too_unless_they_are_few(monkeypatch
     assert len(stream.carry({"wide": [{}] * 10, "points": [{"x": 1}] * 5000})["points"]) == 5000
     with pytest.raises(EncodeError, match=r"limits\.zero_width_items"):
         stream.write({"wide": [{}] * 11})
+
+
+@pytest.mark.parametrize("kind", ["set<uuid>", "map<uuid, bool>"])
+def test_keys_that_are_made_to_collide_are_refused(kind):
+    def keyed(step):
+        keys = [UUID(int=n * step) for n in range(100)]
+        return {"x": dict.fromkeys(keys, True) if "map" in kind else set(keys)}
+
+    assert one_field(kind).carry(keyed(1)) == keyed(1)
+    with pytest.raises(DecodeError, match="have the same hash"):
+        one_field(kind).carry(keyed(sys.hash_info.modulus))
 
 
 def test_the_json_form():

@@ -98,7 +98,7 @@ def test_a_file_loads_with_its_includes_however_it_is_saved(tmp_path, saved):
 def test_an_include_is_found_beside_its_file_before_the_include_dirs(tmp_path):
     files = {"app/order.thrift": ORDER, "units.thrift": "enum Unit {}"} | INCLUDES
     path = save(tmp_path, files)
-    assert Thrift.load(path, include_dirs=[tmp_path]) == Thrift(ORDER, includes=INCLUDES)
+    assert Thrift.load(path, include_dirs=tmp_path) == Thrift(ORDER, includes=INCLUDES)
     with pytest.raises(SchemaError, match=r"order.thrift: line 5: cannot find .*money.thrift"):
         Thrift.load(path)
 
@@ -122,13 +122,21 @@ def test_files_may_include_each_other(tmp_path):
     assert Stream(Thrift.load(save(tmp_path, files))).carry(value) == value
 
 
+def test_two_included_files_may_have_one_name_but_not_one_type():
+    idl = 'include "a/t.thrift"\ninclude "b/t.thrift" struct R { 1: t.A a, 2: t.B b }'
+    includes = {"a/t.thrift": "typedef i8 A", "b/t.thrift": "typedef bool B"}
+    assert Stream(Thrift(idl, includes=includes)).carry({"b": True}) == {"a": None, "b": True}
+    with pytest.raises(SchemaError, match="line 2: two included files named t define A"):
+        Thrift(idl, includes=includes | {"b/t.thrift": "typedef bool A"})
+
+
 def test_two_versions_of_an_included_file_coexist():
     old = Thrift(ORDER, includes=INCLUDES)
     new = Thrift(ORDER, includes=INCLUDES | {"common/units.thrift": "enum Unit { EUR = 1 }"})
     assert old != new
     findings = check(new, old, level="BACKWARD").findings
     assert {(each.rule.id, each.path) for each in findings} >= {
-        ("tag-changed", "items[].price.unit")
+        ("symbol-renumbered", "items[].price.unit")
     }
 
 
