@@ -1,9 +1,8 @@
 """Subjects that name their context, as `:.staging:orders` does. The default context is `.`."""
 
-import re
 from dataclasses import replace
 
-from wiretag.registry_client.store import Code, Document, Refused
+from wiretag.registry_client.store import Document
 
 
 def split(subject: str, context: str) -> tuple[str, str]:
@@ -24,11 +23,3 @@ def exported(document: Document, context: str) -> Document:
         replace(each, subject=qualify(each.subject, context)) for each in document.references
     )
     return replace(document, references=tuple(references))
-
-
-def check_context(context: object) -> None:
-    if not (isinstance(context, str) and re.fullmatch(r"\.[\w.-]*", context)):
-        raise Refused(
-            Code.BAD_SUBJECT,
-            f"a context is a dot, then letters, digits, '.', '_' or '-', not {context!r:.200}",
-        )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from wiretag.registry_client import deadline
@@ -17,7 +16,6 @@ from wiretag.registry_client.store import (
     Entry,
     IgnoreUnknown,
     Mode,
-    Store,
     Verdict,
     VersionNumber,
 )
@@ -31,7 +29,7 @@ if TYPE_CHECKING:
     from uuid import UUID
 
     from wiretag.registry_client.copying import Copied
-    from wiretag.registry_client.endpoints import File
+    from wiretag.registry_client.remote.endpoints import File
 
 _LONGEST_TIMEOUT = 86_400
 
@@ -66,8 +64,8 @@ class Registry:
             raise RegistryError(f"timeout must be over 0 and at most {_LONGEST_TIMEOUT} seconds")
         urls = _urls(url)
         if urls[0].lower().startswith(("http://", "https://")):
-            from wiretag.registry_client.endpoints import Credentials, Tls
             from wiretag.registry_client.remote import open_remote
+            from wiretag.registry_client.remote.endpoints import Credentials, Tls
 
             self._store, self._known = open_remote(
                 urls,
@@ -80,6 +78,8 @@ class Registry:
                 normalize=normalize,
             )
         else:
+            from wiretag.registry_client.embedded import open_embedded
+
             self._store = open_embedded(urls[0], compatibility, timeout, context or ".")
             self._known = KnownSchemas(self._store, timeout)
         self._timeout = timeout
@@ -212,22 +212,6 @@ class Registry:
     def _place(self, subject: str, document: Document) -> Entry:
         self._store.register(subject, document)
         return self._store.lookup(subject, document)
-
-
-def open_embedded(url: str, level: Level | None, timeout: float, context: str) -> Store:
-    """The store that `url` names. Does no I/O."""
-    from wiretag.registry_client.embedded import EmbeddedStore
-
-    if url == "memory://":
-        return EmbeddedStore(None, level, timeout, context)
-    prefix, _, path = url.partition(":///")
-    if prefix == "sqlite" and path not in ("", ":memory:"):
-        return EmbeddedStore(Path(path).absolute(), level, timeout, context)
-    # The URL is not quoted, since it may hold a password.
-    raise RegistryError(
-        "a registry's URL must be https://host, http://host, memory://, sqlite:///relative.db or "
-        "sqlite:////absolute.db"
-    )
 
 
 def _urls(url: str | Sequence[str] | None) -> list[str]:

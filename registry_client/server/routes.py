@@ -7,6 +7,8 @@ from uuid import UUID
 
 import msgspec
 
+from wiretag.registry_client.arguments import check_choice
+from wiretag.registry_client.embedded.tables import Row
 from wiretag.registry_client.qualified import split
 from wiretag.registry_client.server.bodies import (
     ConfigBody,
@@ -16,9 +18,7 @@ from wiretag.registry_client.server.bodies import (
     present,
 )
 from wiretag.registry_client.server.call import Call, full_name
-from wiretag.registry_client.settings import check_choice
 from wiretag.registry_client.store import Code, Entry, Refused, Verdict
-from wiretag.registry_client.tables import Row
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats import SCHEMA_TYPES
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.services.faulty import FaultyRegistry
-from wiretag.registry_client import transport
+from wiretag.registry_client.remote import transport
 
 
 @pytest.fixture

@@ -135,7 +135,7 @@ def test_bad_arguments(registry):
         assert refusal(registry.register, subject, order(1)) == Code.BAD_SUBJECT
     assert refusal(registry.set_compatibility, "NONE", "") == Code.BAD_SUBJECT
     assert refusal(registry.set_compatibility, "SIDEWAYS") == Code.BAD_LEVEL
-    with pytest.raises(SchemaError, match="not str"):
+    with pytest.raises(SchemaError, match="got str"):
         registry.register("orders", '"int"')
 
 

@@ -9,7 +9,6 @@ import typer
 
 from wiretag.cli import options, terminal
 from wiretag.cli.errors import UsageError
-from wiretag.registry_client.registry import open_embedded
 from wiretag.serdes.compatibility import Level
 
 EXAMPLE = "Example: wiretag serve --registry sqlite:///schemas.db --port 8081"
@@ -59,7 +58,7 @@ def serve(
     An address other than loopback needs a credential, or --open-to-anyone.
     """
     try:
-        from wiretag.registry_client.embedded import EmbeddedStore
+        from wiretag.registry_client.embedded import open_embedded
         from wiretag.registry_client.server.guard import Guard
         from wiretag.registry_client.server.listener import Listener
     except ModuleNotFoundError as error:
@@ -75,7 +74,7 @@ def serve(
             "give --registry sqlite:///relative.db, sqlite:////absolute.db or memory://"
         )
     level = cast(Level, compatibility.upper()) if compatibility else None
-    store = cast(EmbeddedStore, open_embedded(registry, level, _BUSY_SECONDS, "."))
+    store = open_embedded(registry, level, _BUSY_SECONDS, ".")
     with closing(store), suppress(KeyboardInterrupt):
         guard = Guard(credentials, open_to_anyone=open_to_anyone)
         listener = Listener(store, guard, host, port, certificate, key)

@@ -13,8 +13,9 @@ from queue import Empty, SimpleQueue
 
 import httpx2
 
-from wiretag.registry_client import deadline, workers
-from wiretag.registry_client.endpoints import Credentials, Endpoint, Tls
+from wiretag.registry_client import deadline
+from wiretag.registry_client.remote import workers
+from wiretag.registry_client.remote.endpoints import Credentials, Endpoint, Tls
 from wiretag.serdes.errors import RegistryError, RegistryUnavailable
 from wiretag.serdes.limits import limits
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from wiretag.registry_client.history import is_id
+from wiretag.registry_client.arguments import is_id
+from wiretag.registry_client.remote.transport import printable
 from wiretag.registry_client.store import Document, Entry, Mode, Reference, Verdict
-from wiretag.registry_client.transport import printable
 from wiretag.serdes.compatibility import LEVELS, Level
 
 T = TypeVar("T")

@@ -1,4 +1,4 @@
-"""The embedded store: a registry over SQLite."""
+"""A registry's verbs, each as one transaction."""
 
 import copy
 import logging
@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any, Self, cast
 from uuid import UUID
 
-from wiretag.registry_client import settings
-from wiretag.registry_client.database import Access, Database
-from wiretag.registry_client.history import History, check_subject, is_id
-from wiretag.registry_client.qualified import check_context, exported
+from wiretag.registry_client.arguments import check_choice, check_context, check_subject, is_id
+from wiretag.registry_client.embedded import settings
+from wiretag.registry_client.embedded.database import Access, Database
+from wiretag.registry_client.embedded.history import History
+from wiretag.registry_client.embedded.tables import Row, Tables
+from wiretag.registry_client.qualified import exported
 from wiretag.registry_client.store import (
     Code,
     Document,
@@ -21,7 +23,6 @@ from wiretag.registry_client.store import (
     Verdict,
     VersionNumber,
 )
-from wiretag.registry_client.tables import Row, Tables
 from wiretag.serdes.compatibility import Level
 from wiretag.serdes.errors import IncompatibleSchema
 
@@ -38,7 +39,7 @@ class EmbeddedStore:
         self, path: Path | None, level: Level | None, timeout: float, context: str = "."
     ) -> None:
         if level is not None:
-            settings.check_choice("compatibility", level)
+            check_choice("compatibility", level)
         check_context(context)
         self.path = path
         self.context = context
@@ -159,7 +160,7 @@ class EmbeddedStore:
         return cast(Level, self.settings(subject, inherited=True)["compatibility"])
 
     def set_level(self, subject: str | None, level: Level) -> None:
-        settings.check_choice("compatibility", level)
+        check_choice("compatibility", level)
         self.configure(subject, {"compatibility": level})
         if subject is None:
             self._expected_level = None
@@ -168,7 +169,7 @@ class EmbeddedStore:
         return cast(Mode, self.settings(subject, inherited=True)["mode"])
 
     def set_mode(self, subject: str | None, mode: Mode, *, force: bool = False) -> None:
-        settings.check_choice("mode", mode)
+        check_choice("mode", mode)
         self.configure(subject, {"mode": mode}, force=force)
 
     def settings(self, subject: str | None, *, inherited: bool) -> dict[str, Any]:

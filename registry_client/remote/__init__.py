@@ -4,15 +4,15 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from wiretag.registry_client.apicurio import V6_PATH, ApicurioV6Store
-from wiretag.registry_client.connections import Connections
-from wiretag.registry_client.disk_cache import DiskCache
-from wiretag.registry_client.endpoints import Credentials, File, Tls, parse_urls
 from wiretag.registry_client.known import KnownSchemas
-from wiretag.registry_client.rest import RestStore
-from wiretag.registry_client.saved import SavedSchemas
+from wiretag.registry_client.remote.apicurio import V6_PATH, ApicurioV6Store
+from wiretag.registry_client.remote.connections import Connections
+from wiretag.registry_client.remote.disk_cache import DiskCache
+from wiretag.registry_client.remote.endpoints import Credentials, File, Tls, parse_urls
+from wiretag.registry_client.remote.rest import RestStore
+from wiretag.registry_client.remote.saved import SavedSchemas
+from wiretag.registry_client.remote.transport import Transport
 from wiretag.registry_client.store import Store
-from wiretag.registry_client.transport import Transport
 from wiretag.serdes.compatibility import Level
 
 log = logging.getLogger("wiretag.registry")

@@ -9,8 +9,8 @@ from uuid import UUID
 import pytest
 
 from tests.registry_client.schemas import diamond, order, record
-from wiretag.registry_client import Registry, tables
-from wiretag.registry_client.embedded import EmbeddedStore
+from wiretag.registry_client import Registry
+from wiretag.registry_client.embedded import EmbeddedStore, tables
 from wiretag.registry_client.references import Resolver
 from wiretag.registry_client.store import Code, Document, Entry, Reference, Refused, Verdict
 from wiretag.serdes.avro import Avro

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from wiretag.registry_client.rest import RestStore
+from wiretag.registry_client.remote.rest import RestStore
 from wiretag.registry_client.store import Code, Refused
 from wiretag.serdes.compatibility import Level
 

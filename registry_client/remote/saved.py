@@ -6,10 +6,11 @@ import threading
 import time
 from weakref import WeakSet
 
-from wiretag.registry_client import deadline, workers
-from wiretag.registry_client.disk_cache import DiskCache
+from wiretag.registry_client import deadline
 from wiretag.registry_client.known import Id, KnownSchemas
 from wiretag.registry_client.references import resolver_for
+from wiretag.registry_client.remote import workers
+from wiretag.registry_client.remote.disk_cache import DiskCache
 from wiretag.registry_client.store import Store
 from wiretag.serdes.bounded import remember
 from wiretag.serdes.errors import RegistryUnavailable, UnknownSchema, WiretagError

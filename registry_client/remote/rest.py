@@ -9,13 +9,20 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 from uuid import UUID
 
-from wiretag.registry_client import qualified, shapes
-from wiretag.registry_client.admission import key_warning
-from wiretag.registry_client.connections import Request
-from wiretag.registry_client.history import check_subject, is_id
-from wiretag.registry_client.judging import judge, judged_versions
+from wiretag.registry_client import qualified
+from wiretag.registry_client.arguments import (
+    LATEST,
+    check_choice,
+    check_context,
+    check_number,
+    check_subject,
+    is_id,
+)
+from wiretag.registry_client.judging import judge, judged_versions, key_warning
 from wiretag.registry_client.references import resolver_for
-from wiretag.registry_client.settings import check_choice
+from wiretag.registry_client.remote import shapes
+from wiretag.registry_client.remote.connections import Request
+from wiretag.registry_client.remote.transport import NoSuchRoute, Transport
 from wiretag.registry_client.store import (
     Code,
     Document,
@@ -26,7 +33,6 @@ from wiretag.registry_client.store import (
     Verdict,
     VersionNumber,
 )
-from wiretag.registry_client.transport import NoSuchRoute, Transport
 from wiretag.serdes.compatibility import Level
 from wiretag.serdes.errors import (
     IncompatibleSchema,
@@ -46,7 +52,7 @@ class RestStore:
     """A `Store` on another machine."""
 
     def __init__(self, transport: Transport, context: str, *, normalize: bool) -> None:
-        qualified.check_context(context)
+        check_context(context)
         self._transport = transport
         self._context = context
         self._normalize = normalize
@@ -257,9 +263,7 @@ def _subject(subject: str) -> str:
 
 
 def _version(version: object) -> str:
-    if version in ("latest", -1):
+    if version in LATEST:
         return "latest"
-    if type(version) is not int or not 0 < version < 2**31:
-        message = f"a version is 'latest' or counts from 1, not {version!r:.200}"
-        raise Refused(Code.BAD_VERSION, message)
+    check_number(version)
     return str(version)

@@ -3,18 +3,24 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from wiretag.registry_client.admission import admit, key_warning
-from wiretag.registry_client.identity import derive_digest
-from wiretag.registry_client.qualified import check_context, exported, qualify, split
+from wiretag.registry_client.arguments import (
+    LATEST,
+    check_context,
+    check_number,
+    check_subject,
+    is_id,
+)
+from wiretag.registry_client.embedded.identity import derive_digest
+from wiretag.registry_client.embedded.settings import in_force, require_mode
+from wiretag.registry_client.embedded.tables import Row, Tables
+from wiretag.registry_client.judging import admit, key_warning
+from wiretag.registry_client.qualified import exported, qualify, split
 from wiretag.registry_client.references import Resolver
-from wiretag.registry_client.settings import in_force, require_mode
 from wiretag.registry_client.store import Code, Document, Reference, Refused, VersionNumber
-from wiretag.registry_client.tables import Row, Tables
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.limits import limits
 from wiretag.serdes.schema import Schema
 
-LATEST = ("latest", -1)
 MAX_REFERENCES = 1000
 
 
@@ -44,7 +50,7 @@ class History:
     def row(self, version: VersionNumber, *, deleted: bool) -> Row:
         if version in LATEST:
             return self.rows(deleted=deleted)[-1]
-        _check_number(version)
+        check_number(version)
         for row in self.rows(deleted=deleted):
             if row.number == version:
                 return row
@@ -133,7 +139,7 @@ class History:
         return self._rows[-1].number + 1 if self._rows else 1
 
     def _add(self, new: Candidate, schema_id: int, number: int) -> None:
-        _check_number(number)
+        check_number(number)
         place = self.tables.context, self.subject, number
         guid = self.tables.choose_guid(new.document, new.digest)
         row = Row(*place, schema_id, guid, new.digest, new.schema.digest, deleted=False)
@@ -174,23 +180,6 @@ class History:
             return History(self.tables.within(context), subject).row(number, deleted=deleted)
         except Refused as refusal:
             raise SchemaError(f"a schema reference leads nowhere: {refusal}") from refusal
-
-
-def is_id(schema_id: object) -> bool:
-    return isinstance(schema_id, int) and 0 <= schema_id < 2**31
-
-
-def check_subject(subject: object) -> None:
-    if not (isinstance(subject, str) and subject and subject.isprintable()):
-        raise Refused(Code.BAD_SUBJECT, f"a subject must be printable text, not {subject!r:.200}")
-    if subject.startswith((":.", ":*:")):
-        raise Refused(Code.BAD_SUBJECT, f"{subject!r} names a context; use a plain subject")
-
-
-def _check_number(number: object) -> None:
-    if type(number) is not int or not 0 < number < 2**31:
-        message = f"a version is 'latest' or counts from 1, not {number!r:.200}"
-        raise Refused(Code.BAD_VERSION, message)
 
 
 def _check_document(document: Document) -> None:

@@ -16,7 +16,7 @@ from tests.registry_client.schemas import order, record
 from tests.services.served import ServerProcess
 from wiretag.registry_client import Registry
 from wiretag.registry_client.embedded import EmbeddedStore
-from wiretag.registry_client.tables import Tables
+from wiretag.registry_client.embedded.tables import Tables
 from wiretag.serdes.errors import IncompatibleSchema, RegistryUnavailable, UnknownSchema
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -1,19 +1,15 @@
 """The embedded store's levels and modes, and which of them is in force."""
 
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import Any
 
+from wiretag.registry_client.embedded.tables import Tables
 from wiretag.registry_client.store import Code, Mode, Refused
-from wiretag.registry_client.tables import Tables
-from wiretag.serdes.compatibility import LEVELS, Level
+from wiretag.serdes.compatibility import Level
 
 DEFAULT_LEVEL: Level = "FULL_TRANSITIVE"
 
 _DEFAULTS = {"compatibility": DEFAULT_LEVEL, "mode": "READWRITE"}
-_CHOICES = {
-    "compatibility": ("compatibility level", LEVELS, Code.BAD_LEVEL),
-    "mode": ("mode", get_args(Mode), Code.BAD_MODE),
-}
 
 
 def in_force(tables: Tables, subject: str | None) -> dict[str, Any]:
@@ -40,12 +36,6 @@ def require_mode(tables: Tables, subject: str | None, *modes: Mode) -> None:
     if (mode := in_force(tables, subject)["mode"]) not in modes:
         message = f"{_scope(subject)} is in the {mode} mode, and this needs {modes[0]}"
         raise Refused(Code.NOT_PERMITTED, message)
-
-
-def check_choice(name: str, value: object) -> None:
-    noun, choices, code = _CHOICES[name]
-    if value not in choices:
-        raise Refused(code, f"unknown {noun} {value!r:.200}; use one of {', '.join(choices)}")
 
 
 def _scope(subject: str | None) -> str:

@@ -12,8 +12,8 @@ import pytest
 from tests.registry_client.schemas import diamond, order
 from tests.services.faulty import FaultyRegistry, forward, hang, reply
 from wiretag import Avro, Deserializer, Registry, Serializer
-from wiretag.registry_client import saved
-from wiretag.registry_client.disk_cache import DiskCache
+from wiretag.registry_client.remote import saved
+from wiretag.registry_client.remote.disk_cache import DiskCache
 from wiretag.serdes.errors import RegistryError, RegistryUnavailable, UnknownSchema
 
 DOWN = reply(503)

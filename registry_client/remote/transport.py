@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from wiretag.registry_client import deadline
-from wiretag.registry_client.connections import Answer, Connections, Request
-from wiretag.registry_client.endpoints import Endpoint
+from wiretag.registry_client.remote.connections import Answer, Connections, Request
+from wiretag.registry_client.remote.endpoints import Endpoint
 from wiretag.registry_client.store import Refused
 from wiretag.serdes.errors import RegistryError, RegistryUnavailable
 

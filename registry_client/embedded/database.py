@@ -11,7 +11,12 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
-from wiretag.registry_client.tables import APPLICATION_ID, FORMAT_VERSION, Damaged, create_tables
+from wiretag.registry_client.embedded.tables import (
+    APPLICATION_ID,
+    FORMAT_VERSION,
+    Damaged,
+    create_tables,
+)
 from wiretag.serdes.compatibility import Level
 from wiretag.serdes.errors import RegistryError, RegistryUnavailable
 

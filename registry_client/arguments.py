@@ -1,0 +1,45 @@
+"""What every store refuses before it looks anything up."""
+
+import re
+from typing import get_args
+
+from wiretag.registry_client.store import Code, Mode, Refused
+from wiretag.serdes.compatibility import LEVELS
+
+LATEST = ("latest", -1)
+
+_CHOICES = {
+    "compatibility": ("compatibility level", LEVELS, Code.BAD_LEVEL),
+    "mode": ("mode", get_args(Mode), Code.BAD_MODE),
+}
+
+
+def is_id(schema_id: object) -> bool:
+    return isinstance(schema_id, int) and 0 <= schema_id < 2**31
+
+
+def check_subject(subject: object) -> None:
+    if not (isinstance(subject, str) and subject and subject.isprintable()):
+        raise Refused(Code.BAD_SUBJECT, f"a subject must be printable text, not {subject!r:.200}")
+    if subject.startswith((":.", ":*:")):
+        raise Refused(Code.BAD_SUBJECT, f"{subject!r} names a context; use a plain subject")
+
+
+def check_number(number: object) -> None:
+    if type(number) is not int or not 0 < number < 2**31:
+        message = f"a version is 'latest' or counts from 1, not {number!r:.200}"
+        raise Refused(Code.BAD_VERSION, message)
+
+
+def check_context(context: object) -> None:
+    if not (isinstance(context, str) and re.fullmatch(r"\.[\w.-]*", context)):
+        raise Refused(
+            Code.BAD_SUBJECT,
+            f"a context is a dot, then letters, digits, '.', '_' or '-', not {context!r:.200}",
+        )
+
+
+def check_choice(name: str, value: object) -> None:
+    noun, choices, code = _CHOICES[name]
+    if value not in choices:
+        raise Refused(code, f"unknown {noun} {value!r:.200}; use one of {', '.join(choices)}")
