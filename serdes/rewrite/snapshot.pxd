@@ -2,6 +2,8 @@ cdef class Snapshot:
     cdef readonly object root
     cdef readonly dict held, sources
     cdef readonly bint marked
+    cdef bint every_key
     cdef list linked
 
     cdef int take(self, object container) except -1
+    cdef object mark(self, object key, object container)

@@ -19,11 +19,13 @@ cdef class Snapshot:
 
     Every way of copying a dict reuses its key objects. So each dict is `marked` with a key
     object of its own, which is in `sources` too, and its copies can be told from new dicts.
+    Where a copy may well leave out some keys, `every_key` is marked.
     """
 
-    def __init__(self, root, bint marked=True):
+    def __init__(self, root, bint marked=True, bint every_key=False):
         self.root = root
         self.marked = marked
+        self.every_key = every_key
         self.held = {}
         self.sources = {}
         self.linked = []
@@ -53,15 +55,21 @@ cdef class Snapshot:
         if isinstance(container, list):
             self.held[address] = parts = (<list>container)[:]
         else:
-            if self.marked and container:
+            if self.every_key:
+                for key in list(container):
+                    container[self.mark(key, container)] = container.pop(key)
+            elif self.marked and container:
                 key, last = container.popitem()
-                if type(key) is str and key:
-                    key = twin_of(key)
-                    self.sources[id(key)] = container
-                container[key] = last
+                container[self.mark(key, container)] = last
             self.held[address] = dict(container)
             parts = container.values()
         for part in parts:
             if isinstance(part, (dict, list)):
                 self.take(part)
         return 0
+
+    cdef object mark(self, object key, object container):
+        if type(key) is str and key:
+            key = twin_of(key)
+            self.sources[id(key)] = container
+        return key
