@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from random import Random
 from typing import Any, NamedTuple
@@ -58,7 +57,8 @@ class Pair(NamedTuple):
 
     def leaves_out(self, key: Key) -> bool:
         """Whether the writer may write the property, and the reader has no place for it."""
-        return self.reader.part(key).is_nothing and not self.writer.part(key).is_nothing
+        closed = self.reader.part(key).is_nothing and key not in self.reader.required
+        return closed and not self.writer.part(key).is_nothing
 
     @property
     def defaults(self) -> dict[str, Any]:
@@ -127,24 +127,17 @@ def keys_for(pattern: str) -> list[str]:
     return [key for _ in range(4) if matches(pattern, key := text_for(pattern, random))]
 
 
-def are_tagged_apart(one: Case, other: Case) -> bool:
+def _are_tagged_apart(one: Case, other: Case) -> bool:
     """Whether a property has listed values in both, and none in common."""
-    return any(
-        not any(map(other.part(name).accepts, _listed(one.part(name))))
-        for name in one.tags
-        if name in other.tags
-    )
-
-
-def _listed(node: Node) -> Iterator[Any]:
-    return (value for case in node.cases for value in case.listed or ())
+    shared = one.tags.keys() & other.tags.keys()
+    return any(not any(tag in other.tags[name] for tag in one.tags[name]) for name in shared)
 
 
 def _likeness(written: Case, read: Case, kind: str) -> tuple[float, ...]:
     """The first three say which branch it is, and the others break ties."""
     ours, theirs = _names(written, kind), _names(read, kind)
     return (
-        kind != "object" or not are_tagged_apart(written, read),
+        kind != "object" or not _are_tagged_apart(written, read),
         len(written.labels & read.labels),
         len(ours & theirs) / len(ours | theirs) if ours or theirs else 1,
         written.members[-1:] == read.members[-1:],

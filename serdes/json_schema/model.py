@@ -265,10 +265,26 @@ class Case(Conjunction):
         return sum(tags) - tags.count(False), known, known - len(self.declared)
 
     @cached_property
-    def tags(self) -> list[str]:
+    def tags(self) -> dict[str, list[Any]]:
         """The properties with listed values, which are what tells branches apart."""
         parts = {name: self.part(name).cases for name in self.declared}
-        return [n for n, cases in parts.items() if cases and all(c.listed for c in cases)]
+        return {
+            name: [value for case in cases for value in case.listed or ()]
+            for name, cases in parts.items()
+            if cases and all(case.listed for case in cases)
+        }
+
+    def has_tags_of(self, value: dict[str, Any]) -> bool:
+        """As far as plain text shows."""
+        return all(
+            type(tag := value.get(name)) is not str or tag in listed
+            for name, listed in self.tags.items()
+        )
+
+    @cached_property
+    def needed(self) -> set[str]:
+        """The required properties that have no default."""
+        return {name for name in self.required if self.part(name).default is NO_DEFAULT}
 
     def _member(self, name: str | None) -> Node:
         found = [rule for each in self.members for rule in _rules_for(name, each)]

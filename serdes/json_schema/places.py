@@ -32,6 +32,7 @@ class SchemaPlace(Place):
         self.takes_bytes = any(c.is_bytes or (c.model.binary and not c.is_typed) for c in texts)
         self.takes_numbers = bool(numbers)
         self.only_whole = bool(numbers) and all(case.is_whole for case in numbers)
+        self.is_union = len(self._objects) > 1
         self.expected = expected(cases)
         self.parts = {}
         patterned = any(case.patterns for case in self._objects)
@@ -39,15 +40,23 @@ class SchemaPlace(Place):
         self.prefix = max((case.prefix for case in self._arrays), default=0)
 
     def find(self, key: Key) -> Place:
-        declaring = [case for case in self._objects if key in case.declared]
-        holders = self._arrays if isinstance(key, int) else declaring or self._objects
+        holders = self._arrays if isinstance(key, int) else self._objects
         cases = tuple(dict.fromkeys(each for case in holders for each in case.part(key).cases))
         # Where nothing may be, anything is let by: validation has the better reason to give.
-        cases = cases or self._model.node([]).cases
+        found = self._place(cases or self._model.node([]).cases)
+        if not isinstance(key, str) or any(key in case.declared for case in holders):
+            self.parts[key] = found
+        return found
+
+    def meant_by(self, value: dict[str, Any]) -> Place:
+        """Without the branches that a dict is plainly not, before it is fit to be validated."""
+        tagged = [case for case in self._objects if case.has_tags_of(value)] or self._objects
+        whole = [case for case in tagged if case.needed <= value.keys()] or tagged
+        return self._place(tuple(whole))
+
+    def _place(self, cases: Cases) -> Place:
         if cases not in self._made:
             self._made[cases] = SchemaPlace(cases, self._model, self._made)
-        if declaring or not isinstance(key, str):
-            self.parts[key] = self._made[cases]
         return self._made[cases]
 
 
@@ -57,6 +66,7 @@ def place_of(node: Node) -> Place:
 
 def to_json(value: Any, place: Place) -> Any:
     if isinstance(value, dict):
+        place = place.meant_by(value)
         return {key: to_json(item, place.at(key)) for key, item in value.items()}
     if isinstance(value, list):
         return [to_json(item, place.at(index)) for index, item in enumerate(value)]
@@ -69,6 +79,7 @@ def from_json(data: Any, place: Place) -> Any:
     if isinstance(data, dict):
         if place.takes_bytes and place.takes_text and data.keys() == {_BYTES}:
             return scalar_from_json(data[_BYTES], bytes)
+        place = place.meant_by(data)
         return {key: _part_from_json(item, place, key) for key, item in data.items()}
     if isinstance(data, list):
         return [_part_from_json(item, place, index) for index, item in enumerate(data)]

@@ -57,10 +57,12 @@ class Location(NamedTuple):
         """Raises `LookupError` if there is nothing here."""
         found = self.document.data
         for step in self.steps:
-            parts = {str(n): each for n, each in enumerate(found)} if type(found) is list else found
-            if not isinstance(parts, dict):
+            if isinstance(found, list) and step.isdecimal() and len(step) < 10:
+                found = found[int(step)]
+            elif isinstance(found, dict):
+                found = found[step]
+            else:
                 raise LookupError
-            found = parts[step]
         return found
 
     @property

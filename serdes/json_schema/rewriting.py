@@ -74,6 +74,9 @@ class Forwarding(Rewrite):
         self._hidden = Converted(Rest(), lambda body: hidden_in(encoding, self._sees, body))
         super().__init__(Writer(), watches=True)
 
+    def watch(self, value: Any, data: bytes, start: int) -> Snapshot:
+        return Snapshot(value, every_key=self._leaves_out)
+
     def encode(
         self, value: Any, data: bytes, start: int, snapshot: Snapshot | None, prefix: bytes
     ) -> bytes:
@@ -85,11 +88,15 @@ class Forwarding(Rewrite):
                 raise
         return self._lax.encode(value, data, start, snapshot, prefix)
 
-    # These wait for the first forward, since most readers never make one.
+    # These wait until they are needed, since many readers never forward.
 
     @cached_property
-    def _sees(self) -> Reader:
+    def _sees(self) -> BodyReader:
         return BodyReader(self._encoding, self._match)
+
+    @cached_property
+    def _leaves_out(self) -> bool:
+        return bool(self._sees.steps.unseen) or self._sees.steps.may_leave_out_others
 
     @cached_property
     def _strict(self) -> Rewrite:

@@ -76,21 +76,21 @@ class Judge:
         return self._judged[match]
 
     def _covers(self, reader: Node, writer: Node) -> bool:
-        return not any(each.rule.breaking for each in self.troubles(writer, reader))
+        """Bar the optional properties that only one of them declares."""
+        return all(each.name and not each.rule.breaking for each in self.troubles(writer, reader))
 
     def _of_match(self, match: Match) -> Finding:
-        reported: set[Case] = set()
+        for written in match.writer.cases:
+            lacking = [kind for kind in written.kinds if not match.reader.cases_of(kind)]
+            if lacking := [kind for kind in lacking if few_values(written, kind) != []]:
+                yield _kinds_missing(written, lacking, match)
         for kind in KINDS:
             branches = Branches(match, kind)
-            for written in branches.written:
-                values = few_values(written, kind)
-                if branches.read and values is not None:
-                    yield from _of_values(written, values, branches, match.reader)
-                elif branches.read:
+            for written in branches.written if branches.read else ():
+                if (values := few_values(written, kind)) is None:
                     yield from self._of_branch(written, branches)
-                elif values != [] and written not in reported:
-                    reported.add(written)
-                    yield _kind_missing(written, kind, match)
+                else:
+                    yield from _of_values(written, values, branches, match.reader)
 
     def _of_branch(self, written: Case, branches: Branches) -> Finding:
         """The reader's version of the branch must take it, or else another just as it is."""
@@ -121,11 +121,12 @@ class Judge:
 
     def _of_object(self, pair: Pair) -> Finding:
         _, writer, reader = pair
+        unseen = set(filter(pair.leaves_out, pair.keys))
         for key in pair.keys:
             written, read = pair.part(key)
             if written.is_nothing or read.is_anything:
                 continue
-            if read.is_nothing:
+            if key in unseen:
                 yield _unseen(pair, key)
             elif written.is_anything and key in reader.declared and key not in writer.declared:
                 yield _added(pair, str(key))
@@ -135,7 +136,12 @@ class Judge:
             if not keys_for(pattern):
                 yield _within(pair, None, self.troubles(*(_under(c, pattern) for c in pair[1:])))
         yield from _of_absences(pair)
+        least = reader.least("minProperties")
+        if unseen and least > len(writer.required.keys() - unseen):
+            detail = f"without what it cannot see, the reader may have under {least} properties"
+            yield Trouble(CONSTRAINT_ADDED, detail, writer, {"type": "object"})
         yield from self._of_names(pair)
+        yield from self._of_dependents(pair)
 
     def _of_names(self, pair: Pair) -> Finding:
         _, writer, reader = pair
@@ -196,10 +202,21 @@ class Judge:
                 yield self.troubles(then, node([wanted.get("then", True)]))
             otherwise = writer.narrowed(OF_KIND[kind], given.get("else", True))
             yield self.troubles(otherwise, node([wanted.get("else", True)]))
-        for dependents in reader.said("dependentSchemas") if kind == "object" else ():
-            for name, wanted in dependents.items():
-                if not writer.part(name).is_nothing and (name in writer.declared or writer.is_map):
-                    yield self.troubles(writer.having(name), node([wanted]))
+
+    def _of_dependents(self, pair: Pair) -> Finding:
+        _, writer, reader = pair
+        for name, wanted in (
+            each for rules in reader.said("dependentSchemas") for each in rules.items()
+        ):
+            if writer.part(name).is_nothing:
+                continue
+            found = self.troubles(writer.having(name), reader.model.node([wanted]))
+            if name in writer.declared or writer.is_map:
+                yield found
+            elif found:
+                yield _unkept(
+                    pair, "dependentSchemas", {name: wanted}, {"required": [name]}, MAY_NOT_FIT
+                )
 
     def _of_exclusions(self, pair: Pair) -> Finding:
         """What `not` rules out, and what a `oneOf` does: fitting a second branch."""
@@ -208,7 +225,7 @@ class Judge:
             read = reader.model.node([ruled_out])
             given = (writer.model.node([each]) for each in writer.said("not"))
             apart = all(are_apart(writer, case, kind) for case in read.cases)
-            if not apart and not any(self._covers(each, read) for each in given):
+            if not apart and all(self.troubles(read, each) for each in given):
                 yield _unkept(pair, "not", ruled_out, {"allOf": [ruled_out]})
         for rival in (node for node in reader.rivals if node.cases_of(kind)):
             if all(are_apart(writer, case, kind) for case in rival.cases):
@@ -243,11 +260,12 @@ def _under(case: Case, pattern: str) -> Node:
     return case.model.node(rules) if rules else case.part(None)
 
 
-def _kind_missing(written: Case, kind: str, match: Match) -> Trouble:
+def _kinds_missing(written: Case, kinds: list[str], match: Match) -> Trouble:
     some_fit = any(match.reader.cases_of(k) for case in match.writer.cases for k in case.kinds)
     rule = BRANCH_MISSING if some_fit and written.is_typed else TYPE_CHANGED
-    detail = f"the writer's {written.type_name(kind)} is read as {expected(match.reader.cases)}"
-    return Trouble(rule, detail, written, {"type": kind}, {"allOf": [*match.reader.members]})
+    names = " or ".join(map(written.type_name, kinds))
+    detail = f"the writer's {names} is read as {expected(match.reader.cases)}"
+    return Trouble(rule, detail, written, {"type": kinds}, {"allOf": [*match.reader.members]})
 
 
 def _of_values(written: Case, values: list[Any], branches: Branches, reader: Node) -> Finding:

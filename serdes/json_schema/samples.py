@@ -11,9 +11,8 @@ from typing import Any
 from uuid import UUID
 
 from wiretag.serdes.errors import SchemaError
-from wiretag.serdes.json_schema.match import keys_for
 from wiretag.serdes.json_schema.model import OF_KIND, Case, Node, exact, kind_of
-from wiretag.serdes.json_schema.patterns import text_for
+from wiretag.serdes.json_schema.patterns import matches, text_for
 from wiretag.serdes.json_schema.steps import fresh
 from wiretag.serdes.samples import sample_primitive
 
@@ -103,10 +102,14 @@ class Sampler:
 
     def _keys(self, case: Case, count: int) -> list[str]:
         names = case.model.node([OF_KIND["string"], *case.said("propertyNames")])
-        keys = [key for pattern in case.patterns for key in keys_for(pattern)]
+        keys = []
         with suppress(NoValue):
-            if not keys or count > len(keys):
-                keys += [self.sample(names) for _ in range(count)]
+            for _ in range(count):
+                key = self.sample(names)
+                if case.patterns:  # Many say only how a key begins.
+                    begun = text_for(pattern := self._random.choice(case.patterns), self._random)
+                    key = begun + key if matches(pattern, begun + key) else begun
+                keys.append(key)
         return keys
 
     def _array(self, case: Case, depth: int, chance: float) -> list[Any]:

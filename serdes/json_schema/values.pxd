@@ -8,7 +8,7 @@ cdef struct Walk:
 
 
 cdef class Place:
-    cdef public bint takes_text, takes_bytes, takes_numbers, only_whole
+    cdef public bint takes_text, takes_bytes, takes_numbers, only_whole, is_union
     cdef public str expected
     cdef public dict parts
     cdef public object names

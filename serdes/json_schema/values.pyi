@@ -10,11 +10,13 @@ class Place:
     takes_bytes: bool
     takes_numbers: bool
     only_whole: bool
+    is_union: bool
     expected: str
     parts: dict[str | int | None, Place]
     names: Collection[str] | None
     prefix: int
     def at(self, key: str | int) -> Place: ...
+    def meant_by(self, value: dict[str, Any]) -> Place: ...
 
 class Values:
     def __init__(self, binary: bool, declares_bytes: bool) -> None: ...

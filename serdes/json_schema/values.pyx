@@ -9,6 +9,7 @@ from cpython.number cimport PyNumber_Index
 from cpython.object cimport PyObject
 from libc.math cimport fabs, floor, isfinite
 
+from wiretag.serdes.codec.buffer cimport refuse_size
 from wiretag.serdes.codec.values cimport (
     PyUnicode_AsUTF8AndSize,
     as_bytes,
@@ -87,6 +88,7 @@ cdef class Values:
 
     cdef dict members(self, dict value, Place place, Walk* walk):
         cdef dict result = value
+        cdef Place own = None
         cdef Py_ssize_t position = 0
         cdef PyObject* key
         cdef PyObject* item
@@ -99,8 +101,10 @@ cdef class Values:
             if is_plain(item, self.text_is_plain):
                 continue
             name, old = <object>key, <object>item
+            if own is None:
+                own = <Place?>place.meant_by(value) if place.is_union else place
             try:
-                new = self.any(old, place.part(name), walk)
+                new = self.any(old, own.part(name), walk)
             except Exception as error:
                 raise at_key(EncodeError.of(error), name)
             if new is not old:
@@ -198,7 +202,7 @@ cdef inline int descend(Walk* walk, Py_ssize_t items) except -1:
     if walk.levels_left < 0:
         raise EncodeError(f"it is nested more than {LIMITS.levels} deep (limits.depth)")
     if walk.items_left < 0:
-        raise EncodeError(f"the message is over {LIMITS.message_bytes} bytes (limits.message_bytes)")
+        refuse_size()
     return 0
 
 
@@ -247,7 +251,7 @@ cpdef object at_key(object fault, object key):
 
 def no_such_property(dict value, str name, known):
     """The error for a key of `value`, with a hint if it is near one of the `known`."""
-    fault = unknown_key({name: None}, [each for each in known if each != name and each not in value])
+    fault = unknown_key({name: None}, [each for each in known if each not in value])
     return at_key(EncodeError(fault.reason), name)
 
 
