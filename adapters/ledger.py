@@ -52,9 +52,18 @@ class Receipt:
         """Whether a consumer still wants this message, so that it should outwait an outage."""
         return any(ledger.is_patient for ledger in self._ledgers)
 
-    def duties(self) -> list[Callable[[], object] | None]:
-        """The `keep_alive` of each consumer that stands still while this thread is blocked."""
-        return [ledger.keep_alive for ledger in self._ledgers if ledger.thread == get_ident()]
+    def may_block(self) -> bool:
+        """False on the thread of a consumer that nothing could keep alive: an event loop's."""
+        return all(ledger.keep_alive for ledger in self._here())
+
+    def keep_alive(self) -> None:
+        """Serves the consumers that stand still while this thread waits."""
+        for ledger in self._here():
+            if ledger.keep_alive:
+                ledger.keep_alive()
+
+    def _here(self) -> list[Ledger[Any]]:
+        return [ledger for ledger in self._ledgers if ledger.thread == get_ident()]
 
 
 class Unread(NamedTuple):
@@ -77,7 +86,7 @@ def hold_input(poll: Callable[[], object] | None = None) -> Receipt | None:
 class Ledger(Generic[M]):
     """One consumer's messages, as they go from `waiting` to `in_hand` to `log`, and out.
 
-    Any thread may call `finish` or publish. All else belongs to the thread that runs the loop.
+    Any thread may call `finish`, `hold` and `stop`, or publish. All else is for the loop's thread.
     Events are keyed by identity, so that finishing an old copy never finishes a newer one.
     """
 

@@ -21,7 +21,7 @@ from wiretag import Avro, Deserializer, Registry, Serializer
 
 BACKLOGS = (100_000, 1_000_000)
 MARKS = (0.1, 0.25, 0.5, 0.75, 1)
-V1, V2 = (Avro.load(Path(__file__).parent / f"workloads/order_v{n}.avsc") for n in (1, 2))
+WRITER, READER = (Avro.load(Path(__file__).parent / f"workloads/order_v{n}.avsc") for n in (1, 2))
 
 
 def mebibytes(field: str) -> float:
@@ -29,7 +29,7 @@ def mebibytes(field: str) -> float:
 
 
 def messages(registry: str, count: int) -> Iterator[bytes]:
-    data = Serializer(Registry(registry), V2, subject="orders")(VALUES["order"])
+    data = Serializer(Registry(registry), WRITER, subject="orders")(VALUES["order"])
     return (data if n % 100 else data[:-1] for n in range(count))
 
 
@@ -46,9 +46,9 @@ async def relay(job: SimpleNamespace, source: str, sink: str, dead: str) -> list
     registry, good = Registry(job.registry), job.count - job.count // 100
     sizes, seen = [], 0
     async with RIGS[job.broker](job.service) as rig:
-        read = Deserializer(registry, V1)
+        read = Deserializer(registry, READER)
         consumer = await rig.consumer(source, read, dead_letter=dead, idle_timeout=60)
-        async with rig.producer(Serializer(registry, V1)) as producer, consumer:
+        async with rig.producer(Serializer(registry, READER)) as producer, consumer:
             async for batch in consumer.batches(100):
                 await asyncio.gather(*(producer.forward(sink, event) for event in batch))
                 seen += len(batch)

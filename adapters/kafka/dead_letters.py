@@ -15,7 +15,7 @@ _NOT_SHARED = (
     *("auto.commit.", "auto.offset.", "check.crcs", "consume", "coordinator.", "enable.auto."),
     *("enable.partition.eof", "fetch.", "group.", "heartbeat.", "isolation.", "max.partition."),
     *("max.poll.", "offset.", "on_commit", "partition.assignment.", "queued.", "session."),
-    *("default.topic.config", "on_delivery", "stat", "transaction"),
+    *("default.topic.config", "max.in.flight", "on_delivery", "stat", "transaction"),
 )
 # Whatever the consumer could fetch must fit, and it may have got past a size limit compressed.
 _ROOMY = {

@@ -161,11 +161,10 @@ class EventProducer:
 
     def _overcome(self, trouble: Miss | RegistryUnavailable, receipt: Receipt | None) -> None:
         """A handler's call outwaits an outage, and keeps its consumer in the group meanwhile."""
-        duties = [] if receipt is None else receipt.duties()
 
         def meanwhile() -> bool:
-            for keep_alive in filter(None, duties):
-                keep_alive()
+            if receipt is not None:
+                receipt.keep_alive()
             return True
 
         try:
@@ -174,8 +173,7 @@ class EventProducer:
             waiting.fetch(trouble, meanwhile)
             self._outage.end()
         except RegistryUnavailable as error:
-            # With a duty that cannot be done, waiting here would stall an event loop.
-            if receipt is None or not receipt.is_awaited() or None in duties:
+            if receipt is None or not (receipt.is_awaited() and receipt.may_block()):
                 raise
             seconds = self._outage.pause(error)
             if not waiting.pause(seconds, lambda: meanwhile() and receipt.is_awaited()):

@@ -106,6 +106,7 @@ class EventProducer:
                 if receipt is None or not receipt.is_awaited():
                     raise
                 has_waited = True
+                receipt.keep_alive()
                 await asyncio.sleep(self._outage.pause(error))
             else:
                 if has_waited:

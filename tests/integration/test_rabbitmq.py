@@ -425,32 +425,32 @@ async def test_a_dead_letter_is_persistent_though_the_original_was_not(rabbitmq)
     assert (letter.delivery_mode, letter.headers["wiretag-dead-delivery-mode"]) == (2, "1")
 
 
-@pytest.fixture(scope="module")
-def impatient(rabbitmq):
-    """Closes a channel that holds a message for half a second."""
-    change = "application:set_env(rabbit, consumer_timeout, {}), "
-    change += "application:set_env(rabbit, channel_tick_interval, {})."
-    rabbitmq.ctl("eval", change.format(500, 100))
-    yield rabbitmq
-    rabbitmq.ctl("eval", change.format(1_800_000, 60_000))
+def set_consumer_timeout(rabbitmq, milliseconds):
+    """For the channels that are opened from now on."""
+    settings = f"{{consumer_timeout, {milliseconds}}}, {{channel_tick_interval, 100}}"
+    rabbitmq.ctl("eval", f"application:set_env([{{rabbit, [{settings}]}}]).")
 
 
 @pytest.mark.parametrize("needs_it", ["input", "output", "concurrent output"])
 @in_event_loop
 async def test_an_outage_past_consumer_timeout_uses_up_one_delivery_at_most(
-    impatient, caplog, needs_it
+    rabbitmq, caplog, needs_it
 ):
     async def relay(event):
         await producer.forward(sink, event)
         await consumer.done(event)
 
     async def recover():
-        await soon(lambda: not is_subscribed())
-        await asyncio.sleep(2)  # Time for several more time-outs.
+        try:
+            await soon(lambda: not is_subscribed())
+            await asyncio.sleep(1.5)  # Time for several more time-outs.
+        finally:
+            await asyncio.to_thread(set_consumer_timeout, rabbitmq, 1_800_000)
         faulty.always = forward
 
+    set_consumer_timeout(rabbitmq, 400)
     with FaultyRegistry() as faulty:
-        async with RabbitRig(impatient) as rig:
+        async with RabbitRig(rabbitmq) as rig:
             source = await rig.stream(queue_type="quorum", delivery_limit=1)
             sink, write = await rig.stream(), Serializer(faulty.direct, TICK)
             await rig.send(source, [write({"n": n}) for n in range(5)])
