@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 from wiretag.registry_client.store import (
     Code,
@@ -61,10 +62,7 @@ def copy_store(source: Store, target: Store) -> Copied:
     with _importing(target) as mode:
         for entry in missing:
             target.restore(entry)
-        undeleted = _places(target, subjects, deleted=False) - live
-        for place in reversed(entries):  # A version outlives those that refer to it.
-            if place in undeleted:
-                target.delete_version(*place, permanent=False)
+        _copy_deletions(target, subjects, entries, live)
         _copy_levels(source, target, subjects)
     _require("the copy failed its verification", _faults(target, entries, live, complete=True))
     highest = max((entry.id for entry in entries.values()), default=None)
@@ -78,19 +76,26 @@ def _read(source: Store) -> tuple[dict[Place, Entry], set[Place]]:
     places = sorted(_places(source, subjects, deleted=True))
     entries = {place: source.entry(*place, deleted=True) for place in places}
     order = TopologicalSorter[Place]()
-    for before, place in zip([None, *places], places, strict=False):
-        needs = [(each.subject, each.version) for each in entries[place].document.references]
+    for place, entry in entries.items():
+        needs = _referenced(entry)
         if outside := [each for each in needs if each not in entries]:
             raise RegistryError(
                 f"nothing was copied, since {_named(place)} refers to {_named(outside[0])}, "
                 "which is in another context or is gone"
             )
-        order.add(place, *needs, *([before] if before and before[0] == place[0] else []))
+        order.add(place, *needs)
+    for earlier, later in pairwise(places):
+        if earlier[0] == later[0]:
+            order.add(later, earlier)
     try:
         return {place: entries[place] for place in order.static_order()}, live
     except CycleError as cycle:
         names = ", ".join(map(_named, cycle.args[1]))
         raise RegistryError(f"nothing was copied, since these need each other: {names}") from None
+
+
+def _referenced(entry: Entry) -> list[Place]:
+    return [(each.subject, each.version) for each in entry.document.references]
 
 
 def _places(store: Store, subjects: list[str], *, deleted: bool) -> set[Place]:
@@ -138,9 +143,22 @@ def _is_same(target: Store, held: Document, entry: Entry) -> bool:
     return False
 
 
+def _copy_deletions(
+    target: Store, subjects: list[str], entries: dict[Place, Entry], live: set[Place]
+) -> None:
+    """A version that a live one refers to stays live, since no registry would delete it."""
+    undeleted, needed = _places(target, subjects, deleted=False), set(live)
+    for place in reversed(entries):  # Those that refer to a version come before it.
+        if place in needed:
+            needed.update(_referenced(entries[place]))
+        elif place in undeleted:
+            target.delete_version(*place, permanent=False)
+
+
 def _copy_levels(source: Store, target: Store, subjects: list[str]) -> None:
-    """The default is left alone if other subjects of the target rely on it."""
-    if subjects and set(target.subjects(deleted=True)) <= set(subjects):
+    """The default is left alone if other subjects or contexts of the target rely on it."""
+    inherited = target.context == "." and target.contexts() != ["."]
+    if subjects and not inherited and set(target.subjects(deleted=True)) <= set(subjects):
         target.set_level(None, source.level(None))
     for subject in subjects:
         if (level := source.level(subject)) != target.level(subject):

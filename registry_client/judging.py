@@ -1,12 +1,16 @@
 """Decides whether a schema may become the next version of a subject."""
 
 from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from wiretag.registry_client.references import Describer, all_imports, resolver_for
 from wiretag.registry_client.store import IgnoreUnknown, Store, Verdict
-from wiretag.serdes.compatibility import Finding, Level, check
+from wiretag.serdes.compatibility import _KEY_DETAIL, Finding, Level, check
 from wiretag.serdes.errors import IncompatibleSchema
+from wiretag.serdes.rules import KEY_CHANGED
 from wiretag.serdes.schema import Schema
+
+T = TypeVar("T")
 
 _FINDINGS_SHOWN = 20
 
@@ -20,11 +24,15 @@ def admit(subject: str, new: Schema, history: Mapping[int, Schema], level: Level
     return [f"new version of {subject!r}, {line}" for line in _described(findings, numbers)]
 
 
+def judged_at(level: Level, live: list[T]) -> list[T]:
+    """Of a subject's live versions, oldest first, those that a new one must agree with."""
+    if level == "NONE":
+        return []
+    return live if level.endswith("TRANSITIVE") else live[-1:]
+
+
 def key_warning(subject: str) -> str:
-    return (
-        f"new version of {subject!r}: the schema id is part of a key's bytes, so equal keys may "
-        "now go to other partitions, and will not compact with the older ones"
-    )
+    return f"new version of {subject!r}, {KEY_CHANGED.id}: {_KEY_DETAIL}. {KEY_CHANGED.fix}"
 
 
 def verdict(store: Store, subject: str, schema: Schema) -> Verdict:
@@ -38,7 +46,7 @@ def verdict(store: Store, subject: str, schema: Schema) -> Verdict:
 
 
 def judge(store: Store, subject: str, new: Schema) -> list[str]:
-    """Raise `IncompatibleSchema`, or return warnings."""
+    """`admit` on the client's side, where a registry cannot be asked to judge."""
     level, resolver = store.level(subject), resolver_for(store)
     history = {
         number: resolver.schema(store.entry(subject, number, deleted=True).document)
@@ -48,11 +56,9 @@ def judge(store: Store, subject: str, new: Schema) -> list[str]:
 
 
 def judged_versions(store: Store, subject: str, level: Level) -> list[int]:
-    """The versions that a new one must agree with."""
     if level != "NONE":
         with IgnoreUnknown():
-            live = store.versions(subject)
-            return live if level.endswith("TRANSITIVE") else live[-1:]
+            return judged_at(level, store.versions(subject))
     return []
 
 

@@ -1,7 +1,10 @@
 """Answers "which schema has this id?" from memory, or else from the store."""
 
+import logging
 import time
 from collections.abc import Callable
+from copy import copy
+from types import MethodType
 from uuid import UUID
 from weakref import WeakMethod
 
@@ -10,12 +13,16 @@ from wiretag.registry_client.flights import Flights
 from wiretag.registry_client.references import resolver_for
 from wiretag.registry_client.store import Document, IgnoreUnknown, Store
 from wiretag.serdes.bounded import remember
-from wiretag.serdes.errors import UnknownSchema
+from wiretag.serdes.errors import SchemaError, UnknownSchema, WiretagError
 from wiretag.serdes.schema import Schema
 
-Id = int | UUID
+log = logging.getLogger("wiretag.registry")
 
-UNKNOWN_SECONDS = 1.0
+Id = int | UUID
+Watcher = Callable[[], object]
+
+FAILURE_SECONDS = 1.0
+"""How long an id that is unknown, or whose schema is unusable, is not asked for again."""
 
 
 class KnownSchemas:
@@ -25,9 +32,9 @@ class KnownSchemas:
         self._store = store
         self._timeout = timeout
         self._schemas: dict[Id, Schema] = {}
-        self._unknown_until: dict[Id, float] = {}
+        self._failures: dict[Id, tuple[float, WiretagError]] = {}
         self._fetches = Flights[Schema]()
-        self._watchers: set[WeakMethod[Callable[[], object]]] = set()
+        self._watchers: dict[object, Callable[[], Watcher | None]] = {}
 
     def get(self, schema_id: Id) -> Schema:
         known = self._schemas.get(schema_id)
@@ -36,16 +43,18 @@ class KnownSchemas:
         return self._fetches.share(schema_id, lambda: self._miss(schema_id))
 
     def ping(self) -> None:
-        # An id, since a consumer may not be allowed to ask for anything else.
-        with IgnoreUnknown():
-            self._store.document(2**31 - 1)
+        self._store.ping()
 
-    def watch(self, forget: Callable[[], object]) -> None:
-        self._watchers.add(WeakMethod(forget, self._watchers.discard))
+    def watch(self, forget: Watcher) -> None:
+        key = object()
+        if isinstance(forget, MethodType):
+            self._watchers[key] = WeakMethod(forget, lambda _: self._watchers.pop(key))
+        else:
+            self._watchers[key] = lambda: forget
 
     def added(self) -> None:
         """An id that was unknown may now be known."""
-        self._unknown_until.clear()
+        self._failures.clear()
 
     def forget(self) -> None:
         """An id that was known may now be unknown, or another schema's."""
@@ -53,21 +62,26 @@ class KnownSchemas:
         self._tell_watchers()
 
     def _tell_watchers(self) -> None:
-        for watcher in list(self._watchers):
-            if (forget := watcher()) is not None:
-                forget()
+        for watcher in self._watchers.copy().values():
+            try:
+                if (forget := watcher()) is not None:
+                    forget()
+            except Exception:  # The others must still hear of it.
+                log.exception("a function given to Registry.watch failed")
 
     def _miss(self, schema_id: Id) -> Schema:
         known = self._schemas.get(schema_id)  # Another fetch may have ended since our miss.
         if known is not None:
             return known
-        if time.monotonic() < self._unknown_until.get(schema_id, 0):
-            raise _unknown(schema_id)
+        until, failure = self._failures.get(schema_id, (0, None))
+        if failure is not None and time.monotonic() < until:
+            raise copy(failure)
         try:
             with deadline.within(self._timeout):
                 return remember(self._schemas, schema_id, self._fetch(schema_id))
-        except UnknownSchema:
-            remember(self._unknown_until, schema_id, time.monotonic() + UNKNOWN_SECONDS)
+        except (UnknownSchema, SchemaError) as error:
+            # Copies, since an error gathers the frames of each call that it passes through.
+            remember(self._failures, schema_id, (time.monotonic() + FAILURE_SECONDS, copy(error)))
             raise
 
     def _fetch(self, schema_id: Id) -> Schema:
@@ -76,10 +90,6 @@ class KnownSchemas:
     def _document(self, schema_id: Id) -> Document:
         with IgnoreUnknown():
             return self._store.document(schema_id)
-        raise _unknown(schema_id)
-
-
-def _unknown(schema_id: Id) -> UnknownSchema:
-    unknown = UnknownSchema("the registry has no schema with that id")
-    unknown.schema_id = schema_id
-    return unknown
+        unknown = UnknownSchema("the registry has no schema with that id")
+        unknown.schema_id = schema_id
+        raise unknown

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from wiretag.registry_client.store import Document, Entry, Reference, Store
+from wiretag.registry_client.store import Document, Entry, Reference, Refused, Store
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats import parse_schema
 from wiretag.serdes.schema import Schema
@@ -72,4 +72,12 @@ class Resolver:
 
 def resolver_for(store: Store) -> Resolver:
     """A soft-deleted version still counts, since messages that need it are still readable."""
-    return Resolver(lambda subject, number: store.entry(subject, number, deleted=True).document)
+
+    def fetch(subject: str, number: int) -> Document:
+        try:
+            return store.entry(subject, number, deleted=True).document
+        except Refused as refusal:
+            message = f"a schema refers to version {number} of {subject!r}: {refusal}"
+            raise Refused(refusal.code, message) from None
+
+    return Resolver(fetch)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Self
+from uuid import UUID
 
 from wiretag.registry_client import deadline
+from wiretag.registry_client.arguments import check_subject
 from wiretag.registry_client.flights import Flights
 from wiretag.registry_client.judging import verdict
 from wiretag.registry_client.known import KnownSchemas
@@ -26,8 +28,6 @@ from wiretag.serdes.schema import Schema
 from wiretag.serdes.source import Version
 
 if TYPE_CHECKING:
-    from uuid import UUID
-
     from wiretag.registry_client.copying import Copied
     from wiretag.registry_client.remote.endpoints import File
 
@@ -90,6 +90,7 @@ class Registry:
 
         Its imports are registered first, each under its own name.
         """
+        check_subject(subject)
         schema = as_schema(schema)
         with deadline.within(self._timeout):
             schema_id = self._registrations.share(
@@ -115,12 +116,14 @@ class Registry:
 
     def schema(self, schema_id: int | UUID, /) -> Schema:
         """The schema with this id or GUID. Raises `UnknownSchema` if there is none."""
+        if not isinstance(schema_id, int | UUID):
+            raise RegistryError(f"an id is an int or a UUID, not {type(schema_id).__name__}")
         return self._known.get(schema_id)
 
     def watch(self, forget: Callable[[], object], /) -> None:
-        """Call this method, from any thread, when earlier answers of `schema` may no longer hold.
+        """Call `forget`, from any thread, when earlier answers of `schema` may no longer hold.
 
-        It does not keep the method's object alive.
+        If it is a method, its object is not kept alive.
         """
         self._known.watch(forget)
 
@@ -146,6 +149,7 @@ class Registry:
 
     def version(self, subject: str, number: VersionNumber = "latest") -> Version:
         """One live version of `subject`. Raises `Refused` if there is none."""
+        check_subject(subject)
         with deadline.within(self._timeout):
             return _version(self._store.entry(subject, number), resolver_for(self._store))
 
@@ -172,7 +176,8 @@ class Registry:
 
     def set_compatibility(self, level: Level, subject: str | None = None) -> None:
         """Set the level of `subject`, or the default level, for everyone who uses the store."""
-        self._store.set_level(subject, level)
+        with deadline.within(self._timeout):
+            self._store.set_level(subject, level)
 
     def mode(self, subject: str | None = None) -> Mode:
         """The mode in force for `subject`, or the default mode."""
@@ -190,6 +195,8 @@ class Registry:
         from wiretag.registry_client.copying import copy_store
         from wiretag.registry_client.embedded import EmbeddedStore
 
+        if not isinstance(target, Registry):
+            raise RegistryError(f"the target must be a Registry, not {type(target).__name__}")
         if isinstance(target._store, EmbeddedStore):
             target._store.create()  # The copy starts by reading it, which creates no file.
         copied = copy_store(self._store, target._store)

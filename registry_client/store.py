@@ -1,8 +1,9 @@
 """What every kind of registry offers, in the shapes of Confluent's REST API."""
 
+import json
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 from uuid import UUID
 
 from wiretag.serdes.compatibility import Level
@@ -35,6 +36,13 @@ class Document:
     """Likewise."""
     origin: Schema | None = field(default=None, compare=False, repr=False, kw_only=True)
     """The schema that it was made from, if it is on its way to a registry."""
+
+    def as_json(self) -> dict[str, Any]:
+        body: dict[str, Any] = {"schemaType": self.schema_type, "schema": self.text}
+        if self.references:
+            body["references"] = [vars(each) for each in self.references]
+        extras = {"metadata": self.metadata, "ruleSet": self.rule_set}
+        return body | {name: json.loads(text) for name, text in extras.items() if text}
 
 
 @dataclass(frozen=True)
@@ -110,6 +118,8 @@ class Store(Protocol):
     Any call may raise `Refused`, or `RegistryUnavailable` if there is no answer.
     """
 
+    context: str
+
     def register(self, subject: str, document: Document) -> int:
         """The document's id. Raises `SchemaError`, or `IncompatibleSchema`, if it is not taken."""
 
@@ -154,6 +164,9 @@ class Store(Protocol):
 
     def set_mode(self, subject: str | None, mode: Mode, *, force: bool = False) -> None:
         """Entering IMPORT where there are versions needs `force`."""
+
+    def ping(self) -> None:
+        """Raise unless the registry answers."""
 
     def close(self) -> None:
         """Let go of connections."""

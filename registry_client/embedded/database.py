@@ -1,6 +1,5 @@
 """Transactions on the embedded store's SQLite database, safe across threads, processes and fork."""
 
-import os
 import random
 import sqlite3
 import threading
@@ -11,6 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
+from wiretag.registry_client import forks
 from wiretag.registry_client.embedded.tables import (
     APPLICATION_ID,
     FORMAT_VERSION,
@@ -25,12 +25,7 @@ Access = Literal["read", "write", "create"]
 # SQLite's record of its locks must not cross a fork. So a file is open only for the length of one
 # transaction, which holds this lock, and a fork waits for it.
 _in_sqlite = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_in_sqlite.acquire,
-        after_in_parent=_in_sqlite.release,
-        after_in_child=_in_sqlite.release,
-    )
+forks.wait_for(_in_sqlite)
 
 _ATTEMPT_SECONDS = 0.05
 

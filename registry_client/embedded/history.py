@@ -13,7 +13,7 @@ from wiretag.registry_client.arguments import (
 from wiretag.registry_client.embedded.identity import derive_digest
 from wiretag.registry_client.embedded.settings import in_force, require_mode
 from wiretag.registry_client.embedded.tables import Row, Tables
-from wiretag.registry_client.judging import admit, key_warning
+from wiretag.registry_client.judging import admit, judged_at, key_warning
 from wiretag.registry_client.qualified import exported, qualify, split
 from wiretag.registry_client.references import Resolver
 from wiretag.registry_client.store import Code, Document, Reference, Refused, VersionNumber
@@ -39,7 +39,6 @@ class History:
         self.tables = tables
         self.subject = subject
         self._rows = tables.rows(subject)
-        self._live = [row for row in self._rows if not row.deleted]
         self._resolver = Resolver(self._referenced)
 
     def rows(self, *, deleted: bool) -> list[Row]:
@@ -77,12 +76,16 @@ class History:
     def judge(self, new: Candidate, against: VersionNumber | None = None) -> list[str]:
         """Raise `IncompatibleSchema`, or return warnings."""
         level = in_force(self.tables, self.subject)["compatibility"]
-        if against in LATEST or (against is None and not level.endswith("TRANSITIVE")):
+        if against is None:
+            rows = self._live
+        elif against in LATEST:
             rows = self._live[-1:]
         else:
-            rows = self._live if against is None else [self.row(against, deleted=False)]
-        judged = [] if level == "NONE" else rows
-        earlier = {row.number: self._resolver.schema(self.tables.document(row)) for row in judged}
+            rows = [self.row(against, deleted=False)]
+        earlier = {
+            row.number: self._resolver.schema(self.tables.document(row))
+            for row in judged_at(level, rows)
+        }
         warnings = admit(self.subject, new.schema, earlier, level)
         if self.subject.endswith("-key") and any(row.digest != new.digest for row in self._rows):
             warnings.append(key_warning(self.subject))
@@ -135,6 +138,10 @@ class History:
         return self._delete([row], permanent=permanent)[0]
 
     @property
+    def _live(self) -> list[Row]:
+        return [row for row in self._rows if not row.deleted]
+
+    @property
     def _next(self) -> int:
         return self._rows[-1].number + 1 if self._rows else 1
 
@@ -145,7 +152,6 @@ class History:
         row = Row(*place, schema_id, guid, new.digest, new.schema.digest, deleted=False)
         self.tables.add_version(row, new.document)
         self._rows = self.tables.rows(self.subject)
-        self._live = [row for row in self._rows if not row.deleted]
 
     def _delete(self, rows: list[Row], *, permanent: bool) -> list[int]:
         require_mode(self.tables, self.subject, "READWRITE", "IMPORT")

@@ -18,13 +18,13 @@ def in_force(tables: Tables, subject: str | None) -> dict[str, Any]:
     return inherited | tables.settings(subject)
 
 
-def change(
+def change_settings(
     tables: Tables, subject: str | None, changes: Mapping[str, str | None], *, force: bool
 ) -> None:
     """None clears a setting."""
     if changes.keys() != {"mode"}:
         require_mode(tables, subject, "READWRITE", "IMPORT")
-    entering = changes.get("mode") == "IMPORT" != in_force(tables, subject)["mode"]
+    entering = changes.get("mode") == "IMPORT" and in_force(tables, subject)["mode"] != "IMPORT"
     if entering and not force and tables.rows(subject):
         message = f"{_scope(subject)} has versions, so it enters the IMPORT mode only by force"
         raise Refused(Code.NOT_PERMITTED, message)

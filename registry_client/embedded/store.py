@@ -9,9 +9,9 @@ from typing import Any, Self, cast
 from uuid import UUID
 
 from wiretag.registry_client.arguments import check_choice, check_context, check_subject, is_id
-from wiretag.registry_client.embedded import settings
 from wiretag.registry_client.embedded.database import Access, Database
 from wiretag.registry_client.embedded.history import History
+from wiretag.registry_client.embedded.settings import DEFAULT_LEVEL, change_settings, in_force
 from wiretag.registry_client.embedded.tables import Row, Tables
 from wiretag.registry_client.qualified import exported
 from wiretag.registry_client.store import (
@@ -43,7 +43,7 @@ class EmbeddedStore:
         check_context(context)
         self.path = path
         self.context = context
-        self._database = Database(path, level or settings.DEFAULT_LEVEL, timeout)
+        self._database = Database(path, level or DEFAULT_LEVEL, timeout)
         self._expected_level = level
 
     def within(self, context: str) -> Self:
@@ -175,14 +175,18 @@ class EmbeddedStore:
     def settings(self, subject: str | None, *, inherited: bool) -> dict[str, Any]:
         """Those set on this very subject, or with `inherited` all that are in force."""
         with self._tables("read", subject) as tables:
-            return settings.in_force(tables, subject) if inherited else tables.settings(subject)
+            return in_force(tables, subject) if inherited else tables.settings(subject)
 
     def configure(
         self, subject: str | None, changes: Mapping[str, str | None], *, force: bool = False
     ) -> None:
         """Change settings, whose values the caller has checked. None clears one."""
         with self._tables("create", subject) as tables:
-            settings.change(tables, subject, changes, force=force)
+            change_settings(tables, subject, changes, force=force)
+
+    def ping(self) -> None:
+        with self._tables("read"):
+            pass
 
     def close(self) -> None:
         self._database.close()
@@ -202,7 +206,7 @@ class EmbeddedStore:
 
     def _note_default(self, tables: Tables) -> None:
         """Others rely on the stored default, so a constructor's argument does not replace it."""
-        expected, stored = self._expected_level, settings.in_force(tables, None)["compatibility"]
+        expected, stored = self._expected_level, in_force(tables, None)["compatibility"]
         if expected not in (None, stored):
             self._expected_level = None
             log.warning(

@@ -1,6 +1,7 @@
 """Puts together the client of a registry on another machine. Loading it loads HTTP and TLS."""
 
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from wiretag.registry_client.remote.saved import SavedSchemas
 from wiretag.registry_client.remote.transport import Transport
 from wiretag.registry_client.store import Store
 from wiretag.serdes.compatibility import Level
+from wiretag.serdes.errors import RegistryError
 
 log = logging.getLogger("wiretag.registry")
 
@@ -31,12 +33,17 @@ def open_remote(
 ) -> tuple[Store, KnownSchemas]:
     """Does no I/O."""
     endpoints, context = parse_urls(urls, context)
-    transport = Transport(endpoints, Connections(credentials, tls), timeout)
+    https = any(each.url.startswith("https:") for each in endpoints)
+    transport = Transport(endpoints, Connections(credentials, tls, https=https), timeout)
     kind = ApicurioV6Store if endpoints[0].url.endswith(V6_PATH) else RestStore
     store = kind(transport, context, normalize=normalize)
     if level is not None:
         log.warning("compatibility=%r is only for an embedded store; use set_compatibility", level)
     if cache_dir is None:
         return store, KnownSchemas(store, timeout)
-    files = DiskCache(Path(cache_dir), (each.url for each in endpoints), context)
+    if not isinstance(cache_dir, str | os.PathLike):
+        raise RegistryError(f"cache_dir must be a folder's path, not {type(cache_dir).__name__}")
+    files = DiskCache(
+        Path(os.path.expanduser(cache_dir)), [each.url for each in endpoints], context
+    )
     return store, SavedSchemas(store, timeout, files)

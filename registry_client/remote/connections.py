@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 import threading
 import time
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ from queue import Empty, SimpleQueue
 
 import httpx2
 
-from wiretag.registry_client import deadline
+from wiretag.registry_client import deadline, forks
 from wiretag.registry_client.remote import workers
 from wiretag.registry_client.remote.endpoints import Credentials, Endpoint, Tls
 from wiretag.serdes.errors import RegistryError, RegistryUnavailable
@@ -30,12 +31,7 @@ _TOO_SLOW = "no full answer within the timeout"
 
 # Loading certificates holds OpenSSL's locks for a long while, so a fork waits for it.
 _setting_up = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_setting_up.acquire,
-        after_in_parent=_setting_up.release,
-        after_in_child=_setting_up.release,
-    )
+forks.wait_for(_setting_up)
 
 
 @dataclass(frozen=True)
@@ -57,9 +53,10 @@ class Answer:
 class Connections:
     """A pool for each process, made on first use. A forked child never touches its parent's."""
 
-    def __init__(self, credentials: Credentials, tls: Tls) -> None:
+    def __init__(self, credentials: Credentials, tls: Tls, *, https: bool) -> None:
         self._credentials = credentials
         self._tls = tls
+        self._https = https
         self._clients: dict[int, httpx2.Client] = {}
         self._closed = False
 
@@ -123,15 +120,15 @@ class Connections:
     def _client(self) -> httpx2.Client:
         with _setting_up:
             if os.getpid() not in self._clients:
-                self._clients[os.getpid()] = _new_client(self._tls)
+                self._clients[os.getpid()] = _new_client(self._tls.context(self._https))
             return self._clients[os.getpid()]
 
 
-def _new_client(tls: Tls) -> httpx2.Client:
+def _new_client(context: ssl.SSLContext) -> httpx2.Client:
     try:
         return httpx2.Client(
             headers=_HEADERS,
-            verify=tls.context(),
+            verify=context,
             follow_redirects=False,
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=8),
         )

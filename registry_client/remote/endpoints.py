@@ -51,7 +51,8 @@ class Credentials:
         token: str | Callable[[], str] | None,
         headers: Mapping[str, str] | None,
     ) -> None:
-        self.renewable = callable(token)
+        if not isinstance(headers, Mapping | None):
+            raise RegistryError("headers must be a mapping of names to values")
         self._renew = token if callable(token) else None
         self._headers = {name: _header(name, value) for name, value in (headers or {}).items()}
         self._authorization: str | None = None
@@ -73,6 +74,10 @@ class Credentials:
             headers["Authorization"] = authorization
         return headers
 
+    @property
+    def renewable(self) -> bool:
+        return self._renew is not None
+
     def refused(self) -> None:
         if self.renewable:
             self._authorization = None
@@ -89,18 +94,20 @@ class Tls:
         if self.key_file is not None and self.cert_file is None:
             raise RegistryError("key_file needs a cert_file")
 
-    def context(self) -> ssl.SSLContext:
+    def context(self, https: bool) -> ssl.SSLContext:
         option = "ca_file"
         try:
-            if self.ca_file is None:
-                context = httpx2.create_ssl_context()
-            else:
+            if self.ca_file is not None:
                 context = ssl.create_default_context(cafile=self.ca_file)
+            elif https:
+                context = httpx2.create_ssl_context()
+            else:  # The system's certificates take longer to load than many requests.
+                context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             option = "cert_file, key_file or key_password"
             if self.cert_file is not None:
                 # Given no password at all, OpenSSL would ask for one on the terminal.
                 context.load_cert_chain(self.cert_file, self.key_file, self.key_password or "")
-        except (OSError, ValueError) as error:
+        except (OSError, TypeError, ValueError) as error:
             raise RegistryError(f"cannot use the {option} in {self}: {error}") from None
         return context
 

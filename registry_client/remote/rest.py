@@ -54,19 +54,20 @@ class RestStore:
     def __init__(self, transport: Transport, context: str, *, normalize: bool) -> None:
         check_context(context)
         self._transport = transport
-        self._context = context
+        self.context = context
         self._normalize = normalize
         # A registry with no contexts refuses this form. It would ignore one in the query.
         self._root = "" if context == "." else f"/contexts/{_segment(context)}"
 
     def register(self, subject: str, document: Document) -> int:
-        path, schema, warnings = f"{_subject(subject)}/versions", document.origin, []
+        path = f"{_subject(subject)}/versions"
+        schema, warnings = document.origin, []
         if schema is not None and not schema.registry_can_judge:
             with IgnoreUnknown():
                 return self.lookup(subject, document).id
             warnings = judge(self, subject, schema)
         replaced = self._replaced_key(subject, document)
-        schema_id = self._offer(path, shapes.body(document), shapes.schema_id, self._normalize)
+        schema_id = self._offer(path, document.as_json(), shapes.schema_id, self._normalize)
         if not self._has_imports(schema_id, document):
             raise SchemaError(
                 f"the registry gave this schema the id {schema_id}, which it has with other "
@@ -80,7 +81,7 @@ class RestStore:
         return schema_id
 
     def lookup(self, subject: str, document: Document, *, deleted: bool = False) -> Entry:
-        path, body, read = _subject(subject), shapes.body(document), partial(shapes.entry, subject)
+        path, body, read = _subject(subject), document.as_json(), partial(shapes.entry, subject)
         entry = self._offer(path, body, read, self._normalize, deleted=deleted)
         if not self._has_imports(entry.id, document):
             raise Refused(Code.UNKNOWN_SCHEMA, f"the schema is not a version of {subject!r}")
@@ -92,7 +93,7 @@ class RestStore:
             self.lookup(subject, document)
             return Verdict(True)
         # One version at a time, since only Confluent has a route for all of them.
-        path, body = f"/compatibility{_subject(subject)}/versions", shapes.body(document)
+        path, body = f"/compatibility{_subject(subject)}/versions", document.as_json()
         verdicts = [
             self._offer(f"{path}/{number}", body, shapes.verdict, self._normalize, verbose=True)
             for number in judged_versions(self, subject, self.level(subject))
@@ -101,19 +102,23 @@ class RestStore:
         return Verdict(all(each.compatible for each in verdicts), tuple(messages))
 
     def restore(self, entry: Entry) -> None:
-        body = shapes.body(entry.document) | {"id": entry.id, "version": entry.version}
+        body = entry.document.as_json() | {"id": entry.id, "version": entry.version}
         given = self._offer(f"{_subject(entry.subject)}/versions", body, shapes.schema_id, False)
         if given != entry.id:
             raise Refused(Code.ID_MISMATCH, f"the registry gave the id {given}, not {entry.id}")
 
     def document(self, schema_id: int | UUID) -> Document:
+        def fetch(path: str) -> Document:
+            return self._transport.ask_around(
+                Request("GET", self._root + path, {}), shapes.document
+            )
+
         with IgnoreUnknown():
             if isinstance(schema_id, UUID):
-                path = f"/schemas/guids/{schema_id}"
-                if found := self._if_offered(lambda: self._ask("GET", path, shapes.document)):
+                if found := self._if_offered(lambda: fetch(f"/schemas/guids/{schema_id}")):
                     return found
             elif is_id(schema_id):
-                return self._ask("GET", f"/schemas/ids/{schema_id:d}", shapes.document)
+                return fetch(f"/schemas/ids/{schema_id:d}")
         raise Refused(Code.UNKNOWN_SCHEMA, f"there is no schema with id {schema_id}")
 
     def contexts(self) -> list[str]:
@@ -123,8 +128,8 @@ class RestStore:
 
     def subjects(self, *, deleted: bool = False) -> list[str]:
         listed = self._listing("/subjects", shapes.text, deleted)
-        names = (qualified.split(each, self._context) for each in listed)
-        return sorted(name for context, name in names if context == self._context)
+        names = (qualified.split(each, self.context) for each in listed)
+        return sorted(name for context, name in names if context == self.context)
 
     def versions(self, subject: str, *, deleted: bool = False) -> list[int]:
         if numbers := self._listing(f"{_subject(subject)}/versions", shapes.number, deleted):
@@ -133,11 +138,11 @@ class RestStore:
 
     def entry(self, subject: str, version: VersionNumber, *, deleted: bool = False) -> Entry:
         # A reference may name another context, and its own references then belong there too.
-        context, plain = qualified.split(str(subject), self._context)
-        check_subject(subject and plain)
+        context, plain = qualified.split(subject, self.context)
+        check_subject(plain)
         path = f"/subjects/{_segment(subject)}/versions/{_version(version)}"
         entry = self._ask("GET", path, partial(shapes.entry, subject), deleted=deleted)
-        if context == self._context:
+        if context == self.context:
             return entry
         return replace(entry, document=qualified.exported(entry.document, context))
 
@@ -163,6 +168,11 @@ class RestStore:
         path, body = _scoped("/mode", subject), {"mode": mode}
         if not self._if_offered(lambda: self._ask("PUT", path, shapes.mode, body, force=force)):
             raise Refused(Code.NOT_PERMITTED, "this registry's mode cannot be changed")
+
+    def ping(self) -> None:
+        # An id, since a consumer may not be allowed to ask for anything else.
+        with IgnoreUnknown():
+            self._ask("GET", f"/schemas/ids/{2**31 - 1}", shapes.document)
 
     def close(self) -> None:
         self._transport.close()
@@ -213,8 +223,7 @@ class RestStore:
         """None if the route is missing both before and after the registry proves to be there."""
         with suppress(NoSuchRoute):
             return ask()
-        with IgnoreUnknown():
-            self.document(2**31 - 1)
+        self.ping()
         with suppress(NoSuchRoute):
             return ask()
         return None

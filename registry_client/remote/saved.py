@@ -1,12 +1,11 @@
 """Falls back on the schemas in `cache_dir` while a registry is unavailable."""
 
 import logging
-import os
 import threading
 import time
 from weakref import WeakSet
 
-from wiretag.registry_client import deadline
+from wiretag.registry_client import deadline, forks
 from wiretag.registry_client.known import Id, KnownSchemas
 from wiretag.registry_client.references import resolver_for
 from wiretag.registry_client.remote import workers
@@ -90,10 +89,10 @@ class SavedSchemas(KnownSchemas):
 
     def _borrow(self, schema_id: Id, schema: Schema) -> None:
         with self._lock:
-            self._borrowed[schema_id] = schema
             if not self._confirming:
                 workers.start(self._confirm_all)
                 self._confirming = True
+            self._borrowed[schema_id] = schema
 
     def _confirm_all(self) -> None:
         while True:
@@ -132,5 +131,4 @@ def _after_fork() -> None:
 
 
 _with_files = WeakSet[SavedSchemas]()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+forks.in_child(_after_fork)

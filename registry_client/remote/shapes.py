@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from wiretag.registry_client.arguments import is_id
 from wiretag.registry_client.remote.transport import printable
@@ -10,16 +10,6 @@ from wiretag.registry_client.store import Document, Entry, Mode, Reference, Verd
 from wiretag.serdes.compatibility import LEVELS, Level
 
 T = TypeVar("T")
-
-
-def body(document: Document) -> dict[str, Any]:
-    optional = {
-        "references": [vars(each) for each in document.references] or None,
-        "metadata": document.metadata and json.loads(document.metadata),
-        "ruleSet": document.rule_set and json.loads(document.rule_set),
-    }
-    present = {name: value for name, value in optional.items() if value is not None}
-    return {"schema": document.text, "schemaType": document.schema_type} | present
 
 
 def document(data: object) -> Document:
@@ -48,7 +38,9 @@ def verdict(data: object) -> Verdict:
 
 def level(data: object) -> Level:
     found = _member(data, "compatibilityLevel") or _member(data, "compatibility")
-    return LEVELS[LEVELS.index(cast(Level, found))]
+    if found not in LEVELS:
+        raise ValueError
+    return cast(Level, found)
 
 
 def mode(data: object) -> Mode:
@@ -71,6 +63,7 @@ def list_of(read: Callable[[object], T]) -> Callable[[object], list[T]]:
 
 def _reference(data: object) -> Reference:
     name, subject = (text(_member(data, key)) for key in ("name", "subject"))
+    subject.encode()  # It must be fit for a URL.
     return Reference(name, subject, _exactly(int, _member(data, "version")))
 
 

@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from wiretag.registry_client import deadline
@@ -15,6 +16,7 @@ T = TypeVar("T")
 
 PAUSES = (0.1, 0.4, 1.6)
 """The longest wait before each further round of the URLs, in seconds."""
+SECOND_OPINION_SECONDS = 2.0
 _LONGEST_HOLD = 60
 _MESSAGE_LENGTH = 8000
 
@@ -60,6 +62,17 @@ class Transport:
                 if pause is None or pause >= deadline.remaining():
                     raise RegistryUnavailable(_outage(request, failures))
                 time.sleep(pause)
+
+    def ask_around(self, request: Request, read: Callable[[Any], T]) -> T:
+        """As `ask`, but a replica may lag, so a refusal stands only if no URL knows better."""
+        with deadline.within(self._timeout):
+            try:
+                return self.ask(request, read)
+            except Refused:
+                for endpoint in self._endpoints if len(self._endpoints) > 1 else ():
+                    with suppress(RegistryError), deadline.within(SECOND_OPINION_SECONDS):
+                        return self._attempt(endpoint, request, read)
+                raise
 
     def close(self) -> None:
         self._connections.close()

@@ -4,18 +4,17 @@ They are parked for reuse and never end: a thread takes one of OpenSSL's locks a
 after `join` has returned, and a child forked at that moment would wait for the lock for ever.
 """
 
-import os
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 
+from wiretag.registry_client import forks
 from wiretag.serdes.errors import RegistryUnavailable
 
 Work = Callable[[], object]
 
 _parked: list[SimpleQueue[Work]] = []
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_parked.clear)
+forks.in_child(_parked.clear)
 
 
 def start(work: Work) -> None:

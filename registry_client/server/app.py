@@ -20,7 +20,13 @@ from wiretag.registry_client.server.call import Call
 from wiretag.registry_client.server.guard import Guard
 from wiretag.registry_client.server.routes import ROUTES, Handler
 from wiretag.registry_client.store import Code, Refused
-from wiretag.serdes.errors import IncompatibleSchema, RegistryError, SchemaError
+from wiretag.serdes.errors import (
+    IncompatibleSchema,
+    MissingExtra,
+    RegistryError,
+    SchemaError,
+    WiretagError,
+)
 
 log = logging.getLogger("wiretag.server")
 
@@ -45,7 +51,7 @@ def create_app(store: EmbeddedStore, guard: Guard) -> ASGIApp:
     app = Starlette(
         routes=[Route("/health", partial(_health, store)), *routes],
         exception_handlers=dict.fromkeys(
-            [RegistryError, SchemaError, HTTPException, msgspec.DecodeError, Exception], _failure
+            [WiretagError, HTTPException, msgspec.DecodeError, Exception], _failure
         ),
     )
     app.router.redirect_slashes = False
@@ -119,6 +125,8 @@ def _explained(error: Exception) -> tuple[int, str]:
             return Code.INCOMPATIBLE, str(error)
         case SchemaError():
             return Code.BAD_SCHEMA, str(error)
+        case MissingExtra():
+            return Code.BAD_SCHEMA, f"on the registry's server, {error}"
         case HTTPException():
             return error.status_code, error.detail
         case msgspec.DecodeError():

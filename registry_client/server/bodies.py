@@ -1,6 +1,5 @@
 """The JSON and the query strings of Confluent's REST API."""
 
-import json
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -69,18 +68,9 @@ class ModeBody(msgspec.Struct):
     mode: str = ""
 
 
-def document_json(document: Document) -> dict[str, Any]:
-    optional = {
-        "references": document.references or None,
-        "metadata": document.metadata and json.loads(document.metadata),
-        "ruleSet": document.rule_set and json.loads(document.rule_set),
-    }
-    return {"schemaType": document.schema_type, "schema": document.text} | present(optional)
-
-
 def entry_json(entry: Entry) -> dict[str, Any]:
     place = {"subject": entry.subject, "version": entry.version, "id": entry.id, "guid": entry.guid}
-    return place | document_json(entry.document)
+    return place | entry.document.as_json()
 
 
 def present(fields: dict[str, T | None]) -> dict[str, T]:

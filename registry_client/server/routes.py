@@ -10,13 +10,7 @@ import msgspec
 from wiretag.registry_client.arguments import check_choice
 from wiretag.registry_client.embedded.tables import Row
 from wiretag.registry_client.qualified import split
-from wiretag.registry_client.server.bodies import (
-    ConfigBody,
-    ModeBody,
-    SchemaBody,
-    document_json,
-    present,
-)
+from wiretag.registry_client.server.bodies import ConfigBody, ModeBody, SchemaBody, present
 from wiretag.registry_client.server.call import Call, full_name
 from wiretag.registry_client.store import Code, Entry, Refused, Verdict
 from wiretag.serdes.errors import SchemaError
@@ -94,7 +88,7 @@ def schemas(call: Call) -> list[Json]:
 
 def schema(call: Call) -> Json:
     row, document = call.store.find(call.guid if "guid" in call.path else call.id)
-    return {"guid": UUID(bytes=row.guid)} | document_json(call.portable(document, row.context))
+    return {"guid": UUID(bytes=row.guid)} | call.portable(document, row.context).as_json()
 
 
 def versions_with_id(call: Call) -> list[Json]:
@@ -124,10 +118,10 @@ def set_config(call: Call) -> Json:
     level = (body.compatibility or body.compatibility_level or "").upper()
     if level or body.normalize is None:
         check_choice("compatibility", level)
-    normalize = {True: "true", False: "false", None: None}[body.normalize]
+    normalize = None if body.normalize is None else str(body.normalize).lower()
     changes = present({"compatibility": level or None, "normalize": normalize})
     call.store.configure(call.subject or None, changes)
-    return present({"compatibility": level or None, "normalize": body.normalize})
+    return changes | present({"normalize": body.normalize})
 
 
 def clear_config(call: Call) -> Json:

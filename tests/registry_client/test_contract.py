@@ -9,7 +9,7 @@ import pytest
 from tests.registry_client.schemas import diamond, order, record
 from wiretag.registry_client import Code, Refused, Registry, Verdict
 from wiretag.serdes.avro import Avro
-from wiretag.serdes.compatibility import LEVELS
+from wiretag.serdes.compatibility import LEVELS, check
 from wiretag.serdes.errors import IncompatibleSchema, RegistryError, SchemaError, UnknownSchema
 
 
@@ -131,8 +131,14 @@ def test_bad_arguments(registry):
     registry.register("orders", order(1))
     for number in (0, "first", 2**70):
         assert refusal(registry.version, "orders", number) == Code.BAD_VERSION
-    for subject in ("", "a\0b", "\ud800", None, ":.other:orders"):
+    for subject in ("", "a\0b", "\ud800", None, ["orders"], ":.other:orders"):
         assert refusal(registry.register, subject, order(1)) == Code.BAD_SUBJECT
+        assert refusal(registry.version, subject) == Code.BAD_SUBJECT
+    for schema_id in (str(registry.version("orders").id), 1.0, [1]):
+        with pytest.raises(RegistryError, match="an int or a UUID"):
+            registry.schema(schema_id)
+    with pytest.raises(RegistryError, match="must be a Registry"):
+        registry.copy_to("memory://")
     assert refusal(registry.set_compatibility, "NONE", "") == Code.BAD_SUBJECT
     assert refusal(registry.set_compatibility, "SIDEWAYS") == Code.BAD_LEVEL
     with pytest.raises(SchemaError, match="got str"):
@@ -182,7 +188,11 @@ def test_a_new_version_of_a_key_is_logged(registry, caplog):
         registry.register("orders-key", schema)
         # A server in this process logs it too, from its own thread.
         ours = [each.message for each in caplog.records if each.threadName == "MainThread"]
-        assert ["partitions" in each for each in ours] == [True] * warned
+        assert len(ours) == warned
+        for warning in ours:
+            [finding] = check(second, first, key=True).findings
+            for part in ("'orders-key'", finding.rule.id, finding.detail, finding.rule.fix):
+                assert part in warning
 
 
 def test_ping_and_close(registry, url):

@@ -87,6 +87,24 @@ def test_the_targets_other_subjects_keep_their_level(source, target):
     ]
 
 
+def test_the_targets_other_contexts_keep_the_level_that_they_inherit(source, target, faulty):
+    theirs = Registry(faulty.url, context=".theirs")
+    theirs.register("a", record("Theirs"))
+    source.copy_to(target)
+    assert [theirs.compatibility("a"), target.compatibility("again")] == ["FULL_TRANSITIVE", "FULL"]
+
+
+def test_a_schema_that_was_deleted_with_its_imports_and_registered_again(target):
+    source = Registry("memory://")
+    schema_id = source.register("invoices", diamond())
+    for subject in ("invoices", "Price", "Tax", "Money"):
+        source.delete(subject)
+    source.register("invoices", diamond())
+    assert [source.copy_to(target).added for _ in range(2)] == [8, 0]
+    assert target.schema(schema_id) == diamond()
+    assert [each.number for each in target.history("invoices")] == [2]
+
+
 def test_a_real_registry_that_cannot_import_is_refused(source, foreign_registry):
     target = Registry(foreign_registry.url)
     before = target.subjects()

@@ -23,16 +23,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 forking = multiprocessing.get_context("fork")
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "schemas.db"
-
-
-@pytest.fixture
-def url(path):
-    return f"sqlite:///{path}"
-
-
 def in_processes(count, work):
     """What `work(n)` returns or raises in each of `count` children that start together."""
     start, results = forking.Barrier(count), forking.Queue()

@@ -27,16 +27,6 @@ from wiretag.serdes.rules import Mismatch, Rule
 ORDER_ID, INVOICE_ID = 136034485, 839248180
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "schemas #1?%41.db"
-
-
-@pytest.fixture
-def url(path):
-    return f"sqlite:///{path}"
-
-
 def run_sql(path, script):
     with closing(sqlite3.connect(path)) as connection:
         connection.executescript(script)
@@ -89,16 +79,6 @@ def test_findings_that_break_nothing_are_logged(monkeypatch, caplog):
         registry.register("orders", order(n))
     [warning] = caplog.messages
     assert "against version 1: mild at id" in warning
-
-
-def test_a_new_version_of_a_key_is_logged(caplog):
-    registry = Registry("memory://")
-    for doc in ("", "", "only a doc"):
-        registry.register("orders-key", record("Key", id="string", doc=doc))
-        registry.register("orders-value", record("Key", id="string", doc=doc))
-    [warning] = caplog.messages
-    assert "'orders-key'" in warning
-    assert "partitions" in warning
 
 
 def test_the_constructors_level_starts_a_new_store(url):
@@ -193,13 +173,6 @@ def test_a_locked_file_times_out_but_warm_ids_still_answer(url, path):
         with pytest.raises(RegistryUnavailable, match="locked"):
             registry.subjects()
     assert registry.subjects() == ["a"]
-
-
-def test_a_closed_registry_says_so():
-    with Registry("memory://") as registry:
-        registry.register("a", order(1))
-    with pytest.raises(RegistryError, match="closed"):
-        registry.subjects()
 
 
 def test_the_cache_is_bounded(url, path, monkeypatch):

@@ -10,7 +10,6 @@ import trustme
 from cryptography.hazmat.primitives import serialization
 
 from tests.registry_client.schemas import order
-from tests.services.containers import free_port
 from tests.services.faulty import FaultyRegistry, disconnect, forward, hang, reply
 from tests.services.served import ServedRegistry
 from wiretag import Registry
@@ -70,6 +69,14 @@ def test_extra_headers_are_sent(faulty):
     assert faulty.requests[0].headers["target-sr-cluster"] == "lsrc-1"
 
 
+def test_the_environments_proxy_is_used_unless_it_exempts_the_host(faulty, monkeypatch):
+    faulty.always = reply(200, ["through the proxy"])
+    monkeypatch.setenv("http_proxy", faulty.url)
+    for exempt, subjects in [("other.test", ["through the proxy"]), ("127.0.0.1", [])]:
+        monkeypatch.setenv("no_proxy", exempt)
+        assert Registry(faulty.behind).subjects() == subjects
+
+
 @pytest.mark.parametrize("status", [301, 302, 307])
 def test_a_redirect_is_not_followed(faulty, status):
     with FaultyRegistry(faulty.behind) as elsewhere:
@@ -96,10 +103,10 @@ def leaky_token():
 
 @pytest.mark.parametrize("fault", [reply(401), reply(502), reply(404, {}), disconnect, hang, None])
 @pytest.mark.parametrize("kind", ["url", "basic_auth", "token"])
-def test_a_secret_is_never_shown(faulty, caplog, kind, fault):
+def test_a_secret_is_never_shown(faulty, dead_url, caplog, kind, fault):
     caplog.set_level(logging.DEBUG)
     faulty.always = fault
-    url = faulty.url if fault else f"http://127.0.0.1:{free_port()}"
+    url = faulty.url if fault else dead_url
     options = {"url": {}, "basic_auth": {kind: ("me", SECRET)}, "token": {kind: SECRET}}[kind]
     registry = Registry(url if options else with_login(url, f"me:{SECRET}"), timeout=0.3, **options)
     with pytest.raises(RegistryError) as caught:
@@ -134,6 +141,9 @@ def test_a_secret_is_never_shown(faulty, caplog, kind, fault):
         ("{}", {"token": leaky_token}, "token function raised OSError"),
         ("{}", {"headers": {"X-Key": f"{SECRET}\0"}}, "one line"),
         ("{}", {"ca_file": "missing.pem", "key_password": SECRET}, "missing.pem"),
+        ("{}", {"headers": [("X-Key", SECRET)]}, "mapping"),
+        ("{}", {"ca_file": 5}, "cannot use the ca_file"),
+        ("{}", {"cache_dir": True}, "cache_dir must be"),
         ("{}", {"key_file": "key.pem"}, "needs a cert_file"),
     ],
 )
@@ -168,6 +178,14 @@ def test_a_private_authority_must_be_named(faulty, authority, ca_file):
             Registry(server.url, token=SECRET).ping()
         assert server.requests == []
         assert Registry(server.url, ca_file=ca_file).subjects() == []
+
+
+def test_the_systems_authorities_apply_if_any_url_is_https(
+    faulty, dead_url, authority, ca_file, monkeypatch
+):
+    monkeypatch.setenv("SSL_CERT_FILE", str(ca_file))
+    with FaultyRegistry(faulty.behind, server_context(authority)) as server:
+        assert Registry([dead_url, server.url]).subjects() == []
 
 
 def test_the_certificate_must_be_this_hosts(faulty, authority, ca_file):

@@ -5,7 +5,9 @@ import shutil
 import sys
 import threading
 import time
+from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -25,13 +27,11 @@ def holding(schema):
     return reply(200, {"schema": schema.text})
 
 
-class Watcher:
-    def __init__(self, registry):
-        self.told = threading.Event()
-        registry.watch(self.forget)
-
-    def forget(self):
-        self.told.set()
+def watching(registry):
+    """An event that is set once the registry doubts its earlier answers."""
+    told = threading.Event()
+    registry.watch(told.set)
+    return told
 
 
 @pytest.fixture
@@ -118,15 +118,48 @@ def test_an_outage_that_follows_half_an_answer_does_not_revive_the_old_schema(fa
 def test_a_schema_from_the_files_gives_way_once_the_registry_is_back(faulty, start, lost):
     start(holding(order(1))).schema(1)
     registry = start(DOWN)
-    watcher = Watcher(registry)
+    told = watching(registry)
     assert registry.schema(1) == order(1)
     faulty.always = UNKNOWN if lost else holding(order(2))
-    assert watcher.told.wait(60)
+    assert told.wait(60)
     if lost:
         with pytest.raises(UnknownSchema):
             registry.schema(1)
     else:
         assert registry.schema(1) == order(2)
+
+
+def test_a_watcher_that_fails_leaves_no_borrowed_schema_unchecked(faulty, start, caplog):
+    @dataclass
+    class Unhashable:
+        def fail(self):
+            raise KeyError("a fault of the watcher's")
+
+    before = start(holding(order(1)))
+    assert before.schema(1) == before.schema(2)
+    registry, watcher, told = start(DOWN), Unhashable(), threading.Semaphore(0)
+    registry.watch(watcher.fail)
+    registry.watch(lambda: told.release())
+    assert registry.schema(1) == registry.schema(2) == order(1)
+    faulty.always = UNKNOWN
+    for _ in range(2):
+        assert told.acquire(timeout=20)
+    for schema_id in (1, 2):
+        with pytest.raises(UnknownSchema):
+            registry.schema(schema_id)
+    assert "a fault of the watcher's" in caplog.text
+
+
+def test_nothing_is_borrowed_that_no_thread_can_check(start, monkeypatch):
+    def no_thread(work):
+        raise RegistryUnavailable("cannot start a thread")
+
+    start(holding(order(1))).schema(1)
+    registry = start(DOWN)
+    monkeypatch.setattr(saved, "workers", SimpleNamespace(start=no_thread))
+    for _ in range(2):
+        with pytest.raises(RegistryUnavailable):
+            registry.schema(1)
 
 
 def test_a_deserializer_gives_up_a_schema_from_the_files_too(faulty, start):
@@ -144,13 +177,13 @@ def test_a_deserializer_gives_up_a_schema_from_the_files_too(faulty, start):
 def test_a_schema_that_the_registry_confirms_stays_and_is_not_asked_for_again(faulty, start):
     start(holding(order(1))).schema(1)
     registry = start(DOWN)
-    watcher, borrowed = Watcher(registry), registry.schema(1)
+    told, borrowed = watching(registry), registry.schema(1)
     faulty.always = holding(order(1))
     while registry._known._confirming:
         time.sleep(0.01)
     faulty.requests.clear()
     assert registry.schema(1) == borrowed
-    assert not watcher.told.is_set()
+    assert not told.is_set()
     assert faulty.requests == []
 
 
@@ -158,13 +191,13 @@ def test_a_schema_that_the_registry_confirms_stays_and_is_not_asked_for_again(fa
 def test_a_forked_child_does_not_keep_a_schema_from_the_files(faulty, start):
     start(holding(order(1))).schema(1)
     registry = start(DOWN)
-    watcher = Watcher(registry)
+    told = watching(registry)
     registry.schema(1)
     forking = multiprocessing.get_context("fork")
     back = forking.Event()
     child = forking.Process(
         target=lambda: sys.exit(
-            not (back.wait(60) and watcher.told.is_set() and registry.schema(1) == order(2))
+            not (back.wait(60) and told.is_set() and registry.schema(1) == order(2))
         )
     )
     child.start()
@@ -225,6 +258,14 @@ def test_a_file_under_another_ids_name_is_a_miss(start, tmp_path):
     path.rename(path.with_stem("2"))
     with pytest.raises(RegistryUnavailable):
         start(DOWN).schema(2)
+
+
+def test_a_tilde_is_the_home_folder(faulty, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    faulty.always = holding(order(1))
+    Registry(faulty.url, cache_dir="~/cache").schema(1)
+    assert [path.parents[1] for path in files(tmp_path)] == [tmp_path / "home/cache"]
 
 
 def test_a_folder_that_cannot_be_written_costs_only_a_warning(start, tmp_path, caplog):

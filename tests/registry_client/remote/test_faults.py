@@ -16,7 +16,6 @@ from uuid import UUID
 import pytest
 
 from tests.registry_client.schemas import diamond, order, record
-from tests.services.containers import free_port
 from tests.services.faulty import (
     FaultyRegistry,
     delay,
@@ -31,7 +30,9 @@ from tests.services.faulty import (
 )
 from wiretag import AsyncDeserializer, Avro, Deserializer, MessageContext, Registry, Serializer
 from wiretag.registry_client import known
+from wiretag.registry_client.remote import transport
 from wiretag.serdes.errors import (
+    DecodeError,
     IncompatibleSchema,
     RegistryError,
     RegistryUnavailable,
@@ -135,11 +136,17 @@ def test_a_shared_reference_is_fetched_once(faulty, registry):
     assert len(faulty.requests) == 4
 
 
-def test_1000_messages_with_an_unknown_id_make_one_request(faulty, registry, monkeypatch):
-    monkeypatch.setattr(known, "UNKNOWN_SECONDS", 600)
-    deserialize = Deserializer(registry)
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [(forward, "no schema with that id"), (reply(200, {"schema": "{"}), "schema is unusable")],
+)
+def test_1000_messages_with_an_id_of_no_use_make_one_request(
+    faulty, registry, monkeypatch, answer, reason
+):
+    monkeypatch.setattr(known, "FAILURE_SECONDS", 600)
+    faulty.always, deserialize = answer, Deserializer(registry)
     for _ in range(1000):
-        with pytest.raises(UnknownSchema):
+        with pytest.raises(DecodeError, match=f"schema id 7: .*{reason}"):
             deserialize(b"\0\0\0\0\7\0")
     assert len(faulty.requests) == 1
 
@@ -154,7 +161,7 @@ def test_an_unknown_id_is_remembered_only_briefly(faulty, registry):
 
 
 def test_an_id_that_we_register_is_known_at_once(registry, monkeypatch):
-    monkeypatch.setattr(known, "UNKNOWN_SECONDS", 600)
+    monkeypatch.setattr(known, "FAILURE_SECONDS", 600)
     with pytest.raises(UnknownSchema):
         registry.schema(Registry("memory://").register("orders", order(1)))
     assert registry.schema(registry.register("orders", order(1))) == order(1)
@@ -181,6 +188,16 @@ def test_the_deadline_is_on_the_whole_call(faulty, call):
     faulty.always = delay(0.15)
     with pytest.raises(RegistryUnavailable, match="timeout"):
         call(Registry(faulty.url, timeout=0.4), schema_id)
+
+
+def test_the_deadline_covers_the_several_requests_that_set_a_level_on_apicurio(faulty):
+    def slowly(handler):
+        time.sleep(0.15)
+        reply(200, {"compatibility": next(levels)})(handler)
+
+    levels, faulty.always = iter(["NONE", "FULL", "NONE"]), slowly
+    with pytest.raises(RegistryUnavailable, match="timeout"):
+        Registry(f"{faulty.url}/apis/ccompat/v6", timeout=0.4).set_compatibility("NONE", "a")
 
 
 def test_an_endless_answer_is_cut_off(faulty, registry):
@@ -214,6 +231,9 @@ NOT_A_REGISTRY = {
     "registry's failure": reply(500, {"error_code": 50001, "message": "store"}),
     "other JSON": reply(200, {"status": "ok"}),
     "wrong types": reply(200, {"schema": 5, "id": "5", "compatibilityLevel": []}),
+    "half a character": reply(
+        200, {"schema": "{}", "references": [{"name": "a", "subject": ":.\ud800:a", "version": 1}]}
+    ),
     "deep JSON": reply(200, b"[" * 100_000),
     "not UTF-8": reply(200, b'"\xff"'),
     "bad Retry-After": reply(503, Retry_After="soon"),
@@ -296,20 +316,47 @@ def test_a_fetch_holds_up_no_other_id(faulty, registry, schema_id):
 
 
 @pytest.mark.parametrize("fault", [hang, reply(503), reply(404, {}), reply(429, Retry_After=50)])
-def test_the_next_url_takes_over_and_stays(faulty, schema_id, fault):
+def test_the_next_url_takes_over_and_stays(faulty, dead_url, schema_id, fault):
     with FaultyRegistry(faulty.behind) as broken:
         broken.always = fault
-        urls = [f"http://127.0.0.1:{free_port()}", broken.url, faulty.url]
+        urls = [dead_url, broken.url, faulty.url]
         registry = Registry(urls, timeout=4)
         assert registry.schema(schema_id) == order(1)
         assert registry.subjects() == ["orders"]
         assert len(broken.requests) == 1
 
 
-def test_an_outage_names_each_url_and_its_fault(faulty):
-    faulty.always, dead = reply(502), f"http://127.0.0.1:{free_port()}"
-    with pytest.raises(RegistryUnavailable, match=f"{dead}: .*refused.*{faulty.url}: HTTP 502"):
-        Registry([dead, faulty.url]).ping()
+@pytest.mark.parametrize("by_guid", [False, True])
+def test_a_replica_that_lags_does_not_make_an_id_unknown(faulty, dead_url, monkeypatch, by_guid):
+    monkeypatch.setattr(transport, "SECOND_OPINION_SECONDS", SLACK)
+    faulty.direct.register("invoices", diamond())
+    entry = faulty.store.entry("invoices", 1)
+    with FaultyRegistry() as lagging:
+        registry = Registry([lagging.url, dead_url, faulty.url])
+        assert registry.schema(entry.guid if by_guid else entry.id) == diamond()
+
+
+def test_a_replica_that_hangs_holds_up_neither_an_unknown_id_nor_a_ping(faulty, monkeypatch):
+    monkeypatch.setattr(transport, "SECOND_OPINION_SECONDS", 0.1)
+    faulty.always = hang
+    registry = Registry([faulty.behind, faulty.url], timeout=3600)
+    registry.ping()
+    assert faulty.requests == []
+    with taking(0, SLACK), pytest.raises(UnknownSchema):
+        registry.schema(7)
+
+
+def test_a_lost_reference_is_named_and_is_no_fault_of_the_message(faulty, registry):
+    references = [{"name": "Price", "subject": "prices", "version": 3}]
+    faulty.cue(reply(200, {"schema": diamond().text, "references": references}))
+    with pytest.raises(RegistryError, match="refers to version 3 of 'prices'"):
+        Deserializer(registry)(b"\0\0\0\0\7\0")
+
+
+def test_an_outage_names_each_url_and_its_fault(faulty, dead_url):
+    faulty.always = reply(502)
+    with pytest.raises(RegistryUnavailable, match=f"{dead_url}: .*refused.*{faulty.url}: HTTP 502"):
+        Registry([dead_url, faulty.url]).ping()
 
 
 @pytest.mark.parametrize("pages", [True, False])

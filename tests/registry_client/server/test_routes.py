@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 from urllib.parse import quote
 from uuid import UUID
 
@@ -292,3 +293,10 @@ def test_metadata_and_rule_sets_are_kept_and_are_part_of_what_a_schema_says(api)
     other = api.register("a", order(1), metadata={"properties": {"z": "3"}})
     assert len({entry["id"], other["id"], api.register("b", order(1))["id"]}) == 3
     assert api("POST", "/subjects/a", body(order(1), **extras)) == entry
+
+
+def test_a_format_whose_libraries_the_server_lacks_is_no_outage(api, monkeypatch):
+    monkeypatch.setitem(sys.modules, "wiretag.serdes.protobuf", None)
+    schema = body('syntax = "proto3"; message A {}', schemaType="PROTOBUF")
+    assert api.refusal("POST", "/subjects/a/versions", schema) == 42201
+    assert "wiretag[protobuf]" in api.message

@@ -1,0 +1,16 @@
+"""What must happen around a fork, on systems that have one."""
+
+import os
+from collections.abc import Callable
+from threading import Lock, RLock
+
+_register = getattr(os, "register_at_fork", lambda **hooks: None)
+
+
+def wait_for(lock: "Lock | RLock") -> None:
+    """A fork happens only while no other thread holds `lock`."""
+    _register(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+
+
+def in_child(call: Callable[[], object]) -> None:
+    _register(after_in_child=call)
