@@ -54,7 +54,8 @@ cdef class Field:
         self.repeated, self.packed = descriptor.is_repeated, descriptor.is_packed
         self.required = descriptor.is_required
         self.is_map = self.repeated and message is not None and message.is_entry
-        self.form = None if message is None else FORMS.get(message.name)
+        if message is not None and message.descriptor.file.name.startswith("google/protobuf/"):
+            self.form = FORMS.get(message.name)
         oneof = descriptor.containing_oneof
         self.oneof = oneof.name if oneof is not None and len(oneof.fields) > 1 else None
         if not self.repeated and message is None:

@@ -91,9 +91,8 @@ def _of_message(place: Place, between: Sequence[File]) -> Iterator[Mismatch]:
 
     def at(field: Field, rule: Rule, detail: str, values: dict[Field, list[Any]]) -> Mismatch:
         show = place.refused if rule in (NAME_CHANGED, MAY_NOT_FIT) else place.misread
-        return Mismatch(
-            rule, join_path(place.path, match.step(field)), detail, partial(show, values)
-        )
+        path = join_path(place.path, match.step(field))
+        return Mismatch(rule, path, detail, partial(show, values))
 
     for pair in match.pairs:
         if pair.writer.signature != pair.reader.signature:
@@ -150,15 +149,12 @@ def _of_pair(pair: Pair) -> Found:
 
 
 def _of_closed(writer: Field, enum: Enum) -> Found:
-    lacking = (
-        {n: s for n, s in writer.enum.symbols.items() if n not in enum.symbols}
-        if writer.enum
-        else {}
-    )
+    written = writer.enum.symbols if writer.enum else {}
+    lacking = sorted(symbol for number, symbol in written.items() if number not in enum.symbols)
     unnamed = next(n for n in range(len(enum.symbols) + 1) if n not in enum.symbols)
     if lacking:
-        detail = f"the reader's closed {enum.name} lacks {', '.join(lacking.values())}"
-        yield SYMBOL_MISSING, detail, [min(lacking.values())]
+        detail = f"the reader's closed {enum.name} lacks {', '.join(lacking)}"
+        yield SYMBOL_MISSING, detail, lacking[:1]
     elif unnamed <= numbers_of(writer).highest:
         value = bool(unnamed) if writer.type_name == "bool" else unnamed
         yield SYMBOL_MISSING, f"the reader's closed {enum.name} lacks {unnamed}", [value]
@@ -177,13 +173,15 @@ def _defaults_differ(writer: Field, reader: Field) -> bool:
 def _reuses(pair: Pair, message: Message, between: Sequence[File]) -> Found:
     """A number with a new name was reused if some version had no use for it, and else renamed."""
     writer, reader, _ = pair
-    versions = [file.messages[message.name] for file in between if message.name in file.messages]
-    fields = [each.by_number.get(writer.number) for each in versions]
-    if writer.name != reader.name and None in fields:
-        yield TAG_REUSED, f"number {writer.number} is the writer's {writer.name}", [None]
+    versions = (file.messages[message.name] for file in between if message.name in file.messages)
+    fields = (each.by_number.get(writer.number) for each in versions)
+    if writer.name != reader.name:
+        if None in fields:
+            yield TAG_REUSED, f"number {writer.number} is the writer's {writer.name}", [None]
     elif writer.enum and reader.enum:
-        enums = [each.enum for each in fields if each and each.enum]
-        for number, symbol in writer.enum.symbols.items():
-            other = reader.enum.symbols.get(number, symbol)
-            if other != symbol and any(number not in each.symbols for each in enums):
-                yield TAG_REUSED, f"the writer's {symbol} is read as {other}", [symbol]
+        written, read = writer.enum.symbols, reader.enum.symbols
+        renamed = [n for n, symbol in written.items() if read.get(n, symbol) != symbol]
+        enums = [each.enum for each in fields if each and each.enum] if renamed else []
+        for n in renamed:
+            if any(n not in each.symbols for each in enums):
+                yield TAG_REUSED, f"the writer's {written[n]} is read as {read[n]}", [written[n]]

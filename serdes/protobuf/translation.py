@@ -37,6 +37,7 @@ class Translation(ABC):
             match: [pair for pair in match.pairs if pair.inner in matches or self._differs(pair)]
             for match in matches
         }
+        self._watched = {match: _watched(match, pairs) for match, pairs in self._careful.items()}
         self.needed = bool(matches)
 
     @abstractmethod
@@ -54,9 +55,9 @@ class Translation(ABC):
             return body
         if depth >= limits.depth:
             raise DecodeError(f"it is nested more than {limits.depth} deep (limits.depth)")
-        spans = _by_number(match.writer, body)
+        spans = _by_number(match.writer, split(body, self._watched[match]))
         self._edit(match, spans, depth, passed)
-        return join(chain.from_iterable(map(spans.__getitem__, sorted(spans))))
+        return join(chain.from_iterable(spans.values()))
 
     def _converted(self, pair: Pair, items: Items, depth: int, passed: set[str]) -> Items:
         converted: Items = []
@@ -108,9 +109,8 @@ class Inward(Translation):
             passed.update(join_path(step + "[]" * reader.repeated, path) for path in within)
             if len(seen) < len(items):
                 passed.add(step)
-            if len(seen) < len(items) or (
-                reader.implicit > writer.implicit and seen and not seen[0]
-            ):
+            zero_was_set = reader.implicit and not writer.implicit and seen and not seen[0]
+            if len(seen) < len(items) or zero_was_set:
                 stash.append((_STASH, SIZED, join(_spans(writer, items))))
         _chosen(match.reader, spans)
 
@@ -138,23 +138,24 @@ class Outward(Translation):
     def _edit(self, match: Match, spans: Spans, depth: int, passed: set[str]) -> None:
         for own in match.unseen:
             _drop_own(own, spans.pop(own.number, []))
-        shown = {pair.reader.number: spans.get(pair.reader.number, []) for pair in match.pairs}
+        shown = {number: its for number, its in spans.items() if number in match.writer.by_number}
         stash: Spans = {}
         for _, _, payload in spans.pop(_STASH, []):
-            stash |= _by_number(match.reader, payload)
+            stash |= _by_number(match.reader, split(payload))
         for pair in self._careful[match]:
             number = pair.reader.number
             try:
-                items = self._field(pair, shown[number], stash.get(number, []), depth)
+                items = self._field(pair, shown.get(number, []), stash.get(number, []), depth)
             except ValueFault as error:
                 raise error.in_field(match.step(pair.writer)) from None
             spans[number] = _spans(pair.reader, items)
         # A member that the handler set takes the place of one that it could not see.
         chosen = _chosen(match.reader, shown)
-        for each in match.reader.fields:
+        for each in filter(None, map(match.reader.by_number.get, spans)):
             if each.oneof and chosen.get(each.oneof, each) is not each:
-                spans.pop(each.number, None)
-            if each.required and not spans.get(each.number):
+                spans[each.number] = []
+        for each in match.reader.required:
+            if not spans.get(each.number):
                 raise EncodeError("the field is required, and not set", each.name)
 
     def _field(self, pair: Pair, shown: list[Span], stashed: list[Span], depth: int) -> Items:
@@ -202,10 +203,17 @@ def _chosen(message: Message, spans: Spans) -> dict[str, Field]:
     return chosen
 
 
-def _by_number(message: Message, body: bytes) -> Spans:
+def _watched(match: Match, careful: list[Pair]) -> set[int]:
+    """The numbers that either way looks at."""
+    bound = [f for f in match.writer.fields + match.reader.fields if f.oneof or f.required]
+    return {_STASH, *(f.number for f in [*bound, *match.unseen, *(p.writer for p in careful)])}
+
+
+def _by_number(message: Message, in_order: list[Span]) -> Spans:
+    """Of a oneof, only the member that was written last."""
     spans: Spans = {}
     latest: dict[str, int] = {}
-    for span in split(body):
+    for span in in_order:
         field = message.by_number.get(number := span[0])
         if field and field.oneof:
             if latest.get(field.oneof, number) != number:

@@ -19,7 +19,7 @@ cdef enum:
     UINT32, ENUM, SFIXED32, SFIXED64, SINT32, SINT64
 
 
-cdef uint64_t read_long_number(Cursor* cursor) except? 1
+cdef int refuse_number(Cursor* cursor) except -1
 cdef int refuse_tag() except -1
 cdef int take_group(Cursor* cursor, uint32_t tag, Cursor* payload) except -1
 cdef object read_scalar(Cursor* cursor, int kind)
@@ -28,10 +28,18 @@ cdef Cursor cursor_over(bytes data) noexcept
 
 
 cdef inline uint64_t read_number(Cursor* cursor) except? 1:
-    if cursor.at < cursor.end and cursor.at[0] < 0x80:
-        cursor.at += 1
-        return cursor.at[-1]
-    return read_long_number(cursor)
+    """Unlike in the other formats, padding is valid: some writers pad lengths to fill in later."""
+    cdef const unsigned char* at = cursor.at
+    cdef uint64_t number = 0
+    cdef int shift = 0
+    while at < cursor.end and (shift < 63 or at[0] < 2):
+        number |= <uint64_t>(at[0] & 0x7F) << shift
+        if at[0] < 0x80:
+            cursor.at = at + 1
+            return number
+        at += 1
+        shift += 7
+    return refuse_number(cursor)
 
 
 cdef inline uint32_t read_tag(Cursor* cursor) except 0:

@@ -16,6 +16,8 @@ from wiretag.serdes.limits cimport LIMITS
 
 from wiretag.serdes.errors import DecodeError, EncodeError
 
+cdef int RUN = 7  # No span has this wire type.
+
 
 cdef Cursor cursor_over(bytes data) noexcept:
     cdef Cursor cursor
@@ -26,17 +28,8 @@ cdef Cursor cursor_over(bytes data) noexcept:
     return cursor
 
 
-cdef uint64_t read_long_number(Cursor* cursor) except? 1:
-    """Unlike in the other formats, padding is valid: some writers pad lengths to fill in later."""
-    cdef uint64_t number = 0
-    cdef unsigned char byte
-    cdef int shift
-    for shift in range(0, 64, 7):
-        byte = take(cursor, 1)[0]
-        number |= <uint64_t>(byte & 0x7F) << shift
-        if byte < (0x80 if shift < 63 else 2):
-            return number
-    raise DecodeError("a varint is overlong")
+cdef int refuse_number(Cursor* cursor) except -1:
+    raise DecodeError("it is cut short" if cursor.end - cursor.at < 10 else "a varint is overlong")
 
 
 cdef int refuse_tag() except -1:
@@ -162,27 +155,40 @@ cdef uint32_t float_bits(object value) except? 1:
     return single.bits
 
 
-def split(bytes body not None):
-    """Each span of a body, as (number, wire type, payload)."""
+def split(bytes body not None, numbers=None):
+    """Each span of a body, as (number, wire type, payload).
+
+    Given `numbers`, each run of other fields stays in one piece, under a negative number.
+    """
     cdef Cursor payload, cursor = cursor_over(body)
+    cdef const char* run = body
+    cdef const char* start
     cdef uint32_t tag
     spans = []
     while cursor.at < cursor.end:
+        start = <const char*>cursor.at
         tag = read_tag(&cursor)
         take_payload(&cursor, tag, &payload)
-        spans.append((tag >> 3, tag & 7, take_bytes(&payload, payload.end - payload.at)))
+        if numbers is None or tag >> 3 in numbers:
+            if run < start:
+                spans.append((~len(spans), RUN, run[:start - run]))
+            spans.append((tag >> 3, tag & 7, take_bytes(&payload, payload.end - payload.at)))
+            run = <const char*>cursor.at
+    if run < <const char*>cursor.end:
+        spans.append((~len(spans), RUN, run[:<const char*>cursor.end - run]))
     return spans
 
 
 def join(spans):
     """Undoes `split`."""
     cdef Buffer out
-    cdef uint32_t number, wire_type
+    cdef int64_t number, wire_type
     cdef bytes payload
     open_buffer(&out)
     try:
         for number, wire_type, payload in spans:
-            put_varint(&out, number << 3 | wire_type)
+            if wire_type != RUN:
+                put_varint(&out, number << 3 | wire_type)
             if wire_type == SIZED:
                 put_varint(&out, len(payload))
             put_bytes(&out, payload)

@@ -38,7 +38,9 @@ cdef class DictWriter(Writer):
 
 
 cdef int write_message(Buffer* out, Message message, object value) except -1:
-    cdef dict record = value if type(value) is dict else as_dict(value, f"a dict for {message.name}")
+    if type(value) is not dict:
+        value = as_dict(value, f"a dict for {message.name}")
+    cdef dict record = value
     cdef Py_ssize_t found = 0, start = out.at - out.start
     cdef Field field = None
     cdef dict chosen = None

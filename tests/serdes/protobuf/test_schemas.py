@@ -159,7 +159,8 @@ def test_an_edition_with_the_features_of_other_languages():
 
 def test_text_as_confluents_tools_print_it():
     text = proto(
-        """confluent.type.Decimal d = 1 [(confluent.field_meta) = {params: [{key: "scale", value: "2"}]}];
+        """confluent.type.Decimal d = 1
+            [(confluent.field_meta) = {params: [{key: "scale", value: "2"}]}];
         google.type.Date day = 2;
         repeated TagsEntry tags = 3;
         message TagsEntry { option map_entry = true; optional string key = 1; int32 value = 2; }
