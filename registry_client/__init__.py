@@ -1,4 +1,8 @@
-"""Where schemas are kept, and how the serializers reach them."""
+"""Where schemas are kept, and how the serializers reach them.
+
+A `Registry` turns schemas into documents, and keeps them in a `Store`: `embedded` is one over
+SQLite, and `remote` one over HTTP. `server` puts the first behind the API that the second speaks.
+"""
 
 from wiretag.registry_client.registry import Registry
 from wiretag.registry_client.store import Code, Refused, Verdict

@@ -1,6 +1,5 @@
 """Answers "which schema has this id?" from memory, or else from the store."""
 
-import logging
 import time
 from collections.abc import Callable
 from copy import copy
@@ -15,8 +14,6 @@ from wiretag.registry_client.store import Document, IgnoreUnknown, Store
 from wiretag.serdes.bounded import remember
 from wiretag.serdes.errors import SchemaError, UnknownSchema, WiretagError
 from wiretag.serdes.schema import Schema
-
-log = logging.getLogger("wiretag.registry")
 
 Id = int | UUID
 Watcher = Callable[[], object]
@@ -67,7 +64,9 @@ class KnownSchemas:
                 if (forget := watcher()) is not None:
                     forget()
             except Exception:  # The others must still hear of it.
-                log.exception("a function given to Registry.watch failed")
+                import logging  # Here, to keep it out of `import wiretag`.
+
+                logging.getLogger("wiretag.registry").exception("a watcher of the registry failed")
 
     def _miss(self, schema_id: Id) -> Schema:
         known = self._schemas.get(schema_id)  # Another fetch may have ended since our miss.

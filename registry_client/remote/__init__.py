@@ -43,7 +43,6 @@ def open_remote(
         return store, KnownSchemas(store, timeout)
     if not isinstance(cache_dir, str | os.PathLike):
         raise RegistryError(f"cache_dir must be a folder's path, not {type(cache_dir).__name__}")
-    files = DiskCache(
-        Path(os.path.expanduser(cache_dir)), [each.url for each in endpoints], context
-    )
+    folder = Path(os.path.expanduser(cache_dir))
+    files = DiskCache(folder, [each.url for each in endpoints], context)
     return store, SavedSchemas(store, timeout, files)

@@ -109,9 +109,8 @@ class RestStore:
 
     def document(self, schema_id: int | UUID) -> Document:
         def fetch(path: str) -> Document:
-            return self._transport.ask_around(
-                Request("GET", self._root + path, {}), shapes.document
-            )
+            request = Request("GET", self._root + path, {})
+            return self._transport.ask_around(request, shapes.document)
 
         with IgnoreUnknown():
             if isinstance(schema_id, UUID):

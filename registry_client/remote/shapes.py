@@ -40,7 +40,7 @@ def level(data: object) -> Level:
     found = _member(data, "compatibilityLevel") or _member(data, "compatibility")
     if found not in LEVELS:
         raise ValueError
-    return cast(Level, found)
+    return found
 
 
 def mode(data: object) -> Mode:
