@@ -33,8 +33,15 @@ MAKERS: dict[str, Maker] = {
     "pydantic": lambda name, hints: pydantic.create_model(name, **hints),
 }
 SCALARS = {
-    **{"null": None, "boolean": bool, "int": int, "long": int, "double": float, "string": str},
-    **{"uuid": UUID, "timestamp-micros": datetime, "decimal": Decimal},
+    "null": None,
+    "boolean": bool,
+    "int": int,
+    "long": int,
+    "double": float,
+    "string": str,
+    "uuid": UUID,
+    "timestamp-micros": datetime,
+    "decimal": Decimal,
 }
 
 

@@ -128,11 +128,15 @@ class Deserializer(WarmDeserializer[T]):
             readers = []  # Nothing says which type it is, and it may well fit the wrong one.
         reader = min(readers, key=lambda each: each.name != writer.name, default=None)
         if upgrade := nearest(writer, reader, self._upgrades):
-            binding = self._bindings.get(upgrade.current)
-            return Plan(upgrade.resolve(writer), schema_id, writer, upgrade.current, None, binding)
+            resolution, binding = upgrade.resolve(writer), self._bindings.get(upgrade.current)
+            if binding and upgrade.current:
+                resolution = binding.narrowed(resolution, upgrade.current)
+            return Plan(resolution, schema_id, writer, upgrade.current, None, binding)
         if reader is not None:
-            rewrite, binding = reader.rewrite(writer), self._bindings.get(reader)
-            return Plan(reader.resolve(writer), schema_id, writer, reader, rewrite, binding)
+            resolution = reader.resolve(writer)
+            if binding := self._bindings.get(reader):
+                resolution = binding.narrowed(resolution, writer)
+            return Plan(resolution, schema_id, writer, reader, reader.rewrite(writer), binding)
         known = " or ".join(each.described for each in self.schemas)
         reason = f"it is {writer.described}, and the reader knows only {known}"
         return Plan(Resolution(Failing(reason, kind=UnknownType)), schema_id, writer)

@@ -10,11 +10,11 @@ cdef class Plan:
     """How to read one writer's messages, and how to write them on."""
 
     def __init__(
-        self, resolution, schema_id=None, writer=None, reader=None, Rewrite rewrite=None, binding=None
+        self, resolution, schema_id=None, writer=None, reader=None, Rewrite rewrite=None,
+        binding=None,
     ):
-        if binding is not None:
-            self.binding, self.builder = binding, binding.builder
-            resolution = binding.narrowed(resolution)
+        self.binding = binding
+        self.builder = binding and binding.builder
         self.schema_id = schema_id
         self.writer = writer
         self.reader_schema = reader

@@ -7,7 +7,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
 from types import NoneType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from uuid import UUID
 
 from wiretag.serdes.avro import model
@@ -131,10 +131,11 @@ class _Speller:
 
     def _symbols(self, option: Symbols) -> Any:
         symbols, given = list(map(shapes.symbol_for, option.values)), option.marks
-        if issubclass(option.cls, Enum):
+        is_enum = issubclass(option.cls, Enum)
+        if is_enum and option.values == tuple(cast(Any, option.cls)):
             given = (*marks.class_marks(option.cls), *given)
-            _, node = self._class(option.cls, "enum", (option.cls, option.values))
-        elif option.cls is str and all(map(shapes.is_symbol, symbols)):
+            _, node = self._class(option.cls, "enum", option.cls)
+        elif (is_enum or option.cls is str) and all(map(shapes.is_symbol, symbols)):
             node = self._unnamed("enum", option)
         else:
             return self._scalar(Scalar(option.cls, given))

@@ -30,6 +30,7 @@ class Type:
 class Named(Type):
     name: str
     aliases: tuple[str, ...]
+    doc: str = ""
 
     @property
     def label(self) -> str:
@@ -62,6 +63,7 @@ class Field:
     aliases: tuple[str, ...]
     default: bytes | None = None
     """In the binary encoding."""
+    doc: str = ""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -97,7 +97,7 @@ class Parser:
 
     def _record(self, node: dict[str, Any], namespace: str) -> Record:
         name, aliases = self._names(node, namespace)
-        record = self.named[name] = Record("record", name=name, aliases=aliases)
+        record = self.named[name] = Record("record", name=name, aliases=aliases, doc=_doc(node))
         record.fields += [self._field(each, name) for each in _member(node, "fields", list)]
         _refuse_repeats([each.name for each in record.fields], f"{name} has the field")
         return record
@@ -109,7 +109,7 @@ class Parser:
         try:
             self._check_name(node["name"], _NAME)
             kind = self._type(_member(node, "type", object), record_name.rpartition(".")[0])
-            field = Field(node["name"], kind, _strings(node, "aliases"))
+            field = Field(node["name"], kind, _strings(node, "aliases"), doc=_doc(node))
         except SchemaError as error:
             raise SchemaError(f"{place}: {error}") from None
         if "default" in node:
@@ -129,6 +129,7 @@ class Parser:
                 raise SchemaError(f"the default of {name}, {default!r:.40}, is not a symbol of it")
             default = None
         enum = Enum("enum", name=name, aliases=aliases, symbols=symbols, default=default)
+        enum.doc = _doc(node)
         self.named[name] = enum
         return enum
 
@@ -167,6 +168,10 @@ def _member(node: dict[str, Any], key: str, kind: type) -> Any:
     if key not in node or not isinstance(node[key], kind):
         raise SchemaError(f'"{key}" must be {_JSON_KINDS[kind]}')
     return node[key]
+
+
+def _doc(node: dict[str, Any]) -> str:
+    return doc if isinstance(doc := node.get("doc"), str) else ""
 
 
 def _strings(node: dict[str, Any], key: str) -> tuple[str, ...]:

@@ -149,16 +149,25 @@ def _line_up(items: Sequence[Any], olds: list[Old], trail: Trail) -> list[Old]:
     unclaimed = {place: old for place, old in unclaimed.items() if not trail.is_taken(old.was)}
     if unmatched and unclaimed:
         pair_up(repr, repr)
-    if not trail.marked:
-        all_replaced = len(unmatched) == len(items) == len(olds)
-        for index in unmatched.keys() & unclaimed.keys():
-            if _may_be_edit(items[index], olds[index].was, all_replaced):
-                raise untraceable().in_item(index)
+    if not trail.marked and unmatched and unclaimed:
+        _refuse_possible_copies(
+            unmatched, unclaimed.values(), len(unmatched) == len(items) == len(olds)
+        )
     return found
 
 
-def _may_be_edit(item: Any, was: Any, all_replaced: bool) -> bool:
+def _refuse_possible_copies(
+    items: dict[int, Any], removed: Iterable[Old], all_replaced: bool
+) -> None:
     """A copy of an object bears no mark, and may share only such values as small numbers."""
-    if not isinstance(item, dict) or not isinstance(was, dict):
-        return all_replaced and isinstance(item, CONTAINERS) and isinstance(was, CONTAINERS)
-    return all_replaced or any(part and part == was.get(name) for name, part in item.items())
+    olds = [old.was for old in removed if isinstance(old.was, CONTAINERS)]
+    fields = {field for was in olds for field in _telling_fields(was)}
+    for index, item in items.items():
+        replaces_one = all_replaced and olds and isinstance(item, CONTAINERS)
+        if replaces_one or not fields.isdisjoint(_telling_fields(item)):
+            raise untraceable().in_item(index)
+
+
+def _telling_fields(value: Any) -> list[tuple[Any, str]]:
+    parts = value.items() if isinstance(value, dict) else ()
+    return [(name, repr(part)) for name, part in parts if part]

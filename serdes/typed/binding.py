@@ -10,6 +10,7 @@ from wiretag.serdes.typed.builders import Builder
 from wiretag.serdes.typed.fitting import Fitting, Misfit
 from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.hints import shape_of
+from wiretag.serdes.typed.lacking import lacking_paths
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.typed.outline import ANYTHING, outline_of
 from wiretag.serdes.typed.restoring import restored
@@ -31,14 +32,18 @@ class Binding:
             raise SchemaError(f"{spelled(shape)} does not fit {fitted}: {misfit.located}") from None
         self.builder: Builder | None = fitting.builder
         self.hides = fitting.hides
-        self._lacking = fitting.lacking
+        self._shape = shape
 
-    def narrowed(self, resolution: Resolution) -> Resolution:
-        """What the class lacks of the schema is unseen, or not read at all."""
-        added = set(resolution.defaulted)
-        unseen = [path for path in self._lacking if added.isdisjoint(_enclosing(path))]
-        defaulted = [path for path in resolution.defaulted if path not in self._lacking]
-        return replace(resolution, unseen=(*resolution.unseen, *unseen), defaulted=(*defaulted,))
+    def narrowed(self, resolution: Resolution, writer: Schema) -> Resolution:
+        """What the class lacks of the value that is read is unseen too."""
+        # Where a message names its own fields, a reader keeps even those that it does not declare.
+        outline = outline_of(writer) if writer.self_describing else self._outline
+        with nesting_checked():
+            lacking = lacking_paths(self._shape, outline)
+        known = {*resolution.defaulted, *resolution.unseen}
+        unseen = tuple(path for path in lacking if known.isdisjoint(_enclosing(path)))
+        defaulted = tuple(path for path in resolution.defaulted if path not in lacking)
+        return replace(resolution, unseen=resolution.unseen + unseen, defaulted=defaulted)
 
     def build(self, plain: Any) -> Any:
         """It leaves `plain` as it is."""

@@ -11,14 +11,14 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from enum import Enum
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from wiretag.serdes.typed.members import Member, is_record_class, members
 
 _PURE = (
     *(list, set, frozenset, dict, str, bytes, int, float, bool),
-    *(Decimal, UUID, date, time, datetime, UTC),
+    *(Decimal, UUID, date, time, datetime, UTC, cast),
 )
 _HOOKS = ("__post_init__", "__attrs_post_init__", "__pydantic_post_init__")
 

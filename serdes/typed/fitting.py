@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from enum import Enum
 from types import NoneType
 from typing import Any, TypeVar
 
 from wiretag.serdes.errors import ValueFault
-from wiretag.serdes.graphs import paths
 from wiretag.serdes.typed.builders import (
     Builder,
     ByClass,
@@ -46,22 +45,12 @@ class Misfit(ValueFault):
     """Becomes a SchemaError once it has its whole path."""
 
 
-@dataclass(eq=False)
-class _Place:
-    """A record that was fitted, for listing what its class lacks."""
-
-    lacking: list[str] = field(default_factory=list)
-    parts: list[tuple[str, _Place]] = field(default_factory=list)
-
-
 class Fitting:
     def __init__(self, shape: Shape, outline: Outline) -> None:
         self.hides = False
         """Whether the instances alone may be too little to write the same message again."""
-        self._records: dict[tuple[Record, Fields], tuple[Builder, _Place]] = {}
-        self._here, self._steps = _Place(), ""
+        self._records: dict[tuple[Record, Fields], Builder] = {}
         self.builder = self._builder(shape, outline)
-        self.lacking = paths(self._here, lambda each: each.parts, lambda each: each.lacking)
 
     def _builder(self, shape: Shape, outline: Outline) -> Builder | None:
         if ANY in shape:
@@ -93,7 +82,7 @@ class Fitting:
 
     def _list(self, shape: Shape, outline: Outline) -> Builder | None:
         option = _only(shape, Items | Row, "a list")
-        with self._inside("[]"):
+        with _inside("[]"):
             if isinstance(option, Row):
                 return Positions([self._builder(part, ANYTHING) for part in option.parts])
             item = self._builder(option.item, outline.item or ANYTHING)
@@ -124,25 +113,21 @@ class Fitting:
 
     def _map(self, shape: Shape, outline: Outline, what: str = "a map") -> Builder | None:
         option = _only(shape, Entries, what)
-        with self._inside("[]"):
+        with _inside("[]"):
             key = self._builder(option.key, outline.key or ANYTHING)
             item = self._builder(option.item, outline.entry or ANYTHING)
-        return None if key is None and item is None else EntriesBuilder(key, item)
+        as_it_is = key is None and item is None and not outline.records
+        return None if as_it_is else EntriesBuilder(key, item)
 
     def _record(self, record: Record, fields: Fields) -> Builder:
         if (record, fields) not in self._records:
             if reason := why_not_callable(record):
                 raise Misfit(reason)
-            node = record_builder(record, fields)
-            place = _Place([name for name in fields.outlines if name not in record.fields])
-            self._records[record, fields] = node, place
-            self.hides |= bool(place.lacking or fields.optional) or not fields.closed
-            outer, self._here, self._steps = (self._here, self._steps), place, ""
+            node = self._records[record, fields] = record_builder(record, fields)
             node.define(self._parts(record, fields))
-            self._here, self._steps = outer
-        builder, place = self._records[record, fields]
-        self._here.parts.append((self._steps, place))
-        return builder
+            lacks_some = not fields.closed or len(record.fields) < len(fields.outlines)
+            self.hides |= lacks_some or bool(fields.optional)
+        return self._records[record, fields]
 
     def _parts(self, record: Record, fields: Fields) -> Iterator[Part]:
         for name, each in record.fields.items():
@@ -155,20 +140,18 @@ class Fitting:
                     replace(outline, scalars=outline.scalars | {NoneType}),
                     False,
                 )
-            with self._inside(name):
+            with _inside(name):
                 builder = self._builder(each.shape, outline)
             if builder is not None or none_is_unset:
                 yield Part(name, builder, none_is_unset)
 
-    @contextmanager
-    def _inside(self, step: str) -> Iterator[None]:
-        before = self._steps
-        self._steps += step
-        try:
-            yield
-        except Misfit as misfit:
-            raise misfit.in_field(step) from None
-        self._steps = before
+
+@contextmanager
+def _inside(step: str) -> Iterator[None]:
+    try:
+        yield
+    except Misfit as misfit:
+        raise misfit.in_field(step) from None
 
 
 def _enums(shape: Shape, outline: Outline, text: Builder | None) -> Builder | None:

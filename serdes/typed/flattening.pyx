@@ -1,4 +1,4 @@
-"""Turns instances into the plain values that a schema writes. It goes by values, not annotations."""
+"""Turns instances into the plain values that a schema writes, whatever the annotations say."""
 
 cimport cython
 
@@ -15,7 +15,7 @@ from wiretag.serdes.typed.scalars import plain_scalar
 
 
 def flatten(value, outline, origins=None, list records=None):
-    """With `origins`, each part is linked to what it was read as. `records` gets (dict, layout)s."""
+    """With `origins`, each part is linked to what was read. `records` gets (dict, layout)s."""
     cdef Flattener flattener = Flattener.__new__(Flattener)
     flattener.origins, flattener.records = origins, records
     try:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import MISSING
 from typing import Annotated, Any, NamedTuple
 
+from wiretag.serdes.errors import SchemaError
+
 
 class Member(NamedTuple):
     attribute: str
@@ -41,17 +43,29 @@ def _of_pydantic(cls: Any) -> Iterator[Member]:
     for name, info in cls.__pydantic_fields__.items():
         if info.exclude:
             continue
-        given_as = getattr(info.validation_alias, "choices", [info.validation_alias])
-        keyword = next((each for each in given_as if isinstance(each, str)), name)
         has_value = not info.is_required() and info.default_factory is None
         yield Member(
             name,
             info.serialization_alias or name,
-            None if info.init is False and dataclasses.is_dataclass(cls) else keyword,
+            None
+            if info.init is False and dataclasses.is_dataclass(cls)
+            else _keyword(cls, name, info),
             info.default if has_value else MISSING,
             info.default_factory,
             Annotated[info.annotation, *info.metadata] if info.metadata else info.annotation,
         )
+
+
+def _keyword(cls: Any, name: str, info: Any) -> str:
+    """pydantic passes over any other, and takes the default."""
+    config = getattr(cls, "model_config", None) or getattr(cls, "__pydantic_config__", {})
+    if info.validation_alias is None or config.get("validate_by_alias") is False:
+        return name
+    choices = [*getattr(info.validation_alias, "choices", [info.validation_alias])]
+    choices += [name] if config.get("validate_by_name") or config.get("populate_by_name") else []
+    if keyword := next((each for each in choices if isinstance(each, str)), None):
+        return keyword
+    raise SchemaError(f"{cls.__name__}.{name}: with an AliasPath, it needs validate_by_name")
 
 
 def _of_struct(cls: Any) -> Iterator[Member]:

@@ -1,0 +1,1 @@
+"""Writes Python classes for an Avro schema."""

@@ -1,0 +1,241 @@
+"""Writes a module with a class for each record and enum, and an alias for each fixed."""
+
+import datetime as dt
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from wiretag.cli.generation import layout, names
+from wiretag.cli.generation.layout import (
+    INDENT,
+    Brackets,
+    Code,
+    Either,
+    after,
+    call,
+    docstring,
+    quoted,
+    statement,
+    subscript,
+)
+from wiretag.serdes.avro import Avro, Duration
+from wiretag.serdes.avro.match import Matcher
+from wiretag.serdes.avro.model import Collection, Enum, Field, Fixed, Named, Record, Type, Union
+from wiretag.serdes.avro.reading import Readers
+from wiretag.serdes.errors import SchemaError
+from wiretag.serdes.typed.outlines.avro import class_of
+
+_MARKED = {"int": "Int32", "float": "Float32"}
+_IMPLIED = ("date", "time-micros", "timestamp-micros", "uuid", "duration")
+# Long names, and text in other scripts, are the schema's own.
+_EXCUSES = "# ruff: noqa: E501, RUF001, RUF002, RUF100"
+
+
+def module_for(schema: Avro) -> str:
+    if not schema._named:
+        raise SchemaError("the schema has no record, enum or fixed to make a class of")
+    return _Module(schema).source()
+
+
+class _Module:
+    def __init__(self, schema: Avro) -> None:
+        self._types = list(schema._named.values())
+        self._classes = names.class_names(self._types)
+        self._has_namespaces = any("." in each.name for each in self._types)
+        taken = set(self._classes.values())
+        self._attributes: dict[Named, dict[str, str]] = {}
+        for kind in self._types:
+            if isinstance(kind, Record):
+                given = [each.name for each in kind.fields]
+                self._attributes[kind] = dict(
+                    zip(given, names.field_names(given, taken), strict=True)
+                )
+            elif isinstance(kind, Enum):
+                members = names.member_names(kind.symbols)
+                self._attributes[kind] = dict(zip(kind.symbols, members, strict=True))
+        self._writers, self._readers = schema._writers, Readers(Matcher())
+        self._used: set[str] = set()
+
+    def source(self) -> str:
+        """Enums come before records, whose defaults name their members."""
+        aliases = [
+            line for each in self._types if isinstance(each, Fixed) for line in self._alias(each)
+        ]
+        classes = [self._enum(each) for each in self._types if isinstance(each, Enum)]
+        classes += [self._record(each) for each in self._types if isinstance(each, Record)]
+        lines = ['"""Written by `wiretag generate`."""', "", *self._imports()]
+        lines += ["", *aliases] if aliases else []
+        lines += [line for each in classes for line in ["", "", *each]]
+        if not all(line.isascii() and layout.fits(line) for line in lines):
+            lines.insert(0, _EXCUSES)
+        return "\n".join(lines) + "\n"
+
+    def _imports(self) -> Iterator[str]:
+        yield from ["from __future__ import annotations", ""]
+        yield from ["import datetime as dt"] if "dt" in self._used else []
+        ours_began = False
+        for module, offered in names.IMPORTS.items():
+            if not (used := [each for each in offered if each in self._used]):
+                continue
+            if module.startswith("wiretag") and not ours_began:
+                ours_began = True
+                yield ""
+            line = f"from {module} import {', '.join(used)}"
+            apart = [f"from {module} import (", *(f"{INDENT}{each}," for each in used), ")"]
+            yield from [line] if layout.fits(line) else apart
+
+    def _use(self, name: str) -> str:
+        self._used.add(name.partition(".")[0])
+        return name
+
+    def _call(self, function: str, *arguments: Code) -> Brackets:
+        return call(self._use(function), *arguments)
+
+    # Definitions
+
+    def _alias(self, fixed: Fixed) -> list[str]:
+        arguments: list[Code] = [str(fixed.size), self._full_name(fixed.name)]
+        if fixed.aliases:
+            arguments.append(Brackets("aliases=[", list(map(self._full_name, fixed.aliases)), "]"))
+        hint = self._annotated(self._leaf(fixed), self._call("Fixed", *arguments))
+        return statement(f"{self._classes[fixed]} = ", hint)
+
+    def _enum(self, enum: Enum) -> list[str]:
+        lines = self._decorators(enum)
+        if enum.default is not None:
+            lines += statement("@", self._call("DefaultSymbol", quoted(enum.default)))
+        members = [
+            line
+            for symbol, member in self._attributes[enum].items()
+            for line in statement(f"{member} = ", quoted(symbol), indent=INDENT)
+        ]
+        return lines + self._class(enum, f"({self._use('StrEnum')})", members)
+
+    def _record(self, record: Record) -> list[str]:
+        fields = [line for each in record.fields for line in self._field(record, each)]
+        decorators = [*self._decorators(record), f"@{self._use('dataclass')}(kw_only=True)"]
+        return decorators + self._class(record, "", fields)
+
+    def _decorators(self, kind: Named) -> list[str]:
+        marks = []
+        if self._has_namespaces or self._classes[kind] != kind.name:
+            marks.append(self._call("Name", self._full_name(kind.name)))
+        if kind.aliases:
+            marks.append(self._call("Aliases", *map(self._full_name, kind.aliases)))
+        return [line for mark in marks for line in statement("@", mark)]
+
+    def _class(self, kind: Named, bases: str, members: list[str]) -> list[str]:
+        doc = docstring(kind.doc)
+        body = [*doc, "", *members] if doc and members else doc or members or [f"{INDENT}pass"]
+        header = f"class {self._classes[kind]}{bases}:"
+        return [header if layout.fits(header) else f"{header}  # fmt: skip", *body]
+
+    def _field(self, record: Record, field: Field) -> list[str]:
+        attribute, hint = self._attributes[record][field.name], self._hint(field.type)
+        if attribute != field.name:
+            hint = self._annotated(hint, self._call("Name", quoted(field.name)))
+        if field.aliases:
+            hint = self._annotated(hint, self._call("Aliases", *map(quoted, field.aliases)))
+        return statement(f"{attribute}: ", hint, self._default(field), INDENT) + docstring(
+            field.doc
+        )
+
+    def _full_name(self, name: str) -> str:
+        """A dot in front keeps it out of the event's namespace."""
+        return quoted(f".{name}" if self._has_namespaces and "." not in name else name)
+
+    # Annotations
+
+    def _hint(self, kind: Type) -> Code:
+        if isinstance(kind, Named):
+            return self._classes[kind]
+        if isinstance(kind, Collection):
+            item = self._hint(kind.item)
+            return (
+                subscript("list", item) if kind.kind == "array" else subscript("dict", "str", item)
+            )
+        if not isinstance(kind, Union):
+            return self._leaf(kind)
+        if not kind.branches:
+            raise SchemaError("a union with no branches has no Python type")
+        options = [
+            self._hint(each) for each in sorted(kind.branches, key=lambda b: b.kind == "null")
+        ]
+        return Either(options) if len(options) > 1 else options[0]
+
+    def _leaf(self, kind: Type) -> Code:
+        cls, logical = class_of(kind), kind.logical
+        if logical is None and kind.kind in (*_MARKED, "null"):
+            return self._use(_MARKED.get(kind.kind, "None"))
+        name = self._use(f"dt.{cls.__name__}" if cls.__module__ == "datetime" else cls.__name__)
+        if logical is None or logical.name in _IMPLIED:
+            return name
+        if logical.name == "decimal":
+            precision = self._call("Precision", str(logical.precision), str(logical.scale))
+            return self._annotated(name, precision)
+        return self._annotated(name, self._call("AvroType", quoted(logical.name)))
+
+    def _annotated(self, hint: Code, mark: Code) -> Code:
+        is_annotated = isinstance(hint, Brackets) and hint.opening == "Annotated["
+        parts = hint.items if isinstance(hint, Brackets) and is_annotated else [hint]
+        return subscript(self._use("Annotated"), *parts, mark)
+
+    # Defaults
+
+    def _default(self, field: Field) -> Code | None:
+        if field.default is None:
+            return None
+        value = self._readers.as_written(field.type).decode(field.default)
+        code = self._value(field.type, value)
+        if not isinstance(value, list | dict | UUID | Duration):
+            return code
+        among_others = isinstance(field.type, Union) and field.type.null_index is None
+        if among_others and value and str(code)[0] in "[{":
+            # There mypy infers the items' type from the items alone, and may find it too narrow.
+            code = self._call("cast", quoted(self._use("Any")), code)
+        factory = {"[]": "list", "{}": "dict"}.get(str(code)) or after("lambda: ", code)
+        return self._call("field", after("default_factory=", factory))
+
+    def _value(self, kind: Type, value: Any) -> Code:
+        if isinstance(kind, Union):
+            return self._value(kind.branches[self._writers.choice(kind).choose(value)[0]], value)
+        if isinstance(kind, Enum):
+            return f"{self._classes[kind]}.{self._attributes[kind][value]}"
+        if isinstance(kind, Record):
+            attributes = self._attributes[kind]
+            fields = [
+                after(f"{attributes[f.name]}=", self._value(f.type, value[f.name]))
+                for f in kind.fields
+            ]
+            return call(self._classes[kind], *fields)
+        if not isinstance(kind, Collection):
+            return self._scalar(value)
+        if kind.kind == "array":
+            return Brackets("[", [self._value(kind.item, each) for each in value], "]")
+        entries = [after(f"{quoted(key)}: ", self._value(kind.item, v)) for key, v in value.items()]
+        return Brackets("{", entries, "}")
+
+    def _scalar(self, value: Any) -> Code:
+        if isinstance(value, str | bytes):
+            return quoted(value)
+        if isinstance(value, float) and not math.isfinite(value):
+            return call("float", quoted(str(value)))
+        if isinstance(value, Decimal) and value.as_tuple().exponent == 0:
+            return self._call("Decimal", str(value))
+        if isinstance(value, Decimal | UUID):
+            return self._call(type(value).__name__, quoted(str(value)))
+        if isinstance(value, Duration):
+            return self._call("Duration", *map(str, value))
+        if isinstance(value, dt.date | dt.time):
+            return self._moment(value)
+        return repr(value).replace("e+", "e")
+
+    def _moment(self, value: dt.date | dt.time) -> Code:
+        units = "year", "month", "day", "hour", "minute", "second", "microsecond"
+        parts = [str(getattr(value, unit)) for unit in units if hasattr(value, unit)]
+        while len(parts) > 2 and parts[-1] == "0":
+            parts.pop()
+        zone = ["tzinfo=dt.UTC"] if getattr(value, "tzinfo", None) else []
+        return self._call(f"dt.{type(value).__name__}", *parts, *zone)
