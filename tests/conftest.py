@@ -8,6 +8,7 @@ import pytest
 
 from tests.services.avro_java import AvroJava
 from tests.services.containers import ForeignRegistry, Kafka, RabbitMQ
+from tests.services.postgres import Postgres
 from tests.services.served import ServedRegistry
 
 
@@ -26,6 +27,12 @@ def rabbitmq():
 @pytest.fixture(scope="session")
 def foreign_registry():
     with ForeignRegistry() as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as service:
         yield service
 
 

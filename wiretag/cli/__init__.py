@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from wiretag.cli import check, rehearse, serve, terminal
+from wiretag.cli import check, generate, rehearse, schema, serve, terminal
 from wiretag.serdes.errors import WiretagError
 
 app = typer.Typer(
@@ -16,6 +16,8 @@ app = typer.Typer(
 )
 app.command(epilog=rehearse.EXAMPLE)(rehearse.rehearse)
 app.command(epilog=check.EXAMPLE)(check.check)
+app.command(epilog=schema.EXAMPLE)(schema.schema)
+app.command(epilog=generate.EXAMPLE)(generate.generate)
 app.command(epilog=serve.EXAMPLE)(serve.serve)
 
 

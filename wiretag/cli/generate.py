@@ -1,0 +1,40 @@
+"""`wiretag generate`: typed classes for an Avro schema."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wiretag.cli import terminal
+from wiretag.cli.errors import UsageError
+from wiretag.serdes.documents import in_file, nesting_checked
+from wiretag.serdes.formats import load_schema
+
+EXAMPLE = "Example: wiretag generate order.avsc --output order.py"
+
+Source = Annotated[Path, typer.Argument(metavar="SCHEMA", help="An Avro schema file.")]
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Write this file, not standard output."),
+]
+
+
+def generate(path: Source, output: Output = None) -> None:
+    """Write typed Python classes for an Avro schema."""
+    from wiretag.cli.generation.classes import module_for
+    from wiretag.serdes.avro import Avro
+
+    schema = load_schema(path)
+    if not isinstance(schema, Avro):
+        raise UsageError(f"{path} is {schema.described}; classes are generated for Avro only")
+    with in_file(path), nesting_checked():
+        source = module_for(schema)
+    if output is None:
+        terminal.out.out(source, end="")
+        return
+    try:
+        if output.exists() and output.samefile(path):
+            raise UsageError(f"{output} is the schema itself")
+        output.write_text(source, encoding="utf-8", newline="\n")
+    except OSError as error:
+        raise UsageError(f"cannot write {output}: {error.strerror}") from None

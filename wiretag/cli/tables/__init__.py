@@ -1,0 +1,1 @@
+"""Derives an Avro schema from a database table, through SQLAlchemy."""

@@ -1,0 +1,113 @@
+"""Reads a table's definition. It writes nothing, and never shows the URL's password."""
+
+import sqlite3
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from sqlalchemy import URL, Engine, Inspector, NullPool, create_engine, inspect, make_url
+from sqlalchemy.engine.interfaces import ReflectedColumn
+from sqlalchemy.exc import ArgumentError, NoSuchModuleError
+
+from wiretag.cli.errors import UsageError
+
+_CONNECT_SECONDS = 10
+_URL_FORMS = (
+    "sqlite:///file.db or postgresql://user:password@host/database, with @ in a password as %40"
+)
+
+
+class Table(NamedTuple):
+    dialect: str
+    schema: str | None
+    """None for the database's default one."""
+    name: str
+    comment: str | None
+    columns: list[ReflectedColumn]
+    primary_key: list[str]
+
+
+def reflect(address: str, table: str) -> Table:
+    url = _parsed(address)
+    with _hiding_secrets(url), warnings.catch_warnings(), _engine(url).connect() as connection:
+        warnings.simplefilter("ignore")  # It warns of unknown types, which become text.
+        return _table(inspect(connection), table)
+
+
+def _table(inspector: Inspector, given: str) -> Table:
+    """A name with a dot is a table's own, or else a schema's and a table's."""
+    schema: str | None = None
+    name = given
+    if "." in given and not inspector.has_table(given):
+        schema, _, name = given.partition(".")
+    if (schema and schema not in inspector.get_schema_names()) or not inspector.has_table(
+        name, schema
+    ):
+        raise UsageError(f"the database has no table or view {given!r}")
+    comment = None
+    with suppress(NotImplementedError):
+        comment = inspector.get_table_comment(name, schema)["text"]
+    return Table(
+        inspector.dialect.name,
+        None if schema == inspector.default_schema_name else schema,
+        name,
+        comment,
+        inspector.get_columns(name, schema),
+        inspector.get_pk_constraint(name, schema)["constrained_columns"],
+    )
+
+
+def _parsed(address: str) -> URL:
+    with suppress(ArgumentError, ValueError):
+        url = make_url(address.strip())
+        # After a stray @, the rest of the password would pass for the host.
+        if url.password is None or address.count("@") <= 1 + (url.username or "").count("@"):
+            return url.set(drivername="postgresql") if url.drivername == "postgres" else url
+    raise UsageError(f"the database's URL is not valid; it is like {_URL_FORMS}")
+
+
+def _engine(url: URL) -> Engine:
+    if url.get_backend_name() == "sqlite":
+        name = url.database or ""
+        path = Path(unquote(name.removeprefix("file:")) if "uri" in url.query else name).absolute()
+        if not path.is_file():
+            raise UsageError(f"there is no SQLite file {name!r}")
+        read_only = f"{path.as_uri()}?mode=ro"
+        return create_engine(
+            "sqlite://", creator=lambda: sqlite3.connect(read_only, uri=True), poolclass=NullPool
+        )
+    if url.get_dialect().is_async:
+        raise UsageError(f"{url.get_driver_name()} is a driver for asyncio; name a blocking one")
+    if url.get_driver_name().startswith("psycopg") and "connect_timeout" not in url.query:
+        url = url.update_query_dict({"connect_timeout": str(_CONNECT_SECONDS)})
+    return create_engine(url, poolclass=NullPool)
+
+
+@contextmanager
+def _hiding_secrets(url: URL) -> Iterator[None]:
+    try:
+        yield
+    except UsageError:
+        raise
+    except NoSuchModuleError:
+        raise UsageError(f"SQLAlchemy knows no database called {url.drivername}") from None
+    except ModuleNotFoundError as error:
+        raise UsageError(f"this database needs its driver: install {error.name}") from None
+    except Exception as error:  # Each driver has errors of its own.
+        reason = str(getattr(error, "orig", error)).strip()
+        named = [
+            value
+            for key, values in url.normalized_query.items()
+            if _is_secret(key)
+            for value in values
+        ]
+        for secret in filter(None, [url.password, *named]):
+            reason = reason.replace(secret, "***")
+        raise UsageError(f"cannot read the database: {reason}") from None
+
+
+def _is_secret(option: str) -> bool:
+    return any(word in option.lower() for word in ("pass", "pwd", "secret", "token", "odbc"))
