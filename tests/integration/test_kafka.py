@@ -450,11 +450,15 @@ def test_dead_letters_log_in_as_the_consumer_does(capfd):
     with LockedKafka() as kafka:
         stream, dead = (Stream(kafka, config=kafka.login) for _ in range(2))
         stream.fill([7])
-        own = {"on_commit": lambda *_: None, "isolation.level": "read_committed", **BRIEF}
-        with stream.consumer(own, dead_letter=dead.topic) as consumer:
+        own = {
+            "on_commit": lambda *_: None,
+            "isolation.level": "read_committed",
+            "max.poll.interval.ms": 60_000,
+        }
+        with stream.consumer(own, dead_letter=dead.topic, idle_timeout=60) as consumer:
             consumer.reject(next(iter(consumer)), "unusable")
-        dead.registry = stream.registry
-        assert (dead.rest(), stream.committed()) == ([7], 1)
+        assert Deserializer(stream.registry)(raw_messages(dead, 1)[0].value()) == {"n": 7}
+        assert stream.committed() == 1
     assert "CONFWARN" not in capfd.readouterr().err
 
 
