@@ -124,7 +124,9 @@ def nodes_are_apart(written: Node, other: Node) -> bool:
 
 def _reasons_apart(written: Case, other: Case, kind: str) -> Iterator[bool]:
     for one, two in ((written, other), (other, written)):
-        if one.listed is not None:
+        if one.listed is not None and two.listed is not None:
+            yield not any(each in two.listed for each in one.listed)
+        elif one.listed is not None:
             is_valid = two.model.validator(*map(_without_unions, two.members))
             yield not any(is_valid(each) for each in one.listed if kind_of(each) == kind)
         if kind == "number":

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from wiretag.serdes.json_schema.model import NO_DEFAULT, Case, Key, Node
 from wiretag.serdes.json_schema.patterns import matches, text_for
+from wiretag.serdes.json_schema.tags import ByTag, are_tagged_apart
 
 
 class Match(NamedTuple):
@@ -39,6 +40,13 @@ class Pair(NamedTuple):
             return list(range(max(self.writer.prefix, self.reader.prefix) + 1))
         made_up = [key for pattern in self.patterns for key in keys_for(pattern)]
         return [*(self.declared | dict.fromkeys(made_up)), None]
+
+    @property
+    def changed(self) -> list[Key]:
+        """The keys, less those whose rules are plainly the same."""
+        written, read = self.writer.texts, self.reader.texts
+        same = dict(written.items() & read.items())
+        return [key for key in self.keys if key not in same]
 
     def step(self, key: Key) -> str:
         """How a path shows the key."""
@@ -91,6 +99,10 @@ class Branches:
             return list(self.pairs.values())
         return [*self.pairs.values(), *map(self.alone, self.read)]
 
+    @cached_property
+    def by_tag(self) -> tuple[ByTag, ByTag]:
+        return ByTag(self.written), ByTag(self.read)
+
     def alone(self, read: Case) -> Pair:
         return Pair(self.kind, read, read)
 
@@ -127,17 +139,11 @@ def keys_for(pattern: str) -> list[str]:
     return [key for _ in range(4) if matches(pattern, key := text_for(pattern, random))]
 
 
-def _are_tagged_apart(one: Case, other: Case) -> bool:
-    """Whether a property has listed values in both, and none in common."""
-    shared = one.tags.keys() & other.tags.keys()
-    return any(not any(tag in other.tags[name] for tag in one.tags[name]) for name in shared)
-
-
 def _likeness(written: Case, read: Case, kind: str) -> tuple[float, ...]:
     """The first three say which branch it is, and the others break ties."""
     ours, theirs = _names(written, kind), _names(read, kind)
     return (
-        kind != "object" or not _are_tagged_apart(written, read),
+        kind != "object" or not are_tagged_apart(written, read),
         len(written.labels & read.labels),
         len(ours & theirs) / len(ours | theirs) if ours or theirs else 1,
         written.members[-1:] == read.members[-1:],

@@ -31,6 +31,7 @@ NO_DEFAULT: Any = object()
 
 _NOTHING: Keywords = {"enum": []}
 _ANNOTATIONS = {"title", "$comment", "default", "examples"}
+_OF_PROPERTIES = {"properties", "additionalProperties"}
 _MOST_CASES = 1_000
 _KIND_OF = {str: "string", bytes: "string", bool: "boolean", dict: "object", list: "array"}
 
@@ -117,7 +118,7 @@ class Conjunction:
     def narrowed(self, *subschemas: Subschema) -> Node:
         return self.model.node((*self.members, *subschemas), self.decided)
 
-    @property
+    @cached_property
     def is_anything(self) -> bool:
         return all(each.keys() <= _ANNOTATIONS for each in self.members)
 
@@ -229,6 +230,17 @@ class Case(Conjunction):
         return names | self.required
 
     @cached_property
+    def texts(self) -> dict[str, str]:
+        """A `text` for the properties that have one subschema each, without a node for each."""
+        ruling = [each for each in self.members if each.keys() & _OF_PROPERTIES]
+        if len(ruling) != 1 or self.patterns:
+            return {}
+        written = {name: repr(each) for name, each in ruling[0].get("properties", {}).items()}
+        referring = {text: name for name, text in written.items() if "'$ref'" in text}
+        followed = {text: self.part(name).text for text, name in referring.items()}
+        return {name: text for name, own in written.items() if (text := followed.get(own, own))}
+
+    @cached_property
     def patterns(self) -> list[str]:
         return [pattern for each in self.said("patternProperties") for pattern in each]
 
@@ -273,13 +285,6 @@ class Case(Conjunction):
             for name, cases in parts.items()
             if cases and all(case.listed for case in cases)
         }
-
-    def has_tags_of(self, value: dict[str, Any]) -> bool:
-        """As far as plain text shows."""
-        return all(
-            type(tag := value.get(name)) is not str or tag in listed
-            for name, listed in self.tags.items()
-        )
 
     @cached_property
     def needed(self) -> set[str]:

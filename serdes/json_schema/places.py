@@ -7,6 +7,7 @@ from typing import Any
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.json_scalars import scalar_from_json, scalar_to_json
 from wiretag.serdes.json_schema.model import Case, Key, Model, Node
+from wiretag.serdes.json_schema.tags import ByTag
 from wiretag.serdes.json_schema.values import Place, at_key
 
 Cases = tuple[Case, ...]
@@ -32,6 +33,7 @@ class SchemaPlace(Place):
         self.takes_bytes = any(c.is_bytes or (c.model.binary and not c.is_typed) for c in texts)
         self.takes_numbers = bool(numbers)
         self.only_whole = bool(numbers) and all(case.is_whole for case in numbers)
+        self._by_tag = ByTag(self._objects)
         self.is_union = len(self._objects) > 1
         self.expected = expected(cases)
         self.parts = {}
@@ -50,7 +52,7 @@ class SchemaPlace(Place):
 
     def meant_by(self, value: dict[str, Any]) -> Place:
         """Without the branches that a dict is plainly not, before it is fit to be validated."""
-        tagged = [case for case in self._objects if case.has_tags_of(value)] or self._objects
+        tagged = self._by_tag.cases_for(value)
         whole = [case for case in tagged if case.needed <= value.keys()] or tagged
         return self._place(tuple(whole))
 

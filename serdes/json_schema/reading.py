@@ -88,15 +88,17 @@ class Steps:
         branches = self._branches(match, kind_of(value))
         if len(branches.options) <= 1:
             return made[branches.options[0]] if branches.options else KEEP
-        same = match.writer is match.reader
-        written = [] if same else [case for case in branches.written if case.accepts(value)]
+        written, read = (side.cases_for(value) for side in branches.by_tag)
+        if len(written) == 1 and (pair := branches.pairs.get(written[0])) and read == [pair.reader]:
+            return made[pair]
+        written = [] if match.writer is match.reader else [c for c in written if c.accepts(value)]
         if written and all(map(branches.is_stranger, written)):
             raise DecodeError(branches.lacking(written[0]))
         pairs = [branches.pairs[case] for case in written if case in branches.pairs]
-        if fitting := [case for case in branches.read if case.accepts(value)]:
+        if fitting := [case for case in read if case.accepts(value)]:
             fitting = [pair.reader for pair in pairs if pair.reader in fitting] or fitting
             pairs = list(map(branches.alone, fitting))
-        pairs = pairs or list(map(branches.alone, branches.read))
+        pairs = pairs or list(map(branches.alone, read))
         return made[max(pairs, key=lambda pair: pair.writer.nearness(value))]
 
     def _has_work(self, site: Site) -> bool:

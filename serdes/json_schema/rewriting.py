@@ -19,6 +19,8 @@ from wiretag.serdes.rewrite.raw import Raw
 from wiretag.serdes.rewrite.snapshot import Snapshot
 from wiretag.serdes.rewrite.trail import Trail
 
+_SCALARS = {str, int, float, bool, bytes, type(None)}
+
 
 @dataclass
 class Unseen:
@@ -44,7 +46,10 @@ class AnyValue(Pairing):
             return self._number.merge(value, was, hidden, trail)
         was, hidden = trail.origin(self._entries, value, was, hidden)
         hidden = hidden if type(hidden) is dict else None
-        merged = self._entries.merge(value, was, hidden, trail)
+        if _SCALARS.issuperset(map(type, value.values())) and not _has_numbers(hidden):
+            merged = dict(value)
+        else:
+            merged = self._entries.merge(value, was, hidden, trail)
         return merged if hidden is None else _restored(merged, value, hidden)
 
     def parts(self, was: Any, hidden: Any, trail: Trail) -> Parts:
@@ -135,6 +140,10 @@ def _hidden(written: Any, seen: Any) -> Any:
         return list(map(_hidden, written, seen))
     kept = {k: _hidden(v, seen[k]) if k in seen else Unseen(v) for k, v in written.items()}
     return kept | {key: Filled(seen[key]) for key in seen if key not in written}
+
+
+def _has_numbers(hidden: dict[str, Any] | None) -> bool:
+    return hidden is not None and Raw in map(type, hidden.values())
 
 
 def _restored(merged: dict[Any, Any], edited: Mapping[Any, Any], hidden: dict[str, Any]) -> Any:

@@ -121,12 +121,12 @@ class Judge:
 
     def _of_object(self, pair: Pair) -> Finding:
         _, writer, reader = pair
-        unseen = set(filter(pair.leaves_out, pair.keys))
-        for key in pair.keys:
-            written, read = pair.part(key)
+        changed, unseen = {key: pair.part(key) for key in pair.changed}, set()
+        for key, (written, read) in changed.items():
             if written.is_nothing or read.is_anything:
                 continue
-            if key in unseen:
+            if read.is_nothing and pair.leaves_out(key):
+                unseen.add(key)
                 yield _unseen(pair, key)
             elif written.is_anything and key in reader.declared and key not in writer.declared:
                 yield _added(pair, str(key))
@@ -135,7 +135,7 @@ class Judge:
         for pattern in pair.patterns:
             if not keys_for(pattern):
                 yield _within(pair, None, self.troubles(*(_under(c, pattern) for c in pair[1:])))
-        yield from _of_absences(pair)
+        yield from _of_absences(pair, changed)
         least = reader.least("minProperties")
         if unseen and least > len(writer.required.keys() - unseen):
             detail = f"without what it cannot see, the reader may have under {least} properties"
@@ -163,7 +163,11 @@ class Judge:
         for place in range(min(len(pair.keys), writer.most("maxItems"))):
             if writer.part(place).is_nothing:
                 break
-            yield _within(pair, place, self.troubles(*pair.part(place)))
+            found = self.troubles(*pair.part(place))
+            yield _within(pair, place, found)
+            if any(reader.said("uniqueItems")) and any(t.rule is PROPERTY_UNSEEN for t in found):
+                detail = "items that differ only in what the reader cannot see are not unique to it"
+                yield Trouble(MAY_NOT_FIT, detail, writer, {"type": "array", "minItems": 2})
         if reader.prefix and not writer.prefix:
             yield Trouble(RESHAPED, "the writer's list is a tuple to the reader", writer, {})
         for wanted in (each for each in reader.members if "contains" in each):
@@ -302,10 +306,12 @@ def _of_bounds(pair: Pair) -> Iterator[Trouble]:
                 yield _unkept(pair, keyword, limit, bound.beyond(limit), rule)
 
 
-def _of_absences(pair: Pair) -> Iterator[Trouble]:
+def _of_absences(pair: Pair, changed: dict[Key, Match]) -> Iterator[Trouble]:
     """What the reader makes of a property that the writer may leave out."""
     _, writer, reader = pair
-    for name in (name for name in reader.declared if name not in writer.required):
+    for name in reader.declared:
+        if name in writer.required or not (name in changed or name in reader.required):
+            continue
         written, read = (node.default for node in pair.part(name))
         like, broken = {"type": "object", "properties": {name: False}}, {"required": [name]}
         if written is not NO_DEFAULT and read is not NO_DEFAULT and not same(written, read):

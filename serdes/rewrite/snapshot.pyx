@@ -55,7 +55,7 @@ cdef class Snapshot:
         if isinstance(container, list):
             self.held[address] = parts = (<list>container)[:]
         else:
-            if self.every_key:
+            if self.every_key and container is not self.root:  # The root is known by its place.
                 for key in list(container):
                     container[self.mark(key, container)] = container.pop(key)
             elif self.marked and container:

@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from uuid import UUID
 
-from wiretag import Avro, Schema
+from wiretag import Avro, JsonSchema, Schema
 
 
 @dataclass
@@ -99,7 +99,49 @@ def avro_nested_references():
     return Case(schema, [value], documents, in_node=False)
 
 
+def json_object(title, **properties):
+    closed = {"required": list(properties)[:1], "additionalProperties": False}
+    return {"title": title, "type": "object", "properties": properties, **closed}
+
+
+def json_plain():
+    order = json_object(
+        "Order",
+        id={"type": "integer"},
+        note={"type": ["null", "string"]},
+        weight={"type": "number"},
+        status={"enum": ["NEW", "PAID"]},
+        lines={"type": "array", "items": json_object("Line", count={"type": "integer"})},
+    )
+    full = {"note": 'größer "🙂"\n', "weight": 0.1, "status": "PAID", "lines": [{"count": -1}]}
+    return Case(
+        JsonSchema(order), [{"id": 0, "note": None}, {"id": 2**50, **full}], [document(order)]
+    )
+
+
+def json_references():
+    money = json_object("Money", cents={"type": "integer"})
+    price = json_object("Price", net={"$ref": "money.json"})
+    invoice = json_object("Invoice", price={"$ref": "price.json"}, tax={"$ref": "money.json"})
+    imports = {"money.json": JsonSchema(money)}
+    imports["price.json"] = JsonSchema(price, imports=imports)
+    documents = [
+        {"subject": "money.json", **document(money)},
+        {"subject": "price.json", **document(price, "money.json")},
+        document(invoice, *imports),
+    ]
+    value = {"price": {"net": {"cents": 1999}}, "tax": {"cents": 380}}
+    return Case(JsonSchema(invoice, imports=imports), [value], documents)
+
+
 CASES = {
     make.__name__: make()
-    for make in (avro_plain, avro_logical, avro_reference, avro_nested_references)
+    for make in (
+        avro_plain,
+        avro_logical,
+        avro_reference,
+        avro_nested_references,
+        json_plain,
+        json_references,
+    )
 }

@@ -13,6 +13,7 @@ from pathlib import Path
 from confluent_kafka import Consumer, Producer
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
+from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSerializer
 from confluent_kafka.serialization import SerializationContext
 
 from tests.services import unavailable
@@ -20,7 +21,7 @@ from wiretag import Deserializer, Registry, Serializer
 from wiretag.adapters.kafka import EventConsumer, EventProducer
 
 NODE = Path(__file__).parents[1] / "node"
-SERDES = {"AVRO": (AvroSerializer, AvroDeserializer)}
+SERDES = {"AVRO": (AvroSerializer, AvroDeserializer), "JSON": (JSONSerializer, JSONDeserializer)}
 
 
 @dataclass
@@ -68,7 +69,9 @@ class Python(Peer):
         with SchemaRegistryClient({"url": self.url}) as client, Producer(self.config) as producer:
             for document, each in zip(case.documents, imports, strict=False):
                 client.register_schema(document["subject"], each)
-            serialize = SERDES[kind][0](client, schema, conf=settings)
+            serialize = SERDES[kind][0](
+                schema_registry_client=client, schema_str=schema, conf=settings
+            )
             for value in case.values:
                 context = SerializationContext(topic, "value", [])
                 producer.produce(topic, serialize(value, context), headers=context.headers)
@@ -76,7 +79,9 @@ class Python(Peer):
 
     def read(self, topic, case, count):
         with SchemaRegistryClient({"url": self.url}) as client:
-            deserialize = SERDES[case.schema.schema_type][1](client)
+            deserialize = SERDES[case.schema.schema_type][1](
+                schema_registry_client=client, schema_str=None
+            )
             return [
                 deserialize(each.value(), SerializationContext(topic, "value", each.headers()))
                 for each in self.messages(topic, count)

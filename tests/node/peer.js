@@ -6,6 +6,7 @@ import kafkajs from "kafkajs";
 
 const SERDES = {
   AVRO: [confluent.AvroSerializer, confluent.AvroDeserializer],
+  JSON: [confluent.JsonSerializer, confluent.JsonDeserializer],
 };
 
 const job = await json(process.stdin);

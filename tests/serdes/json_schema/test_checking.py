@@ -93,6 +93,13 @@ def test_a_changed_default_reads_wrong(form):
     assert (finding.example.written, finding.example.read) == ({}, {"currency": "USD"})
 
 
+def test_unique_items_may_differ_only_in_what_is_unseen():
+    old, new = (array(closed(*p, **p)) | {"uniqueItems": True} for p in ({}, {"a": INT}))
+    report = check(JsonSchema(new), JsonSchema(old))
+    assert said(report, "old readers") == ["(property-unseen)", "(may-not-fit)"]
+    assert report.findings[-1].example.error == "its items must all differ"
+
+
 def test_a_new_title_needs_the_old_one_as_an_alias(form):
     old = form({"title": "Order"})
     assert said(check(form({"title": "Sale"}), old), "old readers") == ["name-changed"]
