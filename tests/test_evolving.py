@@ -1,0 +1,118 @@
+"""The table of everyday changes in docs/evolving.md says what `check` says."""
+
+from pathlib import Path
+
+import pytest
+
+from wiretag import Avro, JsonSchema, MessagePack, Protobuf, Thrift, check
+
+PAGE = (Path(__file__).parents[1] / "docs/evolving.md").read_text(encoding="utf-8")
+
+CHANGES = {
+    "Add an optional field": ("nothing", "optional"),
+    "Remove an optional field": ("optional", "nothing"),
+    "Add a required field": ("nothing", "required"),
+    "Rename an optional field": ("optional", "renamed"),
+    "Widen a number": ("optional", "wide"),
+    "Narrow a number": ("wide", "optional"),
+    "Optional to repeated": ("optional", "repeated"),
+    "New enum symbol": ("two symbols", "three symbols"),
+    "New union branch": ("two branches", "three branches"),
+}
+
+
+def avro(state):
+    def optional(kind, name="n", **more):
+        return [{"name": name, "type": ["null", kind], "default": None, **more}]
+
+    def enum(symbols):
+        return {"type": "enum", "name": "E", "symbols": list(symbols), "default": "A"}
+
+    fields = {
+        "nothing": [],
+        "optional": optional("int"),
+        "required": [{"name": "n", "type": "int"}],
+        "renamed": optional("int", "m", aliases=["n"]),
+        "wide": optional("long"),
+        "repeated": optional({"type": "array", "items": "int"}),
+        "two symbols": optional(enum("AB")),
+        "three symbols": optional(enum("ABC")),
+        "two branches": [{"name": "n", "type": ["int", "string"]}],
+        "three branches": [{"name": "n", "type": ["int", "string", "boolean"]}],
+    }[state]
+    return Avro({"type": "record", "name": "R", "fields": fields})
+
+
+def protobuf(state):
+    if state == "required":
+        return Protobuf('syntax = "proto2"; message R { required int32 n = 1; }')
+    fields = {
+        "nothing": "",
+        "optional": "optional int32 n = 1;",
+        "renamed": "optional int32 m = 1;",
+        "wide": "optional int64 n = 1;",
+        "repeated": "repeated int32 n = 1;",
+        "two symbols": "enum E { A = 0; B = 1; } E n = 1;",
+        "three symbols": "enum E { A = 0; B = 1; C = 2; } E n = 1;",
+        "two branches": "oneof n { int32 a = 1; string b = 2; }",
+        "three branches": "oneof n { int32 a = 1; string b = 2; bool c = 3; }",
+    }[state]
+    return Protobuf(f'syntax = "proto3"; message R {{ {fields} }}')
+
+
+def thrift(state):
+    types, fields = {
+        "nothing": ("", ""),
+        "optional": ("", "1: optional i32 n"),
+        "required": ("", "1: required i32 n"),
+        "renamed": ("", "1: optional i32 m"),
+        "wide": ("", "1: optional i64 n"),
+        "repeated": ("", "1: optional list<i32> n"),
+        "two symbols": ("enum E { A, B }", "1: optional E n"),
+        "three symbols": ("enum E { A, B, C }", "1: optional E n"),
+        "two branches": ("union U { 1: i32 a, 2: string b }", "1: optional U n"),
+        "three branches": ("union U { 1: i32 a, 2: string b, 3: bool c }", "1: optional U n"),
+    }[state]
+    return Thrift(f"{types} struct R {{ {fields} }}")
+
+
+def json_schema(state):
+    integer, text = {"type": "integer"}, {"type": "string"}
+    properties = {
+        "nothing": {},
+        "optional": {"n": integer},
+        "required": {"n": integer},
+        "renamed": {"m": integer},
+        "wide": {"n": {"type": "number"}},
+        "repeated": {"n": {"type": "array", "items": integer}},
+        "two symbols": {"n": {"enum": ["A", "B"]}},
+        "three symbols": {"n": {"enum": ["A", "B", "C"]}},
+        "two branches": {"n": {"oneOf": [integer, text]}},
+        "three branches": {"n": {"oneOf": [integer, text, {"type": "boolean"}]}},
+    }[state]
+    required = ["n"] if state == "required" else []
+    return JsonSchema(
+        {"title": "R", "type": "object", "properties": properties, "required": required}
+    )
+
+
+def messagepack(state):
+    return MessagePack(json_schema(state))
+
+
+def cell(make, old, new):
+    findings = check(make(new), make(old)).findings
+    verdicts = []
+    for side in "new readers", "old readers":
+        breaking = [each.rule.breaking for each in findings if each.hurts == side]
+        verdicts.append("**breaks**" if any(breaking) else "warns" if breaking else "ok")
+    return " / ".join(verdicts)
+
+
+@pytest.mark.parametrize("for_json", [json_schema, messagepack])
+def test_the_table_is_what_check_says(for_json):
+    rows = [
+        f"| {change} | {' | '.join(cell(make, *states) for make in (avro, protobuf, thrift, for_json))} |"
+        for change, states in CHANGES.items()
+    ]
+    assert "\n".join(rows) in PAGE, "\n".join(rows)
