@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from wiretag.registry_client.references import Describer, all_imports, resolver_for
 from wiretag.registry_client.store import IgnoreUnknown, Store, Verdict
-from wiretag.serdes.compatibility import _KEY_DETAIL, Finding, Level, check
+from wiretag.serdes.compatibility import KEY_DETAIL, Finding, Level, check
 from wiretag.serdes.errors import IncompatibleSchema
 from wiretag.serdes.rules import KEY_CHANGED
 from wiretag.serdes.schema import Schema
@@ -32,7 +32,7 @@ def judged_at(level: Level, live: list[T]) -> list[T]:
 
 
 def key_warning(subject: str) -> str:
-    return f"new version of {subject!r}, {KEY_CHANGED.id}: {_KEY_DETAIL}. {KEY_CHANGED.fix}"
+    return f"new version of {subject!r}, {KEY_CHANGED.id}: {KEY_DETAIL}. {KEY_CHANGED.fix}"
 
 
 def verdict(store: Store, subject: str, schema: Schema) -> Verdict:

@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
+from functools import partial
 from typing import Any, Generic, NoReturn, Self, TypeVar, Unpack, overload
 
 from wiretag.serdes.deserializer import Classes, Deserializer, Options, T
@@ -36,6 +38,14 @@ def _never_waiting(blocking: Core) -> Core:
     return twin
 
 
+def _on_own_thread(call: Callable[[], Any]) -> asyncio.Future[Any]:
+    """A hanging registry would fill the loop's own executor, which also resolves host names."""
+    executor = ThreadPoolExecutor(1, "wiretag")
+    result = asyncio.get_running_loop().run_in_executor(executor, call)
+    executor.shutdown(wait=False)
+    return result
+
+
 class _Fetches:
     """Runs each fetch on a worker thread. Tasks that miss the same thing share one."""
 
@@ -62,7 +72,7 @@ class _Fetches:
                 fetch.exception()  # Or asyncio logs it, if nobody is waiting any more.
 
         if key not in self._running:
-            self._running[key] = asyncio.create_task(asyncio.to_thread(miss.fetch))
+            self._running[key] = _on_own_thread(miss.fetch)
             self._running[key].add_done_callback(forget)
         return self._running[key]
 
@@ -100,7 +110,7 @@ class AsyncSerializer:
         return await self._fetches.run(self._core.forward, event, ctx)
 
     async def prepare(self, topic: str | None = None, *, key: bool = False) -> None:
-        await asyncio.to_thread(self.blocking.prepare, topic, key=key)
+        await _on_own_thread(partial(self.blocking.prepare, topic, key=key))
 
 
 class AsyncDeserializer(Generic[T]):
@@ -142,4 +152,4 @@ class AsyncDeserializer(Generic[T]):
         return await self._fetches.run(self._core.read, data, ctx)
 
     async def prepare(self, topic: str | None = None) -> None:
-        await asyncio.to_thread(self.blocking.prepare, topic)
+        await _on_own_thread(partial(self.blocking.prepare, topic))

@@ -34,7 +34,7 @@ _ORDERS: dict[frozenset[str], DeployOrder] = {
     frozenset({"old readers"}): "consumers first",
     frozenset({"new readers"}): "producers first",
 }
-_KEY_DETAIL = "the schema id is part of a key's bytes, so equal keys may go to other partitions"
+KEY_DETAIL = "the schema id is part of a key's bytes, so equal keys may go to other partitions"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +95,7 @@ def check(
     findings = list(_findings(new, history, level, _protected(level)))
     if key and history and new != history[-1]:
         latest = len(history) - 1
-        findings.append(Finding(KEY_CHANGED, "", _KEY_DETAIL, hurts="old readers", against=latest))
+        findings.append(Finding(KEY_CHANGED, "", KEY_DETAIL, hurts="old readers", against=latest))
     return Report(new, history, level, tuple(findings))
 
 

@@ -111,6 +111,8 @@ class Deserializer(WarmDeserializer[T]):
     def _add_plan(
         self, message: bytes, schema_id: int | UUID, start: int, fetched: tuple[int, Schema]
     ) -> Plan:
+        if known := self._known_plan(message):
+            return known  # Another thread or task that shared the fetch has made it.
         doubts, found = fetched
         with _blaming(schema_id):
             writer, length = found.select(message[start:])

@@ -1,9 +1,11 @@
 """Confluent's framing: 00 and a four-byte id, or 01 and a GUID; before the body, or in a header."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-from wiretag.serdes.errors import DecodeError
+from wiretag.serdes.errors import DecodeError, EncodeError
 
 HEADERS = ("__value_schema_id", "__key_schema_id")
 
@@ -45,9 +47,10 @@ def unframed(data: bytes) -> str:
 
 def header_prefix(header: object) -> bytes:
     # AMQP clients give bytes as text wherever they can.
-    data = header.encode(errors="replace") if isinstance(header, str) else header
-    if isinstance(data, bytes | bytearray):
-        lead = bytes(data)
+    with suppress(UnicodeError):
+        header = header.encode() if isinstance(header, str) else header
+    if isinstance(header, bytes | bytearray):
+        lead = bytes(header)
         if is_framed(lead) and len(lead) >= _PREFIX_LENGTHS[lead[:1]]:
             return lead
     raise bad_header(None)
@@ -60,12 +63,16 @@ def bad_header(schema_id: int | UUID | None) -> DecodeError:
 
 
 def remove_header(headers: Any, is_key: bool) -> None:
-    """From a dict or a list of pairs, in place."""
+    """From a mapping or a list of pairs, in place."""
     name = HEADERS[is_key]
-    if isinstance(headers, dict):
-        headers.pop(name, None)
-    elif any(key == name for key, _ in headers):
-        headers[:] = [each for each in headers if each[0] != name]
+    try:
+        if isinstance(headers, Mapping):
+            if name in headers:
+                del headers[name]  # type: ignore[attr-defined]
+        else:
+            headers[:] = [each for each in headers if each[0] != name]
+    except TypeError:
+        raise EncodeError(f"the stale header {name} must go, so pass a list or a dict") from None
 
 
 def _appearance(data: bytes) -> str:

@@ -9,6 +9,7 @@ from libc.string cimport memcmp
 
 from wiretag.serdes.codec.choice cimport Choice
 from wiretag.serdes.codec.nodes cimport Writer
+from wiretag.serdes.codec.values cimport is_mapping
 from wiretag.serdes.event cimport Event, Plan
 
 from types import GenericAlias
@@ -16,6 +17,8 @@ from types import GenericAlias
 from wiretag.serdes import framing
 from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.typed.origins import Origins
+
+cdef tuple HEADERS = framing.HEADERS
 
 
 @cython.final
@@ -128,7 +131,8 @@ cdef object plain_value(Event event):
 cdef inline object destination(object ctx, bint* is_key):
     """The topic. An id forwarded in another message's header would win over our prefix."""
     is_key[0] = ctx.field == "key"
-    if headers := ctx.headers:
+    headers = ctx.headers
+    if headers and id_header(headers, is_key[0]) is not None:
         framing.remove_header(headers, is_key[0])
     return ctx.topic
 
@@ -180,7 +184,7 @@ cdef class WarmDeserializer:
 
     cdef tuple plan_with_headers(self, bytes body, object ctx):
         """The plan, and the message as it would be with the header's id as its prefix."""
-        header = id_header(ctx)
+        header = id_header(ctx.headers, ctx.field == "key")
         if header is None:
             return self.plan_for(body), body
         cdef bytes lead = framing.header_prefix(header)
@@ -190,7 +194,14 @@ cdef class WarmDeserializer:
             raise framing.bad_header(plan.schema_id)
         return plan, message
 
-    cdef Plan plan_for(self, bytes message):
+    cdef inline Plan plan_for(self, bytes message):
+        cdef Plan plan = self.known_plan(message)
+        return plan if plan is not None else <Plan?>self._plan(message)
+
+    def _known_plan(self, bytes message not None):
+        return self.known_plan(message)
+
+    cdef inline Plan known_plan(self, bytes message):
         cdef const unsigned char* data = message
         cdef Py_ssize_t size = len(message)
         cdef Plan plan = None
@@ -206,13 +217,13 @@ cdef class WarmDeserializer:
             ):
                 return plan
             plan = plan.sibling
-        return <Plan?>self._plan(message)
+        return None
 
 
-cdef object id_header(object ctx):
+cdef object id_header(object headers, bint is_key):
     """The last header of that name counts."""
-    name, headers = framing.HEADERS[ctx.field == "key"], ctx.headers
-    if isinstance(headers, dict):
+    name = HEADERS[is_key]
+    if is_mapping(headers):
         return headers.get(name)
     found = None
     for key, value in headers:

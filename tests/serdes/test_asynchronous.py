@@ -1,5 +1,6 @@
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -66,6 +67,17 @@ def test_one_tasks_cancellation_or_bad_message_spares_the_others():
         assert await good == {"id": 1}
         with pytest.raises(DecodeError):
             await bad
+
+    asyncio.run(main())
+
+
+def test_the_loops_own_executor_is_left_free():
+    async def main():
+        slow = Slow()
+        slow.loop.set_default_executor(executor := ThreadPoolExecutor())
+        executor.shutdown()
+        data = await AsyncSerializer(slow, PAID)({"id": 1})
+        assert await AsyncDeserializer(slow)(data) == {"id": 1}
 
     asyncio.run(main())
 

@@ -2,12 +2,21 @@
 
 import json
 import pickle
+from types import MappingProxyType
 from uuid import UUID
 
 import pytest
 
 from tests.serdes.support import PAID, REFUND, Sequential
-from wiretag import Avro, DecodeError, Deserializer, MessageContext, Registry, Serializer
+from wiretag import (
+    Avro,
+    DecodeError,
+    Deserializer,
+    EncodeError,
+    MessageContext,
+    Registry,
+    Serializer,
+)
 
 GUID = UUID(int=0x0102030405060708090A0B0C0D0E0F10)
 BY_GUID, BY_ID, BODY = b"\1" + GUID.bytes, b"\0\0\0\0\1", b"\x0e"
@@ -34,7 +43,7 @@ def test_a_guid_prefix_is_fetched_once():
 
 
 @pytest.mark.parametrize("prefix", [BY_GUID, BY_ID])
-@pytest.mark.parametrize("form", [list, dict])
+@pytest.mark.parametrize("form", [list, tuple, dict, lambda pairs: MappingProxyType(dict(pairs))])
 @pytest.mark.parametrize("field", ["key", "value"])
 def test_the_last_header_for_the_field_holds_the_prefix(prefix, form, field):
     headers = [(f"__{each}_schema_id", b"\0\0\0\0\2") for each in ("key", "value")]
@@ -48,7 +57,9 @@ def test_a_null_header_leaves_it_to_the_prefix():
     assert Deserializer(Both())(BY_ID + BODY, ctx) == {"id": 7}
 
 
-@pytest.mark.parametrize("header", [b"", b"\0\0", b"\2" + BY_ID[1:], BY_ID + BODY, 5])
+@pytest.mark.parametrize(
+    "header", [b"", b"\0\0", b"\2" + BY_ID[1:], BY_ID + BODY, 5, "\0\0\0\0\udc80"]
+)
 @pytest.mark.parametrize("payload", [b"", BY_ID + BODY, b"\0\0\1" + BODY])
 def test_a_malformed_header_has_no_fallback(header, payload):
     ctx = MessageContext("t", headers=[("__value_schema_id", header)])
@@ -68,6 +79,12 @@ def test_an_event_from_a_header_is_forwarded_with_a_prefix():
     serialize = Serializer(registry, PAID)
     assert serialize.forward(Deserializer(Both()).read(BODY, ctx), ctx) == serialize({"id": 7})
     assert headers == [("x", b"")]
+
+
+def test_a_stale_header_that_cannot_be_removed_is_refused():
+    ctx = MessageContext("t", headers=(("__value_schema_id", BY_GUID),))
+    with pytest.raises(EncodeError, match="stale header"):
+        Serializer(Both(), PAID)({"id": 7}, ctx)
 
 
 def test_the_fallback_reads_only_what_has_no_prefix():
