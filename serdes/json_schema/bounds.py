@@ -34,7 +34,7 @@ def _edge(case: Case, keyword: str) -> Edge:
     return max(edges, default=Edge(-math.inf))
 
 
-def _is_multiple(case: Case, divisor: float) -> bool:
+def is_multiple(case: Case, divisor: float) -> bool:
     steps = [*case.said("multipleOf"), *[1] * case.is_whole]
     return any(exact(step) % exact(divisor) == 0 for step in steps)
 
@@ -70,7 +70,7 @@ BOUNDS = {
         lambda case, n: _edge(case, "maximum") > Edge(-exact(n)),
         lambda n: {"minimum": n},
     ),
-    "multipleOf": Bound("number", _is_multiple),
+    "multipleOf": Bound("number", is_multiple),
     "minLength": Bound(
         "string", lambda case, n: case.least("minLength") >= n, lambda n: {"maxLength": n - 1}
     ),

@@ -22,11 +22,12 @@ from wiretag.serdes.json_schema.drafts import Fault, Translation
 from wiretag.serdes.json_schema.encoding import Encoding, Json
 from wiretag.serdes.json_schema.examples import example, path_of
 from wiretag.serdes.json_schema.files import line_of, named_files
+from wiretag.serdes.json_schema.judge import Judge
 from wiretag.serdes.json_schema.match import Match
 from wiretag.serdes.json_schema.model import Model, Node
 from wiretag.serdes.json_schema.references import Document
 from wiretag.serdes.json_schema.rewriting import Forwarding, hidden_in, unseen_paths
-from wiretag.serdes.json_schema.rules import NAME_CHANGED, Judge
+from wiretag.serdes.json_schema.rules import NAME_CHANGED
 from wiretag.serdes.json_schema.samples import Sampler
 from wiretag.serdes.json_schema.values import Place
 from wiretag.serdes.rewrite.pairing import Rewrite
@@ -109,7 +110,7 @@ class JsonSchema(Schema):
         if writer is self or (writer.text, writer.imports) == (self.text, self.imports):
             return []
         with nesting_checked():
-            troubles = Judge().troubles(writer._root, self._root).items()
+            troubles = Judge().compare(writer._root, self._root).items()
         found = [
             Mismatch(
                 each.rule,
