@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CYTHON := $(shell find serdes -name '*.pyx' -o -name '*.pxd')
+FUZZ_SECONDS ?= 1200
+FUZZ_TARGETS ?= avro thrift protobuf prefix
 
-.PHONY: demo test lint bench lock
+.PHONY: demo test lint bench fuzz lock
 
 demo: .venv/built
 	$(BIN)/wiretag rehearse
@@ -17,6 +19,10 @@ lint: .venv/dev
 
 bench: .venv/dev .venv/built
 	$(BIN)/python -m benchmarks $(ARGS)
+
+fuzz: .venv/dev .venv/built
+	$(BIN)/pip install --quiet atheris
+	tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 # Needs uv.
 lock:
