@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import sys
 from types import MemberDescriptorType
 from typing import Any
 
@@ -9,6 +10,9 @@ from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.typed.builders import Calling, Filling, RecordBuilder
 from wiretag.serdes.typed.outline import Fields
 from wiretag.serdes.typed.shapes import ANY, NONE, Field, Record
+
+# From 3.13 a new instance keeps its attributes inline, and does not see a dict that it is given.
+_CAN_ADOPT = sys.version_info < (3, 13)
 
 
 class Maker:
@@ -76,7 +80,7 @@ def record_builder(record: Record, fields: Fields) -> RecordBuilder:
         return Calling(Maker(record), keywords[positional:])
     targets = [each if _is_slot(each := getattr(cls, name, None)) else name for name in keywords]
     exact = fields.closed and not fields.optional and fields.outlines.keys() == set(keywords)
-    adopts = exact and list(record.fields) == targets and cls.__dictoffset__ != 0
+    adopts = _CAN_ADOPT and exact and list(record.fields) == targets and cls.__dictoffset__ != 0
     has_post_init = "__post_init__" in cls.__init__.__code__.co_names
     return Filling(Maker(record), targets, adopts, has_post_init)
 
