@@ -6,6 +6,7 @@ from benchmarks.timing import print_table
 
 SUITES = {
     "avro": "Avro",
+    "forwarding": "Avro relay",
     "protobuf": "Protobuf",
     "thrift": "Thrift",
     "json_schema": "JSON Schema",

@@ -2,16 +2,20 @@
 
 import json
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from io import BytesIO
 from pathlib import Path
+from typing import Any, TypedDict
+from uuid import UUID
 
 import cavro
 import fastavro
+import msgspec
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
-from benchmarks.timing import Race, call
+from benchmarks.timing import Call, Race, call
 from benchmarks.workloads.values import VALUES
 from wiretag import Avro, Deserializer, Registry, Serializer
 
@@ -61,8 +65,22 @@ def _races(workload: str, value: object) -> Iterator[Race]:
                 "cavro": call(cavro_reader.binary_decode, body),
             },
         )
+        decode.peers["msgspec's dicts"] = _same_dicts_by_msgspec(decode.ours.result())
         assert all(each.result() == decode.ours.result() for each in decode.peers.values())
         yield decode
+
+
+def _same_dicts_by_msgspec(value: dict[str, Any]) -> Call:
+    """About the least that building these objects can cost, with no schema to resolve."""
+    needs_types = any(isinstance(each, UUID | Decimal) for each in value.values())
+    decoder = msgspec.msgpack.Decoder(_type_of(value) if needs_types else Any)
+    return call(decoder.decode, msgspec.msgpack.encode(value))
+
+
+def _type_of(value: object) -> Any:
+    if isinstance(value, dict):
+        return TypedDict("Record", {key: _type_of(each) for key, each in value.items()})
+    return list[_type_of(value[0])] if isinstance(value, list) else type(value)
 
 
 def _fastavro_encoder(text: str) -> Callable[[object], bytes]:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 from uuid import UUID
 
 from wiretag.serdes import framing
-from wiretag.serdes.bounded import remember
 from wiretag.serdes.codec.nodes import Converted, Failing, Rest
 from wiretag.serdes.errors import DecodeError, SchemaError, UnknownType
 from wiretag.serdes.event import Plan
@@ -85,8 +84,7 @@ class Deserializer(WarmDeserializer[T]):
             for old, cls in zip(as_schemas(given), classes_in(given), strict=True)
         ]
         self._wait: Wait = block
-        self._doubts = _Doubts(self._plans)
-        registry.watch(self._doubts.forget)
+        registry.watch(self._plans.forget)
         self._unframed = None
         if fallback is not None:
             every = Binding(None, [*chain(*classes)]) if classes and all(classes) else None
@@ -106,22 +104,18 @@ class Deserializer(WarmDeserializer[T]):
 
     def _fetch(self, schema_id: int | UUID) -> tuple[int, Schema]:
         with _blaming(schema_id):
-            return self._doubts.count, self.registry.schema(schema_id)
+            return self._plans.doubts, self.registry.schema(schema_id)
 
     def _add_plan(
         self, message: bytes, schema_id: int | UUID, start: int, fetched: tuple[int, Schema]
     ) -> Plan:
-        if known := self._known_plan(message):
+        if known := self._plans.find(message):
             return known  # Another thread or task that shared the fetch has made it.
         doubts, found = fetched
         with _blaming(schema_id):
             writer, length = found.select(message[start:])
             plan = self._plan_for(schema_id, writer)
-        key = schema_id.bytes if isinstance(schema_id, UUID) else schema_id
-        plan.place(message[start : start + length], start + length, self._plans.get(key))
-        remember(self._plans, key, plan)
-        if doubts != self._doubts.count:
-            self._plans.pop(key, None)
+        self._plans.add(plan, message[: start + length], doubts)
         return plan
 
     def _plan_for(self, schema_id: int | UUID, writer: Schema) -> Plan:
@@ -142,18 +136,6 @@ class Deserializer(WarmDeserializer[T]):
         known = " or ".join(each.described for each in self.schemas)
         reason = f"it is {writer.described}, and the reader knows only {known}"
         return Plan(Resolution(Failing(reason, kind=UnknownType)), schema_id, writer)
-
-
-class _Doubts:
-    """A registry that was reset can give an old id to a new schema."""
-
-    def __init__(self, plans: dict[int | bytes, Plan]) -> None:
-        self._plans = plans
-        self.count = 0
-
-    def forget(self) -> None:
-        self.count += 1
-        self._plans.clear()
 
 
 @contextmanager

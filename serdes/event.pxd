@@ -8,7 +8,7 @@ cdef class Plan:
     cdef Reader reader
     cdef Builder builder
     cdef object binding
-    cdef bytes marker
+    cdef bytes prefix
     cdef Py_ssize_t start
     cdef Plan sibling
     cdef readonly Rewrite rewrite

@@ -23,7 +23,6 @@ class Plan:
         rewrite: Rewrite | None = None,
         binding: Binding | None = None,
     ) -> None: ...
-    def place(self, marker: bytes, start: int, sibling: Plan | None) -> None: ...
 
 class Event(Generic[T]):
     """A message that was read, and what is known of its writer. A tombstone has no writer."""

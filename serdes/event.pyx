@@ -24,15 +24,6 @@ cdef class Plan:
         self.unseen = resolution.unseen
         self.defaulted = resolution.defaulted
         self.passed_over = resolution.passed_over
-        self.marker = b""
-
-    def place(self, bytes marker not None, Py_ssize_t start, Plan sibling):
-        """The body begins at `start`, after `marker`. One document's types are siblings."""
-        if start < len(marker):
-            raise ValueError("the marker comes before the body")
-        self.marker = marker
-        self.start = start
-        self.sibling = sibling
 
 
 @cython.final

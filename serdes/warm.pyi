@@ -6,6 +6,7 @@ from typing_extensions import TypeVar
 from wiretag.serdes.codec.choice import Choice
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.event import Event, Plan
+from wiretag.serdes.plans import Plans
 from wiretag.serdes.rewrite.outlet import Outlet
 from wiretag.serdes.subjects import Context
 
@@ -35,7 +36,6 @@ class WarmSerializer:
         """Write an `Event` with the changes to its value, and all that its reader could not see."""
 
 class WarmDeserializer(Generic[T]):
-    _plans: dict[int | bytes, Plan]
-    def _known_plan(self, message: bytes) -> Plan | None: ...
+    _plans: Plans
     def __call__(self, data: Data, ctx: Context | None = None) -> T | None: ...
     def read(self, data: Data, ctx: Context | None = None) -> Event[T]: ...

@@ -5,12 +5,13 @@ A copy of either shares its caches.
 """
 
 cimport cython
-from libc.string cimport memcmp
 
+from wiretag.serdes.codec.called cimport Called
 from wiretag.serdes.codec.choice cimport Choice
 from wiretag.serdes.codec.nodes cimport Writer
 from wiretag.serdes.codec.values cimport is_mapping
 from wiretag.serdes.event cimport Event, Plan
+from wiretag.serdes.plans cimport Plans, is_for
 
 from types import GenericAlias
 
@@ -62,11 +63,14 @@ cdef class EventChoice(Choice):
         return Choice.labelled(self, value) if index is None else (index, value)
 
 
-cdef class WarmSerializer:
+cdef class WarmSerializer(Called):
     cdef Choice choice
     # For each of the schemas, its routes by topic.
     cdef readonly tuple _value_routes, _key_routes
     cdef readonly dict _outlets
+
+    def __cinit__(self):
+        self.skip_tuples(WarmSerializer)
 
     def __init__(self, Py_ssize_t schemas, Choice choice):
         self.choice = choice
@@ -82,6 +86,9 @@ cdef class WarmSerializer:
         return twin
 
     def __call__(self, value, ctx=None):
+        return self.call(value, ctx)
+
+    cdef object call(self, object value, object ctx):
         cdef bint is_key = False
         cdef Py_ssize_t index = 0
         topic = None if ctx is None else destination(ctx, &is_key)
@@ -137,11 +144,12 @@ cdef inline object destination(object ctx, bint* is_key):
     return ctx.topic
 
 
-cdef class WarmDeserializer:
-    cdef readonly dict _plans
+cdef class WarmDeserializer(Called):
+    cdef readonly Plans _plans
 
     def __cinit__(self):
-        self._plans = {}
+        self._plans = Plans()
+        self.skip_tuples(WarmDeserializer)
 
     @classmethod
     def __class_getitem__(cls, value_type):
@@ -154,6 +162,9 @@ cdef class WarmDeserializer:
         return twin
 
     def __call__(self, data, ctx=None):
+        return self.call(data, ctx)
+
+    cdef object call(self, object data, object ctx):
         if data is None:
             return None
         cdef bytes message = as_message(data)
@@ -190,34 +201,16 @@ cdef class WarmDeserializer:
         cdef bytes lead = framing.header_prefix(header)
         cdef bytes message = lead + body
         cdef Plan plan = self.plan_for(message)
-        if len(lead) != plan.start - (0 if plan.writer.marker_is_prefix else len(plan.marker)):
+        in_body = b"" if plan.writer.marker_is_prefix else plan.writer.marker
+        if len(lead) + len(in_body) != plan.start:
             raise framing.bad_header(plan.schema_id)
         return plan, message
 
     cdef inline Plan plan_for(self, bytes message):
-        cdef Plan plan = self.known_plan(message)
+        cdef Plan plan = self._plans.last
+        if plan is None or not is_for(plan, message):
+            plan = self._plans.find(message)
         return plan if plan is not None else <Plan?>self._plan(message)
-
-    def _known_plan(self, bytes message not None):
-        return self.known_plan(message)
-
-    cdef inline Plan known_plan(self, bytes message):
-        cdef const unsigned char* data = message
-        cdef Py_ssize_t size = len(message)
-        cdef Plan plan = None
-        if size >= 5 and data[0] == 0:
-            plan = self._plans.get(
-                <unsigned int>data[1] << 24 | data[2] << 16 | data[3] << 8 | data[4]
-            )
-        elif size >= 17 and data[0] == 1:
-            plan = self._plans.get(message[1:17])
-        while plan is not None:
-            if plan.start <= size and not memcmp(
-                data + plan.start - len(plan.marker), <const char*>plan.marker, len(plan.marker)
-            ):
-                return plan
-            plan = plan.sibling
-        return None
 
 
 cdef object id_header(object headers, bint is_key):

@@ -158,7 +158,7 @@ cdef class ArrayReader(Reader):
         self.zero_width = zero_width
 
     cdef object read(self, Cursor* cursor):
-        cdef list items = []
+        cdef list items = None
         cdef const unsigned char* end = NULL
         cdef int64_t count
         descend(cursor, 0)
@@ -167,12 +167,24 @@ cdef class ArrayReader(Reader):
                 count_zero_width(cursor, count)
             else:
                 expect(cursor, count)
-            try:
-                for _ in range(count):
-                    items.append(self.item.read(cursor))
-            except Exception as error:
-                raise DecodeError.of(error).in_item(len(items))
+            items = self.read_block(cursor, count, items)
         ascend(cursor)
+        return [] if items is None else items
+
+    cdef list read_block(self, Cursor* cursor, int64_t count, list items):
+        cdef Py_ssize_t index = 0, before = 0 if items is None else len(items)
+        if items is None:
+            # Room for only a few, since nested arrays could each declare the whole message.
+            items = [None] * min(count, 64)
+        try:
+            for index in range(before, before + count):
+                item = self.item.read(cursor)
+                if index < len(items):
+                    items[index] = item
+                else:
+                    items.append(item)
+        except Exception as error:
+            raise DecodeError.of(error).in_item(index)
         return items
 
 

@@ -145,3 +145,21 @@ def test_the_caches_are_bounded(monkeypatch):
     for number in [*range(10), 0]:
         assert deserialize(serialize({"id": number}, MessageContext(str(number)))) == {"id": number}
     assert len(deserialize._plans) == len(serialize._value_routes[0]) == 3
+
+
+def test_calls_heed_keywords_overrides_and_patches(monkeypatch):
+    registry = Registry("memory://")
+    data = Serializer(registry, PAID)(value={"id": 7}, ctx=None)
+    deserialize = Deserializer(registry)
+    assert deserialize(data) == deserialize(data, ctx=None) == deserialize(data=data) == {"id": 7}
+    for arguments in (), (data, None, None):
+        with pytest.raises(TypeError):
+            deserialize(*arguments)
+
+    class Wrapping(Deserializer):
+        def __call__(self, data, ctx=None):
+            return [super().__call__(data, ctx)]
+
+    assert Wrapping(registry)(data) == [{"id": 7}]
+    monkeypatch.setattr(Deserializer, "__call__", lambda self, data: "patched")
+    assert deserialize(data) == "patched"
