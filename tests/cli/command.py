@@ -26,8 +26,29 @@ def run(*arguments, stdin="", **variables):
 rehearse = partial(run, "rehearse")
 
 
+def succeed(*arguments, **more):
+    done = run(*arguments, **more)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def refuse(*arguments, **more):
+    """What it said about input that it could not use."""
+    done = run(*arguments, **more)
+    assert (done.returncode, done.stdout) == (2, ""), done.stderr
+    return done.stderr
+
+
+def to_lines(values):
+    return "".join(json.dumps(value) + "\n" for value in values)
+
+
+def from_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
 def start(*arguments):
-    command, pipe = [*COMMAND, "rehearse", *map(str, arguments)], subprocess.PIPE
+    command, pipe = [*COMMAND, *map(str, arguments)], subprocess.PIPE
     # A test run in the background ignores SIGINT, and so would its children.
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     return subprocess.Popen(

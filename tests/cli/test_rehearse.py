@@ -169,6 +169,6 @@ def test_a_registry_is_left_as_it_was(tmp_path, closed_port, status):
 
 
 def test_a_closed_pipe_ends_it_quietly():
-    with start() as process:
+    with start("rehearse") as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == ("", 141)

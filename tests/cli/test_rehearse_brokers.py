@@ -38,7 +38,7 @@ def test_a_break_on_both_brokers(kafka, rabbitmq, leftovers, tmp_path):
 )
 def test_an_interrupted_run_leaves_nothing(kafka, rabbitmq, leftovers, tmp_path, broker, stop):
     place, url = {"kafka": kafka.bootstrap, "amqp": rabbitmq.url}[broker], f"sqlite:///{tmp_path}/r"
-    with start(f"--{broker}", place, "--registry", url, "--count", 20_000) as process:
+    with start("rehearse", f"--{broker}", place, "--registry", url, "--count", 20_000) as process:
         while not leftovers(broker):
             assert process.poll() is None
             time.sleep(0.1)

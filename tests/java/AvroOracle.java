@@ -3,6 +3,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.ByteArrayOutputStream;
+import java.io.File;
 import java.io.IOException;
 import java.math.BigDecimal;
 import java.math.BigInteger;
@@ -20,6 +21,7 @@ import org.apache.avro.Conversions.BigDecimalConversion;
 import org.apache.avro.Conversions.DecimalConversion;
 import org.apache.avro.LogicalTypes.Decimal;
 import org.apache.avro.Schema;
+import org.apache.avro.file.DataFileReader;
 import org.apache.avro.generic.GenericData;
 import org.apache.avro.generic.GenericDatumReader;
 import org.apache.avro.generic.GenericDatumWriter;
@@ -38,6 +40,8 @@ public class AvroOracle {
       var request = requests.next();
       if (request.has("seed")) {
         random(request);
+      } else if (request.has("container")) {
+        container(request);
       } else if (request.has("print")) {
         answer(() -> Map.of("json", parse(request.get("print")).toString()));
       } else {
@@ -55,16 +59,28 @@ public class AvroOracle {
     }
   }
 
-  static Map<String, String> rewrite(JsonNode request) throws IOException {
-    var schema = parse(request.get("reader"));
+  static void container(JsonNode request) throws IOException {
+    var file = new File(request.get("container").asText());
+    try (var records = new DataFileReader<>(file, inOrder(null, null))) {
+      for (var datum : records) {
+        answer(() -> encodings(records.getSchema(), datum));
+      }
+    }
+  }
+
+  static GenericDatumReader<Object> inOrder(Schema writer, Schema reader) {
     // The fast reader would bypass newMap, which keeps entries in order so that bytes compare.
-    var model = new GenericData().setFastReaderEnabled(false);
-    var reader = new GenericDatumReader<Object>(parse(request.get("writer")), schema, model) {
+    return new GenericDatumReader<>(writer, reader, new GenericData().setFastReaderEnabled(false)) {
       @Override
       protected Object newMap(Object old, int size) {
         return new LinkedHashMap<>();
       }
     };
+  }
+
+  static Map<String, String> rewrite(JsonNode request) throws IOException {
+    var schema = parse(request.get("reader"));
+    var reader = inOrder(parse(request.get("writer")), schema);
     var body = DecoderFactory.get().binaryDecoder(HEX.parseHex(request.get("body").asText()), null);
     var datum = reader.read(null, body);
     if (!body.isEnd()) {

@@ -48,6 +48,10 @@ class AvroJava:
         """Each schema's text as Java's clients send it to a registry."""
         return [datum.json for datum in self._ask({"print": schema} for schema in schemas)]
 
+    def read_containers(self, paths):
+        """The records of these container files, one file after another."""
+        return self._ask({"container": str(path)} for path in paths)
+
     def _ask(self, requests):
         java = subprocess.run(
             ["java", "-XX:TieredStopAtLevel=1", "-cp", self._classpath, "AvroOracle.java"],

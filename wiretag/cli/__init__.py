@@ -2,10 +2,30 @@
 
 import signal
 import sys
+from collections.abc import Callable
 
 import typer
 
-from wiretag.cli import check, generate, rehearse, schema, serve, terminal
+from wiretag.cli import (
+    check,
+    config,
+    copy,
+    decode,
+    export,
+    generate,
+    history,
+    import_,
+    publish,
+    redrive,
+    register,
+    rehearse,
+    schema,
+    serve,
+    subjects,
+    tail,
+    terminal,
+)
+from wiretag.cli.groups import flattened
 from wiretag.serdes.errors import WiretagError
 
 app = typer.Typer(
@@ -14,11 +34,39 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command(epilog=rehearse.EXAMPLE)(rehearse.rehearse)
-app.command(epilog=check.EXAMPLE)(check.check)
-app.command(epilog=schema.EXAMPLE)(schema.schema)
-app.command(epilog=generate.EXAMPLE)(generate.generate)
-app.command(epilog=serve.EXAMPLE)(serve.serve)
+
+_SECTIONS: dict[str, list[tuple[Callable[..., None], str]]] = {
+    "Schemas": [
+        (rehearse.rehearse, rehearse.EXAMPLE),
+        (check.check, check.EXAMPLE),
+        (schema.schema, schema.EXAMPLE),
+        (generate.generate, generate.EXAMPLE),
+    ],
+    "The registry": [
+        (register.register, register.EXAMPLE),
+        (subjects.subjects, subjects.EXAMPLE),
+        (history.history, history.EXAMPLE),
+        (config.config, config.EXAMPLE),
+        (copy.copy, copy.EXAMPLE),
+        (serve.serve, serve.EXAMPLE),
+    ],
+    "Messages": [
+        (decode.decode, decode.EXAMPLE),
+        (tail.tail, tail.EXAMPLE),
+        (publish.publish, publish.EXAMPLE),
+        (redrive.redrive, redrive.EXAMPLE),
+        (export.export, export.EXAMPLE),
+        (import_.import_, import_.EXAMPLE),
+    ],
+}
+for section, commands in _SECTIONS.items():
+    for command, example in commands:
+        app.command(
+            command.__name__.rstrip("_"),
+            epilog=example,
+            rich_help_panel=section,
+            context_settings={"allow_extra_args": True},
+        )(flattened(command))
 
 
 @app.callback()
@@ -28,9 +76,7 @@ def overview() -> None:
 
 def main() -> None:
     terminal.set_up()
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # So that it cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # To clean up as Ctrl-C does.
     try:
         app(prog_name="wiretag")
     except WiretagError as error:

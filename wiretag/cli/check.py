@@ -2,27 +2,25 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any, cast
 
 import typer
 
 from wiretag import explanation
-from wiretag.cli import options, terminal
+from wiretag.cli import naming, options, terminal
 from wiretag.cli.errors import UsageError
 from wiretag.registry_client import Registry
 from wiretag.serdes import compatibility
 from wiretag.serdes.compatibility import Level
-from wiretag.serdes.formats import load_schema
 from wiretag.serdes.schema import Schema
 
-EXAMPLE = "Example: wiretag check order.v3.avsc order.v1.avsc order.v2.avsc"
+EXAMPLE = f"{naming.HELP}\n\nExample: wiretag check order.v3.avsc order.v1.avsc order.v2.avsc"
 
 _STYLES = {"error": "bold red", "warning": "yellow", "Not": "bold red", "Compatible": "green"}
 
-New = Annotated[Path, typer.Argument(metavar="NEW", help="The new version.")]
+New = Annotated[str, typer.Argument(metavar="NEW", help="The new version.")]
 Old = Annotated[
-    list[Path] | None, typer.Argument(metavar="OLD", help="The earlier ones, oldest first.")
+    list[str] | None, typer.Argument(metavar="OLD", help="The earlier ones, oldest first.")
 ]
 Subject = Annotated[
     str | None, typer.Option(metavar="NAME", help="Take the earlier ones from the registry.")
@@ -38,11 +36,13 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the report as JSON."
 def check(
     new: New,
     old: Old = None,
+    *,
     subject: Subject = None,
-    registry: options.RegistryUrl = None,
     level_name: LevelName = None,
     key: Key = False,
     as_json: AsJson = False,
+    include: naming.Include = None,
+    registry: options.RegistryAccess,
 ) -> None:
     """Show what a new version of a schema breaks, with an event that proves it.
 
@@ -50,15 +50,15 @@ def check(
     """
     if bool(old) == bool(subject):
         raise UsageError("give either the earlier versions' files, or --subject")
-    schema = load_schema(new)
+    schema = naming.load(new, include)
     level = cast(Level, level_name.upper()) if level_name else None
     if subject:
-        with Registry(registry) as source:
+        with registry.open() as source:
             data = _against_subject(schema, source, subject, level, key)
     else:
-        history = [load_schema(path) for path in old or ()]
+        history = [naming.load(each, include) for each in old or ()]
         report = compatibility.check(schema, history, level=level or "FULL_TRANSITIVE", key=key)
-        data = explanation.as_data(report, [str(path) for path in old or ()])
+        data = explanation.as_data(report, old or ())
     _print(data, as_json)
     if not (data["compatible"] and data.get("registry", data)["compatible"]):
         raise typer.Exit(1)
@@ -69,7 +69,7 @@ def _against_subject(
 ) -> dict[str, Any]:
     versions = registry.history(subject)
     if not versions:
-        terminal.complain(f"subject {subject!r} has no versions yet", label="warning")
+        terminal.warn(f"subject {subject!r} has no versions yet")
     report = compatibility.check(
         schema,
         [each.schema.counterpart(schema) or each.schema for each in versions],
@@ -83,4 +83,4 @@ def _against_subject(
 def _print(data: dict[str, Any], as_json: bool) -> None:
     for line in json.dumps(data, indent=2).splitlines() if as_json else explanation.as_lines(data):
         style = _STYLES.get(line.partition(" ")[0].rstrip(":"), "")
-        terminal.out.print(terminal.plain(line, style), soft_wrap=True)
+        terminal.show(line, style)

@@ -5,20 +5,21 @@ from typing import Annotated
 
 import typer
 
-from wiretag.cli import options, terminal
+from wiretag.cli import naming, options, terminal
 from wiretag.cli.json_lines import read_json_lines
 from wiretag.cli.rehearsal import events, report
 from wiretag.cli.rehearsal.cast import Cast, Role
 from wiretag.cli.rehearsal.scratch import ScratchRegistry
 from wiretag.cli.rehearsal.stages import choose_stages
-from wiretag.serdes.formats import load_schema
 
-EXAMPLE = "Example: wiretag rehearse order.v1.avsc order.v2.avsc --kafka localhost:9092"
+EXAMPLE = (
+    f"{naming.HELP}\n\nExample: wiretag rehearse order.v1.avsc order.v2.avsc --kafka localhost:9092"
+)
 
 _BUNDLED = Path(__file__).with_name("example")
 
 Schemas = Annotated[
-    list[Path] | None,
+    list[str] | None,
     typer.Argument(metavar="SCHEMA", help="Oldest first. With none, a bundled example."),
 ]
 Events = Annotated[
@@ -30,15 +31,14 @@ Seed = Annotated[int, typer.Option(metavar="N", help="Another seed generates oth
 
 
 def rehearse(
-    paths: Schemas = None,
+    schemas: Schemas = None,
+    *,
     events_file: Events = None,
     count: Count = 500,
     seed: Seed = 0,
-    kafka: options.Kafka = None,
-    kafka_config: options.KafkaConfig = None,
-    kafka_settings: options.KafkaSettings = None,
-    amqp: options.Amqp = None,
-    registry: options.RegistryUrl = None,
+    include: naming.Include = None,
+    brokers: options.Brokers,
+    registry: options.RegistryAccess,
 ) -> None:
     """Run a producer and a consumer of each schema version, and show who can read whom.
 
@@ -46,14 +46,14 @@ def rehearse(
 
     Exit status: 1 if any pair failed, 2 if the rehearsal could not run.
     """
-    paths = paths or sorted(_BUNDLED.glob("*.avsc"))
-    roles = [Role(f"v{n}", path, load_schema(path)) for n, path in enumerate(paths, 1)]
-    stages = choose_stages(kafka, kafka_config, kafka_settings, amqp)
+    named = enumerate(schemas or sorted(map(str, _BUNDLED.glob("*.avsc"))), 1)
+    roles = [Role(f"v{n}", Path(name), naming.load(name, include)) for n, name in named]
+    stages = choose_stages(brokers)
     if events_file is None:
         script = events.generate(roles, count, seed)
     else:
         script = events.assign(roles, read_json_lines(events_file))
-    with terminal.working("Rehearsing"), ScratchRegistry(registry or "memory://") as scratch:
+    with terminal.working("Rehearsing"), ScratchRegistry(registry) as scratch:
         cast = Cast(roles, script, scratch)
         results = {place: cast.judge(perform(cast)) for place, perform in stages.items()}
     terminal.out.print(report.render(roles, script, results))

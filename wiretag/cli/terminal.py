@@ -1,26 +1,37 @@
 """Data goes to standard output and all else to standard error. Users' text stays text."""
 
 import io
+import json
 import logging
 import os
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
+from wiretag.cli.errors import UsageError
+
+_CREDENTIALS = re.compile(r"(?<=://)(?!USER:PASSWORD@)[^\s/]\S*@")
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
+
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        # Python flushes once more on its way out. The status is a shell's for SIGPIPE.
+        self.discard()
+        sys.exit(141)  # A shell's status for SIGPIPE.
+
+    def discard(self) -> None:
+        """Python flushes once more on its way out."""
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
-        sys.exit(141)
 
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        complain(record.getMessage(), label="warning")
+        warn(record.getMessage())
 
 
 out = _Console(markup=False, emoji=False, highlight=False)
@@ -41,15 +52,51 @@ def plain(text: str, style: str = "") -> Text:
 
 
 def complain(message: str, label: str = "error") -> None:
-    lines = Text("\n").join(map(plain, message.split("\n")))
+    """A URL that was typed in the wrong place may be in `message`, so its password is hidden."""
+    lines = Text("\n").join(map(plain, _CREDENTIALS.sub("***@", message).split("\n")))
     err.print(Text.assemble((f"{label}: ", "bold red"), lines), soft_wrap=True)
 
 
+def warn(message: str) -> None:
+    complain(message, label="warning")
+
+
+def note(message: str) -> None:
+    err.print(plain(message), soft_wrap=True)
+
+
+def show(line: str, style: str = "") -> None:
+    out.print(plain(line, style), soft_wrap=True)
+
+
+def show_json(values: Iterable[Any]) -> None:
+    """One a line, in UTF-8 whatever the locale. Rich would be too slow for a stream."""
+    try:
+        sys.stdout.buffer.write("".join(map(_json_line, values)).encode())
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        out.on_broken_pipe()
+    except OSError as error:
+        out.discard()
+        raise UsageError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def counted(number: int, noun: str = "message") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 @contextmanager
-def working(activity: str) -> Iterator[None]:
-    """Shows a spinner, if someone is watching."""
+def working(activity: str) -> Iterator[Callable[[int], None]]:
+    """Shows a spinner, if someone is watching. Gives a function that sets a count beside it."""
     if err.is_terminal:
-        with err.status(plain(activity)):
-            yield
+        with err.status(plain(activity)) as status:
+            yield lambda count: status.update(plain(f"{activity}: {count:,}"))
     else:
-        yield
+        yield lambda count: None
+
+
+def _json_line(value: Any) -> str:
+    text: str = _as_json(value)
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
+    return text + "\n"

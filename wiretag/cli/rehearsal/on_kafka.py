@@ -10,7 +10,7 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from wiretag.adapters.kafka import EventConsumer, EventProducer
-from wiretag.cli.kafka import QUIET, Config, connect, interruptible
+from wiretag.cli.brokers.kafka import QUIET, Config, connect, interruptible
 from wiretag.cli.rehearsal.cast import PATIENCE, Cast, Received, Role
 from wiretag.cli.rehearsal.scratch import removing, unique_name
 from wiretag.serdes.errors import BrokerError

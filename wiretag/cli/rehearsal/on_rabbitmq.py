@@ -8,7 +8,7 @@ from aio_pika.abc import AbstractChannel
 from aio_pika.exceptions import CONNECTION_EXCEPTIONS
 
 from wiretag.adapters.rabbitmq import EventConsumer, EventProducer
-from wiretag.cli.rabbitmq import address, connect
+from wiretag.cli.brokers.rabbitmq import address, connect
 from wiretag.cli.rehearsal.cast import PATIENCE, Cast, Cue, Received, Role
 from wiretag.cli.rehearsal.scratch import removing, unique_name
 from wiretag.serdes.errors import BrokerError

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import uuid4
 
-from wiretag.cli.terminal import complain
+from wiretag.cli.options import RegistryAccess
+from wiretag.cli.terminal import warn
 from wiretag.registry_client import Code, Refused, Registry
 from wiretag.registry_client.store import Document, Entry
 from wiretag.serdes.errors import RegistryError
@@ -22,7 +23,7 @@ def removing(what: str, *failures: type[Exception]) -> Iterator[None]:
     try:
         yield
     except failures as error:
-        complain(f"{what} may be left behind: {error}", label="warning")
+        warn(f"{what} may be left behind: {error}")
 
 
 class ScratchRegistry(Registry):
@@ -31,8 +32,8 @@ class ScratchRegistry(Registry):
     A subject with one version needs no compatibility level, and refuses no break.
     """
 
-    def __init__(self, url: str) -> None:
-        super().__init__(url, timeout=10)
+    def __init__(self, access: RegistryAccess) -> None:
+        super().__init__(access.url or "memory://", timeout=10, **access.settings())
         self._made: list[str] = []
         self._imports: dict[Document, Entry] = {}
         self._ids: dict[Schema, int] = {}

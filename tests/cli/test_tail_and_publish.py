@@ -1,0 +1,253 @@
+import json
+import signal
+from contextlib import closing
+from datetime import UTC, datetime
+from decimal import Decimal
+from random import Random
+
+import pytest
+from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient
+
+from tests.cli.command import from_lines, record, refuse, run, start, succeed, to_lines
+from tests.cli.streams import Raw
+from tests.integration.streams import eventually
+from wiretag import Avro, Deserializer, JsonSchema, MessagePack, Protobuf, Serializer, Thrift
+from wiretag.cli.brokers import Span, exchanges, queues
+
+PAID, CANCELLED = (
+    {"type": "record", "name": name, "fields": [{"name": "n", "type": "long"}]}
+    for name in ("Paid", "Cancelled")
+)
+AVRO_FIELDS = {
+    "big": "long",
+    "raw": ["null", "bytes", "string"],
+    "ratio": "double",
+    "total": {"type": "bytes", "logicalType": "decimal", "precision": 30, "scale": 2},
+    "at": {"type": "long", "logicalType": "timestamp-micros"},
+    "fate": [PAID, CANCELLED],
+}
+PROTO = """syntax = "proto3"; import "google/protobuf/timestamp.proto";
+    message A { uint64 big = 1; bytes raw = 2; google.protobuf.Timestamp at = 3; }
+    message B { map<int64, double> ratios = 1; oneof fate { string paid = 2; bytes lost = 3; } }"""
+IDL = "struct T { 1: required i64 big, 2: optional binary raw, 3: map<i32, double> ratios }"
+DOCUMENT = {
+    "type": "object",
+    "properties": {
+        "big": {"type": "integer"},
+        "ratio": {"type": "number"},
+        "raw": {"type": "string", "contentEncoding": "base64"},
+    },
+    "required": ["big", "ratio", "raw"],
+}
+
+
+@pytest.fixture
+def order(tmp_path):
+    return record(tmp_path / "order.avsc", id="long")
+
+
+def orders(registry, schema, numbers):
+    serialize = Serializer(registry, Avro.load(schema))
+    return [Raw(serialize({"id": n})) for n in numbers]
+
+
+def test_envelopes_carry_every_format_byte_for_byte(broker, registry, tmp_path):
+    schemas = [
+        Avro.load(record(tmp_path / "a.avsc", **AVRO_FIELDS)),
+        Avro([PAID, CANCELLED]),
+        *(Protobuf(PROTO, name) for name in "AB"),
+        *(Thrift(IDL, protocol=protocol) for protocol in ("compact", "binary")),
+        JsonSchema(DOCUMENT),
+        MessagePack(DOCUMENT),
+    ]
+    random, headers = Random(7), (("trace", b"\xff\x00"), ("empty", None))
+    writers = [
+        (Serializer(registry, each, subject=f"s{n}"), each) for n, each in enumerate(schemas)
+    ]
+    messages = [
+        Raw(serialize(schema.sample(random)), f"é{n}".encode(), headers)
+        for n in range(20)
+        for serialize, schema in writers
+    ]
+    null = b"\0" + registry.register("maybe", Avro(["null", "int"])).to_bytes(4) + b"\0"
+    messages += [Raw(None, b"gone"), Raw(null)]
+    source, target = broker.create(), broker.create()
+    broker.put(source, messages)
+    lines = succeed("tail", source, "--envelope", *broker.whole).stdout
+    succeed("publish", target, "--envelope", *broker.options, stdin=lines)
+    assert broker.take(target) == broker.take(source) == messages
+
+
+def test_values_mixed_versions_damage_and_the_summary(broker, registry, tmp_path, order):
+    newer = json.loads(order.read_text())
+    newer["fields"].append({"name": "note", "type": "string", "default": ""})
+    (v2 := tmp_path / "v2.avsc").write_text(json.dumps(newer))
+    name, subject = broker.create(), ("--subject", "Order")
+    lines = '\ufeff{"id": 1}\r\n\r\n{"id": 2}\r\nnull'
+    succeed("publish", name, "--schema", order, *subject, *broker.options, stdin=lines)
+    broker.put(name, [Raw(b"\0\0\0\0\x07"), Raw(orders(registry, order, [3])[0].value + b"!")])
+    registry.register("Order", Avro.load(v2))
+    line = '{"id": 4, "note": "n"}'
+    succeed("publish", name, *subject, "--key-field", "id", *broker.options, stdin=line)
+
+    done = run("tail", name, *broker.whole)
+    assert done.returncode == 1
+    assert from_lines(done.stdout) == [{"id": 1}, {"id": 2}, None, {"id": 4, "note": "n"}]
+    assert done.stderr.count("cannot read the message at ") == 2
+    assert "byte 6: 1 bytes are left" in done.stderr
+    assert "mixed" in done.stderr
+
+    lines = run("tail", name, "--schema", order, "--envelope", *broker.whole).stdout
+    *_, damaged, last = from_lines(lines)
+    assert (last["key"], last["value"], "schema_id" in last) == ("4", {"id": 4}, False)
+    assert (damaged.keys() >= {"error", "raw"}, "value" in damaged) == (True, False)
+    publish = "publish", name, "--envelope", *subject, *broker.options
+    assert "line 4: this message was unreadable" in refuse(*publish, stdin=lines)
+
+    first, second = ({"schema_id": v.id, "version": v.number} for v in registry.history("Order"))
+    about = {"type": "Order", "subject": "Order"}
+    assert from_lines(run("tail", name, "--summary", *broker.whole).stdout) == [
+        {"messages": 2} | about | first,
+        {"tombstones": 1},
+        {"messages": 1} | about | second,
+        {"unreadable": 1, "schema_id": "unknown"},
+        {"unreadable": 1, "schema_id": first["schema_id"]},
+    ]
+
+
+def test_a_bad_line_stops_everything(broker, registry, order):
+    registry.register("other", other := Avro("int"))
+    name, good = broker.create(), to_lines({"value": {"id": n}} for n in range(2500))
+    publish = "publish", name, "--envelope", *broker.options
+    for line, complaint in [
+        ('{"value": {"id": 1.5}}', "line 2501: id: "),
+        ('{"value": {"id": 1, "id": 2}}', "line 2501: the key 'id' appears twice"),
+        (json.dumps({"value": {"id": 1}, "key": "k" * 1_000_000}), "line 2501: "),
+    ]:
+        assert complaint in refuse(*publish, "--schema", order, stdin=good + line)
+    assert "2,500" in succeed(*publish, "--schema", order, "--dry-run", stdin=good).stderr
+    assert "absent" in refuse("publish", "absent", *publish[2:], "--schema", order, stdin=good)
+    assert (broker.take(name), registry.subjects()) == ([], ["other"])
+
+    registry.register("Order", Avro.load(order))
+    stray = to_lines([{"value": 1, "schema_id": registry.lookup("other", other).id}])
+    assert "line 1: subject 'Order' refuses" in refuse(*publish, "--subject", "Order", stdin=stray)
+
+
+def test_kafka_keys_partitions_and_ids_in_headers(on_kafka, registry, order, tmp_path):
+    name, [plain] = on_kafka.create(partitions=3), orders(registry, order, [5])
+    key = Serializer(registry, Avro.load(record(tmp_path / "key.avsc", "Key", n="int")))({"n": -1})
+    headers = ("twice", b"1"), ("twice", b"2")
+    on_kafka.put(
+        name, [Raw(plain.value[5:], key, (*headers, ("__value_schema_id", plain.value[:5])))], 2
+    )
+    lines = succeed("tail", name, "--envelope", "--decode-keys", *on_kafka.whole).stdout
+    assert from_lines(lines)[0]["key"]["value"] == {"n": -1}
+    binary = from_lines(lines)[0] | {"key": {"base64": "/w=="}}
+    succeed("publish", name, "--envelope", *on_kafka.options, stdin=lines + json.dumps(binary))
+    new_key = binary | {"key": {"value": {"n": -1}}}
+    own = "--envelope", "--key-schema", tmp_path / "key.avsc"
+    succeed("publish", name, *own, *on_kafka.options, stdin=json.dumps(new_key))
+    assert on_kafka.take(name, 2)[1:] == [Raw(plain.value, k, headers) for k in (key, b"\xff", key)]
+    assert registry.version(f"{name}-key").schema.name == "Key"
+
+
+def test_kafka_bounds_and_no_traces(on_kafka, registry, order):
+    name, admin = on_kafka.create(), AdminClient(on_kafka.config)
+    producer = Producer(on_kafka.config | {"transactional.id": name})
+    producer.init_transactions(60)
+    for numbers, end in ([1, 2, 3], "commit"), ([0], "abort"):
+        producer.begin_transaction()
+        for message in orders(registry, order, numbers):
+            producer.produce(name, message.value)
+        producer.flush(60)
+        getattr(producer, f"{end}_transaction")(60)
+    on_kafka.put(other := on_kafka.create(), orders(registry, order, range(5)))
+
+    def ids(*arguments):
+        done = succeed("tail", *arguments, "-X", f"group.id={name}", *on_kafka.options)
+        return [each["id"] for each in from_lines(done.stdout)]
+
+    assert ids(name, "--stop-at-end") == [1, 2, 3]
+    assert ids(other, "--last", 2, "--stop-at-end") == [3, 4]
+    assert ids(other, "--from-beginning", "--count", 2) == [0, 1]
+    creating = "-X", "allow.auto.create.topics=true"
+    assert "Unknown topic" in refuse("tail", f"{name}-typo", *creating, *on_kafka.options)
+    assert f"{name}-typo" not in admin.list_topics(timeout=30).topics
+    groups = [each.group_id for each in admin.list_consumer_groups().result().valid]
+    assert not [each for each in groups if each == name or "wiretag-tail" in each]
+
+
+def test_following_until_ctrl_c_or_a_closed_pipe(broker, registry, order):
+    name, messages = broker.create(), orders(registry, order, range(3))
+    broker.put(name, messages[:1])
+    tail = "tail", name, *broker.options
+    with start(*tail) as stopped, start(*tail) as piped:
+        assert "Following" in stopped.stderr.readline()
+        assert "Following" in piped.stderr.readline()
+        piped.stdout.close()
+        broker.put(name, messages[1:])
+        assert [json.loads(stopped.stdout.readline()) for _ in range(2)] == [{"id": 1}, {"id": 2}]
+        stopped.send_signal(signal.SIGINT)
+        assert (stopped.communicate(), stopped.returncode) == (("", ""), 130)
+        assert (piped.stderr.read(), piped.wait()) == ("", 141)
+    assert broker.take(name) == messages
+
+
+def test_rabbitmq_headers_and_properties(on_rabbitmq, registry, order):
+    source, target = on_rabbitmq.create(), on_rabbitmq.create()
+    moment = datetime(2024, 1, 2, tzinfo=UTC)
+    headers = {"n": 2**40, "on": True, "at": moment, "sum": Decimal("1.50"), "t": {"l": [1, "x"]}}
+    on_rabbitmq.put(source, [orders(registry, order, [1])[0]._replace(headers=headers)])
+    [line] = from_lines(succeed("tail", source, "--envelope", *on_rabbitmq.whole).stdout)
+    line["properties"] |= {"correlation_id": "c-1", "timestamp": {"time": moment.isoformat()}}
+    publish = "publish", "", "--envelope", *on_rabbitmq.options
+    succeed(*publish, "--routing-key", target, stdin=json.dumps(line))
+    _, properties, body = on_rabbitmq.channel.basic_get(target, auto_ack=True)
+    assert (Deserializer(registry)(body), properties.headers) == ({"id": 1}, headers)
+    assert (properties.correlation_id, properties.timestamp) == ("c-1", moment.timestamp())
+    assert (properties.type, properties.delivery_mode) == ("Order", 2)
+    assert "no queue is bound" in refuse(*publish, "--key", "nowhere", stdin=json.dumps(line))
+
+
+@pytest.mark.parametrize("limit", [0, 1])
+def test_peeking_never_uses_up_a_delivery_limit(on_rabbitmq, registry, order, limit):
+    name = on_rabbitmq.create(queue_type="quorum", delivery_limit=limit)
+    on_rabbitmq.put(name, sent := [m._replace(key=b"k") for m in orders(registry, order, range(2))])
+    for _ in range(limit + 1):
+        done = succeed("tail", name, "--peek", 2, *on_rabbitmq.options)
+        assert from_lines(done.stdout) == [{"id": 0}, {"id": 1}]
+    assert "delivery limit" in done.stderr
+    assert [each[:2] for each in on_rabbitmq.take(name)] == [each[:2] for each in sent]
+
+
+def test_a_drop_that_nothing_foretold_is_reported(on_rabbitmq, monkeypatch, capsys):
+    """As on a broker that does not mark first deliveries."""
+    monkeypatch.setattr(queues, "_COUNTED", "never-set")
+    name = on_rabbitmq.create(queue_type="quorum", delivery_limit=0)
+    on_rabbitmq.put(name, [Raw(b"only")])
+    eventually(lambda: on_rabbitmq.length(name) == 1)
+    with closing(on_rabbitmq.as_the_commands_see_it()) as broker:
+        [[message]] = broker.read(name, Span(frozenset(), peek=1))
+    assert message.value == b"only"
+    assert "the queue had 1 message, and has 0" in capsys.readouterr().err
+
+
+def test_a_tail_that_falls_behind_says_so_and_stays_short(on_rabbitmq, monkeypatch, capsys):
+    monkeypatch.setattr(exchanges, "_BACKLOG", 10)
+    monkeypatch.setattr(exchanges, "_PREFETCH", 1)
+    name = on_rabbitmq.create()
+    with closing(on_rabbitmq.as_the_commands_see_it()) as broker:
+        batches = broker.read(name, Span(frozenset(), count=11))
+        assert next(batches) == []
+        on_rabbitmq.put(name, [Raw(bytes([n])) for n in range(50)])
+        assert [each.value[0] for batch in batches for each in batch] == [0, *range(40, 50)]
+    assert "behind, and misses some" in capsys.readouterr().err
+
+
+def test_the_command_line_chooses_between_two_brokers_in_the_environment(on_rabbitmq):
+    both = {"WIRETAG_KAFKA": "127.0.0.1:1", "WIRETAG_AMQP": on_rabbitmq.address[1]}
+    name = on_rabbitmq.create()
+    assert "name one broker" in refuse("redrive", name, **both)
+    succeed("redrive", name, *on_rabbitmq.address, **both)

@@ -1,0 +1,177 @@
+"""The commands on Kafka. Partitions are assigned by hand, so no group is ever joined."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+from uuid import uuid4
+
+import confluent_kafka as kafka
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+
+from wiretag.adapters.headers import DEAD, Pairs
+from wiretag.adapters.kafka.producer import SAFE
+from wiretag.cli import terminal
+from wiretag.cli.brokers import PATIENCE, Message, Span, lasting_headers, no_origin
+from wiretag.cli.brokers.kafka import Config, connect, interruptible
+from wiretag.cli.brokers.partitions import as_message, bounds_of, fetch, headers_of, partitions_of
+from wiretag.cli.errors import UsageError
+from wiretag.serdes.errors import BrokerError, EncodeError
+
+_RECORD_OVERHEAD = 36
+_PRODUCER = {"allow.auto.create.topics": False, "message.timeout.ms": 2 * PATIENCE * 1000}
+# The client's defaults would hold several hundred megabytes of a backlog.
+_CONSUMER = {
+    "queued.min.messages": 10_000,
+    "queued.max.messages.kbytes": 4096,
+    "fetch.queue.backoff.ms": 5,
+    "fetch.wait.max.ms": 100,
+}
+_UNNOTICED = {
+    "allow.auto.create.topics": False,
+    "auto.offset.reset": "earliest",
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "enable.partition.eof": True,
+}
+# A dead letter has been on the broker before, perhaps past a size limit by being compressed.
+_ROOMY = {"compression.type": "gzip", "message.max.bytes": 1_000_000_000}
+
+
+class Topics:
+    has_topics = True
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._producer_defaults: Config = dict(_PRODUCER)
+        self._partitions: dict[str, list[int]] = {}
+
+    def read(self, name: str, span: Span) -> Generator[list[Message]]:
+        if span.peek or span.routing_keys:
+            raise UsageError("--peek and --routing-key are for RabbitMQ")
+        if span.from_beginning and span.last:
+            raise UsageError("give --from-beginning or --last, not both")
+        with _reporting(name), closing(self._consumer(f"wiretag-tail-{uuid4().hex}")) as consumer:
+            bounds = bounds_of(consumer, name)
+            if span.last:
+                bounds = {n: each[-span.last :] for n, each in bounds.items()}
+            elif not (span.from_beginning or span.stop_at_end):
+                bounds = {n: each[len(each) :] for n, each in bounds.items()}
+            if not span.stop_at_end:
+                terminal.note(f"Following topic {name}.")
+            for batch in fetch(consumer, name, bounds, span.count, follow=not span.stop_at_end):
+                yield [as_message(name, each) for each in batch]
+
+    def check(self, message: Message) -> None:
+        size = _RECORD_OVERHEAD + len(message.value or b"") + len(message.key or b"")
+        size += sum(len(k.encode()) + len(_as_bytes(v) or b"") for k, v in message.headers or ())
+        if size > self._largest:
+            raise EncodeError(f"it takes {size:,} bytes; -X message.max.bytes is {self._largest}")
+
+    def find(self, name: str) -> None:
+        if name not in self._partitions:
+            with _reporting(name):
+                self._partitions[name] = partitions_of(self._producer, name)
+
+    def send(self, name: str, messages: Sequence[Message]) -> None:
+        """One that goes back to its own topic keeps its partition, whatever chose that."""
+        self.find(name)
+        producer, partitions = self._producer, self._partitions[name]
+        errors: list[KafkaError] = []
+
+        def report(error: KafkaError | None, _: object) -> None:
+            if error is not None:
+                errors.append(error)
+
+        with _reporting(name):
+            for value, key, headers, facts in messages:
+                is_back = facts.get("topic") == name and facts.get("partition") in partitions
+                given: Pairs = [(header, _as_bytes(v)) for header, v in headers or ()]
+                partition = int(facts["partition"]) if is_back else -1
+                producer.produce(name, value, key, partition, report, None, 0, given or None)
+            while producer.flush(0.1):
+                pass  # In short waits, so that signals are handled.
+            if errors:
+                raise KafkaException(errors[0])
+
+    def redrive(self, name: str, to: str | None, count: int | None, group: str) -> Generator[int]:
+        """The offsets of `group` record how far it has come."""
+        self._producer_defaults |= _ROOMY
+        with _reporting(name), closing(self._consumer(group)) as consumer:
+            bounds = bounds_of(consumer, name)
+            for each in consumer.committed([TopicPartition(name, n) for n in bounds], PATIENCE):
+                if each.error:
+                    raise KafkaException(each.error)
+                held = bounds[each.partition]
+                if held.start <= each.offset <= held.stop:
+                    bounds[each.partition] = range(each.offset, held.stop)
+            for batch in fetch(consumer, name, bounds, count, follow=False):
+                for topic, run in groupby(batch, lambda letter: to or _origin(letter, "topic")):
+                    letters = list(run)
+                    if topic is None:
+                        raise no_origin(f"the {as_message(name, letters[0]).place}")
+                    yield self._send_back(consumer, name, topic, letters)
+
+    def close(self) -> None:
+        if "_producer" in vars(self):
+            self._producer.purge()  # Or it would linger over what was given up.
+
+    def _send_back(
+        self, consumer: Consumer, name: str, topic: str, letters: list[kafka.Message]
+    ) -> int:
+        if topic == name:
+            raise UsageError(f"topic {name!r} would be sent to itself")
+        self.send(topic, list(map(_revived, letters)))
+        last = {each.partition() or 0: each.offset() or 0 for each in letters}
+        offsets = [TopicPartition(name, n, offset + 1) for n, offset in last.items()]
+        for each in consumer.commit(offsets=offsets, asynchronous=False):
+            if each.error:
+                raise KafkaException(each.error)
+        return len(letters)
+
+    @cached_property
+    def _largest(self) -> int:
+        given = str(self._config.get("message.max.bytes"))
+        return int(given) if given.isdecimal() else 1_000_000
+
+    @cached_property
+    def _producer(self) -> Producer:
+        connect(self._config)
+        return Producer(self._producer_defaults | self._config | SAFE)
+
+    def _consumer(self, group: str) -> Consumer:
+        connect(self._config)
+        return Consumer(_CONSUMER | self._config | _UNNOTICED | {"group.id": group})
+
+
+@contextmanager
+def _reporting(topic: str) -> Iterator[None]:
+    try:
+        with interruptible():
+            yield
+    except KafkaException as error:
+        raise BrokerError(f"Kafka, topic {topic!r}: {error.args[0].str()}") from error
+    except BufferError as error:
+        raise BrokerError("the -X queue.buffering.max settings are too low") from error
+
+
+def _origin(letter: kafka.Message, fact: str) -> str | None:
+    value = dict(headers_of(letter) or ()).get(DEAD + fact)
+    return value.decode(errors="replace") if value else None
+
+
+def _revived(letter: kafka.Message) -> Message:
+    partition = _origin(letter, "partition") or ""
+    facts = {
+        "topic": _origin(letter, "topic"),
+        "partition": int(partition) if partition.isdecimal() else None,
+    }
+    return Message(letter.value(), letter.key(), lasting_headers(letter), facts)
+
+
+def _as_bytes(header: Any) -> bytes | None:
+    """RabbitMQ's headers have more types."""
+    if isinstance(header, bytes | bytearray):
+        return bytes(header)
+    return None if header is None else str(header).encode()

@@ -1,0 +1,70 @@
+"""Message bodies as a container's records, and back."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from wiretag.cli.brokers import Message
+from wiretag.cli.messages.reading import id_header
+from wiretag.serdes import framing
+from wiretag.serdes.avro import Avro
+from wiretag.serdes.codec.nodes import Reader, read_index
+from wiretag.serdes.errors import DecodeError
+from wiretag.serdes.limits import limits
+
+_LENGTH = Avro("long").writer()
+
+
+class Records:
+    """A message of a schema that is just `bytes` has no length, which a record must have."""
+
+    def __init__(self, schema: Avro) -> None:
+        self._reader: Reader = schema.resolve(schema).reader
+        self._is_bytes = schema.canonical_form == '"bytes"'
+
+    def of_body(self, body: bytes) -> bytes:
+        return _LENGTH.encode(len(body)) + body if self._is_bytes else body
+
+    def split(self, count: int, block: bytes) -> Iterator[tuple[bytes, Any]]:
+        """The body and the value of each record."""
+        if not 0 <= count <= max(len(block), limits.zero_width_items):
+            raise DecodeError(f"its block cannot have {count} records")
+        end = 0
+        for _ in range(count):
+            start, end = self._bounds(block, end)
+            yield (body := block[start:end]), self._reader.decode(body)
+        if end != len(block):
+            raise DecodeError("its block has more bytes than records")
+
+    def _bounds(self, block: bytes, start: int) -> tuple[int, int]:
+        if self._is_bytes:
+            length, start = read_index(block, start)
+            if not 0 <= length <= len(block) - start:
+                raise DecodeError("it is cut short")
+            return start, start + length
+        try:
+            self._reader.decode(block, start)
+        except DecodeError as error:
+            # More records follow; or this one is damaged, and reading it alone will say so.
+            if len(block) > limits.message_bytes or error.path:
+                raise
+            return start, error.offset or start
+        return start, len(block)
+
+
+def body_of(message: Message) -> bytes:
+    """Of a message that has been read."""
+    data = message.value or b""
+    return data if id_header(message) is not None else data[framing.split(data)[1] :]
+
+
+def is_kept(written: Any, read: Any) -> bool:
+    """Whether all of a value is still there as another schema read it, under whatever names."""
+    if isinstance(written, dict) and isinstance(read, dict):
+        renamed = [value for name, value in read.items() if name not in written]
+        return all(
+            is_kept(value, read[name]) if name in read else any(is_kept(value, r) for r in renamed)
+            for name, value in written.items()
+        )
+    if isinstance(written, list) and isinstance(read, list):
+        return all(map(is_kept, written, read))
+    return bool(written == read or (written != written and read != read))  # NaN

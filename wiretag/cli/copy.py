@@ -1,0 +1,19 @@
+"""`wiretag copy`: one registry into another, with the ids kept."""
+
+from wiretag.cli import options, terminal
+from wiretag.cli.errors import UsageError
+
+EXAMPLE = "Example: wiretag copy --registry sqlite:///schemas.db --target https://registry:8081"
+
+
+def copy(*, registry: options.RegistryAccess, target: options.RegistryAccess) -> None:
+    """Copy every version into another registry with its id, so that old messages stay readable.
+
+    The target's producers cannot register meanwhile. It is safe to run again.
+    """
+    if not target.url:
+        raise UsageError("say where to copy to, with --target URL")
+    with registry.open() as source, target.open() as destination, terminal.working("Copying"):
+        copied = source.copy_to(destination)
+    for line in str(copied).splitlines():
+        terminal.show(line)

@@ -1,0 +1,71 @@
+"""`wiretag export`: an Avro topic as a container file."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from wiretag.cli import naming, options, terminal
+from wiretag.cli.brokers import Count, Peek, Span
+from wiretag.cli.errors import UsageError
+
+EXAMPLE = f"{naming.HELP}\n\nExample: wiretag export orders orders.avro --kafka localhost:9092"
+
+Source = Annotated[str, typer.Argument(metavar="NAME", help="The topic, or with --peek the queue.")]
+Output = Annotated[Path, typer.Argument(metavar="FILE", help="The file to write.")]
+Subject = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Read as this subject's latest version.")
+]
+Codec = Annotated[
+    Literal["null", "deflate", "snappy", "zstd"], typer.Option(help="The compression.")
+]
+Lossy = Annotated[
+    bool,
+    typer.Option("--lossy", help="Go on past tombstones, damage and what the schema cannot hold."),
+]
+Force = Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")]
+
+
+def export(
+    name: Source,
+    path: Output,
+    *,
+    schema: naming.Reader = None,
+    subject: Subject = None,
+    codec: Codec = "deflate",
+    lossy: Lossy = False,
+    force: Force = False,
+    include: naming.Include = None,
+    count: Count = None,
+    peek: Peek = None,
+    brokers: options.Brokers,
+    registry: options.RegistryAccess,
+) -> None:
+    """Write the Avro messages that are there now to a container file.
+
+    It holds one schema, so mixed versions need --schema or --subject. It has no keys or headers.
+    """
+    from wiretag.cli.containers.exporter import Exporter
+    from wiretag.cli.containers.files import whole_or_absent
+
+    if schema and subject:
+        raise UsageError("give --schema or --subject, not both")
+    if path.is_symlink() or path.name in ("", "-") or (path.exists() and not path.is_file()):
+        raise UsageError(f"FILE must be a plain file, which {path} is not")
+    if path.exists() and not force:
+        raise UsageError(f"{path} exists; --force replaces it")
+    reader = naming.load(schema, include) if schema else None
+    with registry.open() as source, brokers.open() as broker, whole_or_absent(path) as file:
+        reader = source.version(subject).schema if subject else reader
+        exporter = Exporter(file, codec.replace("zstd", "zstandard"), source, reader, lossy)
+        span = Span(frozenset(), count, stop_at_end=peek is None, peek=peek)
+        with closing(broker.read(name, span)) as batches, terminal.working("Exporting") as progress:
+            for batch in batches:
+                for message in batch:
+                    exporter.add(message)
+                progress(exporter.exported)
+        exporter.finish()
+    for loss, number in exporter.losses.items():
+        terminal.warn(f"{loss}: {number:,}")
+    terminal.note(f"Exported {terminal.counted(exporter.exported)} to {path}.")

@@ -1,0 +1,1 @@
+"""Messages as JSON, and JSON as messages, whatever the broker and the format."""

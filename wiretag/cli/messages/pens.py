@@ -1,0 +1,124 @@
+"""Chooses the schema that writes each value or key, and registers nothing until it is told to."""
+
+import json
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, cast
+from uuid import UUID
+
+from wiretag.cli import terminal
+from wiretag.cli.errors import UsageError
+from wiretag.registry_client import Registry
+from wiretag.serdes import framing
+from wiretag.serdes.bounded import remember
+from wiretag.serdes.errors import EncodeError, RegistryUnavailable, SchemaError, UnknownSchema
+from wiretag.serdes.formats import format_class
+from wiretag.serdes.schema import Schema
+
+UNREGISTERED = b"?" * len(framing.prefix(0))
+"""Stands in for the prefix of a schema that has no id yet."""
+
+
+class Pen:
+    def __init__(self, schema: Schema, prefix: bytes) -> None:
+        self.schema = schema
+        self.prefix = prefix
+        self._writer = schema.writer()
+
+    def write(self, data: Any) -> bytes:
+        """From a value's JSON form."""
+        return self._writer.encode(self.schema.from_json(data), self.prefix + self.schema.marker)
+
+
+class Pens:
+    """`given` writes everything. Without it, the id that a line names does, or the latest version.
+
+    With no `subject`, a schema's subject is its full name.
+    """
+
+    def __init__(self, registry: Registry, given: Schema | None, subject: str | None) -> None:
+        self._registry = registry
+        self._given = given
+        self.is_given = given is not None
+        self._subject = subject
+        self._chosen: dict[tuple[Any, Any], Pen] = {}
+
+    def choose(self, schema_id: Any = None, name: Any = None) -> Pen:
+        if not (isinstance(schema_id, int | str | None) and isinstance(name, str | None)):
+            raise EncodeError("schema_id is a number or a GUID, and type is text")
+        if pen := self._chosen.get((schema_id, name)):
+            return pen
+        whole, prefix = self._usual if self._given or schema_id is None else self._of_id(schema_id)
+        schema = _type_in(whole, name) or self._given
+        if schema is None:
+            raise EncodeError(f"its schema has no type {name!r:.80}")
+        return remember(self._chosen, (schema_id, name), Pen(schema, prefix))
+
+    def rehearse(self) -> None:
+        """Raises if `register` would be refused."""
+        if self._given and self._chosen:
+            self._vet(self._subject_of(self._given), self._given)
+
+    def register(self) -> bytes:
+        """The prefix that `UNREGISTERED` stands for, if anything was written with it."""
+        if not (self._given and self._chosen):
+            return b""
+        subject = self._subject_of(self._given)
+        # Looking up needs fewer rights. A file that is yet to be made counts as unavailable.
+        with suppress(RegistryUnavailable):
+            if found := self._registry.lookup(subject, self._given):
+                return framing.prefix(found.id)
+        schema_id = self._registry.register(subject, self._given)
+        terminal.note(f"Registered {self._given.described} under {subject}, with id {schema_id}.")
+        return framing.prefix(schema_id)
+
+    @cached_property
+    def _usual(self) -> tuple[Schema, bytes]:
+        if self._given:
+            return self._given, UNREGISTERED
+        if not (self._subject and (versions := self._registry.history(self._subject))):
+            lack = f"subject {self._subject!r} has no versions, so " if self._subject else ""
+            raise UsageError(f"{lack}say what to write with, by --schema or --subject")
+        return versions[-1].schema, framing.prefix(versions[-1].id)
+
+    def _of_id(self, given: int | str) -> tuple[Schema, bytes]:
+        """The id is used as it is: registering it here could make an old version the latest."""
+        try:
+            schema_id = UUID(given) if isinstance(given, str) else given
+            schema = self._registry.schema(schema_id)
+        except (ValueError, UnknownSchema):
+            raise EncodeError(f"the registry has no schema with id {given!r:.40}") from None
+        if subject := self._subject or schema.name:
+            self._vet(subject, schema)
+        if isinstance(schema_id, UUID):
+            return schema, b"\1" + schema_id.bytes
+        return schema, framing.prefix(schema_id)
+
+    def _vet(self, subject: str, schema: Schema) -> None:
+        if self._registry.lookup(subject, schema):
+            return
+        verdict = self._registry.verdict(subject, schema)
+        if not verdict.compatible:
+            reasons = "".join(f"\n  {each}" for each in verdict.messages)
+            raise SchemaError(f"subject {subject!r} refuses this {schema.described}{reasons}")
+
+    def _subject_of(self, schema: Schema) -> str:
+        if subject := self._subject or schema.name:
+            return subject
+        raise UsageError("the schema has no name to make a subject from; give --subject")
+
+
+def _type_in(schema: Schema, name: str | None) -> Schema | None:
+    """A .proto file holds several types, and so does an Avro union of records."""
+    if name is None or name == schema.name:
+        return schema
+    if schema.schema_type == "PROTOBUF":
+        protobuf: Any = format_class("Protobuf")
+        with suppress(SchemaError):
+            return cast(Schema, protobuf(schema.text, name, imports=schema.imports))
+    elif schema.schema_type == "AVRO" and isinstance(branches := json.loads(schema.text), list):
+        marker_of = format_class("Avro").from_registry('"long"', {}).writer().encode
+        for index in range(len(branches)):
+            if (branch := schema.select(marker_of(index))[0]).name == name:
+                return branch
+    return None

@@ -1,0 +1,82 @@
+"""Turns messages into what `decode` and `tail` print."""
+
+from typing import Any
+
+from wiretag.cli.brokers import Message
+from wiretag.cli.messages import plain
+from wiretag.registry_client import Registry
+from wiretag.serdes import framing
+from wiretag.serdes.deserializer import Deserializer
+from wiretag.serdes.errors import DecodeError
+from wiretag.serdes.event import Event
+from wiretag.serdes.json_scalars import scalar_to_json
+from wiretag.serdes.schema import Schema
+from wiretag.serdes.subjects import MessageContext
+
+
+class Reading:
+    """Reads values as `schema`, or else as they were written."""
+
+    def __init__(self, registry: Registry, schema: Schema | None, *, keys: bool = False) -> None:
+        self.schema = schema
+        self._values: Deserializer = Deserializer(registry, schema)
+        self._keys: Deserializer | None = Deserializer(registry) if keys else None
+
+    def event(self, message: Message) -> Event:
+        if message.headers is None:
+            raise DecodeError("a header's name is not UTF-8, so the client can give no headers")
+        return _read(self._values, message.value, message, is_key=False)
+
+    def value(self, event: Event) -> Any:
+        return event.writer and (self.schema or event.writer).to_json(event.value)
+
+    def envelope(self, message: Message, event: Event) -> dict[str, Any]:
+        """`schema_id` is only for a value that is shown as written, since `publish` uses it."""
+        label = "writer_id" if self.schema and event.writer else "schema_id"
+        schema_id, value = scalar_to_json(event.schema_id), self.value(event)
+        body = {label: schema_id, "type": event.name, "value": value}
+        if self._keys is None or message.key is None:
+            return _surroundings(message, framing.HEADERS[:1]) | body
+        try:
+            key = _read(self._keys, message.key, message, is_key=True)
+        except DecodeError as error:
+            raise error.in_field("(key)") from None
+        assert key.writer
+        value = key.writer.to_json(key.value)
+        shown = {"schema_id": scalar_to_json(key.schema_id), "type": key.name, "value": value}
+        return _surroundings(message, framing.HEADERS) | {"key": shown} | body
+
+
+def unreadable(message: Message, error: DecodeError) -> dict[str, Any]:
+    """The envelope of a message that has no value to show."""
+    body = {"error": explained(error), "raw": scalar_to_json(message.value)}
+    return _surroundings(message, ()) | body
+
+
+def explained(error: DecodeError) -> str:
+    known = {"schema id": error.schema_id, "field": error.path or None, "byte": error.offset}
+    where = ", ".join(f"{name} {fact}" for name, fact in known.items() if fact is not None)
+    return f"{where}: {error.reason}".removeprefix(": ")
+
+
+def id_header(message: Message, *, is_key: bool = False) -> Any:
+    return dict(message.headers or ()).get(framing.HEADERS[is_key])
+
+
+def _read(source: Deserializer, data: bytes | None, message: Message, *, is_key: bool) -> Event:
+    context = MessageContext(None, "key" if is_key else "value", message.headers)
+    try:
+        return source.read(data, context)
+    except DecodeError as error:
+        if error.offset and (header := id_header(message, is_key=is_key)):
+            error.offset -= len(framing.header_prefix(header))  # It was read as a prefix.
+        raise
+
+
+def _surroundings(message: Message, left_out: tuple[str, ...]) -> dict[str, Any]:
+    facts = dict(message.facts)
+    if "properties" in facts:
+        facts["properties"] = plain.to_json(facts["properties"])["table"]
+    kept = [each for each in message.headers or () if each[0] not in left_out]
+    headers = [[name, plain.to_json(value)] for name, value in kept]
+    return facts | {"key": plain.to_json(message.key), "headers": headers}

@@ -1,0 +1,97 @@
+"""Turns the lines that `publish` is given into messages."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from wiretag.adapters.headers import Pairs
+from wiretag.cli.brokers import Message
+from wiretag.cli.errors import UsageError
+from wiretag.cli.messages import plain
+from wiretag.cli.messages.pens import Pen, Pens
+from wiretag.cli.messages.shipment import Draft, Sending, Shipment
+from wiretag.serdes import framing
+from wiretag.serdes.errors import EncodeError, SchemaError
+
+_MEMBERS = {
+    *("value", "schema_id", "type", "key", "headers", "properties", "topic", "partition"),
+    *("writer_id", "offset", "timestamp", "exchange", "number"),  # These only inform.
+}
+
+
+def drafts(
+    lines: Iterable[tuple[str, Any]], shipment: Shipment, sending: Sending, *, envelopes: bool
+) -> Iterator[Draft]:
+    for place, data in lines:
+        try:
+            yield _draft(_checked(data) if envelopes else {"value": data}, shipment, sending)
+        except (EncodeError, SchemaError, UnicodeError, RecursionError) as error:
+            reason = error if isinstance(error, SchemaError) else EncodeError.of(error).located
+            raise UsageError(f"{place}: {reason}\nNothing was sent.") from None
+
+
+def _checked(envelope: Any) -> dict[str, Any]:
+    if isinstance(envelope, dict) and "raw" in envelope:
+        raise EncodeError("this message was unreadable, so it has no value to publish")
+    if not (isinstance(envelope, dict) and "value" in envelope):
+        raise EncodeError('with --envelope, each line is an object that has a "value"')
+    if unknown := envelope.keys() - _MEMBERS:
+        raise EncodeError(f"an envelope has no {min(unknown)!r:.60}")
+    if not isinstance(envelope.get("properties", {}), dict):
+        raise EncodeError("expected an object", "properties")
+    return envelope
+
+
+def _draft(envelope: dict[str, Any], shipment: Shipment, sending: Sending) -> Draft:
+    value, pen = _written(envelope, shipment.values)
+    key, key_pen = sending.key_for(envelope["value"]), None
+    if key is None:
+        try:
+            key, key_pen = _key(envelope.get("key"), shipment.keys)
+        except EncodeError as error:
+            raise error.in_field("(key)") from None
+    headers = _headers(envelope.get("headers"))
+    # An id in a header would win over our prefix.
+    framing.remove_header(headers, is_key=False)
+    if key_pen or sending.key is not None or sending.key_field is not None:
+        framing.remove_header(headers, is_key=True)
+    facts: dict[str, Any] = {k: envelope[k] for k in ("topic", "partition") if k in envelope}
+    if properties := envelope.get("properties"):
+        facts["properties"] = plain.from_json({"table": properties})
+        if shipment.values.is_given:  # They told of the schema that the message had.
+            facts["properties"].pop("content_type", None)
+            facts["properties"].pop("message_type", None)
+    return shipment.draft(Message(value, key, headers, facts), pen, key_pen)
+
+
+def _written(envelope: dict[str, Any], pens: Pens) -> tuple[bytes | None, Pen | None]:
+    """Null is a tombstone, unless an id says that some schema wrote it."""
+    data, schema_id = envelope["value"], envelope.get("schema_id")
+    if data is None and schema_id is None and envelope.get("writer_id") is None:
+        return None, None
+    pen = pens.choose(schema_id, envelope.get("type"))
+    return pen.write(data), pen
+
+
+def _key(data: Any, pens: Pens) -> tuple[bytes | None, Pen | None]:
+    if isinstance(data, dict) and "value" in data:
+        return _written(data, pens)
+    if data is not None and pens.is_given:
+        raise EncodeError('with --key-schema, a key is written {"value": ...}')
+    if isinstance(data, str):
+        return data.encode(), None
+    if isinstance(data, dict) and "base64" in data:
+        return bytes(plain.from_json(data)), None
+    if data is not None:
+        raise EncodeError('a key is text, {"base64": ...} or, to use a schema, {"value": ...}')
+    return None, None
+
+
+def _headers(data: Any) -> Pairs:
+    given = [list(each) for each in data.items()] if isinstance(data, dict) else data or []
+    if not (isinstance(given, list) and all(map(_is_header, given))):
+        raise EncodeError("expected an object, or a list of [name, value]", "headers")
+    return [(name, plain.from_json(value)) for name, value in given]
+
+
+def _is_header(pair: Any) -> bool:
+    return isinstance(pair, list) and len(pair) == 2 and isinstance(pair[0], str)

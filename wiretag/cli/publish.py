@@ -1,0 +1,58 @@
+"""`wiretag publish`: JSON lines to a topic or an exchange."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from wiretag.cli import naming, options
+from wiretag.cli.errors import UsageError
+from wiretag.cli.json_lines import read_json_lines
+from wiretag.cli.messages.shipment import Sending, Shipment
+from wiretag.cli.messages.writing import drafts
+
+EXAMPLE = (
+    f"{naming.HELP}\n\n"
+    "Example: wiretag publish orders orders.jsonl --schema order.avsc --kafka localhost:9092\n\n"
+    "Example: wiretag tail orders --stop-at-end --envelope | wiretag publish copy --envelope"
+)
+
+File = Annotated[
+    typer.FileBinaryRead | None,
+    typer.Argument(metavar="FILE", help="One JSON value a line. By default, standard input."),
+]
+Writer = Annotated[
+    str | None,
+    typer.Option(metavar="SCHEMA", help="Register and use this, not the subject's latest version."),
+]
+KeyWriter = Annotated[
+    str | None, typer.Option(metavar="SCHEMA", help="Likewise, for the keys in envelopes.")
+]
+Envelope = Annotated[
+    bool, typer.Option("--envelope", help="Lines are as tail --envelope prints them.")
+]
+
+
+def publish(
+    name: options.Place,
+    file: File = None,
+    *,
+    schema: Writer = None,
+    key_schema: KeyWriter = None,
+    envelope: Envelope = False,
+    sending: Sending,
+    include: naming.Include = None,
+    brokers: options.Brokers,
+    registry: options.RegistryAccess,
+) -> None:
+    """Publish JSON lines. Every line is checked before anything is registered or sent.
+
+    A line of null is a tombstone. On RabbitMQ, the NAME '' is the default exchange.
+    """
+    if key_schema and (not envelope or sending.key is not None or sending.key_field):
+        raise UsageError("--key-schema is for the keys that --envelope gives")
+    writers = [naming.load(each, include) if each else None for each in (schema, key_schema)]
+    with registry.open() as source, brokers.open() as broker:
+        shipment = Shipment(broker, name, source, sending, *writers)
+        lines = read_json_lines(file or sys.stdin.buffer)
+        shipment.send(drafts(lines, shipment, sending, envelopes=envelope))

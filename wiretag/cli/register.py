@@ -1,0 +1,38 @@
+"""`wiretag register`: schemas become the next versions of a subject."""
+
+from typing import Annotated
+
+import typer
+
+from wiretag.cli import naming, options, terminal
+from wiretag.serdes.errors import IncompatibleSchema
+
+EXAMPLE = f"{naming.HELP}\n\nExample: wiretag register orders-value order.v1.avsc order.v2.avsc"
+
+Subject = Annotated[
+    str, typer.Argument(metavar="SUBJECT", help="TOPIC-value; on RabbitMQ, the type's full name.")
+]
+Schemas = Annotated[list[str], typer.Argument(metavar="SCHEMA", help="Oldest first.")]
+
+
+def register(
+    subject: Subject,
+    references: Schemas,
+    *,
+    include: naming.Include = None,
+    registry: options.RegistryAccess,
+) -> None:
+    """Add schemas to a subject, and print their ids.
+
+    Exit status: 1 if the registry finds one incompatible. Those before it stay registered.
+    """
+    schemas = [naming.load(each, include) for each in references]
+    with registry.open() as target:
+        for reference, schema in zip(references, schemas, strict=True):
+            try:
+                terminal.show(str(target.register(subject, schema)))
+            except IncompatibleSchema as error:
+                terminal.complain(f"{reference}: {error}")
+                raise typer.Exit(1) from None
+            if version := target.lookup(subject, schema):
+                terminal.note(f"{reference} is version {version.number} of {subject}.")

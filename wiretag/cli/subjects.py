@@ -1,0 +1,18 @@
+"""`wiretag subjects`: what a registry holds."""
+
+from typing import Annotated
+
+import typer
+
+from wiretag.cli import options, terminal
+
+EXAMPLE = "Example: wiretag subjects --registry https://registry:8081"
+
+Deleted = Annotated[bool, typer.Option("--deleted", help="Soft-deleted ones too.")]
+
+
+def subjects(*, deleted: Deleted = False, registry: options.RegistryAccess) -> None:
+    """List the registry's subjects, one a line."""
+    with registry.open() as source:
+        for subject in source.subjects(deleted=deleted):
+            terminal.show(subject)

@@ -1,0 +1,118 @@
+"""`wiretag tail`: a topic or an exchange as JSON lines."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import Annotated, Any
+
+import typer
+
+from wiretag.cli import naming, options, terminal
+from wiretag.cli.brokers import Message, Span
+from wiretag.cli.errors import UsageError
+from wiretag.cli.messages.reading import Reading, explained, unreadable
+from wiretag.cli.messages.summary import Summary
+from wiretag.serdes.errors import DecodeError
+
+EXAMPLE = (
+    f"{naming.HELP}\n\nExample: wiretag tail orders --kafka localhost:9092 --last 10\n\n"
+    "Example: wiretag tail orders.dlq --amqp amqp://localhost --peek 5 --envelope"
+)
+
+Envelope = Annotated[
+    bool, typer.Option("--envelope", help="Show each value's key, headers, place and schema id.")
+]
+DecodeKeys = Annotated[
+    bool, typer.Option("--decode-keys", help="With --envelope: keys have a schema too.")
+]
+Summarize = Annotated[
+    bool, typer.Option("--summary", help="Only count each version. On Kafka, stops at the end.")
+]
+
+
+def tail(
+    name: options.Place,
+    *,
+    schema: naming.Reader = None,
+    envelope: Envelope = False,
+    decode_keys: DecodeKeys = False,
+    summary: Summarize = False,
+    include: naming.Include = None,
+    span: Span,
+    brokers: options.Brokers,
+    registry: options.RegistryAccess,
+) -> None:
+    """Print messages as JSON lines, which publish reads back. It disturbs no consumer.
+
+    Exit status: 1 if any message could not be read.
+    """
+    if decode_keys and not envelope:
+        raise UsageError("--decode-keys needs --envelope")
+    reader = naming.load(schema, include) if schema else None
+    with registry.open() as source, brokers.open() as broker:
+        source.ping()
+        if summary and broker.has_topics:
+            span = replace(span, stop_at_end=True)
+        reading = Reading(source, reader, keys=decode_keys)
+        with closing(broker.read(name, span)) as batches:
+            if summary:
+                topic = name if broker.has_topics else None
+                damaged = _count(batches, reading, Summary(source, topic))
+            else:
+                damaged = _Printer(reading, envelopes=envelope).print(batches)
+    if damaged:
+        raise typer.Exit(1)
+
+
+def _count(batches: Iterable[list[Message]], reading: Reading, summary: Summary) -> int:
+    """Returns how many could not be read."""
+    total = damaged = 0
+    try:
+        with terminal.working("Counting") as progress:
+            for batch in batches:
+                for message in batch:
+                    try:
+                        summary.add(reading.event(message))
+                    except DecodeError as error:
+                        summary.add(error)
+                        damaged += 1
+                progress(total := total + len(batch))
+    except KeyboardInterrupt:  # It is how an exchange's summary ends.
+        terminal.show_json(summary.rows())
+        raise
+    terminal.show_json(summary.rows())
+    return damaged
+
+
+class _Printer:
+    def __init__(self, reading: Reading, *, envelopes: bool) -> None:
+        self._damaged = 0
+        self._reading = reading
+        self._envelopes = envelopes
+        self._writers: set[Any] = set()
+
+    def print(self, batches: Iterable[list[Message]]) -> int:
+        """Returns how many could not be read."""
+        for batch in batches:
+            terminal.show_json(self._lines(batch))
+        return self._damaged
+
+    def _lines(self, batch: list[Message]) -> Iterator[Any]:
+        for message in batch:
+            try:
+                yield self._line(message)
+            except DecodeError as error:
+                self._damaged += 1
+                terminal.warn(f"cannot read the {message.place}: {explained(error)}")
+                if self._envelopes:
+                    yield unreadable(message, error)
+
+    def _line(self, message: Message) -> Any:
+        event = self._reading.event(message)
+        if self._envelopes:
+            return self._reading.envelope(message, event)
+        if event.writer and self._reading.schema is None and len(self._writers) < 2:
+            self._writers.add((event.schema_id, event.name))
+            if len(self._writers) == 2:
+                terminal.note("The schemas are mixed. For publish, keep each with --envelope.")
+        return self._reading.value(event)
