@@ -30,7 +30,7 @@ class Resolution:
     defaulted: tuple[str, ...] = ()
     """Paths that the reader has and the writer lacks."""
     passed_over: Callable[[bytes], tuple[str, ...]] | None = None
-    """The paths of fields that both have, at which one body holds more than the reader can."""
+    """The further paths at which one body holds more than the reader can."""
 
 
 class Schema(ABC):
