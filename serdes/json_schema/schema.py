@@ -94,6 +94,7 @@ class JsonSchema(Schema):
             unseen = reader.steps.unseen
 
             def others(body: bytes) -> tuple[str, ...]:
+                """What an open writer did not declare."""
                 paths = unseen_paths(hidden_in(self._encoding, reader, body))
                 return tuple(path for path in dict.fromkeys(paths) if path not in unseen)
 
