@@ -1,7 +1,7 @@
 """One producer or consumer process of the rolling upgrade, with a stream for each format.
 
-A producer publishes the numbers that it is sent, one a line. A consumer prints a line for each
-event, until SIGTERM.
+A producer publishes the numbers that it is sent, one a line, and echoes them. A consumer prints a
+line for each event, until SIGTERM.
 """
 
 import asyncio
@@ -28,6 +28,7 @@ async def produce():
             await asyncio.gather(
                 *(producers[f].publish(job.streams[f], values[f]) for f in FORMATS)
             )
+            say(line.strip())
 
 
 async def consume(name):

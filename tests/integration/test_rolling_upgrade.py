@@ -25,6 +25,7 @@ class Service(Worker):
     def __init__(self, job):
         super().__init__("rolling_worker", job)
         self.version = job["version"]
+        self.dealt = 0
         self._events = []
 
     def events(self):
@@ -36,7 +37,7 @@ class Service(Worker):
 
 
 class Traffic:
-    """Deals numbers to the producers in turn, without a pause, and notes who wrote which."""
+    """Deals numbers to the producers in turn, as fast as they keep up, and notes who wrote which."""
 
     def __init__(self, producers):
         self.producers = producers
@@ -63,8 +64,10 @@ class Traffic:
             with self._lock:
                 n = len(self.writers)
                 producer = self.producers[n % len(self.producers)]
-                self.writers.append(producer.version)
-                print(n, file=producer.process.stdin)
+                if producer.dealt < len(producer.lines) + 3:
+                    producer.dealt += 1
+                    self.writers.append(producer.version)
+                    print(n, file=producer.process.stdin)
 
 
 async def declare(rig, groups):
