@@ -35,10 +35,11 @@ $(BIN)/python:
 .venv/installed: pyproject.toml requirements.lock | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint requirements.lock Cython setuptools
 	$(BIN)/pip install --quiet --constraint requirements.lock --no-build-isolation --editable .
-	touch $@ .venv/built
+	touch $@
 
+# Installing compiles too.
 .venv/built: .venv/installed $(CYTHON)
-	$(BIN)/python setup.py --quiet build_ext --inplace
+	$(if $(filter .venv/installed,$?),,$(BIN)/python setup.py --quiet build_ext --inplace)
 	touch $@
 
 .venv/dev: requirements.lock | $(BIN)/python
