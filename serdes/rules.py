@@ -1,4 +1,4 @@
-"""The ways in which a reader and a writer can disagree. A format may add rules of its own."""
+"""The ways in which a reader and a writer can disagree. A rule of one format lives with it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -44,11 +44,16 @@ FORMAT_CHANGED = Rule("format-changed", "Keep the format, or publish under a new
 TYPE_CHANGED = Rule("type-changed", NEW_FIELD)
 NUMBER_NARROWED = Rule("number-narrowed", NEW_FIELD)
 BRANCH_MISSING = Rule("branch-missing", "Give readers the branch before anyone writes it.")
-SYMBOL_MISSING = Rule("symbol-missing", "Give readers the symbol, or their enum a default, first.")
+SYMBOL_MISSING = Rule("symbol-missing", "Give readers the symbol before anyone writes it.")
 DEFAULT_MISSING = Rule("default-missing", "Give the field a default in the version that has it.")
 REQUIRED_MISSING = Rule(
     "required-missing", "Make the field optional, or have every version write it."
 )
+NAME_CHANGED = Rule("name-changed", "Keep the name, or use aliases where the format has them.")
+DEFAULT_CHANGED = Rule("default-changed", "Keep the default.")
+SYMBOL_RENUMBERED = Rule("symbol-renumbered", "Keep the number of each symbol.")
+MEMBER_UNSEEN = Rule("member-unseen", "Give readers the member first.", breaking=False)
+TAG_CHANGED = Rule("tag-changed", "Keep the number, or give the new field a new name too.")
 TAG_REUSED = Rule("tag-reused", "Give the new field a number that no version has used.")
 MAY_NOT_FIT = Rule("may-not-fit", "Make sure that no such value is written.", breaking=False)
 KEY_CHANGED = Rule(

@@ -13,6 +13,7 @@ from wiretag.serdes.rules import (
     BRANCH_MISSING,
     DEFAULT_MISSING,
     MAY_NOT_FIT,
+    NAME_CHANGED,
     NEW_FIELD,
     NUMBER_NARROWED,
     SYMBOL_MISSING,
@@ -21,7 +22,6 @@ from wiretag.serdes.rules import (
     Rule,
 )
 
-NAME_CHANGED = Rule("name-changed", "Keep the name, or give each version the other as an alias.")
 SIZE_CHANGED = Rule("size-changed", NEW_FIELD)
 SCALE_CHANGED = Rule("scale-changed", NEW_FIELD)
 UNIT_CHANGED = Rule("unit-changed", NEW_FIELD)

@@ -13,7 +13,13 @@ from wiretag.serdes.json_schema.match import Pair, keys_for
 from wiretag.serdes.json_schema.model import NO_DEFAULT, OF_KIND, Case, Key, Keywords, Node
 from wiretag.serdes.json_schema.rules import CONSTRAINT_ADDED, Found, Trouble, shown, unkept
 from wiretag.serdes.rewrite.pairing import same
-from wiretag.serdes.rules import MAY_NOT_FIT, NUMBER_NARROWED, REQUIRED_MISSING, TYPE_CHANGED
+from wiretag.serdes.rules import (
+    DEFAULT_CHANGED,
+    MAY_NOT_FIT,
+    NUMBER_NARROWED,
+    REQUIRED_MISSING,
+    TYPE_CHANGED,
+)
 
 Compare = Callable[[Node, Node], Found]
 """The troubles of a writer's node with a reader's."""
@@ -206,7 +212,7 @@ def _left_out(pair: Pair, name: str) -> Results:
     like, broken = {"type": "object", "properties": {name: False}}, {"required": [name]}
     if written is not NO_DEFAULT and read is not NO_DEFAULT and not same(written, read):
         detail = f"left out, it is {shown(written)} to the writer and {shown(read)} to the reader"
-        yield Trouble(rules.DEFAULT_CHANGED, detail, pair.writer, like, None, name)
+        yield Trouble(DEFAULT_CHANGED, detail, pair.writer, like, None, name)
     elif name in pair.reader.required and read is NO_DEFAULT:
         detail = "the reader requires it, and the writer may leave it out"
         yield Trouble(REQUIRED_MISSING, detail, pair.writer, like, broken, name)

@@ -9,10 +9,10 @@ from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError, join_pa
 from wiretag.serdes.json_schema.drafts import Subschema
 from wiretag.serdes.json_schema.faults import fault
 from wiretag.serdes.json_schema.model import Model, Node
-from wiretag.serdes.json_schema.rules import DEFAULT_CHANGED, RESHAPED, Trouble, Way
+from wiretag.serdes.json_schema.rules import RESHAPED, Trouble, Way
 from wiretag.serdes.json_schema.samples import PLAIN_FROM_DEPTH, Sampler
 from wiretag.serdes.json_schema.values import at_key
-from wiretag.serdes.rules import Example
+from wiretag.serdes.rules import DEFAULT_CHANGED, Example
 
 if TYPE_CHECKING:
     from wiretag.serdes.json_schema.schema import JsonSchema

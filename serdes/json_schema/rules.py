@@ -11,10 +11,8 @@ from wiretag.serdes.rules import Rule
 
 _LENIENT = "Confluent's strict policy refuses this; there, set compatibilityPolicy to LENIENT."
 
-NAME_CHANGED = Rule("name-changed", "Keep the title, or list the old one in `aliases`.")
 CONSTRAINT_ADDED = Rule("constraint-added", "Keep the constraint as it was, or loosen it.")
 BRANCHES_OVERLAP = Rule("branches-overlap", "Use anyOf, or give each branch a `const` of its own.")
-DEFAULT_CHANGED = Rule("default-changed", "Keep the default, or have every version require it.")
 PROPERTY_ADDED = Rule("property-added", _LENIENT, breaking=False)
 PROPERTY_UNSEEN = Rule("property-unseen", _LENIENT, breaking=False)
 REQUIRED_DEFAULTED = Rule("required-defaulted", "Make the field optional.", breaking=False)

@@ -27,11 +27,10 @@ from wiretag.serdes.json_schema.match import Match
 from wiretag.serdes.json_schema.model import Model, Node
 from wiretag.serdes.json_schema.references import Document
 from wiretag.serdes.json_schema.rewriting import Forwarding, hidden_in, unseen_paths
-from wiretag.serdes.json_schema.rules import NAME_CHANGED
 from wiretag.serdes.json_schema.samples import Sampler
 from wiretag.serdes.json_schema.values import Place
 from wiretag.serdes.rewrite.pairing import Rewrite
-from wiretag.serdes.rules import Mismatch
+from wiretag.serdes.rules import NAME_CHANGED, Mismatch
 from wiretag.serdes.schema import Resolution, Schema
 
 _VERSION = re.compile(r"(?:(?<=[\W_])[vV]|(?<=[a-z])V)\d[\d.]*\)?$")

@@ -11,10 +11,15 @@ from wiretag.serdes.protobuf.files import File
 from wiretag.serdes.protobuf.match import Match, Matcher, Pair, numbers_of
 from wiretag.serdes.protobuf.model import Enum, Field, Message
 from wiretag.serdes.rules import (
+    DEFAULT_CHANGED,
     MAY_NOT_FIT,
+    MEMBER_UNSEEN,
+    NAME_CHANGED,
     NUMBER_NARROWED,
     REQUIRED_MISSING,
     SYMBOL_MISSING,
+    SYMBOL_RENUMBERED,
+    TAG_CHANGED,
     TAG_REUSED,
     TYPE_CHANGED,
     Mismatch,
@@ -23,18 +28,11 @@ from wiretag.serdes.rules import (
 
 _NEW_FIELD = "Keep the field as it is, and add another with a new name and number."
 
-NAME_CHANGED = Rule("name-changed", "Keep the names of messages, and their package.")
 ENCODING_CHANGED = Rule("encoding-changed", _NEW_FIELD)
 LABEL_CHANGED = Rule("label-changed", _NEW_FIELD)
-TAG_CHANGED = Rule("tag-changed", "Keep the number, or give the new field a new name.")
-DEFAULT_CHANGED = Rule("default-changed", "Keep the default.")
 ONEOF_MERGED = Rule("oneof-merged", "Move at most one existing field into a new oneof.")
-SYMBOL_RENUMBERED = Rule("symbol-renumbered", "Keep the number of each symbol.")
 ELEMENTS_UNSEEN = Rule(
     "elements-unseen", "Make it repeated for readers before anyone writes two.", breaking=False
-)
-MEMBER_UNSEEN = Rule(
-    "member-unseen", "Have readers expect a oneof with nothing set.", breaking=False
 )
 MESSAGE_MISSING = Rule(
     "message-missing", "Give readers the message before anyone writes it.", breaking=False

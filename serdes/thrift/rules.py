@@ -9,8 +9,13 @@ from wiretag.serdes.errors import join_path
 from wiretag.serdes.rewrite.pairing import same
 from wiretag.serdes.rules import (
     MAY_NOT_FIT,
+    MEMBER_UNSEEN,
+    NAME_CHANGED,
     NUMBER_NARROWED,
     REQUIRED_MISSING,
+    SYMBOL_MISSING,
+    SYMBOL_RENUMBERED,
+    TAG_CHANGED,
     TAG_REUSED,
     TYPE_CHANGED,
     Mismatch,
@@ -20,15 +25,8 @@ from wiretag.serdes.thrift.examples import Examples, Part, Step, Way
 from wiretag.serdes.thrift.match import Match
 from wiretag.serdes.thrift.model import WIDTHS, Field, Type
 
-NAME_CHANGED = Rule("name-changed", "Keep the name of the event's struct.")
-TAG_CHANGED = Rule("tag-changed", "Keep the number, or change the name too.")
-SYMBOL_RENUMBERED = Rule("symbol-renumbered", "Keep the number of each symbol.")
-SYMBOL_MISSING = Rule(
-    "symbol-missing", "Give readers the symbol first, or make the field optional."
-)
 SYMBOL_UNKNOWN = Rule("symbol-unknown", "Give readers the symbol first.", breaking=False)
-MEMBER_UNSEEN = Rule("member-unseen", "Give readers the member first.", breaking=False)
-DEFAULT_CHANGED = Rule("default-changed", "Keep the default, or always set it.", breaking=False)
+DEFAULT_DIFFERS = Rule("default-differs", "Keep the default, or always set it.", breaking=False)
 
 
 class Found(NamedTuple):
@@ -90,7 +88,7 @@ class Judge:
         for written, read, inner in match.shared:
             if self._has_other_default(written, read, inner):
                 detail = "if it is left unset, the reader does not get the writer's default"
-                yield Found(DEFAULT_CHANGED, into(written, read), detail, None)
+                yield Found(DEFAULT_DIFFERS, into(written, read), detail, None)
         for rule, given, taken, detail in self._of_numbers(match, way):
             part = Part.LOST if rule is TAG_CHANGED else Part.ANY
             yield Found(rule, into(writer.fields[given], reader.fields[taken]), detail, part)

@@ -49,7 +49,7 @@ def nested(fields):
         ("1: i32 x", "1: A x", "symbol-unknown", "x", MISREADS),
         ("1: A x", "1: BA x", "symbol-renumbered", "x", MISREADS),
         ("1: Two x", "1: One x", "member-unseen", "x.b", MISREADS),
-        ("1: i32 x = 1", "1: i32 x = 2", "default-changed", "x", MISREADS),
+        ("1: i32 x = 1", "1: i32 x = 2", "default-differs", "x", MISREADS),
         ("1: binary x", "1: string x", "may-not-fit", "x", FAILS),
     ],
 )
