@@ -2,19 +2,26 @@ import platform
 import sys
 from importlib import import_module
 
+import pytest
+
 from benchmarks.timing import print_table
 
-SUITES = {
+RACES = {
     "avro": "Avro",
     "forwarding": "Avro relay",
+    "typed": "Avro with classes",
     "protobuf": "Protobuf",
     "thrift": "Thrift",
     "json_schema": "JSON Schema",
     "messagepack": "MessagePack",
-    "typed": "Avro with classes",
 }
+REPORTS = ["sizes", "brokers"]
 
 print(f"{platform.python_implementation()} {platform.python_version()}, {platform.machine()}.")
 print("Each peer's figure is its time as a multiple of wiretag's.")
-for suite in sys.argv[1:] or SUITES:
-    print_table(SUITES[suite], import_module(f"benchmarks.{suite}").races())
+for suite in sys.argv[1:] or [*RACES, *REPORTS]:
+    module = import_module(f"benchmarks.{suite}")
+    try:
+        print_table(RACES[suite], module.races()) if suite in RACES else module.report()
+    except pytest.skip.Exception as reason:
+        print(f"Left out: {reason}")

@@ -25,7 +25,7 @@ WORKLOADS = Path(__file__).parent / "workloads"
 
 def races() -> Iterator[Race]:
     for workload, value in VALUES.items():
-        yield from _races(workload, _plain(value))
+        yield from _races(workload, in_protobufs_types(value))
 
 
 def _races(workload: str, value: Any) -> Iterator[Race]:
@@ -81,10 +81,10 @@ def _generated(schema: Protobuf) -> Any:
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(schema.name))
 
 
-def _plain(value: Any) -> Any:
+def in_protobufs_types(value: Any) -> Any:
     """Protobuf has no decimal and no UUID."""
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: in_protobufs_types(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_plain(item) for item in value]
+        return [in_protobufs_types(item) for item in value]
     return str(value) if isinstance(value, Decimal | UUID) else value

@@ -32,7 +32,7 @@ FACTORIES = {
 def races() -> Iterator[Race]:
     for protocol in FACTORIES:
         for workload, value in VALUES.items():
-            yield from _races(workload, _in_thrifts_types(value), protocol)
+            yield from _races(workload, in_thrifts_types(value), protocol)
 
 
 def _races(workload: str, value: Any, protocol: Any) -> Iterator[Race]:
@@ -83,11 +83,11 @@ def _spec(kind: Type) -> Any:
     return [cls, cls.thrift_spec]
 
 
-def _in_thrifts_types(value: Any) -> Any:
+def in_thrifts_types(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _in_thrifts_types(item) for key, item in value.items()}
+        return {key: in_thrifts_types(item) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(_in_thrifts_types, value))
+        return list(map(in_thrifts_types, value))
     if isinstance(value, datetime):
         return round(value.timestamp() * 10**6)
     return int(value * 100) if isinstance(value, Decimal) else value

@@ -1,6 +1,8 @@
+import gc
 import gzip
 import json
 import pickle
+import weakref
 
 import pytest
 
@@ -163,3 +165,18 @@ def test_calls_heed_keywords_overrides_and_patches(monkeypatch):
     assert Wrapping(registry)(data) == [{"id": 7}]
     monkeypatch.setattr(Deserializer, "__call__", lambda self, data: "patched")
     assert deserialize(data) == "patched"
+
+
+def test_10_000_versions_stay_within_the_caches_bound():
+    class Endless(Sequential):
+        def schema(self, schema_id):
+            schema = record("Paid", id="long", **{f"extra{schema_id}": "null"})
+            alive.add(schema)
+            return schema
+
+    alive = weakref.WeakSet()
+    deserialize = Deserializer(Endless(), PAID)
+    for schema_id in range(10_000):
+        assert deserialize.read(b"\0" + schema_id.to_bytes(4) + b"\2").value == {"id": 1}
+    gc.collect()
+    assert len(alive) == limits.cache_entries
