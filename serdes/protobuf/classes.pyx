@@ -8,15 +8,15 @@ from wiretag.serdes.codec.cursor cimport Cursor, descend, take, take_bytes
 from wiretag.serdes.codec.nodes cimport FITS, UNFIT, Reader, Writer
 from wiretag.serdes.codec.values cimport unfit
 from wiretag.serdes.protobuf.model cimport Field, Message, accepts, field_numbered
-from wiretag.serdes.protobuf.wire cimport cursor_over, read_tag, take_payload
+from wiretag.serdes.protobuf.wire cimport (
+    BOOL, ENUM, INT32, SINT32, UINT32, cursor_over, read_scalar, read_tag, take_payload,
+)
 
 from google.protobuf import message as runtime
 
 from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.protobuf.model import reachable
 from wiretag.serdes.protobuf.reading import DictReader
-
-cdef int RUNTIME_LEVELS = 100
 
 
 cdef class ClassReader(Reader):
@@ -31,17 +31,51 @@ cdef class ClassReader(Reader):
 
     cdef object read(self, Cursor* cursor):
         cdef Cursor whole = cursor[0]
-        if cursor.levels_left < RUNTIME_LEVELS:
-            scan(&whole, self.root)
         body = take_bytes(cursor, cursor.end - cursor.at)
         try:
-            value = self.parse(body)
-            if not self.has_required or value.IsInitialized():
-                return value
-        except runtime.DecodeError:
+            if is_sound(&whole, self.root):
+                value = self.parse(body)
+                if not self.has_required or value.IsInitialized():
+                    return value
+        except (DecodeError, runtime.DecodeError):
             pass
         DictReader(self.root).decode(body)  # Its error has a reason and a path.
         raise DecodeError(f"it is not a valid {self.root.name}")
+
+
+cdef bint is_sound(Cursor* cursor, Message message) except -1:
+    """False, or a `DecodeError`, for a value that the runtime would quietly drop or cut to fit."""
+    cdef Cursor payload
+    cdef PyObject* field
+    cdef uint32_t tag
+    descend(cursor, 0)
+    while cursor.at < cursor.end:
+        tag = read_tag(cursor)
+        take_payload(cursor, tag, &payload)
+        field = field_numbered(message, tag >> 3)
+        if field == <PyObject*>None:
+            if message.is_entry:
+                return False
+        elif not accepts(<Field>field, tag & 7):
+            return False
+        elif (<Field>field).message is not None:
+            if not is_sound(&payload, (<Field>field).message):
+                return False
+        elif (<Field>field).kind in (BOOL, ENUM, INT32, SINT32, UINT32):
+            if not numbers_fit(&payload, <Field>field):
+                return False
+    return True
+
+
+cdef inline bint numbers_fit(Cursor* payload, Field field) except -1:
+    cdef bint closed = field.enum is not None and field.enum.closed
+    if payload.end - payload.at < 5 and field.kind != BOOL and not closed:
+        return True  # Four bytes hold only 28 bits.
+    while payload.at < payload.end:
+        number = read_scalar(payload, field.kind)
+        if closed and number not in field.enum.symbols:
+            return False
+    return True
 
 
 cdef class ClassWriter(Writer):

@@ -173,7 +173,22 @@ def test_a_damaged_message_is_an_error(stream, body):
         (DAMAGE, b"\x08\x07"),
         (DAMAGE, b"\x18" + varint(2**32 + 5)),
         (DAMAGE, sized(3, b"a")),
+        (DAMAGE, sized(4, b"\x08\x07")),
+        (one_field("repeated uint32"), sized(1, b"\1" + varint(2**32))),
+        (one_field("map<int32, int32>"), sized(1, b"\x08\1\x10\2\x18\3")),
         (closed("optional E", "AB"), b"\x08" + varint(-1)),
+        (closed("optional E", "AB"), b"\x08\x09"),
+    ],
+)
+def test_what_the_runtime_would_drop_or_cut_to_fit_is_an_error(stream, text, body):
+    with pytest.raises(DecodeError) as caught:
+        stream(text).read(body)
+    assert caught.value.path
+
+
+@pytest.mark.parametrize(
+    ("text", "body"),
+    [
         (proto("optional string x = 1;", 2), sized(1, b"\xff")),
         (one_field("google.protobuf.Timestamp"), sized(1, b"\x10" + varint(-1))),
     ],
