@@ -111,8 +111,9 @@ def cell(make, old, new):
 
 @pytest.mark.parametrize("for_json", [json_schema, messagepack])
 def test_the_table_is_what_check_says(for_json):
+    formats = avro, protobuf, thrift, for_json
     rows = [
-        f"| {change} | {' | '.join(cell(make, *states) for make in (avro, protobuf, thrift, for_json))} |"
+        f"| {change} | {' | '.join(cell(make, *states) for make in formats)} |"
         for change, states in CHANGES.items()
     ]
     assert "\n".join(rows) in PAGE, "\n".join(rows)

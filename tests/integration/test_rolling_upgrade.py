@@ -37,7 +37,7 @@ class Service(Worker):
 
 
 class Traffic:
-    """Deals numbers to the producers in turn, as fast as they keep up, and notes who wrote which."""
+    """Deals numbers to the producers in turn, as they keep up, and notes who wrote which."""
 
     def __init__(self, producers):
         self.producers = producers
