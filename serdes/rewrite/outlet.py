@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from math import inf
 from time import monotonic
 from typing import Any
 
@@ -73,13 +72,16 @@ class Outlet:
         self._writer = Target(plan, plan.writer, "the writer's schema")
         self._own = Target(plan, own, "the serializer's schema")
         self._versions: list[Target] | None = None
-        self._asked_at = -inf
+        self._listed_at = 0.0
+        self._has_written = False
+        """Since the versions were listed. Else the list was made for the event in hand."""
         if found := registry.lookup(subject, plan.writer):
             self._writer.prefix = framing.prefix(found.id) + plan.writer.marker
         self.prefix = self._writer.prefix
         """The writer's, if the subject has its schema. The compiled path tries that first."""
 
     def write(self, event: Event, value: Any, wait: Wait) -> bytes:
+        is_stale = self._has_written and monotonic() > self._listed_at + _FRESH_SECONDS
         faults: list[tuple[str, Exception]] = []
         for target in self._targets(wait):
             try:
@@ -90,10 +92,12 @@ class Outlet:
             if target.prefix is None and target.refusal is None:
                 wait(target, partial(self._register, target))
             if target.prefix is not None:
+                self._has_written = True
                 return target.prefix + body
             faults.append((target.label, target.refusal or EncodeError("it is not registered")))
-        self._versions = None  # Someone may be about to register one that can hold it.
-        if monotonic() > self._asked_at + _FRESH_SECONDS:
+        # Someone may be about to register one that can hold it.
+        self._versions, self._has_written = None, False
+        if is_stale:
             return self.write(event, value, wait)
         self._plan.reader_schema.writer().encode(value)  # A plain mistake is the better message.
         raise self._no_room(event, faults)
@@ -121,7 +125,7 @@ class Outlet:
                 else:
                     versions.append(Target(self._plan, schema, f"version {version.number}", prefix))
         self._writer.refusal = self._own.refusal = None
-        self._versions, self._asked_at = versions, monotonic()
+        self._versions, self._listed_at = versions, monotonic()
 
     def _register(self, target: Target) -> None:
         try:
@@ -131,7 +135,6 @@ class Outlet:
         else:
             target.prefix = framing.prefix(schema_id) + target.schema.marker
             self.prefix = self._writer.prefix
-        self._asked_at = monotonic()
 
     def _no_room(self, event: Event, faults: list[tuple[str, Exception]]) -> EncodeError:
         reason = f"no schema of subject {self._subject!r} can hold the event"
