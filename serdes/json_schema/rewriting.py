@@ -13,18 +13,13 @@ from wiretag.serdes.json_schema.encoding import Encoding
 from wiretag.serdes.json_schema.match import Match
 from wiretag.serdes.json_schema.model import Node
 from wiretag.serdes.json_schema.values import at_key
-from wiretag.serdes.rewrite.containers import Entries, Items, Parts
+from wiretag.serdes.rewrite.containers import Entries, Items, Parts, Unseen
 from wiretag.serdes.rewrite.pairing import Leaf, Pairing, Rewrite, same
 from wiretag.serdes.rewrite.raw import Raw
 from wiretag.serdes.rewrite.snapshot import Snapshot
 from wiretag.serdes.rewrite.trail import Trail
 
 _SCALARS = {str, int, float, bool, bytes, type(None)}
-
-
-@dataclass
-class Unseen:
-    value: Any
 
 
 @dataclass
@@ -36,7 +31,7 @@ class AnyValue(Pairing):
     """One pairing for all places, so that what is hidden follows an object wherever it is moved."""
 
     def __init__(self) -> None:
-        self._items, self._entries = Items(self), Entries(self)
+        self._items, self._entries = Items(self), Entries(self, at_key)
         self._number = Leaf(Converted(Rest(), float), lambda edited: edited)
 
     def merge(self, value: Any, was: Any, hidden: Any, trail: Trail) -> Any:

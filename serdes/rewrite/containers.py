@@ -2,14 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from wiretag.serdes.codec.choice import Choice
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.rewrite.pairing import Leaf, Pairing
+from wiretag.serdes.rewrite.raw import Raw
 from wiretag.serdes.rewrite.trail import CONTAINERS, Trail, untraceable
 
 Parts = Iterable[tuple[Pairing | None, Any, Any]]
+AddStep = Callable[[EncodeError, Any], EncodeError]
+
+
+@dataclass
+class Unseen:
+    """A hidden value, in a format that has no `Raw` for it."""
+
+    value: Any
 
 
 class Items(Pairing):
@@ -22,12 +32,13 @@ class Items(Pairing):
         if not isinstance(value, list | tuple):
             return value
         olds = self._olds(*trail.origin(self, value, was, hidden), trail)
-        return [
-            _merge_item(self._item, index, item, old, trail)
-            for index, (item, old) in enumerate(
-                zip(value, _line_up(value, olds, trail), strict=True)
-            )
-        ]
+        merged = []
+        for item, old in zip(value, _line_up(value, olds, trail), strict=True):
+            try:
+                merged.append(self._item.merge(item, *old, trail))
+            except EncodeError as error:
+                raise error.in_item(len(merged)) from None
+        return merged
 
     def parts(self, was: Any, hidden: Any, trail: Trail) -> Parts:
         return [(self._item, *old) for old in self._olds(was, hidden, trail)]
@@ -42,20 +53,25 @@ class Items(Pairing):
 class Entries(Pairing):
     """A map. An entry keeps what was hidden under its key, unless it came from another."""
 
-    def __init__(self, item: Pairing) -> None:
+    def __init__(self, item: Pairing, at_key: AddStep = EncodeError.in_item) -> None:
         self._item = item
+        self._at_key = at_key
 
     def merge(self, value: Any, was: Any, hidden: Any, trail: Trail) -> Any:
         if not isinstance(value, Mapping):
             return value
         olds = self._olds(*trail.origin(self, value, was, hidden), trail)
         by_identity = {id(old.was): old for old in olds.values()}
+        olds |= _renamed_symbols(value, olds, trail)
         merged = {}
         for key, item in value.items():
             old = olds.get(key, NEW)
-            if old.was is not item:
+            if old.was is not item and not isinstance(item, str):
                 old = by_identity.get(id(item), old)
-            merged[key] = _merge_item(self._item, key, item, old, trail)
+            try:
+                merged[key] = self._item.merge(item, *old, trail)
+            except EncodeError as error:
+                raise self._at_key(error, key) from None
         return merged
 
     def parts(self, was: Any, hidden: Any, trail: Trail) -> Parts:
@@ -115,11 +131,18 @@ class Old(NamedTuple):
 NEW = Old(None, None)
 
 
-def _merge_item(pairing: Pairing, key: object, item: Any, old: Old, trail: Trail) -> Any:
+def _renamed_symbols(
+    entries: Mapping[Any, Any], olds: dict[Any, Old], trail: Trail
+) -> dict[Any, Old]:
+    """Equal symbols are one object, so they are traced only from a key that went to a new one."""
+    gone = [old for key, old in olds.items() if key not in entries and isinstance(old.was, str)]
+    if not gone:
+        return {}
+    new = {key: item for key, item in entries.items() if key not in olds and isinstance(item, str)}
     try:
-        return pairing.merge(item, old.was, old.hidden, trail)
-    except EncodeError as error:
-        raise error.in_item(key) from None
+        return dict(zip(new, _line_up(list(new.values()), gone, trail), strict=True))
+    except EncodeError:
+        raise untraceable() from None  # Its path has an index, which a map does not.
 
 
 def _line_up(items: Sequence[Any], olds: list[Old], trail: Trail) -> list[Old]:
@@ -149,23 +172,36 @@ def _line_up(items: Sequence[Any], olds: list[Old], trail: Trail) -> list[Old]:
     unclaimed = {place: old for place, old in unclaimed.items() if not trail.is_taken(old.was)}
     if unmatched and unclaimed:
         pair_up(repr, repr)
-    if not trail.marked and unmatched and unclaimed:
-        _refuse_possible_copies(
-            unmatched, unclaimed.values(), len(unmatched) == len(items) == len(olds)
-        )
+    if unmatched and unclaimed:
+        _refuse_possible_copies(items, unmatched, unclaimed.values(), len(olds), trail)
     return found
 
 
 def _refuse_possible_copies(
-    items: dict[int, Any], removed: Iterable[Old], all_replaced: bool
+    items: Sequence[Any], new: dict[int, Any], removed: Iterable[Old], count: int, trail: Trail
 ) -> None:
-    """A copy of an object bears no mark, and may share only such values as small numbers."""
-    olds = [old.was for old in removed if isinstance(old.was, CONTAINERS)]
-    fields = {field for was in olds for field in _telling_fields(was)}
-    for index, item in items.items():
-        replaces_one = all_replaced and olds and isinstance(item, CONTAINERS)
+    """An item that was rebuilt with a change bears no mark, and may look just like a new one."""
+    olds = [old for old in removed if isinstance(old.was, CONTAINERS)]
+    if trail.marked:
+        olds = [old for old in olds if _holds_data(old.hidden)]
+        kept = [each for index, each in enumerate(items) if index not in new]
+        marks = [trail.is_marked(each) for each in kept if isinstance(each, CONTAINERS)]
+        rebuilt = trail.is_cold or not all(marks)
+        if marks and not rebuilt:
+            return  # The handler passes on its items as they are, so these are new.
+    else:
+        rebuilt = len(new) == len(items) == count
+    fields = {field for old in olds for field in _telling_fields(old.was)}
+    for index, item in new.items():
+        replaces_one = rebuilt and olds and isinstance(item, CONTAINERS)
         if replaces_one or not fields.isdisjoint(_telling_fields(item)):
             raise untraceable().in_item(index)
+
+
+def _holds_data(hidden: Any) -> bool:
+    if isinstance(hidden, CONTAINERS):
+        return any(map(_holds_data, hidden.values() if isinstance(hidden, dict) else hidden))
+    return isinstance(hidden, Unseen) or (isinstance(hidden, Raw) and bool(hidden.data))
 
 
 def _telling_fields(value: Any) -> list[tuple[Any, str]]:

@@ -55,9 +55,18 @@ class Trail:
                 return was, hidden
             if found := self._origins.get((pairing, id(source))):
                 return found
-            if self._snapshot.source(value) is not None:
+            if self.is_marked(value):
                 return None, None
         return (None, None) if self.is_taken(was) else (was, hidden)
+
+    @property
+    def is_cold(self) -> bool:
+        """Whether the edited value shares nothing with the one that was read, as after a pickle."""
+        return self.source(self._edited) is None
+
+    def is_marked(self, value: Any) -> bool:
+        """Whether its source is known, and no guess."""
+        return self._snapshot.source(value) is not None
 
     def is_taken(self, was: Any) -> bool:
         """Whether anything in the edited value stands for this list or dict."""

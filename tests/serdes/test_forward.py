@@ -1,5 +1,6 @@
 """An old service changes an event and passes it on, and nothing else changes."""
 
+import asyncio
 import copy
 import json
 from datetime import UTC, datetime
@@ -8,6 +9,7 @@ import pytest
 
 from tests.serdes.support import PAID, record
 from wiretag import (
+    AsyncSerializer,
     Avro,
     DecodeError,
     Deserializer,
@@ -16,6 +18,7 @@ from wiretag import (
     Registry,
     Serializer,
 )
+from wiretag.serdes.rewrite import outlet
 
 OUT = MessageContext("out")
 
@@ -265,3 +268,44 @@ def test_tombstones_and_unprefixed_messages_are_forwarded_too():
     )
     assert serialize.forward(deserialize.read(None)) is None
     assert serialize.forward(deserialize.read(b'{"id": 7}')) == serialize({"id": 7})
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_slow_attempt_is_not_repeated_for_ever(relay, monkeypatch, is_async):
+    monkeypatch.setattr(outlet, "monotonic", list(range(100, 0, -10)).pop)
+    relay.value["id"] = "x"
+    forward = AsyncSerializer.of(relay.serializer).forward
+    with pytest.raises(EncodeError, match="an int"):
+        asyncio.run(forward(relay.event, OUT)) if is_async else relay.forwarded()
+
+
+def test_an_old_list_of_versions_is_renewed_before_an_event_is_refused(monkeypatch):
+    monkeypatch.setattr(outlet, "monotonic", list(range(100, 0, -10)).pop)
+    relay = Relay(V1, V2, {"id": 1, "coupon": "x"})
+    assert relay.forwarded().writer == V1
+    relay.target.register("out-value", V3)
+    relay.value["source"] = "shop"
+    assert relay.forwarded().writer == V3
+
+
+def test_a_symbol_that_is_put_in_a_map_does_not_become_another_entrys():
+    old, new = (
+        record("A", m={"type": "map", "values": enum("NEW", *more)}) for more in ([], ["LOST"])
+    )
+    relay = Relay(new, old, {"m": {"a": "NEW", "b": "LOST"}})
+    entries = relay.value["m"]
+    entries["a"] = entries["c"] = "UNKNOWN"
+    assert relay.forwarded().value["m"] == {"a": "UNKNOWN", "b": "LOST", "c": "UNKNOWN"}
+    entries["d"] = entries.pop("b")
+    del entries["c"]
+    assert relay.forwarded().value["m"] == {"a": "UNKNOWN", "d": "LOST"}
+
+
+@pytest.mark.parametrize("lines", [(1, 2), (5000, 2)])
+def test_items_that_were_rebuilt_from_small_numbers_are_not_taken_for_new(lines):
+    items = (record("Item", line="int", count="int", **more) for more in ({}, {"tax": ("int", 0)}))
+    old, new = (record("A", items={"type": "array", "items": spelled(each)}) for each in items)
+    relay = Relay(new, old, {"items": [{"line": line, "count": 1, "tax": 9} for line in lines]})
+    relay.value["items"] = [{"line": each["line"], "count": 7} for each in relay.value["items"]]
+    with pytest.raises(EncodeError, match="it cannot be told"):
+        relay.forwarded()
