@@ -38,6 +38,7 @@ class Message:
     is_entry: bool
     fields: tuple[Field, ...]
     required: tuple[Field, ...]
+    repeated: tuple[Field, ...]
     parts: tuple[tuple[str, Message], ...]
     by_name: dict[str, Field]
     by_number: dict[int, Field]

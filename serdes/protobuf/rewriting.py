@@ -1,7 +1,7 @@
 """Lossless rewrites. An edited value is written as the reader's, with its unknown fields, and
 translation.py then makes that the writer's."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,7 @@ from wiretag.serdes.rewrite import pairing
 from wiretag.serdes.rewrite.containers import Entries, Items
 from wiretag.serdes.rewrite.pairing import Fields, Leaf, Pairing, Rewrite
 from wiretag.serdes.rewrite.snapshot import Snapshot
+from wiretag.serdes.rewrite.trail import untraceable
 
 
 def translating(inward: Inward, reader: Reader) -> Reader:
@@ -119,12 +120,51 @@ class ClassRewrite(Rewrite):
 
 
 def _replaced(message: Message, old: Any, new: Any) -> Iterator[tuple[Generated, Generated]]:
-    """The messages at one place, outside lists and maps, that had unknown fields and have none."""
+    """The messages at one place, or equal in one list, that had unknown fields and have none."""
     if UnknownFieldSet(old) and not UnknownFieldSet(new):
         yield old, new
     for name, inner in message.parts:
         if old.HasField(name) and new.HasField(name):
             yield from _replaced(inner, getattr(old, name), getattr(new, name))
+    for field in message.repeated:
+        item = values_of(field).message
+        if item is not None and field.name in old.DESCRIPTOR.fields_by_name:
+            for was, now in _counterparts(
+                field, getattr(old, field.name), getattr(new, field.name)
+            ):
+                yield from _replaced(item, was, now)
+
+
+def _counterparts(field: Field, olds: Any, news: Any) -> Iterator[tuple[Generated, Generated]]:
+    """Of the items that changed, those under one key, or that are equal bar unknown fields."""
+    if olds == news:
+        return
+    if field.is_map:
+        yield from ((olds[key], news[key]) for key in olds if key in news)
+        return
+    alike = defaultdict[bytes, tuple[list[Generated], list[Generated]]](lambda: ([], []))
+    for side, items in enumerate((olds, news)):
+        for item in items:
+            alike[_known(item)][side].append(item)
+    for were, are in alike.values():
+        if not were or not are or were == are:
+            continue
+        before, after = Counter(map(_bytes, were)), Counter(map(_bytes, are))
+        if before - after and after - before:
+            if len(are) < len(were) and len(before) > 1:
+                raise untraceable().in_field(field.name)
+            yield from zip(were, are, strict=False)
+
+
+def _bytes(message: Generated) -> bytes:
+    return message.SerializePartialToString(deterministic=True)
+
+
+def _known(message: Generated) -> bytes:
+    copy = type(message)()
+    copy.CopyFrom(message)
+    copy.DiscardUnknownFields()
+    return _bytes(copy)
 
 
 def _every_unknown(message: Generated) -> Iterator[tuple[object, bytes]]:

@@ -1,4 +1,5 @@
 import pytest
+from google.protobuf.json_format import MessageToDict, ParseDict
 
 from tests.serdes.protobuf.helpers import Stream, generated, proto, schema, sized
 from tests.serdes.protobuf.test_reading import closed, one_field
@@ -148,3 +149,22 @@ def test_an_event_read_with_no_schema_is_forwarded_by_a_serializer_of_its_file()
     relay = Stream(text, classes=True)
     data = Serializer(relay.registry, schema(text, "N"), subject="s")({"id": 1})
     assert relay.relay.forward(Deserializer(relay.registry).read(data)) == data
+
+
+def test_generated_messages_that_were_rebuilt_get_their_unknown_fields_back():
+    new, old = (
+        proto("repeated I items = 1; map<string, I> named = 2;", more=f"message I {{ {fields} }}")
+        for fields in ("string sku = 1; int32 tax = 2;", "string sku = 1;")
+    )
+    items = [{"sku": sku, "tax": tax} for sku, tax in [("a", 1), ("a", 0), ("b", 2), ("b", 3)]]
+    value, relay = {"items": items, "named": {"k": items[0]}}, Stream(new, old, classes=True)
+    event = relay.event(value)
+    event.value = ParseDict(MessageToDict(event.value), relay.cls())
+    assert relay.forwarded(event) == value
+    del event.value.items[3]  # One of two that look alike.
+    with pytest.raises(EncodeError, match="it cannot be told"):
+        relay.forwarded(event)
+
+    event = relay.event(value)
+    del event.value.items[0]
+    assert relay.forwarded(event)["items"] == items[1:]
