@@ -22,6 +22,14 @@ _PARSERS: dict[type, tuple[str, Callable[[str], Any]]] = {
 }
 
 
+def within(step: str, convert: Callable[[Any, Any], Any], kind: Any, value: Any) -> Any:
+    """Converts one part of a value, whose `step` goes into an error's path."""
+    try:
+        return convert(kind, value)
+    except EncodeError as error:
+        raise error.in_field(step) from None
+
+
 def scalar_to_json(value: Any) -> Any:
     if isinstance(value, bytes):
         return b64encode(value).decode()

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.json_scalars import scalar_from_json, scalar_to_json
+from wiretag.serdes.json_scalars import scalar_from_json, scalar_to_json, within
 from wiretag.serdes.protobuf.model import Field, Message
 from wiretag.serdes.protobuf.well_known import duration_text, timestamp_text
 
@@ -31,30 +30,20 @@ def from_json(message: Message, data: Any) -> Any:
     """Data of the wrong kind is left for writing to refuse."""
     if not isinstance(data, dict):
         return data
-    value = dict(data)
-    for name, item in data.items():
-        try:
-            if field := message.by_name.get(name):
-                value[name] = _field(field, item)
-        except EncodeError as error:
-            raise error.in_field(name) from None
-    return value
+    known = (field for name in data if (field := message.by_name.get(name)))
+    return data | {each.name: within(each.name, _field, each, data[each.name]) for each in known}
 
 
 def _field(field: Field, data: Any) -> Any:
     if field.message and field.is_map and isinstance(data, dict):
         keys, values = field.message.fields
-        return {_key(keys, key): _item_at(key, values, item) for key, item in data.items()}
+        return {
+            _key(keys, key): within(f"[{key!r:.60}]", _item, values, item)
+            for key, item in data.items()
+        }
     if field.repeated and isinstance(data, list):
-        return [_item_at(index, field, item) for index, item in enumerate(data)]
+        return [within(f"[{index}]", _item, field, item) for index, item in enumerate(data)]
     return data if field.repeated else _item(field, data)
-
-
-def _item_at(key: object, field: Field, data: Any) -> Any:
-    try:
-        return _item(field, data)
-    except EncodeError as error:
-        raise error.in_item(key) from None
 
 
 def _item(field: Field, data: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.json_scalars import scalar_from_json, scalar_to_json
+from wiretag.serdes.json_scalars import scalar_from_json, scalar_to_json, within
 from wiretag.serdes.thrift.model import Field, Type, UnknownNumber
 
 Convert = Callable[[Type, Any], Any]
@@ -53,32 +53,25 @@ def _key_from_json(kind: Type, key: Any) -> Any:
     if kind.wire not in ("string", "uuid") and key not in kind.symbols:
         with suppress(ValueError, TypeError):
             data = number if isinstance(number := json.loads(key), int | float) else key
-    return _within(f"[{key!r:.60}]", from_json, kind, data)
+    return within(f"[{key!r:.60}]", from_json, kind, data)
 
 
 def _convert_parts(kind: Type, value: Any, convert: Convert) -> Any:
     """All but a dict's keys. What is not of the expected shape is left for writing to refuse."""
     if kind.is_struct and isinstance(value, dict):
         return value | {
-            each.name: _within(each.name, convert, each.type, value[each.name])
+            each.name: within(each.name, convert, each.type, value[each.name])
             for each in kind.fields.values()
             if each.name in value
         }
     if kind.is_dict and isinstance(value, dict):
         inner = kind.parts[1]
-        return {key: _within(f"[{key!r:.60}]", convert, inner, item) for key, item in value.items()}
+        return {key: within(f"[{key!r:.60}]", convert, inner, item) for key, item in value.items()}
     if not (kind.is_struct or kind.is_dict) and isinstance(value, list | tuple):
         inner = _entry(*kind.parts) if kind.kind == "map" else kind.parts[0]
-        return [_within(f"[{index}]", convert, inner, item) for index, item in enumerate(value)]
+        return [within(f"[{index}]", convert, inner, item) for index, item in enumerate(value)]
     return value
 
 
 def _entry(key: Type, value: Type) -> Type:
     return Type("struct", fields={0: Field(0, "key", key), 1: Field(1, "value", value)})
-
-
-def _within(step: str, convert: Convert, kind: Type, value: Any) -> Any:
-    try:
-        return convert(kind, value)
-    except EncodeError as error:
-        raise error.in_field(step) from None
