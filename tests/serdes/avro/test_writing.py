@@ -1,8 +1,10 @@
 import enum as enums
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal, localcontext
+from io import BytesIO
 from uuid import UUID
 
+import fastavro
 import pytest
 
 from tests.serdes.avro.helpers import (
@@ -27,6 +29,14 @@ from wiretag import EncodeError
 NOON = datetime(2024, 2, 29, 12, 0, 0, 123999, UTC)
 Colour = enums.Enum("Colour", ["RED", "BLUE"])
 LOOK_ALIKES = [record("shop.Paid", id="int"), record("shop.Cancelled", id="int")]
+
+
+def test_the_usual_record_takes_32_bytes():
+    schema = record(userName="string", favoriteNumber=["null", "long"], interests=array("string"))
+    person = {"userName": "Martin", "favoriteNumber": 1337, "interests": ["daydreaming", "hacking"]}
+    fastavro.schemaless_writer(theirs := BytesIO(), schema, person)
+    body = Stream(schema).write(person)
+    assert (len(body), body) == (32, theirs.getvalue())
 
 
 @pytest.mark.parametrize(
