@@ -12,6 +12,8 @@ COMMAND = [sys.executable, "-m", "wiretag"]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("WIRETAG_")}
 ENVIRONMENT |= {"COLUMNS": "200", "PYTHONPATH": str(Path(__file__).parents[2])}
 ENVIRONMENT.pop("FORCE_COLOR", None)
+if ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None):  # Each start would compile everything again.
+    ENVIRONMENT["PYTHONPYCACHEPREFIX"] = str(Path(__file__).parents[2] / ".cache/bytecode")
 
 
 def run(*arguments, stdin="", **variables):

@@ -151,6 +151,8 @@ def test_kafka_keys_partitions_and_ids_in_headers(on_kafka, registry, order, tmp
     succeed("publish", name, *own, *on_kafka.options, stdin=json.dumps(new_key))
     assert on_kafka.take(name, 2)[1:] == [Raw(plain.value, k, headers) for k in (key, b"\xff", key)]
     assert registry.version(f"{name}-key").schema.name == "Key"
+    cut = json.dumps(binary | {"headers": {"a\0b": "c"}})
+    assert "NUL" in refuse("publish", name, "--envelope", *on_kafka.options, stdin=cut)
 
 
 def test_kafka_bounds_and_no_traces(on_kafka, registry, order):

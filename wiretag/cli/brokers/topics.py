@@ -64,6 +64,8 @@ class Topics:
                 yield [as_message(name, each) for each in batch]
 
     def check(self, message: Message) -> None:
+        if any("\0" in name for name, _ in message.headers or ()):
+            raise EncodeError("the client would cut a header's name short at its NUL")
         size = _RECORD_OVERHEAD + len(message.value or b"") + len(message.key or b"")
         size += sum(len(k.encode()) + len(_as_bytes(v) or b"") for k, v in message.headers or ())
         if size > self._largest:
@@ -152,6 +154,8 @@ def _reporting(topic: str) -> Iterator[None]:
             yield
     except KafkaException as error:
         raise BrokerError(f"Kafka, topic {topic!r}: {error.args[0].str()}") from error
+    except UnicodeError as error:
+        raise UsageError("a name or a Kafka setting is not UTF-8") from error
     except BufferError as error:
         raise BrokerError("the -X queue.buffering.max settings are too low") from error
 
