@@ -27,4 +27,6 @@ def imported_file(name: str, importer: Path, folders: Sequence[Path]) -> Path:
     for path in (folder / name for folder in (*folders, *Path(abspath(importer)).parents)):
         if isfile(path) and not path.samefile(importer):
             return path
-    raise SchemaError(f"cannot find the import {name!r}; give its folder in import_paths")
+    raise SchemaError(
+        f"cannot find the import {name!r}; give its folder in import_paths or --include"
+    )
