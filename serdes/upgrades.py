@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from wiretag.serdes.codec.nodes import Converted
+from wiretag.serdes.codec.nodes import Converted, Failing
 from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.typed.binding import Binding
+from wiretag.serdes.typed.outline import has_field, outline_of
 from wiretag.serdes.typed.writing import writers_for
 
 
@@ -22,13 +23,16 @@ class Upgrade:
 
     def resolve(self, writer: Schema) -> Resolution:
         resolution = self.old.resolve(writer)
+        for path in resolution.unseen:
+            if self.current is not None and has_field(outline_of(self.current), path):
+                reason = "its upgrade would lose this field; give the writer's schema its own"
+                return Resolution(Failing(reason, path))
         reader = resolution.reader
         if self.binding is not None:
             reader = Converted(reader, self.binding.build)
         reader = Converted(reader, guarded(self.function, "its upgrade"))
-        if self.current is not None:
-            reader = Converted(reader, _conforming(self.current))
-        return replace(resolution, reader=reader)
+        check = _not_none if self.current is None else _conforming(self.current)
+        return replace(resolution, reader=Converted(reader, check))
 
 
 def successor(old: Schema, schemas: Sequence[Schema]) -> Schema | None:
@@ -44,7 +48,9 @@ def nearest(writer: Schema, reader: Schema | None, upgrades: Iterable[Upgrade]) 
     best = min(able, key=lambda each: _distance(writer, each.old), default=None)
     if best is None or reader is None or best.old == writer:
         return best
-    return best if _distance(writer, best.old) < _distance(writer, reader) else None
+    if _distance(writer, best.old) < _distance(writer, reader):
+        return best
+    return best if reader != writer and _predates_break(writer, best.old, reader) else None
 
 
 def guarded(function: Callable[[Any], Any], what: str) -> Callable[[Any], Any]:
@@ -65,6 +71,19 @@ def _distance(writer: Schema, reader: Schema) -> tuple[bool, int, int]:
     resolution = reader.resolve(writer)
     breaks = sum(each.rule.breaking for each in reader.mismatches(writer))
     return reader != writer, breaks, len(resolution.unseen) + len(resolution.defaulted)
+
+
+def _predates_break(writer: Schema, old: Schema, reader: Schema) -> bool:
+    """Whether it has all that `old` has, and the reader would give a default in place of some."""
+    as_old, as_new = old.resolve(writer), reader.resolve(writer)
+    dropped = set(as_new.unseen) - set(as_old.unseen)
+    return bool(dropped and as_new.defaulted and not as_old.defaulted)
+
+
+def _not_none(value: Any) -> Any:
+    if value is None:
+        raise DecodeError("its upgrade returned None, which would pass for a tombstone")
+    return value
 
 
 def _conforming(schema: Schema) -> Callable[[Any], Any]:

@@ -75,6 +75,18 @@ def outline_of(schema: Schema) -> Outline:
     return outline
 
 
+def has_field(outline: Outline, path: str) -> bool:
+    """Whether it declares a path such as `lines[].sku`."""
+    places = [outline]
+    for step in path.replace("[]", ".[]").removeprefix(".").split("."):
+        if step == "[]":
+            places = [inner for each in places for inner in (each.item, each.entry) if inner]
+        else:
+            known = [fields.outlines for each in places for fields in each.records]
+            places = [each[step] for each in known if step in each]
+    return bool(places)
+
+
 def named_after(cls: type, candidates: Sequence[N]) -> N | None:
     """The one that has the name of the class, or else of its nearest base."""
     for name in map(class_name, cls.__mro__):

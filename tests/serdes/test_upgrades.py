@@ -1,8 +1,10 @@
 """One consumer on both sides of a breaking change."""
 
+import json
+
 import pytest
 
-from tests.serdes.support import PAID, record
+from tests.serdes.support import PAID, REFUND, record
 from wiretag import DecodeError, Deserializer, EncodeError, Registry, Serializer
 
 CENTS = record("Order", id="long", cents="int")
@@ -53,3 +55,31 @@ def test_an_upgraded_event_is_forwarded_in_the_new_form_unless_that_would_lose_f
     assert serialize.forward(event) == serialize({"id": 1, "euros": 2.5})
     with pytest.raises(EncodeError, match="unseen fields note"):
         serialize.forward(read(CENTS_AND_NOTE, {"id": 1, "cents": 250}))
+
+
+@pytest.mark.parametrize("euros", ["double", ("double", 0)])
+@pytest.mark.parametrize("others", ["", "a", "abc"])
+def test_a_written_field_that_the_upgrade_cannot_see_is_not_read_as_its_default(euros, others):
+    later = dict.fromkeys(["currency", *others], ("string", "EUR"))
+    writer = record("Order", id="long", cents="int", **later)
+    reader = record("Order", id="long", euros=euros, **later)
+    with pytest.raises(DecodeError, match="its upgrade would lose this field") as caught:
+        read(writer, {"id": 1, "cents": 250, "currency": "USD"}, reader)
+    assert caught.value.path == "currency"
+
+
+def test_the_same_holds_inside_a_list():
+    def order(**line):
+        items = json.loads(record("Line", **line).text)
+        return record("Order", lines={"type": "array", "items": items})
+
+    registry = Registry("memory://")
+    data = Serializer(registry, order(cents="int", tax=("int", 0)))({"lines": [{"cents": 1}]})
+    reader, upgrades = order(euros="double", tax=("int", 0)), {order(cents="int"): dict}
+    with pytest.raises(DecodeError, match=r"lines\[\]\.tax: its upgrade would lose"):
+        Deserializer(registry, reader, upgrades=upgrades)(data)
+
+
+def test_a_function_that_returns_nothing_makes_no_tombstone():
+    with pytest.raises(DecodeError, match="returned None"):
+        read(CENTS, {"id": 1, "cents": 2}, [PAID, REFUND], lambda order: None)
