@@ -174,7 +174,11 @@ def _symbols(shape: Shape, enum: Enumeration, outline: Outline) -> dict[str, Any
     known = {text: text for text in texts}
     classes = [each for each in options if issubclass(each.cls, Enum)]
     if named := _answering(classes, enum, outline.enums):
-        known |= {symbol_among(each, enum.symbols): each for each in named.values}
+        members = {symbol_among(each, enum.symbols): each for each in named.values}
+        by_name = [symbol for symbol, each in members.items() if symbol != each.value]
+        if by_name and takes_text and str in outline.scalars:
+            raise Misfit(f"the text {by_name[0]!r} would be taken for the member of that name")
+        known |= members
     if lacking := sorted(enum.symbols - known.keys()):
         raise _unfit(shape, f"the symbol {lacking[0]}")
     return {symbol: known[symbol] for symbol in enum.symbols}

@@ -48,6 +48,7 @@ _PYDANTIC_ALIASES = {
     "NaiveDatetime": Annotated[datetime, marks.AvroType("local-timestamp-micros")],
     "EmailStr": str,
 }
+_PYDANTIC_DECODERS = ("EncodedBytes", "EncodedStr", "Json")
 
 
 def shape_of(hint: Any) -> Shape:
@@ -113,6 +114,8 @@ class _Hints:
         return Scalar(cls, tuple(each for each in given if marks.suits(each, cls)))
 
     def _annotated(self, hint: Any, extras: Marks, variables: Variables, given: Marks) -> Shape:
+        if any(map(_decodes, extras)):
+            return (Unusable("pydantic would decode it again at each read; use the plain type"),)
         own = tuple(_marks_among(extras))
         of_field = [each for each in own if isinstance(each, marks.Name | marks.Aliases)]
         of_type = tuple(each for each in own if each not in of_field)
@@ -194,6 +197,12 @@ def _marks_among(extras: Iterable[Any]) -> Iterator[object]:
             yield from _marks_among(extra.metadata)
         elif (places := getattr(extra, "decimal_places", None)) is not None:
             yield marks.Precision(getattr(extra, "max_digits", None) or 38, places)
+
+
+def _decodes(extra: Any) -> bool:
+    """Whether it marks a pydantic type, such as `Base64Bytes`, that holds other than it takes."""
+    kind = type(extra)
+    return kind.__module__ == "pydantic.types" and kind.__name__ in _PYDANTIC_DECODERS
 
 
 def _literal(value: Any, given: Marks) -> Option:

@@ -119,4 +119,10 @@ def options_within(shape: Shape) -> Iterator[Option]:
 
 
 def spelled(shape: Shape) -> str:
-    return " or ".join("None" if each == NONE else each.cls.__name__ for each in shape)
+    return " or ".join(map(_spelled, shape))
+
+
+def _spelled(option: Option) -> str:
+    if isinstance(option, Symbols) and not issubclass(option.cls, Enum):
+        return f"Literal{list(option.values)}"
+    return "None" if option == NONE else option.cls.__name__

@@ -401,3 +401,23 @@ def test_good_and_failing_calls_leak_nothing(define):
 
     before = blocks_after(50)
     assert blocks_after(1000) - before < 500
+
+
+@pytest.mark.parametrize(
+    "hint", [pydantic.Base64Bytes, pydantic.Base64Str | None, pydantic.Json[list[int]]]
+)
+def test_a_type_that_each_read_would_decode_again_is_refused(hint):
+    with pytest.raises(SchemaError, match=r"R\.x: pydantic would decode it again"):
+        Avro.from_type(pydantic.create_model("R", x=(hint, ...)))
+
+
+def test_text_is_never_read_as_the_member_of_that_name():
+    cls = make_dataclass("R", [("x", Enum("Size", {"LARGE": 3}) | str)])
+    with pytest.raises(SchemaError, match="x: the text 'LARGE' would be taken for the member"):
+        carried(cls("LARGE"))
+
+
+def test_a_refusal_spells_out_the_literal():
+    cls = make_dataclass("R", [("x", Literal[1, 2])])
+    with pytest.raises(DecodeError, match=r"not a value of Literal\[1, 2\]"):
+        carried({"x": 3}, Avro.from_type(cls), cls)
