@@ -1,10 +1,12 @@
-"""The table of everyday changes in docs/evolving.md says what `check` says."""
+"""The report and the table of everyday changes in docs/evolving.md say what `check` says."""
 
+import json
+from itertools import combinations
 from pathlib import Path
 
 import pytest
 
-from wiretag import Avro, JsonSchema, MessagePack, Protobuf, Thrift, check
+from wiretag import Avro, JsonSchema, MessagePack, Protobuf, Thrift, check, explanation
 
 PAGE = (Path(__file__).parents[1] / "docs/evolving.md").read_text(encoding="utf-8")
 
@@ -100,6 +102,9 @@ def messagepack(state):
     return MessagePack(json_schema(state))
 
 
+FORMATS = avro, protobuf, thrift, json_schema, messagepack
+
+
 def cell(make, old, new):
     findings = check(make(new), make(old)).findings
     verdicts = []
@@ -117,3 +122,23 @@ def test_the_table_is_what_check_says(for_json):
         for change, states in CHANGES.items()
     ]
     assert "\n".join(rows) in PAGE, "\n".join(rows)
+
+
+def test_the_report_is_what_check_prints():
+    def order(scale):
+        money = {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": scale}
+        return Avro({"type": "record", "name": "R", "fields": [{"name": "price", "type": money}]})
+
+    data = explanation.as_data(check(order(3), order(2)), ["old.avsc"])
+    printed = "\n".join(explanation.as_lines(data))
+    assert f"$ wiretag check new.avsc old.avsc\n{printed}\n```" in PAGE, printed
+
+
+@pytest.mark.parametrize("make", FORMATS)
+def test_every_break_has_an_example_that_prints(make):
+    schemas = map(make, sorted({state for pair in CHANGES.values() for state in pair}))
+    for old, new in combinations(schemas, 2):
+        data = json.loads(json.dumps(explanation.as_data(check(new, old), ["old"])))
+        shown = sum(line.startswith("  written") for line in explanation.as_lines(data))
+        assert all(each["example"] for each in data["findings"] if each["breaking"])
+        assert shown == sum(bool(each["example"]) for each in data["findings"])

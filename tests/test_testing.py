@@ -3,11 +3,15 @@
 import json
 import subprocess
 import sys
+from dataclasses import dataclass
+from typing import Literal
 
+import pydantic
 import pytest
 
 from tests.serdes.support import PAID, REFUND, record
-from wiretag import Avro, SchemaError
+from tests.test_evolving import FORMATS
+from wiretag import Avro, Registry, SchemaError, Serializer
 from wiretag.testing import assert_compatible, samples
 
 V1, V2 = record("Order", id="int"), record("Order", id="int", note=("string", ""))
@@ -72,6 +76,43 @@ def test_samples_vary_and_repeat():
     values = samples([PAID, REFUND], 50)
     assert values == samples([PAID, REFUND], 50) != samples([PAID, REFUND], 50, seed=1)
     assert {tuple(value) for value in values} == {("id",), ("id", "reason")}
+
+
+@pytest.mark.parametrize("make", FORMATS)
+def test_each_format_has_samples_and_a_history(make, recorded):
+    schema = make("optional")
+    serialize = Serializer(Registry("memory://"), schema)
+    assert len(set(map(serialize, samples(schema, 20)))) > 2
+    assert_compatible(schema, recorded(schema))
+    with pytest.raises(AssertionError, match="written"):
+        recorded(make("wide"))
+
+
+def test_samples_of_a_class_have_its_literals():
+    @dataclass
+    class Line:
+        kind: Literal["in-stock", "sold-out"] | None
+
+    @dataclass
+    class Order:
+        version: Literal[1, 2]
+        lines: dict[str, list[Line]]
+
+    orders = samples(Order, 30)
+    assert {each.version for each in orders} == {1, 2}
+    lines = [line for each in orders for some in each.lines.values() for line in some]
+    assert {each.kind for each in lines} == {"in-stock", "sold-out", None}
+
+
+def test_samples_meet_the_bounds_of_many_fields_at_once():
+    bounded = {f"n{n}": (float, pydantic.Field(gt=0, le=200)) for n in range(10)}
+    assert len(samples(pydantic.create_model("Order", **bounded), 5)) == 5
+
+
+def test_a_class_that_refuses_every_sample_names_the_field():
+    model = pydantic.create_model("Order", sku=(str, pydantic.Field(pattern="^SKU")))
+    with pytest.raises(SchemaError, match="refuses random values: sku"):
+        samples(model)
 
 
 def test_the_fixture_gives_each_test_an_empty_registry(tmp_path):

@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
@@ -16,15 +18,18 @@ from wiretag.serdes.compatibility import Level, check
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DecodeError, SchemaError
 from wiretag.serdes.formats import parse_schema
-from wiretag.serdes.given import as_schemas
+from wiretag.serdes.given import as_schemas, classes_in
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.serializer import Serializer
+from wiretag.serdes.typed.hints import shape_of
+from wiretag.serdes.typed.sampling import suited
+from wiretag.serdes.typed.shapes import Shape
 
 __all__ = ["assert_compatible", "registry", "samples"]
 
 _HISTORY_FORMAT = 1  # Files in it must stay readable for ever.
 _RECORD = "WIRETAG_RECORD"
-_MOST_REFUSALS = 1_000
+_MOST_REFUSALS = 20_000
 
 if find_spec("pytest"):
     import pytest
@@ -60,17 +65,31 @@ def assert_compatible(
 
 
 def _samples(given: Any, registry: Registry, random: Random) -> Iterator[Any]:
-    schemas = as_schemas(given)
-    serializers = [Serializer(registry, each, subject=each.digest.hex()) for each in schemas]
-    deserialize, refusals = Deserializer(registry, given), 0
+    def draw(schema: Schema, shape: Shape) -> Any:
+        return suited(schema.sample(random), shape, random) if shape else schema.sample(random)
+
+    kinds = [
+        (
+            partial(draw, schema, shape_of(cls) if cls else ()),
+            Serializer(registry, schema, subject=schema.digest.hex()),
+        )
+        for schema, cls in zip(as_schemas(given), classes_in(given), strict=True)
+    ]
+    deserialize = Deserializer(registry, given)
     while True:
-        serialize = random.choice(serializers)
+        yield _accepted(*random.choice(kinds), deserialize)
+
+
+def _accepted(draw: Callable[[], Any], serialize: Serializer, deserialize: Deserializer) -> Any:
+    """Draws only the refused field again, since several would seldom be right at once."""
+    value = draw()
+    for _ in range(_MOST_REFUSALS):
         try:
-            yield deserialize(serialize(serialize.schemas[0].sample(random)))
-            refusals = 0
+            return deserialize(serialize(value))
         except DecodeError as error:
-            if (refusals := refusals + 1) == _MOST_REFUSALS:
-                raise SchemaError(f"the class refuses random values: {error.located}") from error
+            refusal, name = error, re.split(r"[.\[]", error.path)[0]
+            value = value | {name: draw()[name]} if name else draw()
+    raise SchemaError(f"the class refuses random values: {refusal.located}") from refusal
 
 
 def _fault(schema: Schema, folder: Path, level: Level) -> str | None:
@@ -88,9 +107,9 @@ def _fault(schema: Schema, folder: Path, level: Level) -> str | None:
         return f"It is compatible, but {path} lacks it. Run once with {_RECORD}=1, and commit that."
     folder.mkdir(parents=True, exist_ok=True)
     contents = {"format": _HISTORY_FORMAT, "versions": [*saved, _saved(schema)]}
-    partial = path.with_suffix(".partial")
-    partial.write_text(json.dumps(contents, indent=2) + "\n")
-    partial.replace(path)
+    draft = path.with_suffix(".partial")
+    draft.write_text(json.dumps(contents, indent=2) + "\n")
+    draft.replace(path)
     return None
 
 
