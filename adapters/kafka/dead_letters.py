@@ -6,7 +6,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from wiretag.adapters.kafka.producer import SAFE
+from wiretag.adapters.kafka.producer import SAFE, collect
 from wiretag.adapters.triage import Letter
 from wiretag.serdes.errors import BrokerError
 
@@ -48,7 +48,7 @@ class DeadLetters:
 
     def poll(self) -> None:
         """Collects confirmations."""
-        self._client.poll(0)
+        collect(self._client.poll, 0)
 
     def close(self) -> None:
         self._client.purge()  # The originals of any that are left stay uncommitted.

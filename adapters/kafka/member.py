@@ -1,5 +1,6 @@
 """A place in a consumer group: it fetches into a ledger, and stores the offsets that come out."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from time import monotonic, sleep
@@ -54,7 +55,7 @@ class Member:
                 on_revoke=self._on_revoke,
                 on_lost=self._on_lost,
             )
-        except (KafkaException, TypeError, ValueError) as error:
+        except (KafkaException, TypeError, ValueError, re.error) as error:
             raise BrokerError(f"the Kafka consumer's settings are not valid: {error}") from error
 
     def await_messages(self, loop: object, idle_timeout: float, deadline: float) -> bool:

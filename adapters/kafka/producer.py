@@ -50,7 +50,7 @@ class EventProducer:
             self._client: Producer | None = Producer({**config, **SAFE})
         except (KafkaException, TypeError, ValueError) as error:
             raise BrokerError(f"the Kafka producer's settings are not valid: {error}") from error
-        self._poll: Callable[[], object] | None = partial(self._client.poll, 0)
+        self._poll: Callable[[], object] | None = partial(collect, self._client.poll, 0)
 
     def __enter__(self) -> Self:
         return self
@@ -106,7 +106,7 @@ class EventProducer:
 
     def flush(self) -> None:
         """Waits until the broker has answered for every message, and raises if any failed."""
-        while self._client is not None and self._client.flush(0.1):
+        while self._client is not None and collect(self._client.flush, 0.1):
             pass  # In short waits, so that signals are handled.
         if self._failed:
             self._raise_failures()
@@ -145,7 +145,7 @@ class EventProducer:
             if isinstance(error, KafkaException | BufferError):
                 raise DeliveryError(f"{_refusal(topic, error)}. Publish it again.") from error
             raise
-        client.poll(0)
+        collect(client.poll, 0)
         if self._failed:
             self._raise_failures()
 
@@ -202,6 +202,15 @@ class EventProducer:
         )
 
 
+def collect(call: Callable[[float], int], seconds: float) -> int:
+    """`poll` or `flush`. A fatal error fails every queued message, so their reports tell of it."""
+    while True:
+        try:
+            return call(seconds)
+        except KafkaException as error:
+            logger.error("A Kafka producer cannot go on: %s", error)
+
+
 def _produce(
     client: Producer,
     topic: str,
@@ -220,10 +229,14 @@ def _produce(
         except BufferError:
             if not len(client):
                 raise  # Too large even for an empty queue.
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError._FATAL:
+                raise BrokerError("the Kafka producer cannot go on. Make a new one.") from error
+            raise
         except (TypeError, ValueError, OverflowError) as error:
             advice = "keys and header values are text or bytes, unless key_serializer= is given"
             raise EncodeError(f"{error}; {advice}") from error
-        client.poll(RECHECK)
+        collect(client.poll, RECHECK)
 
 
 def _as_header(name: str, value: object) -> tuple[str, Header]:

@@ -1,0 +1,53 @@
+"""Faults that a real broker does not give on demand, with librdkafka's built-in one."""
+
+import ctypes
+
+import pytest
+from confluent_kafka import cimpl
+
+from wiretag import Avro, BrokerError, DeliveryError, Deserializer, Registry, Serializer
+from wiretag.adapters.kafka import EventConsumer, EventProducer
+
+QUEUEING = {"test.mock.num.brokers": 1, "linger.ms": 60_000, "log_level": 0}
+OUT_OF_ORDER_SEQUENCE = 45
+
+
+def break_for_good(client):
+    handle = ctypes.c_void_p.from_address(id(client) + object.__basicsize__)
+    ctypes.CDLL(cimpl.__file__).rd_kafka_test_fatal_error(handle, OUT_OF_ORDER_SEQUENCE, b"a gap")
+
+
+def test_a_producers_fatal_error_gives_back_what_was_queued_and_refuses_more(caplog):
+    with EventProducer(QUEUEING, Serializer(Registry("memory://"), Avro("int"))) as producer:
+        producer.publish("t", 1, key="first")
+        break_for_good(producer._client)
+        with pytest.raises(DeliveryError) as caught:
+            producer.flush()
+        assert [message.key() for message in caught.value.messages] == [b"first"]
+        with pytest.raises(BrokerError, match="cannot go on"):
+            producer.publish("t", 2)
+    assert "a gap" in caplog.text
+
+
+def test_a_fatal_error_among_the_dead_letters_keeps_the_message():
+    registry = Registry("memory://")
+    with EventProducer(QUEUEING, Serializer(registry, Avro("int"))) as producer:
+        producer.publish("t", 1)
+        producer.flush()
+        [broker] = producer._client.list_topics(timeout=30).brokers.values()
+        config = {"bootstrap.servers": f"{broker.host}:{broker.port}", "group.id": "g"}
+        options = {"topics": ["t"], "dead_letter": "dead", "idle_timeout": 30}
+        with EventConsumer(config, Deserializer(registry), **options) as consumer:
+            events = iter(consumer)
+            event = next(events)
+            break_for_good(consumer._member.dead_letters._client)
+            consumer.reject(event, "unusable")
+            with pytest.raises(DeliveryError, match="not set aside"):
+                next(events)
+            assert next(iter(consumer)).value == 1
+
+
+def test_a_topic_pattern_that_is_not_valid_is_our_own_error():
+    read = Deserializer(Registry("memory://"))
+    with pytest.raises(BrokerError, match="not valid"):
+        EventConsumer({"group.id": "g"}, read, topics=["^orders("], dead_letter="dead")
