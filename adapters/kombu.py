@@ -7,7 +7,7 @@ from kombu import serialization
 
 from wiretag.adapters.outage import Outage
 from wiretag.serdes.deserializer import Deserializer
-from wiretag.serdes.errors import EncodeError, RegistryError
+from wiretag.serdes.errors import EncodeError, MissingExtra, RegistryError
 from wiretag.serdes.serializer import Serializer
 
 
@@ -40,10 +40,10 @@ def register_for_tasks(
 
 
 def _patiently(deserializer: Deserializer, body: bytes) -> Any:
-    """Celery discards a message whose decoder raises, so the registry's faults are waited out."""
-    outage = Outage()
+    """Celery discards a message whose decoder raises, so only a bad message may raise."""
+    outage = Outage("a schema")
     while True:
         try:
             return deserializer(body)
-        except RegistryError as error:
+        except (RegistryError, MissingExtra) as error:
             sleep(outage.pause(error))
