@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from math import inf
 from time import monotonic
-from typing import Any, Self
+from typing import Any, Generic, Self
 
 from confluent_kafka import Message
 
@@ -16,12 +16,12 @@ from wiretag.adapters.kafka.reader import KeyDeserializer, Reader
 from wiretag.adapters.ledger import TICK
 from wiretag.adapters.triage import GRACE, MAX_UNKNOWN_IDS, Letter, Triage
 from wiretag.serdes.asynchronous import AsyncDeserializer, Miss
-from wiretag.serdes.deserializer import Deserializer
+from wiretag.serdes.deserializer import Deserializer, T
 from wiretag.serdes.errors import BrokerError, DecodeError, RegistryError, RegistryUnavailable
 from wiretag.serdes.event import Event
 
 
-class EventConsumer:
+class EventConsumer(Generic[T]):
     """A member of a consumer group, to iterate over.
 
     Other threads may use `done`, `reject`, `stop` and `counts`.
@@ -30,7 +30,7 @@ class EventConsumer:
     def __init__(
         self,
         config: Mapping[str, Any],
-        deserializer: Deserializer | AsyncDeserializer,
+        deserializer: Deserializer[T] | AsyncDeserializer[T],
         *,
         topics: Sequence[str],
         key_deserializer: KeyDeserializer | None = None,
@@ -69,7 +69,7 @@ class EventConsumer:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._member.close(quietly=error is not None)
 
-    def __iter__(self) -> Iterator[Event]:
+    def __iter__(self) -> Iterator[Event[T]]:
         in_hand, log = self._ledger.in_hand, self._ledger.log
         with self._looping() as loop:
             while (event := self._next(loop)) is not None:
@@ -78,7 +78,7 @@ class EventConsumer:
                 if self._auto_done and in_hand.pop(key := id(event), None) is not None:
                     log[key] = event
 
-    def batches(self, size: int, *, linger: float = 0.1) -> Iterator[list[Event]]:
+    def batches(self, size: int, *, linger: float = 0.1) -> Iterator[list[Event[T]]]:
         """Lists of up to `size` events, each of which waits up to `linger` seconds to fill."""
         in_hand = self._ledger.in_hand
         with self._looping() as loop:
@@ -120,7 +120,7 @@ class EventConsumer:
         self._serve_at = 0.0
         return self._ledger.looping()
 
-    def _next(self, loop: object, deadline: float = inf) -> Event | None:
+    def _next(self, loop: object, deadline: float = inf) -> Event[T] | None:
         """With a `deadline` it adds to a batch, which no later message's trouble may hold up."""
         ledger = self._ledger
         while ledger.loop is loop:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from math import inf
 from time import monotonic
-from typing import Self
+from typing import Generic, Self
 
 from aio_pika.abc import AbstractExchange, AbstractQueue
 
@@ -17,27 +17,27 @@ from wiretag.adapters.rabbitmq.outbox import Outbox, refusal
 from wiretag.adapters.rabbitmq.subscription import Subscription
 from wiretag.adapters.triage import GRACE, MAX_UNKNOWN_IDS, Letter, Triage
 from wiretag.serdes.asynchronous import AsyncDeserializer
-from wiretag.serdes.deserializer import Deserializer
+from wiretag.serdes.deserializer import Deserializer, T
 from wiretag.serdes.errors import (
     BrokerError,
     DecodeError,
     DeliveryError,
     EncodeError,
-    RegistryError,
     RegistryUnavailable,
     UnknownSchema,
+    WiretagError,
 )
 from wiretag.serdes.event import Event
 from wiretag.serdes.subjects import MessageContext
 
 
-class EventConsumer:
+class EventConsumer(Generic[T]):
     """A consumer of one queue, to iterate over with `async for`."""
 
     def __init__(
         self,
         queue: AbstractQueue,
-        deserializer: Deserializer | AsyncDeserializer,
+        deserializer: Deserializer[T] | AsyncDeserializer[T],
         *,
         dead_letter: str | AbstractQueue | AbstractExchange | None = None,
         skip_unknown_types: bool = False,
@@ -81,7 +81,7 @@ class EventConsumer:
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         await self._close(quietly=error is not None)
 
-    async def __aiter__(self) -> AsyncIterator[Event]:
+    async def __aiter__(self) -> AsyncIterator[Event[T]]:
         self._refuse_if_closed()
         with self._ledger.looping() as loop:
             while (event := await self._next(loop)) is not None:
@@ -89,7 +89,7 @@ class EventConsumer:
                 if self._auto_done:
                     await self.done(event)
 
-    async def batches(self, size: int, *, linger: float = 0.1) -> AsyncIterator[list[Event]]:
+    async def batches(self, size: int, *, linger: float = 0.1) -> AsyncIterator[list[Event[T]]]:
         """Lists of up to `size` events, each of which waits up to `linger` seconds to fill."""
         self._refuse_if_closed()
         in_hand = self._ledger.in_hand
@@ -132,7 +132,7 @@ class EventConsumer:
             self._ledger.finish(event)
         await self._subscription.acknowledge()
 
-    async def _next(self, loop: object, deadline: float = inf) -> Event | None:
+    async def _next(self, loop: object, deadline: float = inf) -> Event[T] | None:
         """With a `deadline` it adds to a batch, which no later message's trouble may hold up."""
         while await self._await_message(loop, deadline):
             message = self._ledger.waiting[0]  # If anything raises, it stays first in line.
@@ -141,7 +141,7 @@ class EventConsumer:
             while self._ledger.loop is loop:
                 try:
                     event = await self._deserializer.read(message.body or None, _context(message))
-                except (DecodeError, RegistryError) as error:
+                except WiretagError as error:
                     if deadline < inf and not self._triage.is_quick(error):
                         return None
                     if await self._overcome(message, error):
@@ -156,7 +156,7 @@ class EventConsumer:
     def _is_ours(self, message: Delivery) -> bool:
         return self._ledger.is_next(message) and self._subscription.is_open()
 
-    async def _overcome(self, message: Delivery, error: DecodeError | RegistryError) -> bool:
+    async def _overcome(self, message: Delivery, error: WiretagError) -> bool:
         """Whether that is the end of `message`."""
         if not isinstance(error, DecodeError | RegistryUnavailable):
             raise error
@@ -197,6 +197,7 @@ class EventConsumer:
             if now > min(deadline, since + self._idle_timeout):
                 break
             await subscription.await_arrival(min(TICK, deadline - now))
+            await subscription.acknowledge()  # Kafka confirms output only when it is asked.
         return False
 
     async def _send(self, letter: Letter[Delivery]) -> None:

@@ -23,6 +23,7 @@ from wiretag import (
     DeliveryError,
     Deserializer,
     EncodeError,
+    MissingExtra,
     Registry,
     RegistryError,
     RegistryUnavailable,
@@ -115,6 +116,24 @@ async def test_refused_credentials_raise_and_the_message_stays(rig, faulty):
             with pytest.raises(RegistryError, match="credentials"):
                 await take(consumer)
         assert (bodies(await rig.read(stream)), await rig.read(dead)) == (sent, [])
+
+
+@in_event_loop
+async def test_a_missing_extra_ends_the_batch_and_the_message_stays(rig, faulty, monkeypatch):
+    async with rig:
+        stream, dead = await rig.stream(), await rig.stream()
+        sent = [*ticks(faulty.direct, [0]), unknown(7)]
+        await rig.send(stream, sent)
+        read = Deserializer(Registry(faulty.url))
+        read(sent[0])
+        faulty.always = reply(200, {"schemaType": "PROTOBUF", "schema": "message M {}"})
+        monkeypatch.setitem(sys.modules, "wiretag.serdes.protobuf", None)
+        async with await rig.consumer(stream, read, dead_letter=dead) as consumer:
+            batches = consumer.batches(10, linger=5)
+            assert numbers(await anext(batches)) == [0]
+            with pytest.raises(MissingExtra, match="protobuf"):
+                await anext(batches)
+        assert (bodies(await rig.read(stream)), await rig.read(dead)) == (sent[1:], [])
 
 
 @in_event_loop

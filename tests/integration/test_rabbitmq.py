@@ -13,6 +13,7 @@ from tests.integration.rigs import RabbitRig
 from tests.integration.streams import NOTED, TICK, Stream, in_event_loop, numbers, soon, take
 from tests.services.faulty import FaultyRegistry, forward, reply
 from wiretag import Deserializer, Registry, RegistryUnavailable, Serializer
+from wiretag.adapters.kafka import EventProducer as KafkaProducer
 from wiretag.adapters.rabbitmq import EventConsumer, EventProducer
 from wiretag.serdes.errors import BrokerError, DecodeError, DeliveryError, EncodeError
 
@@ -220,6 +221,18 @@ async def test_a_relay_to_kafka_needs_no_flush(rabbitmq, kafka):
                     producer.publish(sink.topic, event.value)
         assert await line.rest() == []
     assert sink.rest() == list(range(100))
+
+
+@in_event_loop
+async def test_output_to_kafka_for_an_unfinished_event_does_not_keep_the_loop_going(rabbitmq):
+    async with open_line(rabbitmq, 1) as line, asyncio.timeout(20):
+        config = {"test.mock.num.brokers": 1, "linger.ms": 100}
+        with KafkaProducer(config, Serializer(line.registry, TICK)) as producer:
+            async with line.consumer(auto_done=False) as consumer:
+                async for event in consumer:
+                    producer.publish("sink", event.value)
+                await consumer.done(event)
+        assert await line.rest() == []
 
 
 @in_event_loop

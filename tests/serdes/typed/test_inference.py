@@ -6,7 +6,10 @@ PROGRAM = """
 from dataclasses import dataclass
 from typing import Any, assert_type
 
+from aio_pika import Queue
+
 from wiretag import AsyncDeserializer, Avro, Deserializer, Event, Registry, Serializer, check
+from wiretag.adapters import kafka, rabbitmq
 from wiretag.typed import Int32, Name
 
 @Name("shop.Order")
@@ -33,8 +36,12 @@ assert_type(Deserializer(registry, [schema, Order]).read(data), Event[Any])
 assert_type(Deserializer[Order | Refund](registry, [Order, Refund])(data), Order | Refund | None)
 Deserializer(registry, [Order, Refund])
 Deserializer(registry, [schema, schema], into=[Order, Refund])
+for event in kafka.EventConsumer({}, Deserializer(registry, Order), topics=["orders"]):
+    assert_type(event, Event[Order])
 
-async def main() -> None:
+async def main(queue: Queue) -> None:
+    async for batch in rabbitmq.EventConsumer(queue, AsyncDeserializer(registry, Order)).batches(9):
+        assert_type(batch, list[Event[Order]])
     assert_type(await AsyncDeserializer(registry, Order)(data), Order | None)
     assert_type(await AsyncDeserializer(registry, schema, into=Order).read(data), Event[Order])
     assert_type(AsyncDeserializer.of(Deserializer(registry, Order)), AsyncDeserializer[Order])
