@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from wiretag.serdes.codec.nodes import Converted, Failing
-from wiretag.serdes.errors import DecodeError, EncodeError
+from wiretag.serdes.errors import NOT_THE_MESSAGES, DecodeError, EncodeError
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.typed.binding import Binding
-from wiretag.serdes.typed.outline import has_field, outline_of
+from wiretag.serdes.typed.outline import has_field, outline_of, undeclared
 from wiretag.serdes.typed.writing import writers_for
 
 
@@ -22,17 +22,23 @@ class Upgrade:
     """Builds the function's argument, if `old` was given as a class."""
 
     def resolve(self, writer: Schema) -> Resolution:
-        resolution = self.old.resolve(writer)
-        for path in resolution.unseen:
+        for path in _gap(writer, self.old).unseen:
             if self.current is not None and has_field(outline_of(self.current), path):
                 reason = "its upgrade would lose this field; give the writer's schema its own"
                 return Resolution(Failing(reason, path))
+        resolution = self.old.resolve(writer)
         reader = resolution.reader
         if self.binding is not None:
             reader = Converted(reader, self.binding.build)
         reader = Converted(reader, guarded(self.function, "its upgrade"))
         check = _not_none if self.current is None else _conforming(self.current)
         return replace(resolution, reader=Converted(reader, check))
+
+
+class _Distance(NamedTuple):
+    differs: bool
+    breaks: int
+    fields: int
 
 
 def successor(old: Schema, schemas: Sequence[Schema]) -> Schema | None:
@@ -48,8 +54,6 @@ def nearest(writer: Schema, reader: Schema | None, upgrades: Iterable[Upgrade]) 
     best = min(able, key=lambda each: _distance(writer, each.old), default=None)
     if best is None or reader is None or best.old == writer:
         return best
-    if _distance(writer, best.old) < _distance(writer, reader):
-        return best
     return best if reader != writer and _predates_break(writer, best.old, reader) else None
 
 
@@ -59,7 +63,7 @@ def guarded(function: Callable[[Any], Any], what: str) -> Callable[[Any], Any]:
     def call(given: Any) -> Any:
         try:
             return function(given)
-        except MemoryError:
+        except NOT_THE_MESSAGES:
             raise
         except Exception as error:
             raise DecodeError(f"{what} raised {type(error).__name__}") from error
@@ -67,17 +71,33 @@ def guarded(function: Callable[[Any], Any], what: str) -> Callable[[Any], Any]:
     return call
 
 
-def _distance(writer: Schema, reader: Schema) -> tuple[bool, int, int]:
+def _gap(writer: Schema, reader: Schema) -> Resolution:
+    """By the declared fields where messages name their own, since an open object takes any."""
     resolution = reader.resolve(writer)
+    if not writer.self_describing:
+        return resolution
+    written, read = outline_of(writer), outline_of(reader)
+    return replace(
+        resolution, unseen=undeclared(written, read), defaulted=undeclared(read, written)
+    )
+
+
+def _distance(writer: Schema, reader: Schema) -> _Distance:
+    gap = _gap(writer, reader)
     breaks = sum(each.rule.breaking for each in reader.mismatches(writer))
-    return reader != writer, breaks, len(resolution.unseen) + len(resolution.defaulted)
+    return _Distance(reader != writer, breaks, len(gap.unseen) + len(gap.defaulted))
 
 
 def _predates_break(writer: Schema, old: Schema, reader: Schema) -> bool:
-    """Whether it has all that `old` has, and the reader would give a default in place of some."""
-    as_old, as_new = old.resolve(writer), reader.resolve(writer)
-    dropped = set(as_new.unseen) - set(as_old.unseen)
-    return bool(dropped and as_new.defaulted and not as_old.defaulted)
+    to_old, to_new = _distance(writer, old), _distance(writer, reader)
+    if to_old.breaks != to_new.breaks:
+        return to_old < to_new
+    as_old, as_new = _gap(writer, old), _gap(writer, reader)
+    if set(as_new.unseen) < set(as_old.unseen):
+        return False  # It has nothing that the break took away, and something that came since.
+    # A field of `old` would be passed over, and the reader's default given in its place.
+    replaced = set(as_new.unseen) - set(as_old.unseen) and as_new.defaulted
+    return to_old < to_new or bool(replaced and not as_old.defaulted)
 
 
 def _not_none(value: Any) -> Any:

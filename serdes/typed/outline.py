@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib import import_module
@@ -10,6 +10,7 @@ from types import NoneType
 from typing import TypeVar
 
 from wiretag.serdes.documents import nesting_checked
+from wiretag.serdes.errors import join_path
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.typed.shapes import class_name
 
@@ -85,6 +86,29 @@ def has_field(outline: Outline, path: str) -> bool:
             known = [fields.outlines for each in places for fields in each.records]
             places = [each[step] for each in known if step in each]
     return bool(places)
+
+
+def undeclared(outline: Outline, other: Outline) -> tuple[str, ...]:
+    """The paths of the fields that `outline` declares and `other` does not."""
+    seen: set[tuple[Outline, Outline]] = set()
+
+    def walk(ours: Outline | None, theirs: Outline | None, path: str) -> Iterator[str]:
+        if ours is None or theirs is None or (ours, theirs) in seen:
+            return
+        seen.add((ours, theirs))
+        known = _declared(theirs)
+        for name, inner in _declared(ours).items():
+            place = join_path(path, name)
+            yield from walk(inner, known[name], place) if name in known else [place]
+        yield from walk(ours.item, theirs.item, f"{path}[]")
+        yield from walk(ours.entry, theirs.entry, f"{path}[]")
+
+    with nesting_checked():
+        return tuple(walk(outline, other, ""))
+
+
+def _declared(outline: Outline) -> dict[str, Outline]:
+    return {name: each for fields in outline.records for name, each in fields.outlines.items()}
 
 
 def named_after(cls: type, candidates: Sequence[N]) -> N | None:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.serdes.support import PAID, REFUND, record
-from wiretag import DecodeError, Deserializer, EncodeError, Registry, Serializer
+from wiretag import DecodeError, Deserializer, EncodeError, JsonSchema, Registry, RegistryUnavailable, Serializer
 
 CENTS = record("Order", id="long", cents="int")
 CENTS_AND_NOTE = record("Order", id="long", cents="int", note=("string", ""))
@@ -49,6 +49,14 @@ def test_a_function_that_fails_is_the_cause_of_a_decode_error():
         read(CENTS, {"id": 1, "cents": 250}, upgrade=dict)
 
 
+def test_an_outage_inside_the_function_is_no_fault_of_the_message():
+    def upgrade(order):
+        raise RegistryUnavailable("down")
+
+    with pytest.raises(RegistryUnavailable):
+        read(CENTS, {"id": 1, "cents": 250}, upgrade=upgrade)
+
+
 def test_an_upgraded_event_is_forwarded_in_the_new_form_unless_that_would_lose_fields():
     serialize = Serializer(Registry("memory://"), EUROS)
     event = read(CENTS, {"id": 1, "cents": 250})
@@ -83,3 +91,26 @@ def test_the_same_holds_inside_a_list():
 def test_a_function_that_returns_nothing_makes_no_tombstone():
     with pytest.raises(DecodeError, match="returned None"):
         read(CENTS, {"id": 1, "cents": 2}, [PAID, REFUND], lambda order: None)
+
+
+def test_an_open_json_object_is_placed_by_the_properties_that_it_declares():
+    def order(*names):
+        properties = {name: {"type": "number"} for name in names} | {"parent": {"$ref": "#"}}
+        return JsonSchema({"title": "Order", "type": "object", "properties": properties})
+
+    def carried(**value):
+        return deserialize(Serializer(registry, order(*value))(value))
+
+    registry = Registry("memory://", compatibility="NONE")
+    upgrades = {order("id", "cents"): to_euros}
+    deserialize = Deserializer(registry, order("id", "euros", "tax"), upgrades=upgrades)
+    assert carried(id=1, cents=250, note=3) == carried(id=1, euros=2.5) == {"id": 1, "euros": 2.5}
+    with pytest.raises(DecodeError, match="tax: its upgrade would lose this field"):
+        carried(id=1, cents=250, tax=3)
+
+
+def test_an_early_version_from_after_the_break_needs_no_upgrade():
+    writer = record("Order", id="long", cents="int", euros="double")
+    later = dict.fromkeys("abc", ("int", 0))
+    reader = record("Order", id="long", cents="int", euros="double", **later)
+    assert read(writer, {"id": 1, "cents": 250, "euros": 9.0}, reader).value["euros"] == 9.0
