@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from wiretag.serdes.errors import ValueFault
-from wiretag.serdes.event import Event
 
 DEAD = "wiretag-dead-"
 """How the name of each header that a dead letter gains begins."""
@@ -29,9 +28,10 @@ def of_message(message: Any) -> Pairs:
     return pairs(headers() if callable(headers) else headers)
 
 
-def carried(event: Event, replaced: Pairs) -> Pairs:
+def carried(message: Any, replaced: Iterable[tuple[str, Any]] = ()) -> Pairs:
+    """The headers that go on with a message's event, unless they are replaced."""
     names = {name for name, _ in replaced}
-    own = of_message(event.message)
+    own = of_message(message)
     return [each for each in own if each[0] not in names and not _ONE_HOP.fullmatch(each[0])]
 
 

@@ -80,7 +80,7 @@ class Deserializer(WarmDeserializer[T]):
         }
         self._upgrades = [
             Upgrade(old, function, successor(old, self.schemas), cls and Binding(old, [cls]))
-            for given, function in (upgrades or {}).items()
+            for given, function in dict(upgrades or {}).items()
             for old, cls in zip(as_schemas(given), classes_in(given), strict=True)
         ]
         self._wait: Wait = block

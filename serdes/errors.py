@@ -50,8 +50,8 @@ class ValueFault(WiretagError):
         """`error` if it is of this class, else one of this class that it caused."""
         if isinstance(error, cls):
             return error
-        if isinstance(error, MemoryError):
-            raise error  # no fault of the message, which must not be set aside for it
+        if isinstance(error, NOT_THE_MESSAGES):
+            raise error
         unicode = isinstance(error, UnicodeError)
         fault = cls("text is not valid UTF-8" if unicode else f"{type(error).__name__}: {error}")
         fault.__cause__ = error
@@ -126,6 +126,10 @@ class Undelivered(DeliveryError):
 
 class BrokerError(WiretagError):
     """A client cannot go on: its settings, its rights or its connection. The messages stay."""
+
+
+NOT_THE_MESSAGES = (MemoryError, MissingExtra, RegistryError)
+"""Faults that users' code can meet while a message is read, which must not set that aside."""
 
 
 def join_path(outer: str, inner: str) -> str:

@@ -21,8 +21,7 @@ def as_schema(given: object) -> Schema:
         from wiretag.serdes.avro import Avro
 
         return Avro.from_type(given)
-    runtime = sys.modules.get("google.protobuf.message")  # A generated class has imported it.
-    if runtime and isinstance(given, type) and issubclass(given, runtime.Message):
+    if is_generated(given):
         return format_class("Protobuf")(given)  # type: ignore[call-arg]
     found = f"the class {given.__name__}" if isinstance(given, type) else type(given).__name__
     raise SchemaError(
@@ -66,6 +65,11 @@ def classes_for(schemas: Sequence[Schema], given: Schemas, into: Any) -> list[li
 
 def has_fields(given: object) -> bool:
     return is_record_class(get_origin(given) or given)
+
+
+def is_generated(given: object) -> bool:
+    runtime = sys.modules.get("google.protobuf.message")  # A generated class has imported it.
+    return runtime is not None and isinstance(given, type) and issubclass(given, runtime.Message)
 
 
 def listed(given: Any) -> list[Any]:

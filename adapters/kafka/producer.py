@@ -92,13 +92,14 @@ class EventProducer:
         if not isinstance(event, Event):
             raise EncodeError(f"forward takes an Event, not {type(event).__name__}")
         given = pairs(headers)
-        kept = [_as_header(*each) for each in carried(event, given)] if keep_headers else []
+        own = carried(event.message, given)
+        kept = [_as_header(*each) for each in own] if keep_headers else []
         if key is not _ITS_OWN:
             framing.remove_header(kept, is_key=True)
         elif self._serialize_key is None and isinstance(event.message, Message):
             key = event.message.key()
             if not keep_headers:  # The key's bytes cannot be read without their schema's id.
-                kept = [each for each in carried(event, given) if each[0] == framing.HEADERS[True]]
+                kept = [each for each in own if each[0] == framing.HEADERS[True]]
         else:
             key = event.key
         write = self._serialize.forward

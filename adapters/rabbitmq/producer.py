@@ -64,7 +64,8 @@ class EventProducer:
         """Like `publish`, keeping the event's ids, its headers and all its reader could not see."""
         if not isinstance(event, Event):
             raise EncodeError(f"forward takes an Event, not {type(event).__name__}")
-        table = dict(carried(event, pairs(headers)) if keep_headers else ()) | _table(headers)
+        kept = carried(event.message, pairs(headers)) if keep_headers else []
+        table = dict(kept) | _table(headers)
         if isinstance(event.message, IncomingMessage):
             properties = {name: getattr(event.message, name) for name in _FORWARDED} | properties
         await self._publish(self._serialize.forward, routing_key, event, table, properties)

@@ -6,7 +6,7 @@ import sys
 from types import MemberDescriptorType
 from typing import Any
 
-from wiretag.serdes.errors import DecodeError
+from wiretag.serdes.errors import NOT_THE_MESSAGES, DecodeError
 from wiretag.serdes.typed.builders import Calling, Filling, RecordBuilder
 from wiretag.serdes.typed.outline import Fields
 from wiretag.serdes.typed.shapes import ANY, NONE, Field, Record
@@ -41,7 +41,7 @@ class Maker:
 
     def refusal(self, error: Exception) -> DecodeError:
         """Without the error's text, which may quote the payload."""
-        if isinstance(error, MemoryError):
+        if isinstance(error, NOT_THE_MESSAGES):
             raise error
         refused = f"{self.record.cls.__name__} refused it with {type(error).__name__}"
         if not type(error).__module__.startswith("pydantic_core") or not hasattr(error, "errors"):

@@ -67,3 +67,9 @@ def test_unusable_input(versions, tmp_path):
         done = run("check", *arguments)
         assert (done.returncode, done.stdout) == (2, "")
         assert problem in done.stderr
+
+
+def test_generated_protobuf_classes_can_be_named():
+    names = "google.protobuf.timestamp_pb2:Timestamp", "google.protobuf.duration_pb2:Duration"
+    assert "name-changed" in run("check", *names).stdout
+    assert "generated from a .proto" in run("schema", names[0]).stderr

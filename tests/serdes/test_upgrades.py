@@ -5,7 +5,15 @@ import json
 import pytest
 
 from tests.serdes.support import PAID, REFUND, record
-from wiretag import DecodeError, Deserializer, EncodeError, JsonSchema, Registry, RegistryUnavailable, Serializer
+from wiretag import (
+    DecodeError,
+    Deserializer,
+    EncodeError,
+    JsonSchema,
+    Registry,
+    RegistryUnavailable,
+    Serializer,
+)
 
 CENTS = record("Order", id="long", cents="int")
 CENTS_AND_NOTE = record("Order", id="long", cents="int", note=("string", ""))

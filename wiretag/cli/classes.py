@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from wiretag.cli.errors import UsageError
-from wiretag.serdes.given import has_fields
+from wiretag.serdes.given import has_fields, is_generated
 
 
 def load_class(reference: str) -> Any:
@@ -28,7 +28,7 @@ def load_class(reference: str) -> Any:
         found = attrgetter(name)(module)
     except AttributeError:
         raise UsageError(f"{place} has no {name}") from None
-    if not has_fields(found):
+    if not has_fields(found) and not is_generated(found):
         raise UsageError(f"{name} is not a dataclass, pydantic model, Struct or attrs class")
     return found
 

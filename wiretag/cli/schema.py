@@ -36,6 +36,8 @@ def schema(sources: Sources, url: Database = None, name: Name = None) -> None:
     if url is None and name is not None:
         raise UsageError("--name is for a table; a class has the decorator wiretag.typed.Name")
     found = as_schema(load_class(sources[0])) if url is None else _of_table(url, sources[0], name)
+    if found.schema_type != "AVRO":
+        raise UsageError(f"{sources[0]} was generated from a .proto file, which is its schema")
     terminal.out.out(json.dumps(json.loads(found.text), indent=2))
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Annotated, Any, NamedTuple, Protocol
 
 import typer
 
-from wiretag.adapters.headers import Pairs, carried
+from wiretag.adapters.headers import Pairs
 from wiretag.cli.errors import UsageError
 from wiretag.cli.groups import Group
 
@@ -82,12 +81,6 @@ class Broker(Protocol):
         """Sends back the dead letters that are there now. Yields how many more are done."""
 
     def close(self) -> None: ...
-
-
-def lasting_headers(message: object) -> Pairs:
-    """Of either client's message: those that `forward` would keep, so none of a dead letter's."""
-    event: Any = SimpleNamespace(message=message)
-    return carried(event, [])
 
 
 def no_origin(letter: str) -> UsageError:

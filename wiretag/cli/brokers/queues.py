@@ -8,10 +8,11 @@ from aio_pika import DeliveryMode
 from aiormq.abc import DeliveredMessage
 from pamqp import commands
 
+from wiretag.adapters.headers import carried
 from wiretag.adapters.rabbitmq import channels
 from wiretag.adapters.rabbitmq.messages import exact
 from wiretag.cli import terminal
-from wiretag.cli.brokers import lasting_headers, no_origin
+from wiretag.cli.brokers import no_origin
 from wiretag.cli.brokers.session import Session
 from wiretag.cli.errors import UsageError
 from wiretag.serdes.errors import DeliveryError
@@ -92,7 +93,7 @@ class Queue:
         properties = exact(message.header.properties)
         properties.user_id = None  # The broker takes no other than ours.
         if revive:
-            properties.headers = dict(lasting_headers(properties))
+            properties.headers = dict(carried(properties))
             properties.delivery_mode = DeliveryMode.PERSISTENT.value
         else:
             dropped = _COUNTED, "CC"

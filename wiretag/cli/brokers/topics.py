@@ -10,10 +10,10 @@ from uuid import uuid4
 import confluent_kafka as kafka
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
-from wiretag.adapters.headers import DEAD, Pairs
+from wiretag.adapters.headers import DEAD, Pairs, carried
 from wiretag.adapters.kafka.producer import SAFE
 from wiretag.cli import terminal
-from wiretag.cli.brokers import PATIENCE, Message, Span, lasting_headers, no_origin
+from wiretag.cli.brokers import PATIENCE, Message, Span, no_origin
 from wiretag.cli.brokers.kafka import Config, connect, interruptible
 from wiretag.cli.brokers.partitions import as_message, bounds_of, fetch, headers_of, partitions_of
 from wiretag.cli.errors import UsageError
@@ -171,7 +171,7 @@ def _revived(letter: kafka.Message) -> Message:
         "topic": _origin(letter, "topic"),
         "partition": int(partition) if partition.isdecimal() else None,
     }
-    return Message(letter.value(), letter.key(), lasting_headers(letter), facts)
+    return Message(letter.value(), letter.key(), carried(letter), facts)
 
 
 def _as_bytes(header: Any) -> bytes | None:
