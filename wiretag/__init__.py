@@ -3,95 +3,83 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from wiretag.registry_client import Registry
-from wiretag.serdes import formats as _formats
-from wiretag.serdes.codec.branch import Branch
-from wiretag.serdes.compatibility import Finding, Report, check
-from wiretag.serdes.deserializer import Deserializer
-from wiretag.serdes.errors import (
-    BrokerError,
-    DecodeError,
-    DeliveryError,
-    EncodeError,
-    IncompatibleSchema,
-    MissingExtra,
-    RegistryError,
-    RegistryUnavailable,
-    SchemaError,
-    Undelivered,
-    UnknownSchema,
-    UnknownType,
-    WiretagError,
-)
-from wiretag.serdes.event import Event
-from wiretag.serdes.limits import limits
-from wiretag.serdes.rules import Example
-from wiretag.serdes.schema import Schema
-from wiretag.serdes.serializer import Serializer
-from wiretag.serdes.source import Version
-from wiretag.serdes.subjects import (
-    MessageContext,
-    record_subject,
-    topic_record_subject,
-    topic_subject,
-)
-
 if TYPE_CHECKING:
-    from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
-    from wiretag.serdes.avro import Avro, Duration
+    from wiretag.registry_client import Registry as Registry
+    from wiretag.serdes.asynchronous import (
+        AsyncDeserializer as AsyncDeserializer,
+        AsyncSerializer as AsyncSerializer,
+    )
+    from wiretag.serdes.avro import Avro as Avro, Duration as Duration
+    from wiretag.serdes.codec.branch import Branch as Branch
+    from wiretag.serdes.compatibility import Finding as Finding, Report as Report, check as check
+    from wiretag.serdes.deserializer import Deserializer as Deserializer
+    from wiretag.serdes.errors import (
+        BrokerError as BrokerError,
+        DecodeError as DecodeError,
+        DeliveryError as DeliveryError,
+        EncodeError as EncodeError,
+        IncompatibleSchema as IncompatibleSchema,
+        MissingExtra as MissingExtra,
+        RegistryError as RegistryError,
+        RegistryUnavailable as RegistryUnavailable,
+        SchemaError as SchemaError,
+        Undelivered as Undelivered,
+        UnknownSchema as UnknownSchema,
+        UnknownType as UnknownType,
+        WiretagError as WiretagError,
+    )
+    from wiretag.serdes.event import Event as Event
     from wiretag.serdes.json_schema import JsonSchema as JsonSchema
+    from wiretag.serdes.limits import limits as limits
     from wiretag.serdes.messagepack import MessagePack as MessagePack
     from wiretag.serdes.protobuf import Protobuf as Protobuf
+    from wiretag.serdes.rules import Example as Example
+    from wiretag.serdes.schema import Schema as Schema
+    from wiretag.serdes.serializer import Serializer as Serializer
+    from wiretag.serdes.source import Version as Version
+    from wiretag.serdes.subjects import (
+        MessageContext as MessageContext,
+        record_subject as record_subject,
+        topic_record_subject as topic_record_subject,
+        topic_subject as topic_subject,
+    )
     from wiretag.serdes.thrift import Thrift as Thrift
 else:
     _MODULES = {
-        "AsyncDeserializer": "asynchronous",
-        "AsyncSerializer": "asynchronous",
-        "Duration": "avro",
+        "registry_client": "Registry",
+        "serdes.asynchronous": "AsyncDeserializer AsyncSerializer",
+        "serdes.avro": "Avro Duration",
+        "serdes.codec.branch": "Branch",
+        "serdes.compatibility": "Finding Report check",
+        "serdes.deserializer": "Deserializer",
+        "serdes.errors": (
+            "BrokerError DecodeError DeliveryError EncodeError IncompatibleSchema MissingExtra "
+            "RegistryError RegistryUnavailable SchemaError Undelivered "
+            "UnknownSchema UnknownType WiretagError"
+        ),
+        "serdes.event": "Event",
+        "serdes.limits": "limits",
+        "serdes.rules": "Example",
+        "serdes.schema": "Schema",
+        "serdes.serializer": "Serializer",
+        "serdes.source": "Version",
+        "serdes.subjects": "MessageContext record_subject topic_record_subject topic_subject",
     }
+    _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+    # The formats that need an extra are left out, so that `import *` works without it.
+    __all__ = sorted(_HOMES)
 
     def __getattr__(name):
-        """Formats and asyncio load on first use."""
-        if name in _formats.FORMATS:
-            return _formats.format_class(name)
-        if name in _MODULES:
-            return getattr(import_module(f"wiretag.serdes.{_MODULES[name]}"), name)
-        raise AttributeError(f"module 'wiretag' has no attribute {name!r}")
+        """Each name loads on first use."""
+        from wiretag.serdes.formats import FORMATS, format_class
 
+        if name in _HOMES:
+            found = getattr(import_module(f"wiretag.{_HOMES[name]}"), name)
+        elif name in FORMATS:
+            found = format_class(name)
+        else:
+            raise AttributeError(f"module 'wiretag' has no attribute {name!r}")
+        return globals().setdefault(name, found)
 
-# The formats that need an extra are left out, so that `import *` works without it.
-__all__ = [
-    "AsyncDeserializer",
-    "AsyncSerializer",
-    "Avro",
-    "Branch",
-    "BrokerError",
-    "DecodeError",
-    "DeliveryError",
-    "Deserializer",
-    "Duration",
-    "EncodeError",
-    "Event",
-    "Example",
-    "Finding",
-    "IncompatibleSchema",
-    "MessageContext",
-    "MissingExtra",
-    "Registry",
-    "RegistryError",
-    "RegistryUnavailable",
-    "Report",
-    "Schema",
-    "SchemaError",
-    "Serializer",
-    "Undelivered",
-    "UnknownSchema",
-    "UnknownType",
-    "Version",
-    "WiretagError",
-    "check",
-    "limits",
-    "record_subject",
-    "topic_record_subject",
-    "topic_subject",
-]
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -13,9 +13,7 @@ from faststream.rabbit import RabbitBroker
 from tests.serdes.support import PAID
 from tests.services.faulty import FaultyRegistry, reply
 from wiretag import AsyncDeserializer, AsyncSerializer, Deserializer, Registry, Serializer
-from wiretag.adapters import aiokafka as with_aiokafka
-from wiretag.adapters import kombu as with_kombu
-from wiretag.adapters import pika as with_pika
+from wiretag.adapters import aiokafka as with_aiokafka, kombu as with_kombu, pika as with_pika
 from wiretag.adapters.faststream import Codec
 
 STALE = {"__value_schema_id": b"\0\0\0\0\1", "trace": b"t-1"}
