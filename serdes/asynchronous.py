@@ -99,15 +99,16 @@ class AsyncSerializer:
 
     def _wrap(self, blocking: Serializer) -> Self:
         self.blocking = blocking
-        self._core = _never_waiting(blocking)
+        self.unwaiting = _never_waiting(blocking)
+        """Raises `Miss` where `blocking` would ask the registry."""
         self._fetches = _Fetches()
         return self
 
     async def __call__(self, value: object, ctx: Context | None = None) -> bytes | None:
-        return await self._fetches.run(self._core, value, ctx)
+        return await self._fetches.run(self.unwaiting, value, ctx)
 
     async def forward(self, event: Event, ctx: Context | None = None) -> bytes | None:
-        return await self._fetches.run(self._core.forward, event, ctx)
+        return await self._fetches.run(self.unwaiting.forward, event, ctx)
 
     async def prepare(self, topic: str | None = None, *, key: bool = False) -> None:
         await _on_own_thread(partial(self.blocking.prepare, topic, key=key))
@@ -141,15 +142,15 @@ class AsyncDeserializer(Generic[T]):
 
     def _wrap(self, blocking: Deserializer[T]) -> Self:
         self.blocking = blocking
-        self._core = _never_waiting(blocking)
+        self.unwaiting = _never_waiting(blocking)
         self._fetches = _Fetches()
         return self
 
     async def __call__(self, data: Data, ctx: Context | None = None) -> T | None:
-        return await self._fetches.run(self._core, data, ctx)
+        return await self._fetches.run(self.unwaiting, data, ctx)
 
     async def read(self, data: Data, ctx: Context | None = None) -> Event[T]:
-        return await self._fetches.run(self._core.read, data, ctx)
+        return await self._fetches.run(self.unwaiting.read, data, ctx)
 
     async def prepare(self, topic: str | None = None) -> None:
         await _on_own_thread(partial(self.blocking.prepare, topic))

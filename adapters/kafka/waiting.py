@@ -23,8 +23,8 @@ def never_waiting(serde: Any) -> Any:
     """One that raises `Miss` where `serde` would ask the registry. A function stays as it is."""
     serde = blocking(serde)
     if isinstance(serde, Serializer):
-        return AsyncSerializer.of(serde)._core
-    return AsyncDeserializer.of(serde)._core if isinstance(serde, Deserializer) else serde
+        return AsyncSerializer.of(serde).unwaiting
+    return AsyncDeserializer.of(serde).unwaiting if isinstance(serde, Deserializer) else serde
 
 
 def pause(seconds: float, meanwhile: Meanwhile) -> bool:

@@ -11,7 +11,7 @@ with atheris.instrument_imports(include=["wiretag.serdes.framing", "wiretag.serd
 from wiretag import limits
 
 name, corpus, *options = sys.argv[1:]
-target = TARGETS[name](64)
+target = TARGETS[name](16 if name == "protobuf" else 64)  # protoc is slow under the sanitizer.
 limits.zero_width_items = 10_000  # Or the fuzzer spends its time on long lists of nulls.
 
 Path(corpus).mkdir(parents=True, exist_ok=True)
