@@ -27,9 +27,20 @@ class Target:
         self._plan = plan
 
     def body(self, event: Event, value: Any) -> bytes:
-        if self.schema is self._plan.writer:
-            return event._rewritten(self._plan.rewrite, value, event._body())
-        return event._rewritten(self._rewrite, value, self._convert(event._body()))
+        old = event._body()
+        if self.schema is not self._plan.writer:
+            return event._rewritten(self._rewrite, value, self._convert(old))
+        try:
+            return event._rewritten(self._plan.rewrite, value, old)
+        except EncodeError:
+            # Another library can write what we would not, such as a single field twice.
+            if same(self._read(old), value):
+                return old
+            raise
+
+    @cached_property
+    def _read(self) -> Callable[[bytes], Any]:
+        return self._plan.reader_schema.resolve(self._plan.writer).reader.decode
 
     @cached_property
     def _rewrite(self) -> Rewrite:
