@@ -80,6 +80,7 @@ def _confluents_kafka(broker: Kafka) -> tuple[float, float]:
             producer.produce(topic, "o-17", ORDER)
             producer.poll(0)
         producer.flush()
+        producer.close()
 
     def consume() -> None:
         own = {

@@ -8,6 +8,7 @@ from wiretag.serdes.codec.cursor cimport Cursor, descend, take, take_bytes
 from wiretag.serdes.codec.nodes cimport FITS, UNFIT, Reader, Writer
 from wiretag.serdes.codec.values cimport unfit
 from wiretag.serdes.protobuf.model cimport Field, Message, accepts, field_numbered
+from wiretag.serdes.protobuf.shortcut cimport skip_plain
 from wiretag.serdes.protobuf.wire cimport (
     BOOL, ENUM, INT32, SINT32, UINT32, cursor_over, read_scalar, read_tag, take_payload,
 )
@@ -43,13 +44,18 @@ cdef class ClassReader(Reader):
         raise DecodeError(f"it is not a valid {self.root.name}")
 
 
+cdef inline bint has_more(Cursor* cursor, Message message) noexcept:
+    skip_plain(cursor, message.plain_spans)
+    return cursor.at < cursor.end
+
+
 cdef bint is_sound(Cursor* cursor, Message message) except -1:
     """False, or a `DecodeError`, for a value that the runtime would quietly drop or cut to fit."""
     cdef Cursor payload
     cdef PyObject* field
     cdef uint32_t tag
     descend(cursor, 0)
-    while cursor.at < cursor.end:
+    while has_more(cursor, message):
         tag = read_tag(cursor)
         take_payload(cursor, tag, &payload)
         field = field_numbered(message, tag >> 3)
@@ -127,7 +133,7 @@ cdef int scan(Cursor* cursor, Message message) except -1:
     cdef uint32_t tag
     cdef int inner, deepest = 0
     descend(cursor, 0)
-    while cursor.at < cursor.end:
+    while has_more(cursor, message):
         tag = read_tag(cursor)
         take_payload(cursor, tag, &payload)
         field = field_numbered(message, tag >> 3)

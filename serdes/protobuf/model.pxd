@@ -29,6 +29,7 @@ cdef class Message:
     cdef readonly tuple fields, required, repeated, parts
     cdef readonly dict by_name, by_number, template
     cdef tuple low_numbers
+    cdef bytes plain_spans
 
 
 cdef inline PyObject* field_numbered(Message message, uint32_t number) except NULL:

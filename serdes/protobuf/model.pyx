@@ -5,6 +5,7 @@ The runtime has settled what proto2, proto3 and each edition mean, so nothing he
 
 cimport cython
 
+from wiretag.serdes.protobuf.shortcut cimport plain_spans
 from wiretag.serdes.protobuf.wire cimport EIGHT_BYTES, FOUR_BYTES, GROUP_START, SIZED, VARINT
 
 from sys import intern
@@ -98,6 +99,7 @@ cdef class Message:
             if field.message and not field.repeated and field.name.isidentifier()
         ])
         self.low_numbers = tuple(map(self.by_number.get, range(2 * len(self.fields) + 16)))
+        self.plain_spans = plain_spans(self.fields)
 
 
 def messages_of(descriptors):
