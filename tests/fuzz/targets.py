@@ -8,6 +8,7 @@ from uuid import UUID
 
 from tests.serdes.avro import generate as avro
 from tests.serdes.protobuf import generate as protobuf
+from tests.serdes.protobuf.helpers import generated
 from tests.serdes.thrift import generate as thrift
 from wiretag import (
     Avro,
@@ -60,7 +61,8 @@ def thrift_versions(seed):
 def protobuf_versions(seed):
     generator = protobuf.Generator(seed)
     old = generator.file()
-    return Protobuf(protobuf.text(old)), Protobuf(protobuf.text(generator.evolved(old)))
+    new = protobuf.text(generator.evolved(old))
+    return Protobuf(protobuf.text(old)), Protobuf(generated(new) if seed % 2 else new)
 
 
 class Bodies:
