@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from io import BytesIO
-from pathlib import Path
 from typing import Any, TypedDict
 from uuid import UUID
 
@@ -16,10 +15,10 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerialize
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from benchmarks.timing import Call, Race, call
+from benchmarks.workloads import WORKLOADS
 from benchmarks.workloads.values import VALUES
 from wiretag import Avro, Deserializer, Registry, Serializer
 
-WORKLOADS = Path(__file__).parent / "workloads"
 CAVRO_OPTIONS = cavro.Options(record_decodes_to_dict=True)
 
 

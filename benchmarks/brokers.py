@@ -12,7 +12,7 @@ from confluent_kafka import DeserializingConsumer, SerializingProducer
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 
-from benchmarks.avro import WORKLOADS
+from benchmarks.workloads import WORKLOADS
 from benchmarks.workloads.values import ORDER
 from tests.services.containers import Kafka, RabbitMQ
 from wiretag import Avro, Deserializer, Registry, Serializer

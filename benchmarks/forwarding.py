@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from benchmarks.avro import WORKLOADS
 from benchmarks.timing import Race, call
+from benchmarks.workloads import WORKLOADS
 from benchmarks.workloads.values import VALUES
 from wiretag import Avro, Deserializer, MessageContext, Registry, Serializer
 

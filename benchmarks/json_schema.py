@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import jsonschema_rs
@@ -12,10 +11,10 @@ from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSe
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from benchmarks.timing import Race, call
+from benchmarks.workloads import WORKLOADS
 from benchmarks.workloads.values import VALUES
 from wiretag import Deserializer, JsonSchema, Registry, Serializer
 
-WORKLOADS = Path(__file__).parent / "workloads"
 BARE = "msgspec and jsonschema-rs"
 
 

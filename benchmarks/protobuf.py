@@ -6,7 +6,6 @@ In the rows for dicts, the peers get there by the runtime's constructor and `Mes
 import base64
 from collections.abc import Callable, Iterator
 from decimal import Decimal
-from pathlib import Path
 from typing import Any
 from uuid import UUID
 
@@ -17,10 +16,9 @@ from google.protobuf import descriptor_pool, message_factory, timestamp_pb2
 from google.protobuf.json_format import MessageToDict
 
 from benchmarks.timing import Race, call
+from benchmarks.workloads import WORKLOADS
 from benchmarks.workloads.values import VALUES
 from wiretag import Deserializer, Protobuf, Registry, Serializer
-
-WORKLOADS = Path(__file__).parent / "workloads"
 
 
 def races() -> Iterator[Race]:

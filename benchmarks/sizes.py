@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from benchmarks import protobuf, thrift
-from benchmarks.avro import WORKLOADS
 from benchmarks.timing import call
+from benchmarks.workloads import WORKLOADS
 from benchmarks.workloads.values import VALUES
 from wiretag import (
     Avro,

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import field, make_dataclass
 from datetime import datetime
 from decimal import Decimal
-from pathlib import Path
 from typing import Any
 
 from confluent_kafka.serialization import MessageField, SerializationContext
@@ -18,11 +17,11 @@ from thrift.transport.TTransport import TMemoryBuffer
 from thrift.TSerialization import deserialize, serialize
 
 from benchmarks.timing import Race, call
+from benchmarks.workloads import WORKLOADS
 from benchmarks.workloads.values import VALUES
 from wiretag import Deserializer, Registry, Serializer, Thrift
 from wiretag.serdes.thrift.model import BINARY, Type
 
-WORKLOADS = Path(__file__).parent / "workloads"
 FACTORIES = {
     "compact": TCompactProtocolAcceleratedFactory(fallback=False),
     "binary": TBinaryProtocolAcceleratedFactory(fallback=False),

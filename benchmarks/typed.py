@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from decimal import Decimal
 from functools import partial
-from pathlib import Path
 from typing import Any
 from uuid import UUID
 
@@ -16,10 +15,9 @@ import msgspec
 import pydantic
 
 from benchmarks.timing import Race, call
+from benchmarks.workloads import WORKLOADS
 from benchmarks.workloads.values import VALUES
 from wiretag import Avro, Deserializer, MessageContext, Registry, Serializer
-
-WORKLOADS = Path(__file__).parent / "workloads"
 
 Maker = Callable[[str, dict[str, Any]], type]
 

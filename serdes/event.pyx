@@ -68,6 +68,9 @@ cdef class Event:
     def _body(self):
         return self.data[self.plan.start:]
 
+    def _as_read(self):
+        return self.plan.reader.decode(self.data, self.plan.start)
+
     def _rewritten(self, Rewrite rewrite not None, value, bytes body not None):
         return rewrite.encode(value, body, 0, self.snapshot, b"")
 

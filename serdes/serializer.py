@@ -45,9 +45,8 @@ class Serializer(WarmSerializer):
         self._wait: Wait = block
         classes = classes_in(schema)
         self._writers = list(map(writers_for, self.schemas, classes))
-        self._several = isinstance(schema, list | tuple)
         self._choice = None
-        if self._several:
+        if isinstance(schema, list | tuple):
             self._choice = EventChoice(
                 [writer_for(dict) for writer_for in self._writers],
                 [each.name or "" for each in self.schemas],
@@ -120,7 +119,7 @@ class Serializer(WarmSerializer):
     def _subject_of(self, schema: Schema, topic: str | None, is_key: bool) -> str:
         if isinstance(self._subject, str):
             return self._subject
-        usual = topic_record_subject if self._several else topic_subject
+        usual = topic_record_subject if self._choice else topic_subject
         strategy = self._subject or (record_subject if topic is None else usual)
         subject = strategy(MessageContext(topic, "key" if is_key else "value"), schema.name)
         if not subject:

@@ -1,0 +1,3 @@
+from pathlib import Path
+
+WORKLOADS = Path(__file__).parent

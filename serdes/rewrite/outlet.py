@@ -34,13 +34,9 @@ class Target:
             return event._rewritten(self._plan.rewrite, value, old)
         except EncodeError:
             # Another library can write what we would not, such as a single field twice.
-            if same(self._read(old), value):
+            if same(event._as_read(), value):
                 return old
             raise
-
-    @cached_property
-    def _read(self) -> Callable[[bytes], Any]:
-        return self._plan.reader_schema.resolve(self._plan.writer).reader.decode
 
     @cached_property
     def _rewrite(self) -> Rewrite:

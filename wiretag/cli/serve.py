@@ -10,6 +10,7 @@ import typer
 from wiretag.cli import options, terminal
 from wiretag.cli.errors import UsageError
 from wiretag.serdes.compatibility import Level
+from wiretag.serdes.errors import MissingExtra
 
 EXAMPLE = "Example: wiretag serve --registry sqlite:///schemas.db --port 8081"
 
@@ -62,7 +63,7 @@ def serve(
         from wiretag.registry_client.server.guard import Guard
         from wiretag.registry_client.server.listener import Listener
     except ModuleNotFoundError as error:
-        raise UsageError(f"{error}. Install wiretag with its extra: wiretag[server]") from None
+        raise MissingExtra.of("The server", "server", error) from None
 
     credentials = _credentials(credential_file)
     if credentials and open_to_anyone:
