@@ -1,6 +1,5 @@
 """Avro's primitives, enums, fixed and textual UUIDs: a reader and a writer for each."""
 
-from libc.math cimport isinf
 from libc.stdint cimport INT32_MAX, INT32_MIN, INT64_MAX, INT64_MIN, int64_t, uint32_t, uint64_t
 
 from wiretag.serdes.codec.buffer cimport (
@@ -12,8 +11,8 @@ from wiretag.serdes.codec.cursor cimport (
 from wiretag.serdes.codec.nodes cimport CONVERTS, FITS, NEAR_MISS, UNFIT, Reader, Writer
 from wiretag.serdes.codec.uuids cimport UuidWriter, make_uuid, parse_uuid
 from wiretag.serdes.codec.values cimport (
-    DoubleBits, FloatBits, as_boolean, as_bytes, as_double, as_integer, as_utf8, integer_rank,
-    is_bytes, is_integer, symbol_of, unfit, unknown_symbol,
+    DoubleBits, FloatBits, as_boolean, as_bytes, as_double, as_integer, as_utf8, float_bits,
+    integer_rank, is_bytes, is_integer, symbol_of, unfit, unknown_symbol,
 )
 
 from wiretag.serdes.errors import DecodeError, EncodeError
@@ -108,14 +107,7 @@ cdef class FloatReader(Reader):
 
 cdef class FloatWriter(Writer):
     cdef int write(self, Buffer* out, object value) except -1:
-        cdef double number = as_double(value, "a float")
-        cdef FloatBits single
-        single.number = <float>number
-        if isinf(single.number) and not isinf(number):
-            raise EncodeError("the number is too large for a float, which has 32 bits")
-        if single.number != number and is_integer(value):
-            raise EncodeError("a float cannot hold this int exactly")
-        return put_little_endian(out, single.bits, 4)
+        return put_little_endian(out, float_bits(value), 4)
 
     cdef int rank(self, object value) except? -1:
         if isinstance(value, float):

@@ -17,6 +17,7 @@ cdef bint is_integer(object value) noexcept
 cdef int integer_rank(object value, int64_t lowest, int64_t highest) except? -1
 cdef int64_t other_integer(object value, int64_t lowest, int64_t highest, str name) except? -1
 cdef double other_double(object value, str name) except? -1
+cdef uint32_t float_bits(object value) except? 1
 cdef bytes other_bytes(object value)
 cdef bint is_bytes(object value) noexcept
 cdef bint is_mapping(object value) except -1

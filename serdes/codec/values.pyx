@@ -4,6 +4,7 @@ Errors name a value's type and never show the value, since they end up in logs.
 """
 
 from cpython.number cimport PyIndex_Check, PyNumber_Index
+from libc.math cimport isinf
 
 from wiretag.serdes.codec.nodes cimport FITS, NEAR_MISS, UNFIT
 
@@ -47,6 +48,17 @@ cdef double other_double(object value, str name) except? -1:
     if whole.bit_length() > 1023 or <object>float(whole) != whole:
         raise EncodeError(f"{name} cannot hold this int exactly")
     return whole
+
+
+cdef uint32_t float_bits(object value) except? 1:
+    cdef double number = as_double(value, "a float")
+    cdef FloatBits single
+    single.number = <float>number
+    if isinf(single.number) and not isinf(number):
+        raise EncodeError("the number is too large for a float, which has 32 bits")
+    if single.number != number and is_integer(value):
+        raise EncodeError("a float cannot hold this int exactly")
+    return single.bits
 
 
 cdef bint is_bytes(object value) noexcept:

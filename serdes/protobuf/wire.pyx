@@ -2,7 +2,6 @@
 
 from cpython.long cimport PyLong_AsUnsignedLongLong
 from cpython.number cimport PyNumber_Index
-from libc.math cimport isinf
 from libc.stdint cimport INT32_MAX, INT32_MIN, INT64_MAX, INT64_MIN, UINT32_MAX, int32_t, int64_t
 
 from wiretag.serdes.codec.buffer cimport (
@@ -10,7 +9,8 @@ from wiretag.serdes.codec.buffer cimport (
 )
 from wiretag.serdes.codec.cursor cimport ascend, descend, read_little_endian, take_bytes, take_text
 from wiretag.serdes.codec.values cimport (
-    DoubleBits, FloatBits, as_boolean, as_bytes, as_double, as_integer, as_utf8, is_integer, unfit,
+    DoubleBits, FloatBits, as_boolean, as_bytes, as_double, as_integer, as_utf8, float_bits,
+    is_integer, unfit,
 )
 from wiretag.serdes.limits cimport LIMITS
 
@@ -142,17 +142,6 @@ cdef uint64_t unsigned_64(object value) except? 1:
         return PyLong_AsUnsignedLongLong(PyNumber_Index(value))
     except OverflowError:
         raise EncodeError("the number is outside the range of uint64, 0 to 2**64 - 1") from None
-
-
-cdef uint32_t float_bits(object value) except? 1:
-    cdef double number = as_double(value, "a float")
-    cdef FloatBits single
-    single.number = <float>number
-    if isinf(single.number) and not isinf(number):
-        raise EncodeError("the number is too large for a float, which has 32 bits")
-    if single.number != number and is_integer(value):
-        raise EncodeError("a float cannot hold this int exactly")
-    return single.bits
 
 
 def split(bytes body not None, numbers=None):
