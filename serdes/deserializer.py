@@ -3,20 +3,20 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 from uuid import UUID
 
 from wiretag.serdes import framing
-from wiretag.serdes.codec.nodes import Converted, Failing, Rest
+from wiretag.serdes.codec.nodes import Failing
 from wiretag.serdes.errors import DecodeError, SchemaError, UnknownType
 from wiretag.serdes.event import Plan
+from wiretag.serdes.fallback import Fallback
 from wiretag.serdes.given import Schemas, as_schemas, classes_for, classes_in
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.source import SchemaSource, Wait, block
+from wiretag.serdes.subjects import Context, MessageContext
 from wiretag.serdes.typed.binding import Binding
-from wiretag.serdes.typed.members import is_record_class
-from wiretag.serdes.upgrades import Upgrade, guarded, nearest, successor
+from wiretag.serdes.upgrades import Upgrade, nearest, successor
 from wiretag.serdes.warm import WarmDeserializer
 
 if TYPE_CHECKING:
@@ -29,13 +29,13 @@ else:
     T = TypeVar("T")
 
 Classes = type[T] | Sequence[type[T]]
-Fallback = Callable[[bytes], Any]
 Upgrades = Mapping[Any, Callable[[Any], Any]]
 
 
 class Options(TypedDict, total=False):
     upgrades: Upgrades | None
-    fallback: Fallback | None
+    fallback: Callable[[bytes], Any] | None
+    fallback_with_context: Callable[[bytes, MessageContext], Any] | None
 
 
 class Deserializer(WarmDeserializer[T]):
@@ -43,7 +43,8 @@ class Deserializer(WarmDeserializer[T]):
 
     With no schema it reads each message as it was written. It builds instances if the schema is a
     class, or `into` is given. `upgrades` has a function for each old schema across a breaking
-    change, and `fallback` reads messages that have no prefix. It is safe to share between threads.
+    change. `fallback(data)`, or `fallback_with_context(data, ctx)`, reads messages that have no
+    prefix. It is safe to share between threads.
     """
 
     @overload
@@ -66,7 +67,8 @@ class Deserializer(WarmDeserializer[T]):
         *,
         into: Any = None,
         upgrades: Upgrades | None = None,
-        fallback: Fallback | None = None,
+        fallback: Callable[[bytes], Any] | None = None,
+        fallback_with_context: Callable[[bytes, MessageContext], Any] | None = None,
     ) -> None:
         self.registry = registry
         if schema is None:
@@ -85,19 +87,18 @@ class Deserializer(WarmDeserializer[T]):
         ]
         self._wait: Wait = block
         registry.watch(self._plans.forget)
-        self._unframed = None
-        if fallback is not None:
-            every = Binding(None, [*chain(*classes)]) if classes and all(classes) else None
-            reader = Converted(Rest(), partial(_fall_back, fallback, every))
-            self._unframed = Plan(Resolution(reader))
+        if fallback is not None and fallback_with_context is not None:
+            raise SchemaError("give fallback= or fallback_with_context=, not both")
+        read = fallback_with_context if fallback is None else lambda data, _: fallback(data)
+        self._fallback = None if read is None else Fallback(read, self.schemas, classes)
 
     def prepare(self, topic: str | None = None) -> None:
         """Reach the registry now, so that a service fails at start-up."""
         self.registry.ping()
 
-    def _plan(self, message: bytes) -> Plan:
-        if self._unframed is not None and not framing.is_framed(message):
-            return self._unframed
+    def _plan(self, message: bytes, ctx: Context | None) -> Plan:
+        if self._fallback is not None and not framing.is_framed(message):
+            return self._fallback.plan(message, ctx)
         schema_id, start = framing.split(message)
         fetch = partial(self._fetch, schema_id)
         return self._wait(schema_id, fetch, partial(self._add_plan, message, schema_id, start))
@@ -149,9 +150,3 @@ def _blaming(schema_id: int | UUID) -> Iterator[None]:
     except DecodeError as error:
         error.schema_id = schema_id
         raise
-
-
-def _fall_back(fallback: Fallback, binding: Binding | None, data: bytes) -> Any:
-    value = guarded(fallback, f"{framing.unframed(data)}; the fallback")(data)
-    is_final = value is None or is_record_class(type(value))
-    return value if binding is None or is_final else binding.build(value)

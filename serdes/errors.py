@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
@@ -37,13 +37,27 @@ class IncompatibleSchema(SchemaError):
         self.findings = findings
 
 
+class Redacted(Exception):
+    """Stands in a traceback for an error whose text may quote the payload."""
+
+
 class ValueFault(WiretagError):
-    """A fault at one place in a value. Each container adds its step as the error passes."""
+    """A fault at one place in a value. Each container adds its step as the error passes.
+
+    It ends up in logs and in dead letters' headers. So neither it nor its traceback shows a value,
+    a map's key, or the text of another error, which may quote those.
+    """
+
+    # A slot is not pickled, and another library's error may not survive that.
+    __slots__ = ("original",)
 
     def __init__(self, reason: str, path: str = "") -> None:
         super().__init__(reason)
         self.reason = reason
         self.path = path
+        self.original: Exception | None = None
+        """The error that led to this one, such as a validator's. It may quote the payload."""
+        self.__suppress_context__ = True
 
     @classmethod
     def of(cls, error: Exception) -> Self:
@@ -53,16 +67,27 @@ class ValueFault(WiretagError):
         if isinstance(error, NOT_THE_MESSAGES):
             raise error
         unicode = isinstance(error, UnicodeError)
-        fault = cls("text is not valid UTF-8" if unicode else f"{type(error).__name__}: {error}")
-        fault.__cause__ = error
-        return fault
+        reason = "text is not valid UTF-8" if unicode else f"it caused {type(error).__name__}"
+        return cls(reason).caused_by(error)
+
+    def caused_by(self, error: Exception) -> Self:
+        """A traceback will show where `error` was raised, but not what it said."""
+        self.original = error
+        stand_in = Redacted(f"{type(error).__name__}, which is in .original of the error below")
+        self.__cause__ = stand_in.with_traceback(error.__traceback__)
+        return self
 
     def in_field(self, name: str) -> Self:
         self.path = join_path(name, self.path)
         return self
 
-    def in_item(self, key: object) -> Self:
-        return self.in_field(f"[{key!r:.60}]")
+    def in_item(self, index: int) -> Self:
+        """Of a list."""
+        return self.in_field(f"[{index}]" if type(index) is int else "[]")
+
+    def in_entry(self) -> Self:
+        """Of a map. Its key is part of the payload."""
+        return self.in_field("[]")
 
     @property
     def located(self) -> str:
@@ -112,6 +137,10 @@ class RegistryUnavailable(RegistryError):
     """The registry could not answer. Keep the message, and retry."""
 
 
+class RuleError(WiretagError):
+    """A rule that the registry has for the schema cannot be run. Keep the message."""
+
+
 class DeliveryError(WiretagError):
     """The broker did not take a message. Publish it again."""
 
@@ -128,8 +157,23 @@ class BrokerError(WiretagError):
     """A client cannot go on: its settings, its rights or its connection. The messages stay."""
 
 
-NOT_THE_MESSAGES = (MemoryError, MissingExtra, RegistryError)
+NOT_THE_MESSAGES = (MemoryError, MissingExtra, RegistryError, RuleError)
 """Faults that users' code can meet while a message is read, which must not set that aside."""
+
+
+def guarded(function: Callable[[Any], Any], what: str) -> Callable[[Any], Any]:
+    """Turns the errors of a user's function into a `DecodeError` that names it as `what`."""
+
+    def call(given: Any) -> Any:
+        try:
+            return function(given)
+        except NOT_THE_MESSAGES:
+            raise
+        except Exception as error:
+            fault = DecodeError(f"{what} raised {type(error).__name__}").caused_by(error)
+        raise fault
+
+    return call
 
 
 def join_path(outer: str, inner: str) -> str:

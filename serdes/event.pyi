@@ -14,6 +14,7 @@ class Plan:
     writer: Schema
     reader_schema: Schema
     rewrite: Rewrite
+    unseen: tuple[str, ...]
     def __init__(
         self,
         resolution: Resolution,

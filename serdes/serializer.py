@@ -43,6 +43,8 @@ class Serializer(WarmSerializer):
         self._subject = subject
         self._auto_register = auto_register
         self._wait: Wait = block
+        self._written: dict[tuple[str | None, bool, int], Schema] = {}
+        """The schema of each id that it has written, by topic and by whether for a key."""
         classes = classes_in(schema)
         self._writers = list(map(writers_for, self.schemas, classes))
         self._choice = None
@@ -63,12 +65,23 @@ class Serializer(WarmSerializer):
         """The schema that would write `value`."""
         return self.schemas[self._choice.choose(value)[0] if self._choice else 0]
 
+    def _written_with(self, data: bytes, topic: str | None, is_key: bool) -> tuple[int, Schema]:
+        """The schema id and the schema of a message that this serializer made."""
+        schema_id, start = framing.split(data)
+        assert isinstance(schema_id, int)
+        key = topic, is_key, schema_id
+        schema = self._written.get(key) or self._wait(
+            key, partial(self.registry.schema, schema_id), partial(remember, self._written, key)
+        )
+        return schema_id, schema.select(data[start:])[0]
+
     def _route(self, index: int, topic: str | None, is_key: bool) -> Route:
         schema = self.schemas[index]
         subject = self._subject_of(schema, topic, is_key)
 
         def add(schema_id: int) -> Route:
             prefix = framing.prefix(schema_id) + schema.marker
+            remember(self._written, (topic, is_key, schema_id), schema)
             routes = (self._key_routes if is_key else self._value_routes)[index]
             return remember(routes, topic, Route(prefix, self._writers[index], schema.name))
 
@@ -99,22 +112,38 @@ class Serializer(WarmSerializer):
         subject = self._subject_of(own, topic, is_key)
         key = plan, topic, is_key
         fetch = partial(Outlet, self.registry, subject, plan, own, self._auto_register)
-        return self._wait(key, fetch, partial(remember, self._outlets, key))
 
-    def _forward_elsewhere(self, event: Event, value: object, outlet: Outlet) -> bytes:
+        def add(outlet: Outlet) -> Outlet:
+            if outlet.prefix is not None:
+                schema_id = int(framing.split(outlet.prefix)[0])
+                remember(self._written, (topic, is_key, schema_id), plan.writer)
+            return remember(self._outlets, key, outlet)
+
+        return self._wait(key, fetch, add)
+
+    def _forward_elsewhere(
+        self, event: Event, value: object, outlet: Outlet, topic: str | None, is_key: bool
+    ) -> bytes:
         try:
-            return outlet.write(event, value, self._wait)
+            data = outlet.write(event, value, self._wait)
         except EncodeError as error:
-            error.schema_name = event.name
+            error.schema_name, error.__context__ = event.name, None
             raise
+        self._written_with(data, topic, is_key)
+        return data
 
     def _forward_afresh(self, event: Event, ctx: Context | None) -> bytes | None:
         """For a tombstone, and for a value that a function made."""
-        if event.unseen and event.value is not None:
+        if event.value is None:
+            return self(None, ctx)
+        if event.unseen:
             raise EncodeError(
-                f"an upgraded event has no place for its unseen fields {', '.join(event.unseen)}"
+                "the event came from a fallback or an upgrade, so it has no place for the fields "
+                "in event.unseen. Add them to the reader, or publish event.value to drop them."
             )
-        return self(event.value, ctx)
+        # By name, or a dict would go out as whichever type its keys fit.
+        is_named = self._choice and any(each.name == event.name for each in self.schemas)
+        return self((event.name, event.value) if is_named else event.value, ctx)
 
     def _subject_of(self, schema: Schema, topic: str | None, is_key: bool) -> str:
         if isinstance(self._subject, str):

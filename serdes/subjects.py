@@ -21,14 +21,31 @@ class Context(Protocol):
 
 
 class MessageContext:
-    """A context for clients that pass none."""
+    """A context for clients that pass none. `routing_key` and `type` are those of AMQP."""
 
-    __slots__ = ("field", "headers", "topic")
+    __slots__ = ("field", "headers", "routing_key", "topic", "type")
 
-    def __init__(self, topic: str | None, field: str = "value", headers: Any = None) -> None:
+    def __init__(
+        self,
+        topic: str | None,
+        field: str = "value",
+        headers: Any = None,
+        *,
+        routing_key: str | None = None,
+        type: str | None = None,
+    ) -> None:
         self.topic = topic
         self.field = field
         self.headers = headers
+        self.routing_key = routing_key
+        self.type = type
+
+    @classmethod
+    def of(cls, ctx: Context | None) -> "MessageContext":
+        """With every attribute, whichever client's `ctx` it is."""
+        if isinstance(ctx, MessageContext):
+            return ctx
+        return cls(None) if ctx is None else cls(ctx.topic, ctx.field, ctx.headers)
 
 
 Strategy = Callable[[Any, str | None], str | None]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from wiretag.serdes.codec.nodes import Converted, Failing
-from wiretag.serdes.errors import NOT_THE_MESSAGES, DecodeError, EncodeError
+from wiretag.serdes.errors import DecodeError, EncodeError, guarded
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.typed.outline import has_field, outline_of, undeclared
@@ -55,20 +55,6 @@ def nearest(writer: Schema, reader: Schema | None, upgrades: Iterable[Upgrade]) 
     if best is None or reader is None or best.old == writer:
         return best
     return best if reader != writer and _predates_break(writer, best.old, reader) else None
-
-
-def guarded(function: Callable[[Any], Any], what: str) -> Callable[[Any], Any]:
-    """Turns the function's errors into ours, without their text, which may quote the payload."""
-
-    def call(given: Any) -> Any:
-        try:
-            return function(given)
-        except NOT_THE_MESSAGES:
-            raise
-        except Exception as error:
-            raise DecodeError(f"{what} raised {type(error).__name__}") from error
-
-    return call
 
 
 def _gap(writer: Schema, reader: Schema) -> Resolution:

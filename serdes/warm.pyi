@@ -1,5 +1,6 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Generic
+from uuid import UUID
 
 from typing_extensions import TypeVar
 
@@ -8,6 +9,7 @@ from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.plans import Plans
 from wiretag.serdes.rewrite.outlet import Outlet
+from wiretag.serdes.schema import Schema
 from wiretag.serdes.subjects import Context
 
 Data = bytes | bytearray | memoryview | None
@@ -39,3 +41,6 @@ class WarmDeserializer(Generic[T]):
     _plans: Plans
     def __call__(self, data: Data, ctx: Context | None = None) -> T | None: ...
     def read(self, data: Data, ctx: Context | None = None) -> Event[T]: ...
+    def _writer_of(
+        self, data: Data, ctx: Context | None = None
+    ) -> tuple[int | UUID, Schema] | None: ...

@@ -45,7 +45,7 @@ cdef class Route:
                 self.cls, self.writer = type(value), writer
             return writer.encode(value, self.prefix)
         except EncodeError as error:
-            error.schema_name = self.name
+            error.schema_name, error.__context__ = self.name, None
             raise
 
 
@@ -124,7 +124,7 @@ cdef class WarmSerializer(Called):
                 return plan.rewrite.encode(value, event.data, plan.start, event.snapshot, prefix)
             except EncodeError:
                 pass
-        return self._forward_elsewhere(event, value, outlet)
+        return self._forward_elsewhere(event, value, outlet, topic, is_key)
 
 
 cdef object plain_value(Event event):
@@ -172,7 +172,7 @@ cdef class WarmDeserializer(Called):
         if ctx is not None and ctx.headers:
             plan, message = self.plan_with_headers(message, ctx)
         else:
-            plan = self.plan_for(message)
+            plan = self.plan_for(message, ctx)
         value = decode(plan, message)
         return value if plan.builder is None else build(plan, value, None)
 
@@ -185,7 +185,7 @@ cdef class WarmDeserializer(Called):
         if ctx is not None and ctx.headers:
             event.plan, event.data = self.plan_with_headers(event.data, ctx)
         else:
-            event.plan = self.plan_for(event.data)
+            event.plan = self.plan_for(event.data, ctx)
         event.value = decode(event.plan, event.data)
         if event.plan.builder is not None:
             build_event(event, event.plan)
@@ -193,24 +193,38 @@ cdef class WarmDeserializer(Called):
             event.snapshot = event.plan.rewrite.watch(event.value, event.data, event.plan.start)
         return event
 
+    def _writer_of(self, data, ctx=None):
+        """A message's schema id and writer, without reading its body. None if it has no id."""
+        if data is None:
+            return None
+        cdef bytes message = as_message(data)
+        cdef Plan plan
+        if ctx is not None and id_header(ctx.headers or (), ctx.field == "key") is not None:
+            plan = self.plan_with_headers(message, ctx)[0]
+        elif framing.is_framed(message):
+            plan = self.plan_for(message, ctx)
+        else:
+            return None
+        return plan.schema_id, plan.writer
+
     cdef tuple plan_with_headers(self, bytes body, object ctx):
         """The plan, and the message as it would be with the header's id as its prefix."""
         header = id_header(ctx.headers, ctx.field == "key")
         if header is None:
-            return self.plan_for(body), body
+            return self.plan_for(body, ctx), body
         cdef bytes lead = framing.header_prefix(header)
         cdef bytes message = lead + body
-        cdef Plan plan = self.plan_for(message)
+        cdef Plan plan = self.plan_for(message, ctx)
         in_body = b"" if plan.writer.marker_is_prefix else plan.writer.marker
         if len(lead) + len(in_body) != plan.start:
             raise framing.bad_header(plan.schema_id)
         return plan, message
 
-    cdef inline Plan plan_for(self, bytes message):
+    cdef inline Plan plan_for(self, bytes message, object ctx):
         cdef Plan plan = self._plans.last
         if plan is None or not is_for(plan, message):
             plan = self._plans.find(message)
-        return plan if plan is not None else <Plan?>self._plan(message)
+        return plan if plan is not None else <Plan?>self._plan(message, ctx)
 
 
 cdef object id_header(object headers, bint is_key):
@@ -237,7 +251,7 @@ cdef inline object decode(Plan plan, bytes message):
     try:
         return plan.reader.decode(message, plan.start)
     except DecodeError as error:
-        error.schema_id = plan.schema_id
+        error.schema_id, error.__context__ = plan.schema_id, None
         raise
 
 
@@ -246,8 +260,8 @@ cdef object build(Plan plan, object plain, object origins):
         return plan.builder.build(plain, origins)
     except Exception as error:
         fault = DecodeError.of(error)
-        fault.schema_id = plan.schema_id
-        raise fault
+    fault.schema_id, fault.__context__ = plan.schema_id, None
+    raise fault
 
 
 cdef int build_event(Event event, Plan plan) except -1:

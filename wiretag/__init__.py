@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         MissingExtra as MissingExtra,
         RegistryError as RegistryError,
         RegistryUnavailable as RegistryUnavailable,
+        RuleError as RuleError,
         SchemaError as SchemaError,
         Undelivered as Undelivered,
         UnknownSchema as UnknownSchema,
@@ -54,7 +55,7 @@ else:
         "serdes.deserializer": "Deserializer",
         "serdes.errors": (
             "BrokerError DecodeError DeliveryError EncodeError IncompatibleSchema MissingExtra "
-            "RegistryError RegistryUnavailable SchemaError Undelivered "
+            "RegistryError RegistryUnavailable RuleError SchemaError Undelivered "
             "UnknownSchema UnknownType WiretagError"
         ),
         "serdes.event": "Event",

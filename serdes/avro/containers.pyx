@@ -236,7 +236,7 @@ cdef class MapReader(Reader):
                 try:
                     items[key] = self.item.read(cursor)
                 except Exception as error:
-                    raise DecodeError.of(error).in_item(key)
+                    raise DecodeError.of(error).in_entry()
         ascend(cursor)
         return items
 
@@ -261,7 +261,7 @@ cdef class MapWriter(Writer):
                 put(out, text, size)
                 self.item.write(out, item)
             except Exception as error:
-                raise EncodeError.of(error).in_item(key)
+                raise EncodeError.of(error).in_entry()
         leave(out)
         return put_byte(out, 0)
 

@@ -156,7 +156,8 @@ def _convert_parts(
         try:
             return item if inner is None else convert(inner, item)
         except EncodeError as error:
-            raise (error.in_field if isinstance(kind, Record) else error.in_item)(key) from None
+            step = {"record": key, "array": f"[{key}]"}.get(kind.kind, "[]")
+            raise error.in_field(step) from None
 
     if isinstance(kind, Record) and isinstance(value, dict):
         types = {each.name: each.type for each in kind.fields}

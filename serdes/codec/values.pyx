@@ -104,13 +104,16 @@ cdef object unknown_symbol(dict symbols, object value, str enum_name):
 
 
 cdef object unknown_key(dict value, object known):
-    """The error for the first key that is not among the `known` fields, or None."""
+    """The error for the first key that is not among the `known` fields, or None.
+
+    It is named only if it could be a field's name, since the dict may have been meant as a map.
+    """
     from difflib import get_close_matches
 
     for key in value:
         if key not in known:
-            name = f"{key!s:.100}"
-            close = get_close_matches(name, [each for each in known if each not in value], 1)
+            name = key[:100] if isinstance(key, str) and key.isidentifier() else "[]"
+            close = get_close_matches(f"{key!s:.100}", [n for n in known if n not in value], 1)
             hint = f"; did you mean {close[0]!r}?" if close else ""
             return EncodeError(f"the schema has no such field{hint}", name)
     return None

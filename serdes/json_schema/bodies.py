@@ -27,7 +27,7 @@ class BodyWriter(CheckedWriter):
         except DecodeError as error:
             raise EncodeError(error.reason, error.path) from None
         if not self._root.accepts(value, formats=self._formats):
-            raise fault(self._root, value, formats=self._formats)
+            raise fault(self._root, value, formats=self._formats, is_own=True)
         return value
 
     @cached_property

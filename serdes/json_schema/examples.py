@@ -1,7 +1,7 @@
 """Finds a small event that shows a trouble: it describes one as a schema, and samples that."""
 
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from random import Random
 from typing import TYPE_CHECKING, Any
 
@@ -74,4 +74,4 @@ def _shown(
     keys = [key if isinstance(key, int) else pair.made_up(key) for pair, key in way]
     part = reduce(lambda outer, key: outer[key], keys, part)
     found = fault(both.node([trouble.broken]), part, formats=True)
-    return Example(event, reduce(at_key, reversed(keys), found).located)
+    return Example(event, reduce(partial(at_key, declared=keys), reversed(keys), found).located)

@@ -35,8 +35,11 @@ _REASONS = {
 }
 
 
-def fault(node: Node, value: Any, *, formats: bool) -> EncodeError:
-    """`value` is plain, and `node` does not accept it."""
+def fault(node: Node, value: Any, *, formats: bool, is_own: bool = False) -> EncodeError:
+    """`value` is plain, and `node` does not accept it.
+
+    If it `is_own`, a record's unknown key is a slip in this service's code, and is named.
+    """
     cases = [
         case
         for case in node.cases_of(kind_of(value))
@@ -46,24 +49,28 @@ def fault(node: Node, value: Any, *, formats: bool) -> EncodeError:
         found = "None" if value is None else type(value).__name__
         return EncodeError(f"expected {expected(node.cases)}, got {found}")
     nearest = max(cases, key=lambda case: case.nearness(value))
-    return next(_faults(nearest, value, formats), EncodeError("it does not fit the schema"))
+    faults = _faults(nearest, value, formats, is_own)
+    return next(faults, EncodeError("it does not fit the schema"))
 
 
-def _faults(case: Case, value: Any, formats: bool) -> Iterator[EncodeError]:
+def _faults(case: Case, value: Any, formats: bool, is_own: bool) -> Iterator[EncodeError]:
     if isinstance(value, dict):
         for name in value:
             if case.part(name).is_nothing:
-                yield no_such_property(value, name, case.declared)
+                unknown = no_such_property(value, name, case.declared)
+                is_named = name in case.declared or (is_own and not case.is_map)
+                yield unknown if is_named else EncodeError(unknown.reason).in_entry()
         for name in case.required:
             if name not in value:
-                yield at_key(EncodeError("it is required"), name)
+                yield EncodeError("it is required", name)
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if not case.part(key).accepts(item, formats=formats):
-                yield at_key(fault(case.part(key), item, formats=formats), key)
+                inner = fault(case.part(key), item, formats=formats, is_own=is_own)
+                yield at_key(inner, key, case.declared)
     for node in _conditional(case, value):
         if not node.accepts(value, formats=formats):
-            yield fault(node, value, formats=formats)
+            yield fault(node, value, formats=formats, is_own=is_own)
     data = as_json(value)
     for keyword, reason in _REASONS.items():
         for bound in case.said(keyword):

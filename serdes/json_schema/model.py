@@ -45,6 +45,17 @@ def exact(number: float) -> Fraction:
     return Fraction(str(number))
 
 
+def objects_in(data: Any) -> Iterator[dict[str, Any]]:
+    """The dicts of JSON data, at any depth."""
+    pending = [data]
+    for each in pending:
+        if isinstance(each, dict):
+            yield each
+            pending += each.values()
+        elif isinstance(each, list):
+            pending += each
+
+
 class Model:
     """Makes one node for each set of subschemas, so that a recursive schema has finitely many."""
 
@@ -84,6 +95,12 @@ class Model:
             ).is_valid
         except ValueError as error:
             raise SchemaError(str(error).partition("\n")[0][:300]) from None
+
+    @cached_property
+    def property_names(self) -> set[str]:
+        """Those that it declares anywhere. Unlike a map's keys, they may be shown in an error."""
+        declared = (each.get("properties") for each in objects_in(list(self.targets.values())))
+        return {name for names in declared if isinstance(names, dict) for name in names}
 
     @cached_property
     def _registry(self) -> jsonschema_rs.Registry:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
-from wiretag.serdes.errors import EncodeError
+from wiretag.serdes.errors import EncodeError, join_path
 from wiretag.serdes.json_scalars import scalar_from_json, scalar_to_json
 from wiretag.serdes.json_schema.model import Case, Key, Model, Node
 from wiretag.serdes.json_schema.tags import ByTag
@@ -38,7 +38,8 @@ class SchemaPlace(Place):
         self.expected = expected(cases)
         self.parts = {}
         patterned = any(case.patterns for case in self._objects)
-        self.names = None if patterned else {n for case in self._objects for n in case.declared}
+        self.declared = {name for case in self._objects for name in case.declared}
+        self.names = None if patterned else self.declared
         self.prefix = max((case.prefix for case in self._arrays), default=0)
 
     def find(self, key: Key) -> Place:
@@ -64,6 +65,16 @@ class SchemaPlace(Place):
 
 def place_of(node: Node) -> Place:
     return SchemaPlace(node.cases, node.model, {})
+
+
+def shown_path(steps: Iterable[str | int], place: Place) -> str:
+    """The last step is a property's name. Of those before it, map keys are left out."""
+    *way, name = steps
+    path = ""
+    for key in way:
+        path = join_path(path, key if isinstance(key, str) and key in place.declared else "[]")
+        place = place.at(key)
+    return join_path(path, str(name))
 
 
 def to_json(value: Any, place: Place) -> Any:
@@ -94,4 +105,4 @@ def _part_from_json(data: Any, outer: Place, key: str | int) -> Any:
     try:
         return from_json(data, outer.at(key))
     except EncodeError as error:
-        raise at_key(error, key) from None
+        raise at_key(error, key, outer.declared) from None

@@ -3,11 +3,11 @@ comparing the two. It has the shape of the value, with None wherever nothing is 
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from wiretag.serdes.codec.nodes import Converted, Reader, Rest, Writer
-from wiretag.serdes.errors import EncodeError, join_path
+from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.json_schema.bodies import BodyReader, BodyWriter
 from wiretag.serdes.json_schema.encoding import Encoding
 from wiretag.serdes.json_schema.match import Match
@@ -30,8 +30,8 @@ class Filled:
 class AnyValue(Pairing):
     """One pairing for all places, so that what is hidden follows an object wherever it is moved."""
 
-    def __init__(self) -> None:
-        self._items, self._entries = Items(self), Entries(self, at_key)
+    def __init__(self, names: set[str]) -> None:
+        self._items, self._entries = Items(self), Entries(self, partial(at_key, declared=names))
         self._number = Leaf(Converted(Rest(), float), lambda edited: edited)
 
     def merge(self, value: Any, was: Any, hidden: Any, trail: Trail) -> Any:
@@ -70,7 +70,7 @@ class Forwarding(Rewrite):
 
     def __init__(self, encoding: Encoding, match: Match, target: Node) -> None:
         self._encoding, self._match, self._target = encoding, match, target
-        self._pairing = Whole(AnyValue())
+        self._pairing = Whole(AnyValue(match.reader.model.property_names))
         self._hidden = Converted(Rest(), lambda body: hidden_in(encoding, self._sees, body))
         super().__init__(Writer(), watches=True)
 
@@ -115,15 +115,12 @@ def hidden_in(encoding: Encoding, sees: Reader, body: bytes) -> Any:
     return _hidden(encoding.loads_exactly(body), seen)
 
 
-def unseen_paths(hidden: Any, path: str = "") -> Iterator[str]:
+def unseen_steps(hidden: Any, way: tuple[str | int, ...] = ()) -> Iterator[tuple[str | int, ...]]:
     if isinstance(hidden, Unseen):
-        yield path
-    elif isinstance(hidden, dict):
-        for key, part in hidden.items():
-            yield from unseen_paths(part, join_path(path, key))
-    elif isinstance(hidden, list):
-        for part in hidden:
-            yield from unseen_paths(part, f"{path}[]")
+        yield way
+    elif isinstance(hidden, dict | list):
+        for key, part in hidden.items() if isinstance(hidden, dict) else enumerate(hidden):
+            yield from unseen_steps(part, (*way, key))
 
 
 def _hidden(written: Any, seen: Any) -> Any:
@@ -147,7 +144,7 @@ def _restored(merged: dict[Any, Any], edited: Mapping[Any, Any], hidden: dict[st
     for key, part in hidden.items():
         if isinstance(part, Unseen):
             if key in merged:
-                raise at_key(EncodeError("the reader's schema has no such field"), key)
+                raise EncodeError("the reader's schema has no such field", key)
             restored[key] = part.value
         elif key in merged:
             item = merged.pop(key)

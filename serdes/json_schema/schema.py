@@ -26,7 +26,7 @@ from wiretag.serdes.json_schema.judge import Judge
 from wiretag.serdes.json_schema.match import Match
 from wiretag.serdes.json_schema.model import Model, Node
 from wiretag.serdes.json_schema.references import Document
-from wiretag.serdes.json_schema.rewriting import Forwarding, hidden_in, unseen_paths
+from wiretag.serdes.json_schema.rewriting import Forwarding, hidden_in, unseen_steps
 from wiretag.serdes.json_schema.samples import Sampler
 from wiretag.serdes.json_schema.values import Place
 from wiretag.serdes.rewrite.pairing import Rewrite
@@ -94,7 +94,8 @@ class JsonSchema(Schema):
 
             def others(body: bytes) -> tuple[str, ...]:
                 """What an open writer did not declare."""
-                paths = unseen_paths(hidden_in(self._encoding, reader, body))
+                ways = unseen_steps(hidden_in(self._encoding, reader, body))
+                paths = (places.shown_path(way, self._place) for way in ways)
                 return tuple(path for path in dict.fromkeys(paths) if path not in unseen)
 
             passed_over = others if reader.steps.may_leave_out_others else None

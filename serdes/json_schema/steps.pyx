@@ -59,7 +59,7 @@ cdef class ObjectStep(Step):
                 if (step := self.other(name)) is LEAVE_OUT:
                     del members[name]
                 else:
-                    apply_at(<Step?>step, members[name], name, cursor)
+                    apply_at(<Step?>step, members[name], None, cursor)
         for name, default in self.defaults:
             if name not in members:
                 # Defaults inside defaults could otherwise make a huge value of a tiny message.
@@ -105,10 +105,11 @@ cdef class ChosenStep(Step):
 
 
 cdef inline int apply_at(Step step, object value, object key, Cursor* cursor) except -1:
+    """`key` is None for one that the schema does not declare."""
     try:
         return step.apply(value, cursor)
     except DecodeError as error:
-        raise at_key(error, key)
+        raise at_key(error, key, (key,) if key else ())
 
 
 cpdef object fresh(object value):

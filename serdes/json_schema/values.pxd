@@ -11,7 +11,7 @@ cdef class Place:
     cdef public bint takes_text, takes_bytes, takes_numbers, only_whole, is_union
     cdef public str expected
     cdef public dict parts
-    cdef public object names
+    cdef public object names, declared
     cdef public Py_ssize_t prefix
     cdef Place part(self, object key)
 

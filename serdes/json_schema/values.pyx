@@ -106,7 +106,7 @@ cdef class Values:
             try:
                 new = self.any(old, own.part(name), walk)
             except Exception as error:
-                raise at_key(EncodeError.of(error), name)
+                raise at_key(EncodeError.of(error), name, own.declared)
             if new is not old:
                 result = value.copy() if result is value else result
                 result[name] = new
@@ -243,16 +243,16 @@ cdef dict with_text_keys(dict value):
     return {text_key(key): item for key, item in value.items()}
 
 
-cpdef object at_key(object fault, object key):
-    """Adds a step to the path. A key that a sender made up must not disturb a log."""
-    plain = isinstance(key, str) and 0 < len(key) <= 100 and key.isprintable()
-    return fault.in_field(key) if plain else fault.in_item(key)
+cpdef object at_key(object fault, object key, object declared=()):
+    """Adds a step to the path. A key that is not `declared` by the schema is part of the payload."""
+    if type(key) is int:
+        return fault.in_item(key)
+    return fault.in_field(key) if key in declared else fault.in_entry()
 
 
 def no_such_property(dict value, str name, known):
     """The error for a key of `value`, with a hint if it is near one of the `known`."""
-    fault = unknown_key({name: None}, [each for each in known if each not in value])
-    return at_key(EncodeError(fault.reason), name)
+    return unknown_key({name: None}, [each for each in known if each not in value])
 
 
 def as_json(value):

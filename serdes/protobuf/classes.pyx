@@ -110,11 +110,19 @@ cdef class ClassWriter(Writer):
         except DecodeError as error:
             raise EncodeError(error.reason) from None
         except runtime.EncodeError:
-            missing = value.FindInitializationErrors()
-            if not missing:
+            if value.IsInitialized():
                 raise
-            raise EncodeError("the field is required, and not set", missing[0]) from None
+            raise self.incomplete(value) from None
         return put_bytes(out, body)
+
+    cdef object incomplete(self, object value):
+        """The runtime's own path to the missing field would show map keys."""
+        path = ""
+        try:
+            DictReader(self.root).decode(value.SerializePartialToString())
+        except DecodeError as error:
+            path = error.path
+        return EncodeError("the field is required, and not set", path)
 
     cdef int rank(self, object value) except? -1:
         return FITS if type(value) is self.cls else UNFIT

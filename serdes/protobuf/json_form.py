@@ -37,10 +37,7 @@ def from_json(message: Message, data: Any) -> Any:
 def _field(field: Field, data: Any) -> Any:
     if field.message and field.is_map and isinstance(data, dict):
         keys, values = field.message.fields
-        return {
-            _key(keys, key): within(f"[{key!r:.60}]", _item, values, item)
-            for key, item in data.items()
-        }
+        return {_key(keys, key): within("[]", _item, values, item) for key, item in data.items()}
     if field.repeated and isinstance(data, list):
         return [within(f"[{index}]", _item, field, item) for index, item in enumerate(data)]
     return data if field.repeated else _item(field, data)

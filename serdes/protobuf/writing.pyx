@@ -127,7 +127,7 @@ cdef int write_map(Buffer* out, Field field, dict items) except -1:
             close_sized(out, start)
             leave(out)
         except Exception as error:
-            raise EncodeError.of(error).in_item(key)
+            raise EncodeError.of(error).in_entry()
     return 0
 
 

@@ -53,7 +53,7 @@ class Items(Pairing):
 class Entries(Pairing):
     """A map. An entry keeps what was hidden under its key, unless it came from another."""
 
-    def __init__(self, item: Pairing, at_key: AddStep = EncodeError.in_item) -> None:
+    def __init__(self, item: Pairing, at_key: AddStep = lambda e, _: e.in_entry()) -> None:
         self._item = item
         self._at_key = at_key
 

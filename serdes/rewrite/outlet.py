@@ -145,8 +145,8 @@ class Outlet:
 
     def _no_room(self, event: Event, faults: list[tuple[str, Exception]]) -> EncodeError:
         reason = f"no schema of subject {self._subject!r} can hold the event"
-        if event.unseen:
-            reason += f" with its unseen fields {', '.join(event.unseen):.500}"
+        if event.unseen:  # Only the schema's names are shown; the others are from the payload.
+            reason += f" with its unseen fields {', '.join(self._plan.unseen):.500}".rstrip()
         for label, fault in faults[:10]:
             reason += f"\n  {label}: {fault.located if isinstance(fault, EncodeError) else fault}"
         advice = "Register a version that can" + (
@@ -155,7 +155,7 @@ class Outlet:
         paths = [fault.path for _, fault in faults if isinstance(fault, EncodeError) and fault.path]
         return EncodeError(
             f"{reason}\n{advice}, or publish event.value to drop what is unseen.",
-            next(iter([*paths, *event.unseen]), ""),
+            next(iter([*paths, *self._plan.unseen]), ""),
         )
 
 

@@ -159,7 +159,7 @@ cdef class MapReader(Reader):
                 if len(items) == index:
                     raise DecodeError("the key is there twice")
             except Exception as error:
-                raise DecodeError.of(error).in_item(key)
+                raise DecodeError.of(error).in_entry()
         ascend(cursor)
         return items
 
@@ -233,7 +233,7 @@ cdef class MapWriter(Writer):
                     add_new(written, out, start)
                 self.item.write(out, item)
             except Exception as error:
-                raise EncodeError.of(error).in_item(key)
+                raise EncodeError.of(error).in_entry()
         leave(out)
         return 0
 

@@ -53,7 +53,7 @@ def _key_from_json(kind: Type, key: Any) -> Any:
     if kind.wire not in ("string", "uuid") and key not in kind.symbols:
         with suppress(ValueError, TypeError):
             data = number if isinstance(number := json.loads(key), int | float) else key
-    return within(f"[{key!r:.60}]", from_json, kind, data)
+    return within("[]", from_json, kind, data)
 
 
 def _convert_parts(kind: Type, value: Any, convert: Convert) -> Any:
@@ -66,7 +66,7 @@ def _convert_parts(kind: Type, value: Any, convert: Convert) -> Any:
         }
     if kind.is_dict and isinstance(value, dict):
         inner = kind.parts[1]
-        return {key: within(f"[{key!r:.60}]", convert, inner, item) for key, item in value.items()}
+        return {key: within("[]", convert, inner, item) for key, item in value.items()}
     if not (kind.is_struct or kind.is_dict) and isinstance(value, list | tuple):
         inner = _entry(*kind.parts) if kind.kind == "map" else kind.parts[0]
         return [within(f"[{index}]", convert, inner, item) for index, item in enumerate(value)]

@@ -112,7 +112,7 @@ cdef class EntriesBuilder(Builder):
                     item = self.item.build(item, origins)
                 built[key if self.key is None else self.key.build(key, origins)] = item
             except DecodeError as error:
-                raise error.in_item(key)
+                raise error.in_entry()
         if len(built) < len(value):
             raise DecodeError("two of its keys stand for the same value")
         if origins is not None:
@@ -168,7 +168,7 @@ cdef class RecordBuilder(Builder):
         try:
             built = self.shortcut(fields)
         except Exception as error:
-            raise self.maker.refusal(error) from error
+            raise self.maker.refusal(error)
         if built is None:
             built = self.maker.make(fields)
         if origins is not None:

@@ -114,7 +114,7 @@ cdef class Flattener:
                 item = self.plain(item, known.get(key, other), levels_left)
                 entries[self.plain(key, key_outline, levels_left)] = item
             except EncodeError as error:
-                raise error.in_item(key)
+                raise error.in_field(key) if key in known else error.in_entry()
         if len(entries) < len(value):
             raise EncodeError("two of its keys are written alike")
         if isinstance(value, Branch):

@@ -36,8 +36,10 @@ class Maker:
             for attribute, value in set_later.items():
                 object.__setattr__(made, attribute, value)
         except Exception as error:
-            raise self.refusal(error) from error
-        return made
+            refusal = self.refusal(error)
+        else:
+            return made
+        raise refusal
 
     def refusal(self, error: Exception) -> DecodeError:
         """Without the error's text, which may quote the payload."""
@@ -45,10 +47,10 @@ class Maker:
             raise error
         refused = f"{self.record.cls.__name__} refused it with {type(error).__name__}"
         if not type(error).__module__.startswith("pydantic_core") or not hasattr(error, "errors"):
-            return DecodeError(refused)
+            return DecodeError(refused).caused_by(error)
         place = error.errors()[0]["loc"][:1]
         names = [n for n, f in self.record.fields.items() if (f.member.keyword,) == place]
-        return DecodeError(refused, *names)
+        return DecodeError(refused, *names).caused_by(error)
 
 
 def is_needed(field: Field) -> bool:

@@ -164,12 +164,12 @@ def test_counts_are_bounded_and_made_up_ids_take_one_entry(open_desk, monkeypatc
 def test_a_reason_has_no_key_of_a_map(key):
     registry = Registry("memory://")
     data = Serializer(registry, COUNTS, subject="s")({key: [True]})
-    with pytest.raises(DecodeError, match="s3cret") as caught:
+    with pytest.raises(DecodeError) as caught:
         Deserializer(registry)(data[:-3] + b"\7\0\0")
-    assert reason_for(caught.value) == f"[]...: {caught.value.reason}"
+    assert reason_for(caught.value) == f"[][]: {caught.value.reason}"
 
 
 def test_a_reason_has_no_other_errors_words():
     fault = DecodeError.of(ValueError("year 31337 is out of range")).in_field("at").in_item(17)
-    assert reason_for(fault) == "[].at: ValueError"
+    assert reason_for(fault) == "[].at: it caused ValueError"
     assert reason_for(KeyError("s3cret")) == "KeyError"

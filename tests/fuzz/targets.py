@@ -42,7 +42,7 @@ def read(deserialize, message, ctx=None):
         return deserialize.read(message, ctx)
     except DecodeError as error:
         # Any other cause would be a fault of ours, reported as the message's.
-        assert isinstance(error.__cause__, UnicodeDecodeError | None), error  # noqa: PT017
+        assert isinstance(error.original, UnicodeDecodeError | None), error  # noqa: PT017
         return None
 
 

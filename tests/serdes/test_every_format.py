@@ -155,3 +155,20 @@ def test_a_missing_extra_is_named_and_is_no_fault_of_the_message(tmp_path):
     ]
     printed = subprocess.check_output([sys.executable, "-c", WITHOUT_EXTRAS, url, *messages])
     assert printed.decode().split() == ["7", *(f"wiretag[{form}]" for form in FORMATS[1:])]
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_both_sides_can_tell_a_messages_writer_without_the_registry(form):
+    registry, ctx = Registry("memory://", compatibility="NONE"), MessageContext("t")
+    old, new = version(form, 1), version(form, 2)
+    serialize, relay = Serializer(registry, new), Serializer(registry, old)
+    deserialize = Deserializer(registry, old, fallback=len)
+    data = serialize(new_order(), ctx)
+    event = deserialize.read(data, ctx)
+    forwarded = relay.forward(event, MessageContext("other"))
+    registry.close()
+    expected = event.schema_id, new
+    assert deserialize._writer_of(data[:-1], ctx) == expected
+    assert serialize._written_with(data, "t", False) == expected
+    assert relay._written_with(forwarded, "other", False) == expected
+    assert deserialize._writer_of(b"{}", ctx) is deserialize._writer_of(None, ctx) is None

@@ -50,7 +50,7 @@ def test_the_old_side_may_have_another_name():
 def test_a_function_that_fails_is_the_cause_of_a_decode_error():
     with pytest.raises(DecodeError, match="its upgrade raised KeyError") as caught:
         read(CENTS, {"id": 1, "cents": 250}, upgrade=lambda order: order["secret"])
-    assert isinstance(caught.value.__cause__, KeyError)
+    assert isinstance(caught.value.original, KeyError)
     assert "secret" not in str(caught.value)
     assert caught.value.schema_id is not None
     with pytest.raises(DecodeError, match="cents: its upgrade's result does not fit"):
@@ -69,7 +69,7 @@ def test_an_upgraded_event_is_forwarded_in_the_new_form_unless_that_would_lose_f
     serialize = Serializer(Registry("memory://"), EUROS)
     event = read(CENTS, {"id": 1, "cents": 250})
     assert serialize.forward(event) == serialize({"id": 1, "euros": 2.5})
-    with pytest.raises(EncodeError, match="unseen fields note"):
+    with pytest.raises(EncodeError, match=r"event\.unseen"):
         serialize.forward(read(CENTS_AND_NOTE, {"id": 1, "cents": 250}))
 
 

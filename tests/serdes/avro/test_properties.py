@@ -236,7 +236,7 @@ def test_a_damaged_message_is_a_value_or_a_decode_error():
                 stream.read(body[:at] + noise + body[at + random.randrange(3) :])
                 outcomes["read"] += 1
             except DecodeError as error:
-                outcomes[type(error.__cause__).__name__] += 1
+                outcomes[type(error.original).__name__] += 1
     assert outcomes.keys() == {"read", "NoneType", "UnicodeDecodeError"}
 
 

@@ -74,8 +74,8 @@ def test_the_usual_record_takes_32_bytes():
         (LOOK_ALIKES, {"id": 1}, "x"),
         (LOOK_ALIKES, ("Paid", {"id": "1"}), "x.id"),
         (record("In", a="int"), {}, "x.a"),
-        (mapping("int"), {1: 1}, "x[1]"),
-        (array(mapping(record("In", a="int"))), [{}, {"k": {"a": None}}], "x[1]['k'].a"),
+        (mapping("int"), {1: 1}, "x[]"),
+        (array(mapping(record("In", a="int"))), [{}, {"k": {"a": None}}], "x[1][].a"),
     ],
 )
 def test_refused(kind, value, path):

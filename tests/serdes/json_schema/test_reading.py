@@ -97,7 +97,7 @@ def test_a_closed_reader_leaves_out_a_newer_writers_properties(stream, keyword):
     event = pair.event({"note": "a", "lines": [{"tax": 1, "sku": "b"}]})
     assert event.value == {"lines": [{"sku": "b"}], "source": "web"}
     assert (event.unseen, event.defaulted) == (("note", "lines[].tax"), ("source",))
-    assert refusal(pair, {"lines": [{"sku": "b", "neither": 1}]}).path == "lines[0].neither"
+    assert refusal(pair, {"lines": [{"sku": "b", "neither": 1}]}).path == "lines[0][]"
 
 
 def test_an_open_reader_keeps_them(stream):

@@ -151,7 +151,7 @@ def test_no_error_shows_the_value(stream, schema):
 
 
 def test_a_made_up_key_cannot_disturb_a_log(stream):
-    assert refusal(stream(closed()), {"a\n\x1b[2J": 1}).path == r"['a\n\x1b[2J']"
+    assert refusal(stream(closed()), {"a\n\x1b[2J": 1}).path == "[]"
 
 
 def test_the_limits_hold(stream, monkeypatch):

@@ -57,8 +57,8 @@ def test_the_usual_record_takes_33_bytes(stream):
         ("google.protobuf.Int32Value", "secret", "x.value"),
         ("repeated int32", [1, None], "x[1]"),
         ("repeated Item", [{}, {"count": "secret"}], "x[1].count"),
-        ("map<int32, Item>", {7: None}, "x[7]"),
-        ("map<int32, bool>", {"7": True}, "x['7']"),
+        ("map<int32, Item>", {7: None}, "x[]"),
+        ("map<int32, bool>", {"7": True}, "x[]"),
     ],
 )
 def test_a_value_that_would_change_is_refused(kind, value, path):
@@ -149,7 +149,7 @@ def test_the_json_form():
     data = {"at": at.isoformat(), "took": "-10.5s", "m": {"true": "/w=="}, "f": "Infinity"}
     assert form.to_json(value) == data | {"w": "YQ=="}
     assert form.from_json(form.to_json(value)) == value
-    with pytest.raises(EncodeError, match=r"m\['true'\]: the text is not base64"):
+    with pytest.raises(EncodeError, match=r"m\[\]: the text is not base64"):
         form.from_json({"m": {"true": "?"}})
 
 

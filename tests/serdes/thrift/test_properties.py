@@ -70,7 +70,7 @@ def test_a_damaged_message_is_refused_or_read_as_apache_reads_it(protocol):
             try:
                 read = decode(bytes(damaged))
             except DecodeError as error:
-                tally[type(error.__cause__).__name__] += 1
+                tally[type(error.original).__name__] += 1
             else:
                 theirs = apache.read(bytes(damaged), FACTORIES[protocol][0])
                 assert repr(comparable(root, read)) == repr(comparable(root, theirs))

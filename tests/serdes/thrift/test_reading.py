@@ -189,7 +189,7 @@ def test_the_json_form():
     schema = struct(fields)
     assert (schema.to_json(value), schema.from_json(data)) == (data, value)
     for wrong, reason in [
-        ({"7": "?"}, r"a\['7'\]: .* base64"),
+        ({"7": "?"}, r"a\[\]: .* base64"),
         ({"7": "", " 7": ""}, "same value"),
     ]:
         with pytest.raises(EncodeError, match=reason):

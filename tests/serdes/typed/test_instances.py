@@ -183,7 +183,7 @@ def test_checks_run_and_their_text_stays_out_of_the_error(define):
     assert caught.value.path == "items[1]"
     assert caught.value.schema_id is not None
     assert "bad card" not in str(caught.value)
-    assert "bad card 4111" in str(caught.value.__cause__)
+    assert "bad card 4111" in str(caught.value.original)
 
 
 def test_pydantic_names_the_field():

@@ -1,0 +1,144 @@
+"""Reads the messages that have no prefix, with the user's function."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from wiretag.serdes import framing
+from wiretag.serdes.codec.nodes import Converted, Rest
+from wiretag.serdes.errors import DecodeError, UnknownType, guarded, join_path
+from wiretag.serdes.event import Plan
+from wiretag.serdes.schema import Resolution, Schema
+from wiretag.serdes.subjects import Context, MessageContext
+from wiretag.serdes.typed.binding import Binding
+from wiretag.serdes.typed.hints import shape_of
+from wiretag.serdes.typed.members import is_record_class
+from wiretag.serdes.typed.origins import Origins
+from wiretag.serdes.typed.scalars import lookup_of
+from wiretag.serdes.typed.shapes import Record, Symbols, class_name
+
+
+class _EventType(NamedTuple):
+    name: str
+    schema: Schema
+    record: Record | None = None
+    binding: Binding | None = None
+
+    @property
+    def cls(self) -> type | None:
+        return self.record.cls if self.record else None
+
+
+class Fallback:
+    """`classes` has, for each of the reader's schemas, the classes to build."""
+
+    def __init__(
+        self,
+        function: Callable[[bytes, MessageContext], Any],
+        schemas: Sequence[Schema],
+        classes: Sequence[Sequence[Any]],
+    ) -> None:
+        self._function = function
+        self._types = [
+            each for pair in zip(schemas, classes, strict=True) for each in _event_types(*pair)
+        ]
+
+    def plan(self, message: bytes, ctx: Context | None) -> Plan:
+        """For this message alone, since no schema says what its type and its fields are."""
+        what = f"{framing.unframed(message)}; the fallback"
+        call = guarded(partial(self._call, MessageContext.of(ctx)), what)
+        try:
+            plan: Plan = Converted(Rest(), lambda data: self._plan_of(call(data))).decode(message)
+        except DecodeError as error:
+            error.__context__ = None
+            raise
+        return plan
+
+    def _call(self, ctx: MessageContext, data: bytes) -> Any:
+        return self._function(data, ctx)
+
+    def _plan_of(self, result: Any) -> Plan:
+        label, value = result if self._types and _is_labelled(result) else (None, result)
+        is_final = value is None or is_record_class(type(value))
+        if is_final:
+            kind = next((each for each in self._types if each.cls is type(value)), None)
+        else:
+            kind = self._implied(value) if label is None else self._named(label)
+        unseen: tuple[str, ...] = ()
+        if kind and kind.binding and kind.binding.builder and not is_final:
+            plain, origins = value, Origins(value)
+            value = kind.binding.builder.build(plain, origins)
+            unseen = tuple(dict.fromkeys(_left_out(plain, origins, "")))
+        reader = Converted(Rest(), lambda _: value)
+        return Plan(Resolution(reader, unseen), None, None, kind.schema if kind else None)
+
+    def _named(self, label: str | type) -> _EventType:
+        found = [each for each in self._types if label in (each.name, each.cls)]
+        if not found and isinstance(label, str):
+            found = [each for each in self._types if _is_short_for(label, each.name)]
+        if len(found) == 1:
+            return found[0]
+        # Not quoted, since it may have come from the payload.
+        known = " or ".join(each.name for each in found or self._types)
+        if found:
+            raise DecodeError(f"the fallback's name for it could be {known}; give the full name")
+        raise UnknownType(f"the fallback gave it another type than {known}")
+
+    def _implied(self, value: Any) -> _EventType | None:
+        """The only type, or the one that a `Literal` field names. A dict can do without."""
+        if len(self._types) == 1:
+            return self._types[0]
+        if not any(each.record for each in self._types):
+            return None
+        for name, item in value.items() if isinstance(value, dict) else ():
+            tags = [_tags(each.record, name, type(item)) for each in self._types]
+            if all(tags) and sum(item in each for each in tags) == 1:
+                return next(k for k, each in zip(self._types, tags, strict=True) if item in each)
+        known = " or ".join(each.name for each in self._types)
+        raise DecodeError(
+            f"it has no schema id, and nothing says whether it is {known}. Have the fallback "
+            "return (name, value); fallback_with_context= is given the topic, routing key and type"
+        )
+
+
+def _event_types(schema: Schema, classes: Sequence[Any]) -> Iterator[_EventType]:
+    if not classes:
+        yield _EventType(schema.name or "", schema)
+    for cls in classes:
+        shape = shape_of(cls)
+        record = shape[0] if len(shape) == 1 and isinstance(shape[0], Record) else None
+        own_name = class_name(record.cls) if record else ""
+        name = schema.name if schema.name and len(classes) == 1 else own_name
+        yield _EventType(name, schema, record, Binding(None, [cls]))
+
+
+def _is_labelled(result: Any) -> bool:
+    return type(result) is tuple and len(result) == 2 and isinstance(result[0], str | type | None)
+
+
+def _is_short_for(one: str, other: str) -> bool:
+    """Whether one is the other without its namespace."""
+    return one == other.rpartition(".")[2] or other == one.rpartition(".")[2]
+
+
+def _tags(record: Record | None, name: str, cls: type) -> dict[Any, Any]:
+    """The plain values of a field that takes only listed ones."""
+    shape = record.fields[name].shape if record and name in record.fields else ()
+    listed = [each for each in shape if isinstance(each, Symbols)]
+    return lookup_of(listed, cls, by_name=True) if len(listed) == len(shape) else {}
+
+
+def _left_out(plain: Any, origins: Origins, path: str) -> Iterator[str]:
+    """The paths of the keys for which the classes had no field."""
+    if isinstance(plain, list | tuple):
+        for item in plain:
+            yield from _left_out(item, origins, f"{path}[]")
+    elif isinstance(plain, dict):
+        record = origins.records.get(id(plain))
+        for key, item in plain.items():
+            if record is None:
+                yield from _left_out(item, origins, f"{path}[]")
+            elif key in record.fields:
+                yield from _left_out(item, origins, join_path(path, key))
+            else:
+                yield join_path(path, str(key))
