@@ -10,7 +10,7 @@ services:
     ports: ["127.0.0.1:9092:9092"]
 
   rabbitmq:
-    image: ${WIRETAG_RABBITMQ_IMAGE:-rabbitmq:4.1}
+    image: ${WIRETAG_RABBITMQ_IMAGE:-rabbitmq:4.2}
     ports: ["127.0.0.1:5672:5672"]
 
   registry:

@@ -1,5 +1,5 @@
 FROM wiretag-test/base
-RUN echo "loopback_users.guest = false" >/etc/rabbitmq/rabbitmq.conf
-ENV HOME=/var/lib/rabbitmq LANG=C.UTF-8 PATH=/usr/lib/rabbitmq/bin:/usr/bin RABBITMQ_LOGS=-
-USER rabbitmq
+COPY installed /opt/rabbitmq
+RUN echo "loopback_users.guest = false" >/opt/rabbitmq/etc/rabbitmq/rabbitmq.conf
+ENV HOME=/opt/rabbitmq/var/lib/rabbitmq LANG=C.UTF-8 PATH=/opt/rabbitmq/bin:/usr/bin RABBITMQ_LOGS=-
 CMD ["rabbitmq-server"]

@@ -111,7 +111,7 @@ class Kafka(Service):
 
 
 class RabbitMQ(Service):
-    image = os.environ.get("WIRETAG_RABBITMQ_IMAGE", "rabbitmq:4.1")
+    image = os.environ.get("WIRETAG_RABBITMQ_IMAGE", "rabbitmq:4.2")
     inner_port = 5672
 
     @property
