@@ -7,7 +7,7 @@ from wiretag.serdes.typed.builders cimport Builder
 cdef class Plan:
     cdef Reader reader
     cdef Builder builder
-    cdef object binding
+    cdef readonly object binding
     cdef bytes prefix
     cdef Py_ssize_t start
     cdef Plan sibling

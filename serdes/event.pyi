@@ -14,6 +14,7 @@ class Plan:
     writer: Schema
     reader_schema: Schema
     rewrite: Rewrite
+    binding: Binding | None
     unseen: tuple[str, ...]
     def __init__(
         self,
@@ -48,6 +49,8 @@ class Event(Generic[T]):
         """Paths that this reader has and the writer lacks."""
     def carry(self, old: object, new: Part) -> Part:
         """Returns `new`, to which `forward` will give what is unseen of `old`, if not None."""
+    def replace(self, part: Part, /, **changes: Any) -> Part:
+        """A copy of `part` with these changes, which keeps what is unseen of `part`."""
     def _body(self) -> bytes: ...
     def _as_read(self) -> Any: ...
     def _rewritten(self, rewrite: Rewrite, value: object, body: bytes) -> bytes: ...

@@ -4,6 +4,8 @@ cimport cython
 
 from types import GenericAlias
 
+from wiretag.serdes.rewrite.copying import copy_with
+
 
 @cython.final
 cdef class Plan:
@@ -64,6 +66,10 @@ cdef class Event:
         if self.plan is not None and self.plan.rewrite is not None:
             self.plan.rewrite.carry(old, new, self.snapshot)
         return new
+
+    def replace(self, part, /, **changes):
+        """A copy of `part` with these changes, which keeps what is unseen of `part`."""
+        return self.carry(part, copy_with(part, changes))
 
     def _body(self):
         return self.data[self.plan.start:]

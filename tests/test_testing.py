@@ -3,16 +3,18 @@
 import json
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass, replace
 from typing import Literal
 
 import pydantic
 import pytest
 
+from tests.serdes import versions
+from tests.serdes.protobuf.helpers import generated, proto
 from tests.serdes.support import PAID, REFUND, record
 from tests.test_evolving import FORMATS
 from wiretag import Avro, Registry, SchemaError, Serializer
-from wiretag.testing import assert_compatible, samples
+from wiretag.testing import assert_compatible, assert_forwards, samples
 
 V1, V2 = record("Order", id="int"), record("Order", id="int", note=("string", ""))
 FORMAT_1 = {
@@ -125,3 +127,45 @@ def test_the_fixture_gives_each_test_an_empty_registry(tmp_path):
     )
     run = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True)
     assert b"2 passed" in run.stdout
+
+
+def rebuild(event):
+    event.value["items"] = [{"sku": each["sku"] + "!"} for each in event.value["items"]]
+
+
+def replace_items(event):
+    items = event.value["items"]
+    items[:] = [event.replace(each, sku=each["sku"] + "!") for each in items]
+
+
+@pytest.mark.parametrize("form", versions.FORMATS)
+def test_a_handler_meets_a_newer_producer_before_there_is_one(form):
+    assert_forwards(replace_items, versions.version(form, 1), [versions.old_order()])
+    with pytest.raises(AssertionError, match=r"adds a field.* items\[0\]: .*event\.replace"):
+        assert_forwards(rebuild, versions.version(form, 1), [versions.old_order()])
+
+
+def test_an_async_handler_of_classes_meets_it_in_samples():
+    line = make_dataclass("Line", [("count", int)], frozen=True)
+    cls = make_dataclass("Cart", [("lines", dict[str, line | None])])
+
+    def handler(copy):
+        async def handle(event):
+            lines = event.value.lines
+            lines |= {key: each and copy(event)(each, count=-1) for key, each in lines.items()}
+
+        return handle
+
+    assert_forwards(handler(lambda event: event.replace), cls)
+    with pytest.raises(AssertionError, match="carry"):
+        assert_forwards(handler(lambda event: replace), cls)
+
+
+def test_a_handler_of_generated_messages_meets_it_too():
+    cls = generated(proto("repeated N all = 1; reserved 2 to 9; message N { int32 n = 1; }"))
+
+    def handle(event):
+        event.value.all[0].CopyFrom(cls.N(n=2))
+
+    with pytest.raises(AssertionError, match="carry"):
+        assert_forwards(handle, cls, [cls(all=[{"n": 1}])])

@@ -1,9 +1,11 @@
-"""For your own test suite: a registry, sample values, and a guard on your schemas' history."""
+"""For your own test suite: a registry, sample values, and guards on your schemas and handlers."""
 
+import asyncio
+import inspect
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from functools import partial
 from importlib.util import find_spec
 from itertools import islice
@@ -17,15 +19,18 @@ from wiretag.registry_client import Registry
 from wiretag.serdes.compatibility import Level, check
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DecodeError, SchemaError
+from wiretag.serdes.event import Event
 from wiretag.serdes.formats import parse_schema
 from wiretag.serdes.given import as_schemas, classes_in
+from wiretag.serdes.rewrite.newer_version import fill, newer_version
+from wiretag.serdes.rewrite.refusals import UnrecognisedPart
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.serializer import Serializer
 from wiretag.serdes.typed.hints import shape_of
 from wiretag.serdes.typed.sampling import suited
 from wiretag.serdes.typed.shapes import Shape
 
-__all__ = ["assert_compatible", "registry", "samples"]
+__all__ = ["assert_compatible", "assert_forwards", "registry", "samples"]
 
 _HISTORY_FORMAT = 1  # Files in it must stay readable for ever.
 _RECORD = "WIRETAG_RECORD"
@@ -62,6 +67,44 @@ def assert_compatible(
     ]
     if faults:
         raise AssertionError("\n\n".join(faults))
+
+
+def assert_forwards(
+    handler: Callable[[Event], object],
+    schema: Any,
+    values: Iterable[Any] | None = None,
+    *,
+    into: Any = None,
+) -> None:
+    """Fail if `forward` would refuse the handler's edits once a producer has added fields.
+
+    Each of `values`, by default `samples(schema)`, is written in a made-up newer version that has
+    one more field in every record. `handler`, which may be async, edits the `Event` that is read.
+    """
+    __tracebackhide__ = True
+    with Registry("memory://", compatibility="NONE") as scratch:
+        serialize = Serializer(scratch, schema, subject="events")
+        deserialize, as_written = Deserializer(scratch, schema, into=into), Deserializer(scratch)
+        producers = {
+            each: Serializer(scratch, newer_version(each), subject="events")
+            for each in serialize.schemas
+        }
+        for value in samples(schema) if values is None else values:
+            produce = producers[serialize.schema_for(value)]
+            event = deserialize.read(produce(fill(as_written(serialize(value)), *produce.schemas)))
+            if inspect.isawaitable(result := handler(event)):
+                asyncio.run(_awaited(result))
+            try:
+                serialize.forward(event)
+            except UnrecognisedPart as refusal:
+                raise AssertionError(
+                    f"Once a producer adds a field, forward will refuse this edit at "
+                    f"{refusal.located}.\nThe handler was given {value!r:.500}"
+                ) from None
+
+
+async def _awaited(result: Awaitable[object]) -> None:
+    await result
 
 
 def _samples(given: Any, registry: Registry, random: Random) -> Iterator[Any]:

@@ -19,7 +19,7 @@ from wiretag.serdes.avro.underlying import UnderlyingReaders
 from wiretag.serdes.avro.writing import Writers
 from wiretag.serdes.codec.nodes import read_index
 from wiretag.serdes.errors import EncodeError, SchemaError
-from wiretag.serdes.rewrite.pairing import same
+from wiretag.serdes.rewrite.equality import same
 from wiretag.serdes.typed import marks, shapes
 from wiretag.serdes.typed.defaults import steady_default
 from wiretag.serdes.typed.flattening import flatten

@@ -17,7 +17,7 @@ from wiretag.serdes.avro.samples import Sampler
 from wiretag.serdes.avro.writing import Writers
 from wiretag.serdes.codec.nodes import Reader
 from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError
-from wiretag.serdes.rewrite.pairing import same
+from wiretag.serdes.rewrite.equality import same
 from wiretag.serdes.rules import Example
 
 Way = tuple[tuple[Match, str], ...]

@@ -25,7 +25,8 @@ from wiretag.serdes.errors import EncodeError, ValueFault
 from wiretag.serdes.graphs import leading_to
 from wiretag.serdes.rewrite import pairing
 from wiretag.serdes.rewrite.containers import Either, Entries, Items, Option
-from wiretag.serdes.rewrite.pairing import NO_DEFAULT, Leaf, Pairing, same
+from wiretag.serdes.rewrite.equality import same
+from wiretag.serdes.rewrite.pairing import NO_DEFAULT, Leaf, Pairing
 from wiretag.serdes.rewrite.raw import OrRaw, Raw, RawReader
 
 _index = leaf_writer(PRIMITIVES["long"]).encode
@@ -84,7 +85,8 @@ class Pairings:
                 reader = RawReader(self._readers.skipper(written.type))
                 readers.append(containers.FieldReader(written.name, reader, True))
         own = {each.name: self._default(each) for each in match.added}
-        node.define(fields, [each.name for each in match.unseen], own)
+        defaults = {f.name: Raw(f.default) for f in match.unseen if f.default is not None}
+        node.define(fields, [each.name for each in match.unseen], own, defaults)
         hidden.define(readers, {}, match.writer.zero_width_fields)
         return node, hidden
 

@@ -12,7 +12,7 @@ from wiretag.serdes.json_schema.bounds import BOUNDS, are_apart, is_multiple
 from wiretag.serdes.json_schema.match import Pair, keys_for
 from wiretag.serdes.json_schema.model import NO_DEFAULT, OF_KIND, Case, Key, Keywords, Node
 from wiretag.serdes.json_schema.rules import CONSTRAINT_ADDED, Found, Trouble, shown, unkept
-from wiretag.serdes.rewrite.pairing import same
+from wiretag.serdes.rewrite.equality import same
 from wiretag.serdes.rules import (
     DEFAULT_CHANGED,
     MAY_NOT_FIT,

@@ -3,6 +3,7 @@ comparing the two. It has the shape of the value, with None wherever nothing is 
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,7 +15,8 @@ from wiretag.serdes.json_schema.match import Match
 from wiretag.serdes.json_schema.model import Node
 from wiretag.serdes.json_schema.values import at_key
 from wiretag.serdes.rewrite.containers import Entries, Items, Parts, Unseen
-from wiretag.serdes.rewrite.pairing import Leaf, Pairing, Rewrite, same
+from wiretag.serdes.rewrite.equality import same
+from wiretag.serdes.rewrite.pairing import Leaf, Pairing, Rewrite
 from wiretag.serdes.rewrite.raw import Raw
 from wiretag.serdes.rewrite.snapshot import Snapshot
 from wiretag.serdes.rewrite.trail import Trail
@@ -36,20 +38,30 @@ class AnyValue(Pairing):
 
     def merge(self, value: Any, was: Any, hidden: Any, trail: Trail) -> Any:
         if isinstance(value, list | tuple):
-            return self._items.merge(value, was, hidden if type(hidden) is list else None, trail)
+            if type(was) is not list or isinstance(hidden, Filled):
+                was = hidden = None
+            return self._items.merge(value, was, hidden, trail)
         if not isinstance(value, Mapping):
             return self._number.merge(value, was, hidden, trail)
-        was, hidden = trail.origin(self._entries, value, was, hidden)
+        was, hidden = trail.record(self, value, was, hidden)
         hidden = hidden if type(hidden) is dict else None
         if _SCALARS.issuperset(map(type, value.values())) and not _has_numbers(hidden):
             merged = dict(value)
         else:
-            merged = self._entries.merge(value, was, hidden, trail)
+            merged = self._entries.merge_entries(value, was, hidden, trail)
         return merged if hidden is None else _restored(merged, value, hidden)
 
     def parts(self, was: Any, hidden: Any, trail: Trail) -> Parts:
-        if isinstance(hidden, list | dict):
-            yield self._items if isinstance(hidden, list) else self._entries, was, hidden
+        if isinstance(hidden, Filled):
+            return []
+        if isinstance(was, list):
+            return [("", self._items, was, hidden)]
+        return self._entries.parts(was, hidden, trail)
+
+    def hides(self, hidden: Any) -> bool:
+        if isinstance(hidden, Raw):  # 5.00 is only another spelling of 5.0.
+            return Decimal(hidden.data.decode()) != Decimal(repr(float(hidden.data)))
+        return isinstance(hidden, dict) and Unseen in map(type, hidden.values())
 
 
 class Whole(Pairing):
@@ -62,7 +74,7 @@ class Whole(Pairing):
         return value if hidden is None else self._inner.merge(value, was, hidden, trail)
 
     def parts(self, was: Any, hidden: Any, trail: Trail) -> Parts:
-        return [(self._inner, was, hidden)]
+        return [("", self._inner, was, hidden)]
 
 
 class Forwarding(Rewrite):

@@ -8,7 +8,9 @@ from typing import Any
 from wiretag.serdes import framing
 from wiretag.serdes.errors import DecodeError, EncodeError, IncompatibleSchema
 from wiretag.serdes.event import Event, Plan
-from wiretag.serdes.rewrite.pairing import Rewrite, same
+from wiretag.serdes.rewrite.equality import same
+from wiretag.serdes.rewrite.pairing import Rewrite
+from wiretag.serdes.rewrite.refusals import UnrecognisedPart
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.source import SchemaSource, Wait
 
@@ -32,9 +34,9 @@ class Target:
             return event._rewritten(self._rewrite, value, self._convert(old))
         try:
             return event._rewritten(self._plan.rewrite, value, old)
-        except EncodeError:
+        except EncodeError as error:
             # Another library can write what we would not, such as a single field twice.
-            if same(event._as_read(), value):
+            if not isinstance(error, UnrecognisedPart) and same(event._as_read(), value):
                 return old
             raise
 
@@ -93,6 +95,8 @@ class Outlet:
         for target in self._targets(wait):
             try:
                 body = target.body(event, value)
+            except UnrecognisedPart:
+                raise  # No other schema would help.
             except EncodeError as error:
                 faults.append((target.label, error))
                 continue

@@ -16,6 +16,3 @@ cdef class Rewrite:
     cpdef bytes encode(
         self, object value, bytes data, Py_ssize_t start, Snapshot snapshot, bytes prefix
     )
-
-
-cpdef bint same(object one, object other) except -1

@@ -5,9 +5,9 @@ containers.py.
 """
 
 cimport cython
-from libc.math cimport copysign
 
 from wiretag.serdes.codec.values cimport as_dict, is_mapping
+from wiretag.serdes.rewrite.equality cimport same
 from wiretag.serdes.rewrite.raw cimport Raw
 
 from sys import intern
@@ -40,7 +40,7 @@ cdef class Rewrite:
 
     def carry(self, old, new, Snapshot snapshot):
         if snapshot is not None:
-            snapshot.link(new, old)
+            snapshot.carry(old, new)
 
     cpdef bytes encode(
         self, object value, bytes data, Py_ssize_t start, Snapshot snapshot, bytes prefix
@@ -50,9 +50,7 @@ cdef class Rewrite:
         try:
             hidden = None if self.hidden is None else self.hidden.decode(data, start)
             if self.watches:
-                snapshot = snapshot or Snapshot(None)
-                trail = Trail(snapshot, value, self.pairing, hidden)
-                value = self.pairing.merge(value, snapshot.root, hidden, trail)
+                value = Trail(snapshot or Snapshot(None), value, self.pairing, hidden).merged()
             else:
                 value = self.pairing.merge(value, None, hidden, None)
         except Exception as error:
@@ -70,8 +68,12 @@ cdef class Pairing:
         raise NotImplementedError
 
     def parts(self, was, hidden, trail):
-        """A (pairing, was, hidden) for each part of what was read."""
+        """A (step, pairing, was, hidden) for each part of what was read."""
         return ()
+
+    def hides(self, hidden):
+        """Whether data would be lost without `hidden`, leaving aside that of its `parts`."""
+        return False
 
 
 cdef class Leaf(Pairing):
@@ -89,6 +91,14 @@ cdef class Leaf(Pairing):
 
     cpdef object merge(self, object value, object was, object hidden, object trail):
         return hidden if self.unchanged(value, hidden) else self.convert(value)
+
+    def hides(self, hidden):
+        if type(hidden) is not Raw or not (<Raw>hidden).data:
+            return False
+        try:
+            return self.convert(self.sees.decode((<Raw>hidden).data)) != hidden
+        except EncodeError:
+            return True
 
 
 @cython.final
@@ -124,12 +134,15 @@ cdef class Fields(Pairing):
     """A record. What is hidden of it is a dict, by the writer's names."""
 
     cdef tuple fields, unseen, own
+    cdef dict defaults
 
-    def define(self, fields, unseen, dict own):
+    def define(self, fields, unseen, dict own, dict defaults=None):
         """Apart from construction, since a field may lead back to this record.
 
         `unseen` names the writer's own fields. `own` has the reader's, each with its default.
+        `defaults` has what a new record gets for an unseen field, where that is not None.
         """
+        self.defaults = defaults or {}
         self.fields = tuple([<Field?>field for field in fields])
         self.unseen = tuple([intern(name) for name in unseen])
         self.own = tuple([(intern(name), default) for name, default in own.items()])
@@ -140,7 +153,7 @@ cdef class Fields(Pairing):
         cdef dict merged = as_dict(value, "a dict").copy(), held = None
         cdef Field field
         if trail is not None:
-            was, hidden = trail.origin(self, value, was, hidden)
+            was, hidden = trail.record(self, value, was, hidden)
             held = trail.held(was)
         self.drop_own(merged)
         if self.fields:
@@ -166,9 +179,15 @@ cdef class Fields(Pairing):
         cdef Field field
         held = trail.held(was)
         return [
-            (field.pairing, part(held, field.name), part(hidden, field.written))
+            (field.name, field.pairing, part(held, field.name), part(hidden, field.written))
             for field in self.fields
         ]
+
+    def hides(self, hidden):
+        for name in self.unseen:
+            if part(hidden, name) not in (None, self.defaults.get(name)):
+                return True
+        return False
 
 
 cdef inline int add(dict merged, str name, object item) except -1:
@@ -177,32 +196,3 @@ cdef inline int add(dict merged, str name, object item) except -1:
     if item is not ABSENT:
         merged[name] = item
     return 0
-
-
-cpdef bint same(object one, object other) except -1:
-    """Equal as data: unlike with `==`, True is not 1, -0.0 is not 0.0, and NaN is NaN."""
-    if one is other:
-        return True
-    if isinstance(one, str):
-        return one == other and (type(one) is str or same_branch(one, other))
-    if isinstance(one, bool) or isinstance(other, bool):
-        return False
-    if isinstance(one, float) and isinstance(other, float):
-        if one != one:
-            return other != other
-        return one == other and copysign(1, one) == copysign(1, other)
-    if isinstance(one, (list, tuple)) and isinstance(other, (list, tuple)):
-        return len(one) == len(other) and all(map(same, one, other))
-    if isinstance(one, dict) and isinstance(other, dict):
-        return (
-            same_branch(one, other)
-            and one.keys() == other.keys()
-            and all(map(same, one.values(), map(other.get, one)))
-        )
-    return one == other
-
-
-cdef bint same_branch(object one, object other) except -1:
-    """A value that does not say which branch it is could be either."""
-    branch = getattr(one, "branch", None)
-    return branch is None or branch == getattr(other, "branch", branch)

@@ -1,8 +1,7 @@
 cdef class Snapshot:
     cdef readonly object root
     cdef readonly dict held, sources
-    cdef readonly bint marked
-    cdef bint every_key
+    cdef bint marked, every_key
     cdef list linked
 
     cdef int take(self, object container) except -1

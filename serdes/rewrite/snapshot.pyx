@@ -7,6 +7,10 @@ cdef extern from "Python.h":
     Py_UCS4 PyUnicode_MAX_CHAR_VALUE(object text)
 
 
+DECLARED_NEW = object()
+"""The source of a part that was given to `event.carry(None, part)`."""
+
+
 cpdef str twin_of(str text):
     """An equal string that is another object, however short it is."""
     twin = PyUnicode_New(len(text), PyUnicode_MAX_CHAR_VALUE(text))
@@ -32,22 +36,35 @@ cdef class Snapshot:
         if isinstance(root, (dict, list)):
             self.take(root)
 
-    def link(self, new, old):
-        """From now on `new` stands for what `old` stood for; with None, for nothing."""
+    def carry(self, old, new):
+        """From now on `new` stands for what `old` stands for; with None, for nothing."""
+        if new is None or isinstance(new, (str, bytes, int, float)):
+            return  # Python shares these, and they have no parts.
+        source = DECLARED_NEW if old is None else self.source(old)
+        self.link(new, source)
+        if self.marked and isinstance(new, dict):
+            # Its copies must follow it, and not the part that it may itself be a copy of.
+            for key in list(new):
+                new[self.mark(key, source)] = new.pop(key)
+            self.linked += new
+
+    def link(self, new, source):
         self.linked.append(new)  # so that its id is not reused
-        self.sources[id(new)] = {} if old is None else self.source(old)
+        self.sources[id(new)] = source
 
     def source(self, value):
         """The list or dict that `value` is, was linked to, or is a marked copy of; else None."""
         found = self.sources.get(id(value))
-        if found is not None and type(value) is not str:
-            return found
+        if found is not None:
+            return None if type(value) is str else found
         if isinstance(value, dict):
             for key in value:
-                found = self.sources.get(id(key))
-                if found is not None:
-                    return found
-        return None
+                marked = self.sources.get(id(key))
+                if marked is not None and marked is not found:
+                    if found is not None:
+                        return None  # It was merged from two parts.
+                    found = marked
+        return found
 
     cdef int take(self, object container) except -1:
         address = id(container)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from wiretag.serdes.codec.nodes import Converted, Failing, Reader
 from wiretag.serdes.errors import DecodeError, SchemaError
-from wiretag.serdes.rewrite.pairing import same
+from wiretag.serdes.rewrite.equality import same
 from wiretag.serdes.rules import Example
 from wiretag.serdes.thrift.match import Match, Matcher, Shared
 from wiretag.serdes.thrift.model import Field, Protocol, Type

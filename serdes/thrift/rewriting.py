@@ -10,7 +10,8 @@ from wiretag.serdes.codec.nodes import Reader
 from wiretag.serdes.graphs import leading_to
 from wiretag.serdes.rewrite import pairing
 from wiretag.serdes.rewrite.containers import Entries, Items, Parts
-from wiretag.serdes.rewrite.pairing import Fields, Pairing, Rewrite, same
+from wiretag.serdes.rewrite.equality import same
+from wiretag.serdes.rewrite.pairing import Fields, Pairing, Rewrite
 from wiretag.serdes.rewrite.raw import Raw, RawReader
 from wiretag.serdes.rewrite.trail import Trail
 from wiretag.serdes.thrift.match import Match, Matcher, Shared
@@ -43,7 +44,7 @@ class Defaulted(Pairing):
         return value if self._inner is None else self._inner.merge(value, was, hidden, trail)
 
     def parts(self, was: Any, hidden: Any, trail: Trail) -> Parts:
-        return [] if hidden is _UNSET else [(self._inner, was, hidden)]
+        return [("", self._inner, was, None if hidden is _UNSET else hidden)]
 
 
 class Members(Fields):
@@ -55,6 +56,9 @@ class Members(Fields):
             return merged
         seen = {name: item for name, item in merged.items() if not isinstance(item, Raw)}
         return seen if any(item is not None for item in seen.values()) else merged
+
+    def hides(self, hidden: Any) -> bool:
+        return False  # Whichever union a rebuilt one is, its member replaces the unseen one.
 
 
 class Pairings:

@@ -6,7 +6,7 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import join_path
-from wiretag.serdes.rewrite.pairing import same
+from wiretag.serdes.rewrite.equality import same
 from wiretag.serdes.rules import (
     MAY_NOT_FIT,
     MEMBER_UNSEEN,

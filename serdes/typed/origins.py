@@ -35,8 +35,8 @@ class Origins(Snapshot):
             self.scalars[id(built)] = built, plain
 
     def link_if_known(self, new: Any, old: Any) -> None:
-        if self.source(old) is not None:
-            self.link(new, old)
+        if (source := self.source(old)) is not None:
+            self.link(new, source)
 
     def as_read(self, built: Any, outline: Outline) -> Any:
         """So that a time keeps its nanoseconds, say, unless it moved to a field of another type."""

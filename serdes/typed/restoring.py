@@ -1,6 +1,6 @@
 """Gives flattened instances back the fields that their classes lack.
 
-This comes before the format's own rewrite, and follows moved and copied items in the same way.
+This comes before the format's own rewrite, and recognises moved and copied parts in the same way.
 """
 
 from collections.abc import Iterable
@@ -8,8 +8,9 @@ from dataclasses import MISSING
 from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.rewrite.containers import Entries, Items, Parts
-from wiretag.serdes.rewrite.pairing import Pairing, same
+from wiretag.serdes.rewrite.containers import Items, Parts
+from wiretag.serdes.rewrite.equality import same
+from wiretag.serdes.rewrite.pairing import Pairing
 from wiretag.serdes.rewrite.trail import Trail
 from wiretag.serdes.typed.defaults import steady_default
 from wiretag.serdes.typed.flattening import flatten
@@ -19,21 +20,27 @@ from wiretag.serdes.typed.outline import Outline
 
 
 class _Hidden(NamedTuple):
-    """Of one record."""
+    """Of one record or map."""
 
     lacking: dict[str, Any]
-    within: dict[str, Any]
+    within: dict[Any, Any]
+
+
+_NOTHING = _Hidden({}, {})
 
 
 def restored(value: Any, outline: Outline, origins: Origins) -> Any:
     records: list[tuple[dict[str, Any], Layout]] = []
     flat = flatten(value, outline, origins, records)
-    root, hidden = _AnyPart(origins, records), _hidden(origins.root, origins)
-    root.merge(flat, origins.root, hidden, Trail(origins, flat, root, hidden))
+    pairing = _AnyPart(origins, records)
+    trail = _InstanceTrail(origins, flat, pairing)
+    trail.merged()
     # Only now, since the trail must see the value as the handler left it.
-    for record, fields in root.records.outcomes:
+    for record, fields in pairing.outcomes:
         record.clear()
         record.update(fields)
+    for part, was in trail.equal.values():
+        origins.link(part, was)
     return flat
 
 
@@ -47,8 +54,6 @@ def _hidden(was: Any, origins: Origins) -> Any:
         return None
     known = origins.records[id(was)].fields if id(was) in origins.records else held
     within = {key: part for key in held if key in known and (part := _hidden(held[key], origins))}
-    if known is held:
-        return within or None
     lacking = {name: each for name, each in held.items() if name not in known}
     return _Hidden(lacking, within) if lacking or within else None
 
@@ -57,51 +62,70 @@ class _AnyPart(Pairing):
     """Goes by what it meets, since a class has no tree of pairings."""
 
     def __init__(self, origins: Origins, flattened: Iterable[tuple[Any, Layout]]) -> None:
-        self.records = _Records(self, origins, {id(flat): layout for flat, layout in flattened})
-        self._items, self._entries = Items(self), Entries(self)
-
-    def merge(self, value: Any, was: Any, hidden: Any, trail: Trail) -> Any:
-        if (pairing := self._pairing(value)) is not self._pairing(was):
-            was = hidden = None
-        return pairing.merge(value, was, hidden, trail) if pairing else value
-
-    def parts(self, was: Any, hidden: Any, trail: Trail) -> Parts:
-        return [(self._pairing(was), was, hidden)]
-
-    def _pairing(self, value: Any) -> Pairing | None:
-        if isinstance(value, dict):
-            return self.records if self.records.has(value) else self._entries
-        return self._items if isinstance(value, list) else None
-
-
-class _Records(Pairing):
-    def __init__(self, part: Pairing, origins: Origins, layouts: dict[int, Layout]) -> None:
         self.outcomes: list[tuple[dict[str, Any], dict[str, Any]]] = []
-        self._part, self._origins, self._layouts = part, origins, layouts
-
-    def has(self, value: dict[str, Any]) -> bool:
-        return id(value) in self._layouts or id(value) in self._origins.records
+        self.layouts = {id(flat): layout for flat, layout in flattened}
+        self._origins = origins
+        self._items = Items(self)
 
     def merge(self, value: Any, was: Any, hidden: Any, trail: Trail) -> Any:
-        layout = self._layouts[id(value)]
-        was, hidden = trail.origin(self, value, was, hidden)
-        was = trail.source(value) if was is None else was
-        read_as = self._origins.records.get(id(was))
-        if read_as is None or (layout.has_rivals and read_as.cls is not layout.record.cls):
-            was = hidden = None
-        held, (lacking, within) = trail.held(was) or {}, hidden or ({}, {})
-        for name, item in value.items():
-            try:
-                self._part.merge(item, held.get(name), within.get(name), trail)
-            except EncodeError as error:
-                raise error.in_field(name) from None
-        if was is not None:
-            fields = lacking | _without_unset(value, held, layout)
-            self.outcomes.append((value, {k: fields[k] for k in held if k in fields} | fields))
+        if isinstance(value, list):
+            if not isinstance(was, list):
+                was = hidden = None
+            self._items.merge(value, was, hidden, trail)
+        elif isinstance(value, dict):
+            if not isinstance(was, dict) or not trail.could_be(value, was):
+                was = hidden = None
+            self._merge_fields(value, *trail.record(self, value, was, hidden), trail)
         return value
 
+    def _merge_fields(self, value: dict[Any, Any], was: Any, hidden: Any, trail: Trail) -> None:
+        layout = self.layouts.get(id(value))
+        held, (lacking, within) = trail.held(was) or {}, hidden or _NOTHING
+        for key, item in value.items():
+            if isinstance(item, dict | list):
+                try:
+                    self.merge(item, held.get(key), within.get(key), trail)
+                except EncodeError as error:
+                    raise (error.in_field(key) if layout else error.in_entry()) from None
+        if was is not None and (layout or lacking):
+            fields = lacking | (_without_unset(value, held, layout) if layout else value)
+            self.outcomes.append((value, {k: fields[k] for k in held if k in fields} | fields))
+
     def parts(self, was: Any, hidden: Any, trail: Trail) -> Parts:
-        return [(self._part, trail.held(was)[name], each) for name, each in hidden.within.items()]
+        if isinstance(was, list):
+            return [("", self._items, was, hidden)]
+        lacking, within = hidden or _NOTHING
+        is_record = id(was) in self._origins.records
+        return [
+            (key if is_record else "[]", self, item, within.get(key))
+            for key, item in (trail.held(was) or {}).items()
+            if key not in lacking and isinstance(item, dict | list)
+        ]
+
+    def hides(self, hidden: Any) -> bool:
+        return isinstance(hidden, _Hidden) and bool(hidden.lacking)
+
+
+class _InstanceTrail(Trail):
+    """Compares a flattened instance with just that much of a record which its class has."""
+
+    def __init__(self, origins: Origins, flat: Any, pairing: _AnyPart) -> None:
+        super().__init__(origins, flat, pairing, _hidden(origins.root, origins))
+        self._records, self._layouts = origins.records, pairing.layouts
+        self._by_class = {each.record.cls: each for each in pairing.layouts.values()}
+
+    def visible(self, record: Any, fields: dict[Any, Any]) -> dict[Any, Any]:
+        read_as = self._records.get(id(record))
+        layout = self._by_class.get(read_as.cls) if read_as else self._layouts.get(id(record))
+        if layout is None:
+            return fields
+        # A field that was unset, and one that has the class's default, look the same.
+        known = {k: v for k, v in fields.items() if k in layout.record.fields and v is not None}
+        return _without_unset(known, {}, layout)
+
+    def could_be(self, value: Any, was: Any) -> bool:
+        layout, read_as = self._layouts.get(id(value)), self._records.get(id(was))
+        return not (layout and read_as and layout.has_rivals) or read_as.cls is layout.record.cls
 
 
 def _without_unset(value: dict[str, Any], held: dict[str, Any], layout: Layout) -> dict[str, Any]:

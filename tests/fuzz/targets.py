@@ -20,7 +20,7 @@ from wiretag import (
     Serializer,
     UnknownSchema,
 )
-from wiretag.serdes.rewrite.pairing import same
+from wiretag.serdes.rewrite.equality import same
 
 
 class Pair:

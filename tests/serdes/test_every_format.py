@@ -60,7 +60,7 @@ def test_an_item_that_was_changed_in_another_process_is_not_taken_for_new(regist
     assert taxes(registry, form, event) == [19, 25]
     items = event.value["items"]
     items[0]["sku"] = "nib"
-    with pytest.raises(EncodeError, match=r"items\[0\]: it cannot be told"):
+    with pytest.raises(EncodeError, match=r"items\[0\]: this is a new object"):
         taxes(registry, form, event)
     event.carry(old, items[0])
     assert taxes(registry, form, event) == [19, 25]
@@ -70,7 +70,7 @@ def test_an_item_that_was_changed_in_another_process_is_not_taken_for_new(regist
 def test_nor_is_one_whose_list_alone_made_the_trip(registry, form):
     event = consumed(registry, form)
     event.value["items"] = json.loads(json.dumps(event.value["items"]).replace("pen", "nib"))
-    with pytest.raises(EncodeError, match="it cannot be told"):
+    with pytest.raises(EncodeError, match="this is a new object"):
         taxes(registry, form, event)
 
 
@@ -78,6 +78,9 @@ def test_nor_is_one_whose_list_alone_made_the_trip(registry, form):
 def test_a_list_can_be_given_all_new_items(registry, form):
     event = consumed(registry, form)
     event.value["items"] = [{"sku": "nib"}, {"sku": "pad"}]
+    with pytest.raises(EncodeError, match="carry"):
+        taxes(registry, form, event)
+    event.carry(None, event.value["items"])
     assert taxes(registry, form, event) == [0, 0]
 
 

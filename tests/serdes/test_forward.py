@@ -105,7 +105,8 @@ def test_edits_are_kept_in_place_or_in_a_copy(relay, duplicate):
 
 def test_items_take_their_unseen_fields_wherever_they_go(relay):
     first, second, third, _ = relay.value["items"]
-    relay.value["items"] = [{"sku": "new", "count": 1}, {**third, "sku": "z"}, second, second]
+    new = relay.event.carry(None, {"sku": "new", "count": 1})
+    relay.value["items"] = [new, {**third, "sku": "z"}, second, second]
     relay.value["later"].append(first | {"count": 5})
     out = relay.forwarded().value
     assert [(i["sku"], i["tax"]) for i in out["items"]] == [
@@ -117,31 +118,74 @@ def test_items_take_their_unseen_fields_wherever_they_go(relay):
     assert out["later"] == [{"sku": "a", "count": 5, "tax": 1}]
 
 
-def test_a_new_item_in_the_place_of_a_removed_one_inherits_nothing(relay):
-    relay.value["items"][3] = {"sku": "d", "count": 1}
-    assert [item["tax"] for item in relay.forwarded().value["items"]] == [1, 2, 3, 0]
+def taxes(relay, name="items"):
+    return [item["tax"] for item in relay.forwarded().value[name]]
+
+
+def test_a_new_item_in_the_place_of_a_removed_one_must_be_declared(relay):
+    old, new = relay.value["items"][3], {"sku": "d", "count": 1}
+    relay.value["items"][3] = new
+    with pytest.raises(EncodeError, match=r"items\[3\]: this is a new object, and the old items"):
+        relay.forwarded()
+    assert relay.target.subjects() == []
+    for stands_for, tax in (None, 0), (old, 4):
+        relay.event.carry(stands_for, new)
+        assert taxes(relay) == [1, 2, 3, tax]
+
+
+def test_an_item_that_was_rebuilt_into_another_list_is_not_taken_for_new(relay):
+    relay.value["later"].append({"sku": relay.value["items"].pop()["sku"], "count": 2})
+    with pytest.raises(EncodeError, match=r"later\[0\]: .* the old items\[3\] is gone"):
+        relay.forwarded()
+
+
+def test_an_item_with_only_defaults_to_lose_may_be_rebuilt():
+    relay = Relay(order(2), order(1), written() | {"items": [{"sku": "a", "count": 1, "tax": 0}]})
+    relay.value["items"] = [{"sku": "b", "count": 2}]
+    assert taxes(relay) == [0]
+
+
+def test_an_edit_that_makes_one_rebuilt_item_equal_another_is_refused():
+    items = [{"sku": "a", "count": 1, "tax": 0}, {"sku": "a", "count": 2, "tax": 9}]
+    relay = Relay(order(2), order(1), written() | {"items": items})
+    relay.value["items"] = [{"sku": "a", "count": each["count"] + 1} for each in items]
+    with pytest.raises(EncodeError, match="carry"):
+        relay.forwarded()
+
+
+def test_a_copy_follows_what_was_said_of_its_original(relay):
+    first, second, *_ = items = relay.value["items"]
+    items.append({**relay.event.carry(None, {**first, "sku": "y"}), "count": 2})
+    items.append({**relay.event.carry(second, {"sku": "z", "count": 1}), "count": 2})
+    items.append(relay.event.replace(relay.event.replace(first, count=3), sku="x"))
+    assert taxes(relay) == [1, 2, 3, 4, 0, 2, 1]
 
 
 def test_items_that_went_through_json_are_known_by_being_equal(relay):
-    relay.event.value = json.loads(json.dumps(relay.value))
-    del relay.event.value["items"][2]
-    assert [item["tax"] for item in relay.forwarded().value["items"]] == [1, 2, 4]
-    del relay.event.value["items"][0]  # One of two that look alike.
-    with pytest.raises(EncodeError, match=r"items\[0\]: it cannot be told"):
+    relay.event.value = json.loads(json.dumps(relay.value)) | {"id": 2}
+    assert taxes(relay) == [1, 2, 3, 4]  # Two look alike, in a list that did not change.
+    del relay.event.value["items"][0]
+    with pytest.raises(EncodeError, match=r"items\[0\]: this is a new object"):
         relay.forwarded()
+    del relay.event.value["items"][:2]
+    assert taxes(relay) == [4]
 
 
 def test_records_move_between_fields_unions_and_keys(relay):
     value, places = relay.value, written()
     value["home"], value["work"] = value["work"], value["home"]
-    value["depots"] = {"north": dict(value["depots"]["n"]), "n": {"city": "Vardø"}}
+    new = relay.event.carry(None, {"city": "Vardø"})
+    value["depots"] = {"north": dict(value["depots"]["n"]), "n": new}
     out = relay.forwarded().value
     assert (out["home"], out["work"]) == (places["work"], places["home"])
     assert out["depots"] == {"north": places["depots"]["n"], "n": {"city": "Vardø", "zip": ""}}
 
 
-def test_a_replaced_record_is_an_edit_unless_it_is_said_to_be_new(relay):
-    relay.value["home"] = {"city": "Kristiania"}
+def test_a_record_in_the_place_of_another_gets_its_fields_only_by_carry(relay):
+    old, relay.value["home"] = relay.value["home"], {"city": "Kristiania"}
+    with pytest.raises(EncodeError, match=r"home: .* the old home is gone"):
+        relay.forwarded()
+    relay.event.carry(old, relay.value["home"])
     relay.value["work"] = relay.event.carry(None, {"city": "Voss"})
     relay.value["later"] = [relay.event.carry(relay.value["items"][3], {"sku": "x", "count": 0})]
     out = relay.forwarded().value
@@ -307,5 +351,36 @@ def test_items_that_were_rebuilt_from_small_numbers_are_not_taken_for_new(lines)
     old, new = (record("A", items={"type": "array", "items": spelled(each)}) for each in items)
     relay = Relay(new, old, {"items": [{"line": line, "count": 1, "tax": 9} for line in lines]})
     relay.value["items"] = [{"line": each["line"], "count": 7} for each in relay.value["items"]]
-    with pytest.raises(EncodeError, match="it cannot be told"):
+    with pytest.raises(EncodeError, match="this is a new object"):
         relay.forwarded()
+
+
+def test_symbols_that_look_alike_are_not_dealt_out_by_guess(relay):
+    trail = relay.value["trail"] = json.loads(json.dumps(relay.value["trail"]))
+    trail.pop()
+    assert relay.forwarded().value["trail"] == ["HELD", "UNKNOWN", "LOST"]
+    trail.pop()
+    with pytest.raises(EncodeError, match="trail: some of its values look alike"):
+        relay.forwarded()
+    relay.event.carry(None, trail)
+    assert relay.forwarded().value["trail"] == ["UNKNOWN", "UNKNOWN"]
+
+
+def test_a_rebuilt_record_does_not_lose_a_symbol_that_it_saw_as_the_default():
+    steps = (record("Step", n="int", status=enum("NEW", *more)) for more in ([], ["LOST"]))
+    old, new = (record("A", step=spelled(each)) for each in steps)
+    for symbol in "NEW", "LOST":
+        relay = Relay(new, old, {"step": {"n": 1, "status": symbol}})
+        relay.value["step"] = {"n": 2, "status": relay.value["step"]["status"]}
+        if symbol == "NEW":
+            assert relay.forwarded().value == {"step": {"n": 2, "status": "NEW"}}
+    with pytest.raises(EncodeError, match="carry"):
+        relay.forwarded()
+
+
+def test_the_parts_of_a_record_that_is_declared_new_are_new_too():
+    places = (record("Place", city="string", **more) for more in ({}, {"zip": ("string", "")}))
+    old, new = (record("A", buyer=spelled(record("Buyer", home=spelled(p)))) for p in places)
+    relay = Relay(new, old, {"buyer": {"home": {"city": "Oslo", "zip": "0150"}}})
+    relay.value["buyer"] = relay.event.carry(None, {"home": {"city": "Oslo"}})
+    assert relay.forwarded().value == {"buyer": {"home": {"city": "Oslo", "zip": ""}}}

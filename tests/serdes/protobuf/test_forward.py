@@ -119,10 +119,14 @@ def test_fields_that_not_even_the_writer_declares_are_kept(stream):
         assert relay.relay.forward(relay.deserialize.read(data)) == data
 
 
-def test_a_message_in_the_place_of_another_is_an_edit_of_it():
+def test_a_message_in_the_place_of_another_gets_its_fields_only_by_carry():
     relay = Stream(NEW, OLD, classes=True)
     event = relay.event(WHOLE)
+    old = event.value.main
     event.value = relay.cls(id=2, main={"sku": "z"}, items=event.value.items)
+    with pytest.raises(EncodeError, match=r"main: .* the old main is gone"):
+        relay.forwarded(event)
+    event.carry(old, event.value.main)
     assert relay.forwarded(event) == WHOLE | {"id": 2, "main": {"sku": "z", "tax": 1}}
 
 
@@ -144,6 +148,15 @@ def test_carry_says_what_a_generated_message_stands_for():
     assert relay.relay.forward(event) == relay.serialize(WHOLE | edits)
 
 
+def test_a_copy_that_is_declared_new_gives_up_its_unknown_fields():
+    relay = Stream(NEW, OLD, classes=True)
+    event = relay.event(WHOLE)
+    items = event.value.items
+    items.extend([event.replace(items[0], sku="b"), items[0]])
+    event.carry(None, items[2])
+    assert [each["tax"] for each in relay.forwarded(event)["items"]] == [2, 2, 0]
+
+
 def test_an_event_read_with_no_schema_is_forwarded_by_a_serializer_of_its_file():
     text = proto("", more="message N { int32 id = 1; }")
     relay = Stream(text, classes=True)
@@ -162,7 +175,7 @@ def test_generated_messages_that_were_rebuilt_get_their_unknown_fields_back():
     event.value = ParseDict(MessageToDict(event.value), relay.cls())
     assert relay.forwarded(event) == value
     del event.value.items[3]  # One of two that look alike.
-    with pytest.raises(EncodeError, match="it cannot be told"):
+    with pytest.raises(EncodeError, match="this is a new object"):
         relay.forwarded(event)
 
     event = relay.event(value)

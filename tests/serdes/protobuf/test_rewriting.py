@@ -7,6 +7,8 @@ import copy
 from collections import Counter
 
 import pytest
+from google.protobuf.message import Message
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from tests.serdes.protobuf.generate import Generator, in_oneof, text
 from tests.serdes.protobuf.helpers import Stream, generated, is_map
@@ -63,8 +65,20 @@ class Editor:
         self.made["move"] += len(order) > 1
         whole[:] = [copy.deepcopy(whole[index]) for index in order]
         moved = [copy.deepcopy(seen[index]) for index in order]
+        for index, item in zip(order, moved, strict=True):
+            self.vouch_for(seen[index], item)
         del seen[:]
         seen.extend(moved)
+
+    def vouch_for(self, old, new):
+        """The copy of a generated message that has no unknown fields bears no mark."""
+        if isinstance(new, Message):
+            if not UnknownFieldSet(new):
+                self.event.carry(old, new)
+            for field, part in new.ListFields():
+                parts = part.values() if is_map(field) else part if field.is_repeated else [part]
+                for each in parts:
+                    self.vouch_for(each, each)
 
     def map(self, source, field, whole, seen):
         written, read = (each.message_type.fields[1].message_type for each in (source, field))
@@ -97,7 +111,7 @@ def test_a_rewrite_changes_exactly_what_was_edited(classes):
         for _ in range(4):
             whole = generator.value(written)
             try:
-                event = stream.event(whole)
+                event = editor.event = stream.event(whole)
             except DecodeError:
                 continue
             assert stream.forwarded(event) == whole, seed

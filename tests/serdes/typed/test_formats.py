@@ -139,7 +139,8 @@ def test_what_the_class_lacks_survives_a_forward(schemas, schema_has_it):
     assert "items[].tax" in event.unseen
     assert serialize.forward(event) == serialize(whole)
     first, second = event.value.items
-    event.value = replace(event.value, items=(replace(second, count=9), first), status=Status.NEW)
+    items = event.replace(second, count=9), first
+    event.value = replace(event.value, items=items, status=Status.NEW)
     whole |= {"items": [whole["items"][1] | {"count": 9}, whole["items"][0]], "status": "NEW"}
     assert Deserializer(registry)(serialize.forward(event)) == whole
 

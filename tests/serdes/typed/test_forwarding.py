@@ -106,13 +106,14 @@ def test_an_untouched_event_keeps_its_bytes(relay):
 def test_copies_keep_what_is_unseen_wherever_they_go(relay):
     value, edit, expected = relay.value, relay.edit, original()
     first, second, _, fourth = value.items
+    event, new = relay.event, relay.event.carry(None, relay.item(sku="new", count=5))
     edited = edit(
         value,
         id=2,
-        items=(edit(fourth, count=9), relay.item(sku="new", count=5), first),
+        items=(event.replace(fourth, count=9), new, first),
         later=[second],
         home=value.work,
-        work=edit(value.home, city="Kristiania"),
+        work=event.carry(None, edit(value.home, city="Kristiania")),
         depots={"north": value.depots["n"]},
     )
     items = expected["items"]
@@ -134,11 +135,16 @@ def test_a_copy_that_cannot_be_told_from_a_new_item_is_refused(relay, shift):
     *others, last = relay.value.items
     renamed = relay.edit(last, sku="another")
     edited = relay.edit(relay.value, items=(*others[shift:], renamed))
-    with pytest.raises(EncodeError, match=rf"items\[{3 - shift}\]: it cannot be told"):
+    with pytest.raises(EncodeError, match=rf"items\[{3 - shift}\]: this is a new object"):
         relay.forwarded(edited)
     for old, tax in (last, 4), (None, 0):
         relay.event.carry(old, renamed)
         assert relay.forwarded(edited)["items"][-1] == {"sku": "another", "count": 1, "tax": tax}
+
+
+def test_replace_refuses_a_field_that_the_class_lacks(relay):
+    with pytest.raises(TypeError, match="cuont"):
+        relay.event.replace(relay.value.items[0], cuont=2)
 
 
 def test_a_member_that_was_the_default_keeps_its_symbol_unless_changed(relay):
@@ -188,10 +194,11 @@ def test_another_branch_takes_nothing_from_the_one_that_it_replaces():
         card, cash = (dataclasses.make_dataclass(name, hints) for name in ("Card", "Cash"))
         return dataclasses.make_dataclass("Paid", [("by", card | cash)]), card, cash
 
-    (new, new_card, _), (old, card, cash) = classes(fee=0), classes()
+    (new, new_card, _), (old, _, cash) = classes(fee=0), classes()
     for reader in old, new:
         relay = Relay(new, new(new_card("one", 7)), Avro.from_type(reader), into=old)
-        for by, fee in (card("two"), 7), (cash(relay.value.by.id), 0):
+        edited = relay.event.replace(relay.value.by, id="two")
+        for by, fee in (edited, 7), (cash(relay.value.by.id), 0):
             out = relay.forwarded(old(by))["by"]
             assert (out.branch, out["fee"]) == (type(by).__name__, fee)
 
@@ -241,12 +248,11 @@ class Editor:
         kept = [item for name, item in changes.items() if getattr(seen, name) is item]
         if len(kept) == len(changes):
             return seen
-        copied = replace(seen, **changes)
-        if any(isinstance(item, str | bytes) and len(item) > 1 for item in kept):
-            self.made["copy"] += 1
-            return copied
+        if self.random.random() < 0.5:
+            self.made["replace"] += 1
+            return self.event.replace(seen, **changes)
         self.made["carry"] += 1
-        return self.event.carry(seen, copied)
+        return self.event.carry(seen, replace(seen, **changes))
 
     def array(self, written, read, whole, seen):
         kind = written["items"]

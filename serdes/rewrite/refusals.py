@@ -1,0 +1,24 @@
+"""What `forward` says where it would have to guess."""
+
+from wiretag.serdes.errors import EncodeError
+
+
+class UnrecognisedPart(EncodeError):
+    """Only the handler knows which part of the old message this is."""
+
+
+def possibly_rebuilt(removed: str) -> UnrecognisedPart:
+    return UnrecognisedPart(
+        f"this is a new object, and the old {removed} is gone. If this is that part, rebuilt, it "
+        "would lose data that this reader cannot see. Make a changed copy with "
+        "event.replace(old, **changes), or call event.carry(old, new). If it is another part, call "
+        "event.carry(None, new)"
+    )
+
+
+def indistinguishable_scalars() -> UnrecognisedPart:
+    return UnrecognisedPart(
+        "some of its values look alike to this reader but were written differently, such as enum "
+        "symbols that it lacks, and the edit does not show which is which. Update the reader's "
+        "schema, or call event.carry(None, collection) to write them as this reader sees them"
+    )
