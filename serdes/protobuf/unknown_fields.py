@@ -4,7 +4,7 @@ The runtime keeps unknown fields with a message and its copies, so they are thei
 has none is recognised if it is the object that was read, or equals exactly one removed message.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -123,19 +123,26 @@ def _removed(olds: list[_Part], parts: list[_Part]) -> list[_Part]:
 
 
 def _recognise(unmarked: list[_Part], removed: list[_Part]) -> None:
-    by_value = defaultdict[object, list[_Part]](list)
+    by_value = defaultdict[object, deque[_Part]](deque)
     for old in removed:
         by_value[old.known].append(old)
-    claimed: set[_Part] = set()
+    ambiguous = {known for known, olds in by_value.items() if len({o.unknown for o in olds}) > 1}
+    by_place = {(old.parent, old.name, old.key): old for old in removed}
+    unchanged: dict[tuple[_Part, str], bool] = {}
     for part in unmarked:
-        equal = by_value.get(part.known, [])
-        if len({each.unknown for each in equal}) > 1:
-            equal = [each for each in equal if _stayed(part, each)]
-        if equal:
-            part.original = next((each for each in equal if each not in claimed), equal[0])
-            claimed.add(part.original)
-    lossy = {old.message.DESCRIPTOR for old in removed if old.unknown}
+        if part.known in ambiguous and part.parent is not None:
+            # Look-alikes are told apart by their positions, within a whole that did not change.
+            there = by_place.get((part.parent.original, part.name, part.key))
+            if there is not None and (part.parent, part.name) not in unchanged:
+                unchanged[part.parent, part.name] = _whole(part) == _whole(there)
+            part.original = there if there and unchanged[part.parent, part.name] else None
+        elif equal := by_value.get(part.known):
+            part.original = equal[0]
+            equal.rotate(-1)
+    claimed = {part.original for part in unmarked}
     dropped = [old for old in removed if old not in claimed]
+    lossy = {old.message.DESCRIPTOR for old in removed if old.unknown}
+    lossy &= {old.message.DESCRIPTOR for old in dropped}
     dropped.sort(key=lambda old: not old.unknown)
     for part in unmarked:
         if part.original is None and part.message.DESCRIPTOR in lossy:
@@ -144,15 +151,9 @@ def _recognise(unmarked: list[_Part], removed: list[_Part]) -> None:
                     raise possibly_rebuilt(old.path).in_field(part.path)
 
 
-def _stayed(part: _Part, old: _Part) -> bool:
-    """Look-alikes are told apart by their positions, within a whole that did not change."""
-    if part.parent is None or old.parent is None or part.parent.original is not old.parent:
-        return False
-    if (part.name, part.key) != (old.name, old.key):
-        return False
-    if part.siblings:
-        return [each.known for each in part.siblings] == [each.known for each in old.siblings]
-    return part.parent.known == old.parent.known
+def _whole(part: _Part) -> object:
+    """What is known of its list, or else of its parent."""
+    return [each.known for each in part.siblings] or (part.parent and part.parent.known)
 
 
 def _parts(root: Generated) -> list[_Part]:

@@ -7,7 +7,7 @@ could be a removed one, rebuilt, whose unseen data would be lost.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -31,6 +31,21 @@ class Original(NamedTuple):
     was: Any
     hidden: Any
     path: str
+
+
+class _LookAlikes:
+    """Removed parts of one type that this reader sees as equal."""
+
+    def __init__(self, first: Original) -> None:
+        self.first = first
+        self.count = 1
+        self.unclaimed = deque([first])
+        self.hide_the_same = True
+
+    def add(self, other: Original) -> None:
+        self.count += 1
+        self.unclaimed.append(other)
+        self.hide_the_same &= other.hidden == self.first.hidden
 
 
 class Trail:
@@ -94,6 +109,10 @@ class Trail:
         """False for two parts of different types, where one pairing serves several."""
         return True
 
+    def type_of(self, was: Any) -> object:
+        """All that `could_be` asks of an old part."""
+        return None
+
     def _identify(
         self, pairing: Pairing, value: Any, was: Any, hidden: Any, *, by_place: bool
     ) -> tuple[Any, Any]:
@@ -124,15 +143,15 @@ class Trail:
         if place.was is not self._root.was and self._hides(place):
             # It may be a copy of another list, whose symbols only look like this one's.
             equal = self._removed_and_equal(place.pairing, value)
-            if len(equal) == 1:
-                return equal[0]
+            if [each.count for each in equal] == [1]:
+                return equal[0].first
         return place
 
     def _equal_to(self, pairing: Pairing, value: Any) -> Original | None:
         equal = self._removed_and_equal(pairing, value)
-        if len(equal) == 1:
-            self._link_equal(value, equal[0].was)
-            return equal[0]
+        if [each.count for each in equal] == [1]:
+            self._link_equal(value, equal[0].first.was)
+            return equal[0].first
         # Look-alikes are told apart by their positions, within a whole that did not change.
         while equal and self._known_by_place:
             whole, was = self._known_by_place.pop()
@@ -140,19 +159,22 @@ class Trail:
                 self._link_equal(whole, was)
         if id(value) in self.equal:
             return self._originals.get((pairing, id(self.source(value))))
-        if any(each.hidden != equal[0].hidden for each in equal):
+        if not all(e.hide_the_same and e.first.hidden == equal[0].first.hidden for e in equal):
             return None
-        unclaimed = (each for each in equal if (pairing, id(each.was)) not in self._kept)
-        return next(unclaimed, equal[0] if equal else None)
+        for alike in equal:
+            while alike.unclaimed:
+                if self._is_dropped(old := alike.unclaimed.popleft()):
+                    return old
+        return equal[0].first if equal else None
 
-    def _removed_and_equal(self, pairing: Pairing, value: Any) -> list[Original]:
+    def _removed_and_equal(self, pairing: Pairing, value: Any) -> list[_LookAlikes]:
         if pairing not in self._removed:
             return []
         now = self._now(value)
         return [
             each
             for each in self._removed[pairing].get(fingerprint(now), ())
-            if same(now, self._then(each.was)) and self.could_be(value, each.was)
+            if same(now, self._then(each.first.was)) and self.could_be(value, each.first.was)
         ]
 
     def _link_equal(self, value: Any, was: Any) -> None:
@@ -171,9 +193,13 @@ class Trail:
         for key, each in self._originals.items():
             if key not in self._kept or id(each.was) in matched:
                 gone[each.pairing].append(each)
-        lossy = {pairing for pairing, olds in gone.items() if any(map(self._hides, olds))}
+        lossy = {
+            pairing
+            for pairing, olds in gone.items()
+            if any(map(self._hides, olds)) and any(map(self._is_dropped, olds))
+        }
         for pairing, value in self._new:
-            if pairing in lossy and any(self._is_dropped(each) for each in gone[pairing]):
+            if pairing in lossy:
                 olds = [each for each in gone[pairing] if self._may_be_rebuilt(value, each.was)]
                 dropped = list(filter(self._is_dropped, olds))
                 if dropped and any(map(self._hides, olds)):
@@ -243,14 +269,21 @@ class Trail:
         return {(each.pairing, id(each.was)): each for each in places}
 
     @cached_property
-    def _removed(self) -> dict[Pairing, dict[Hashable, list[Original]]]:
+    def _removed(self) -> dict[Pairing, dict[Hashable, list[_LookAlikes]]]:
         """By their values."""
-        removed: dict[Pairing, dict[Hashable, list[Original]]] = {}
-        for each in self._originals.values():
-            if id(each.was) not in self._present and each.was is not self._root.was:
-                by_value = removed.setdefault(each.pairing, {})
-                by_value.setdefault(fingerprint(self._then(each.was)), []).append(each)
+        removed: dict[Pairing, dict[Hashable, list[_LookAlikes]]] = {}
+        for old in self._originals.values():
+            if id(old.was) not in self._present and old.was is not self._root.was:
+                by_value = removed.setdefault(old.pairing, {})
+                self._group(old, by_value.setdefault(fingerprint(self._then(old.was)), []))
         return removed
+
+    def _group(self, old: Original, groups: list[_LookAlikes]) -> None:
+        for group in groups:
+            one, other = old.was, group.first.was
+            if self.type_of(one) is self.type_of(other) and same(*map(self._then, (one, other))):
+                return group.add(old)
+        return groups.append(_LookAlikes(old))
 
 
 def _walk(root: Any, held: Mapping[int, Any] | None = None) -> list[tuple[Any, tuple[Any, ...]]]:

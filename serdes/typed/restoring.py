@@ -127,6 +127,9 @@ class _InstanceTrail(Trail):
         layout, read_as = self._layouts.get(id(value)), self._records.get(id(was))
         return not (layout and read_as and layout.has_rivals) or read_as.cls is layout.record.cls
 
+    def type_of(self, was: Any) -> object:
+        return self._records.get(id(was))
+
 
 def _without_unset(value: dict[str, Any], held: dict[str, Any], layout: Layout) -> dict[str, Any]:
     """A field that the message left unset stays so, while it has the class's default."""
