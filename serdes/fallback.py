@@ -138,7 +138,7 @@ def _left_out(plain: Any, origins: Origins, path: str) -> Iterator[str]:
         for key, item in plain.items():
             if record is None:
                 yield from _left_out(item, origins, f"{path}[]")
-            elif key in record.fields:
+            elif key in record.written:
                 yield from _left_out(item, origins, join_path(path, key))
             else:
                 yield join_path(path, str(key))

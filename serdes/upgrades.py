@@ -9,7 +9,7 @@ from wiretag.serdes.errors import DecodeError, EncodeError, guarded
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.typed.outline import has_field, outline_of, undeclared
-from wiretag.serdes.typed.writing import writers_for
+from wiretag.serdes.typed.writing import encoder_as_held
 
 
 @dataclass(frozen=True)
@@ -94,11 +94,11 @@ def _not_none(value: Any) -> Any:
 
 def _conforming(schema: Schema) -> Callable[[Any], Any]:
     """Checks a value and fills its defaults, so that handlers cannot tell that it was upgraded."""
-    writer_for, decode = writers_for(schema), schema.resolve(schema).reader.decode
+    encode, decode = encoder_as_held(schema), schema.resolve(schema).reader.decode
 
     def conform(value: Any) -> Any:
         try:
-            return decode(writer_for(type(value)).encode(value))
+            return decode(encode(value))
         except EncodeError as error:
             reason = f"its upgrade's result does not fit {schema.described}: {error.reason}"
             raise DecodeError(reason, error.path) from error

@@ -113,7 +113,7 @@ class _Speller:
             outer = self._within, self._field_names
             self._within = name.rpartition(".")[0]
             names = [name, *node.get("aliases", ())]
-            node["fields"] = [self._field(names, each) for each in record.fields.values()]
+            node["fields"] = [self._field(names, each) for each in record.written.values()]
             self._within, self._field_names = outer
         return node
 
@@ -207,10 +207,10 @@ def _defaults(
     for name, record in records.items():
         for field in record.fields:
             with _at(name, field.name):
-                if (default := steady_default(owners[name].fields[field.name].member)) is MISSING:
+                if (default := steady_default(owners[name].written[field.name].member)) is MISSING:
                     continue
                 encoded = writers.writer(field.type).encode(
-                    flatten(default, outlines.of(field.type))
+                    flatten(default, outlines.of(field.type), as_held=True)
                 )
             value = readers.as_written(field.type).decode(encoded)
             branch = read_index(encoded)[0] if isinstance(field.type, model.Union) else 0

@@ -12,6 +12,7 @@ from wiretag.serdes.typed.flattening import Flattening
 from wiretag.serdes.typed.layouts import takes_extras
 from wiretag.serdes.typed.outline import Outline, named_after
 from wiretag.serdes.typed.outlines.avro import Outlines
+from wiretag.serdes.typed.own_serializers import own_serializers
 from wiretag.serdes.typed.shapes import Entries, Items, Option, Record, Scalar, Shape, Symbols
 
 
@@ -50,7 +51,9 @@ class InstanceWriters:
     def _record(self, record: Record, kind: model.Record) -> Writer | None:
         names = {each.name for each in kind.fields}
         required = {each.name for each in kind.fields if each.default is None}
-        if takes_extras(record.cls) or not required <= record.fields.keys() <= names:
+        fits = required <= record.written.keys() and record.fields.keys() <= names
+        omits = any(each.member.can_be_unset for each in record.fields.values())
+        if not fits or omits or takes_extras(record.cls) or own_serializers(record):
             return None
         node = InstanceWriter(record.cls, self._flattening(kind), kind.zero_width_fields)
         self._records[record, kind] = node
@@ -58,7 +61,7 @@ class InstanceWriters:
         return node
 
     def _attribute(self, record: Record, written: model.Field) -> AttributeWriter:
-        field = record.fields.get(written.name)
+        field = record.written.get(written.name)
         writer = self.writer(field.shape if field else (), written.type)
         attribute = field.member.attribute if field else None
         return AttributeWriter(written.name, attribute, writer, written.default)

@@ -56,7 +56,7 @@ class ByFields(Builder):
         if hasattr(value, "branch"):
             able = [each for each in able if named_after(each.cls, [Fields(value.branch)])]
         if not isinstance(self.otherwise, Refusing):
-            able = [each for each in able if value.keys() <= each.fields.keys()]
+            able = [each for each in able if value.keys() <= each.written.keys()]
         best = _nearest(value, [each for each in able if _could_be(value, each)])
         return _built(self.rivals[best] if best else self.otherwise, value, origins)
 
@@ -82,7 +82,7 @@ class Positions(Builder):
 
 def _nearest(value: dict[str, Any], records: list[Record]) -> Record | None:
     def distance(record: Record) -> tuple[int, int]:
-        return len(value.keys() - record.fields.keys()), len(record.fields)
+        return len(value.keys() - record.written.keys()), len(record.fields)
 
     ranked = sorted(records, key=distance)
     if len(ranked) > 1 and distance(ranked[0]) == distance(ranked[1]):

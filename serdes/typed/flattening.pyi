@@ -10,6 +10,8 @@ def flatten(
     outline: Outline,
     origins: Origins | None = None,
     records: list[tuple[dict[str, Any], Layout]] | None = None,
+    *,
+    as_held: bool = False,
 ) -> Any: ...
 
 class Flattening(Writer):

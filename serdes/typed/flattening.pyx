@@ -9,15 +9,19 @@ from wiretag.serdes.limits cimport LIMITS
 
 from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.typed.layouts import layout_of
+from wiretag.serdes.typed.dumped import Dumped
+from wiretag.serdes.typed.layouts import layout_of, refuse_fields_of_a_subclass
 from wiretag.serdes.typed.outline import ANYTHING
 from wiretag.serdes.typed.scalars import plain_scalar
 
 
-def flatten(value, outline, origins=None, list records=None):
-    """With `origins`, each part is linked to what was read. `records` gets (dict, layout)s."""
+def flatten(value, outline, origins=None, list records=None, *, bint as_held=False):
+    """With `origins`, each part is linked to what was read. `records` gets (dict, layout)s.
+
+    `as_held` passes over the classes' own serializers, for a value that does not leave the process.
+    """
     cdef Flattener flattener = Flattener.__new__(Flattener)
-    flattener.origins, flattener.records = origins, records
+    flattener.origins, flattener.records, flattener.as_held = origins, records, as_held
     try:
         return flattener.plain(value, outline, LIMITS.levels)
     except Exception as error:
@@ -45,6 +49,9 @@ cdef class Flattening(Writer):
 cdef class Flattener:
     cdef object origins
     cdef list records
+    cdef bint as_held
+    # Of the slot that is being flattened.
+    cdef frozenset annotated
 
     cdef object plain(self, object value, object outline, int levels_left):
         cls = type(value)
@@ -58,8 +65,19 @@ cdef class Flattener:
             raise EncodeError(f"it is nested over {LIMITS.levels} deep (limits.depth)")
         if isinstance(value, (list, tuple, set, frozenset)) and (outline.item or outline.open):
             flat = self.of_items(value, outline, levels_left - 1)
-        elif cls is not dict and (layout := layout_of(cls, outline)) is not None:
-            flat = self.of_instance(value, layout, levels_left - 1)
+        elif cls is not dict and (layout := layout_of(cls, outline, self.as_held)) is not None:
+            annotated = self.annotated
+            if annotated and cls not in annotated:
+                refuse_fields_of_a_subclass(layout, annotated)
+            if layout.serializers is None:
+                flat = self.of_instance(value, layout, levels_left - 1)
+            else:
+                flat = self.of_dump(value, layout, outline, levels_left - 1)
+            self.annotated = annotated
+            if not isinstance(flat, dict):
+                return flat
+            if self.records is not None:
+                self.records.append((flat, layout))
         elif is_mapping(value):
             flat = self.of_entries(value, outline, levels_left - 1)
         else:
@@ -90,19 +108,24 @@ cdef class Flattener:
     cdef object of_instance(self, object value, object layout, int levels_left):
         cdef dict fields = {}
         for each in layout.slots:
-            name, attribute, inner, omits_none = each
+            name, attribute, inner, omits, self.annotated = each
             try:
                 item = getattr(value, attribute)
-                if item is not None or not omits_none:
+                if item is not omits:
                     fields[name] = self.plain(item, inner, levels_left)
             except Exception as error:
                 raise EncodeError.of(error).in_field(name)
         if layout.has_extras:
+            self.annotated = None
             fields.update(self.of_entries(value.model_extra, ANYTHING, levels_left))
-        flat = fields if layout.branch is None else Branch(layout.branch, fields)
-        if self.records is not None:
-            self.records.append((flat, layout))
-        return flat
+        return fields if layout.branch is None else Branch(layout.branch, fields)
+
+    cdef object of_dump(self, object value, object layout, object outline, int levels_left):
+        def flatten_part(part, inner, annotated=None):
+            self.annotated = annotated
+            return self.plain(part, inner, levels_left)
+
+        return Dumped(flatten_part).of_instance(value, layout, outline)
 
     cdef object of_entries(self, object value, object outline, int levels_left):
         cdef dict entries = {}

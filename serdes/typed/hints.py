@@ -5,7 +5,7 @@ import sys
 import typing
 from collections import abc
 from collections.abc import Iterable, Iterator
-from dataclasses import MISSING
+from dataclasses import MISSING, replace
 from datetime import date, datetime
 from enum import Enum, Flag
 from functools import lru_cache
@@ -15,7 +15,7 @@ from typing import Annotated, Any, Final, Literal, NewType, TypeVar, get_args, g
 from wiretag.serdes.documents import nesting_checked
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.typed import marks
-from wiretag.serdes.typed.members import Member, is_record_class, members
+from wiretag.serdes.typed.members import Member, computed_members, is_record_class, members
 from wiretag.serdes.typed.shapes import (
     ANY,
     NONE,
@@ -117,9 +117,8 @@ class _Hints:
         if any(map(_decodes, extras)):
             return (Unusable("pydantic would decode it again at each read; use the plain type"),)
         own = tuple(_marks_among(extras))
-        of_field = [each for each in own if isinstance(each, marks.Name | marks.Aliases)]
-        of_type = tuple(each for each in own if each not in of_field)
-        self._field_marks += of_field
+        of_type = tuple(each for each in own if not isinstance(each, marks.Name | marks.Aliases))
+        self._field_marks += extras
         shape = self.shape(hint, variables, given + of_type)
         for mark in of_type:
             if not any(marks.suits(mark, each.cls) for each in options_within(shape)):
@@ -145,6 +144,11 @@ class _Hints:
                 field = self._field(cls, member, by_class)
                 if record.fields.setdefault(field.name, field) is not field:
                     raise SchemaError(f"{cls.__name__} has the field {field.name} twice")
+            for member in computed_members(cls):
+                field = self._field(cls, member, by_class)
+                if field.name in record.written:
+                    raise SchemaError(f"{cls.__name__} has the field {field.name} twice")
+                record.computed[field.name] = replace(field, shape=_union([[NONE], field.shape]))
             self._field_marks, self._open_aliases = outer
         return self._records[key]
 
@@ -156,9 +160,9 @@ class _Hints:
             shape: Shape = (Unusable(f"its annotation cannot be resolved: {error}"),)
         else:
             shape = self.shape(hint, by_class.get(owner, {}))
-        found = self._field_marks
-        named = marks.last(marks.Name, found)
-        return Field(named.name if named else member.name, marks.aliases_in(found), shape, member)
+        found = tuple(_marks_among(self._field_marks))
+        name = named.name if (named := marks.last(marks.Name, found)) else member.name
+        return Field(name, marks.aliases_in(found), shape, member, tuple(self._field_marks))
 
 
 def _hint(cls: type, member: Member) -> tuple[type, Any]:

@@ -15,7 +15,7 @@ def lacking_paths(shape: Shape, outline: Outline) -> tuple[str, ...]:
 
 def _lacking(place: Place) -> list[str]:
     return [
-        n for record, fields in _pairs(*place) for n in fields.outlines if n not in record.fields
+        n for record, fields in _pairs(*place) for n in fields.outlines if n not in record.written
     ]
 
 

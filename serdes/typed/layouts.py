@@ -1,19 +1,26 @@
 """Which attributes of a class go to which fields of a schema."""
 
+from collections.abc import Mapping
+from dataclasses import MISSING
 from functools import lru_cache
 from typing import NamedTuple
 
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.typed.hints import record_of
+from wiretag.serdes.typed.members import Member
 from wiretag.serdes.typed.outline import ANYTHING, Fields, Outline, named_after
-from wiretag.serdes.typed.shapes import Record
+from wiretag.serdes.typed.own_serializers import OwnSerializers, own_serializers
+from wiretag.serdes.typed.shapes import Field, Record, options_within
 
 
 class Slot(NamedTuple):
     name: str
     attribute: str
     outline: Outline
-    omits_none: bool
+    omits: object
+    """The value for which the field is left out."""
+    annotated: frozenset[type]
+    """The classes in a pydantic field's annotation. pydantic sends only their fields."""
 
 
 class Layout(NamedTuple):
@@ -25,24 +32,61 @@ class Layout(NamedTuple):
     has_rivals: bool
     """Whether a record of another type can stand in the same place."""
     has_extras: bool
+    outlines: Mapping[str, Outline]
+    """Of all the fields that the schema declares."""
+    serializers: OwnSerializers | None
 
 
 @lru_cache(maxsize=10_000)
-def layout_of(cls: type, outline: Outline) -> Layout | None:
-    """None unless the class has fields."""
+def layout_of(cls: type, outline: Outline, as_held: bool = False) -> Layout | None:
+    """None unless the class has fields. `as_held` passes over the class's own serializers."""
     if (record := record_of(cls)) is None:
         return None
     fields = _fields_for(record, outline)
+    declares_fields = fields.closed or bool(fields.outlines)
     slots = []
-    for name, field in record.fields.items():
-        inner = fields.outlines.get(name, outline.entry or ANYTHING)
-        reads_back = field.member.required or field.member.default is None
-        omits_none = name in fields.optional and not inner.takes_none and reads_back
-        slots.append(Slot(name, field.member.attribute, inner, omits_none))
-    branch = fields.name if outline.labelled and outline.records else None
-    optional = fields.optional if fields.closed or fields.outlines else record.fields
-    has_rivals = outline.open or len(outline.records) > 1
-    return Layout(record, tuple(slots), branch, frozenset(optional), has_rivals, takes_extras(cls))
+    for name, field in record.written.items():
+        if name in record.fields or name in fields.outlines or not declares_fields:
+            inner = fields.outlines.get(name, outline.entry or ANYTHING)
+            omits = _omitted(field.member, name in fields.optional and not inner.takes_none)
+            slots.append(
+                Slot(name, field.member.attribute, inner, omits, _annotated(record, field))
+            )
+    return Layout(
+        record,
+        tuple(slots),
+        branch=fields.name if outline.labelled and outline.records else None,
+        optional=frozenset(fields.optional if declares_fields else record.fields),
+        has_rivals=outline.open or len(outline.records) > 1,
+        has_extras=takes_extras(cls),
+        outlines=fields.outlines,
+        serializers=None if as_held else own_serializers(record),
+    )
+
+
+def refuse_fields_of_a_subclass(layout: Layout, annotated: frozenset[type]) -> None:
+    """An open JSON object would take the password of a `UserInDb` that stands for a `User`."""
+    cls = layout.record.cls
+    base = next((record_of(each) for each in cls.__mro__ if each in annotated), None)
+    for slot in layout.slots:
+        if base and slot.name not in base.written and slot.name not in layout.outlines:
+            raise EncodeError(
+                f"{cls.__name__} has this field, and neither the schema nor the annotation, "
+                f"{base.cls.__name__}, does. Give a {base.cls.__name__}, or declare the field",
+                slot.name,
+            )
+
+
+def _annotated(record: Record, field: Field) -> frozenset[type]:
+    options = options_within(field.shape) if hasattr(record.cls, "__pydantic_fields__") else ()
+    return frozenset(each.cls for each in options if isinstance(each, Record))
+
+
+def _omitted(member: Member, none_is_unset: bool) -> object:
+    """Only a value that the class would get back from a message without the field."""
+    if member.can_be_unset:
+        return member.default
+    return None if none_is_unset and (member.required or member.default is None) else MISSING
 
 
 def takes_extras(cls: type) -> bool:

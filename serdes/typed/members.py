@@ -4,8 +4,9 @@ Each library is known by what it leaves on a class, so none is ever imported.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING
+from types import MappingProxyType
 from typing import Annotated, Any, NamedTuple
 
 from wiretag.serdes.errors import SchemaError
@@ -21,10 +22,17 @@ class Member(NamedTuple):
     factory: Callable[..., Any] | None = None
     hint: Any = MISSING
     """Its type, where the class's annotations are not the last word."""
+    options: Mapping[Any, Any] = MappingProxyType({})
+    """The `metadata` of a dataclass's or an attrs class's field."""
 
     @property
     def required(self) -> bool:
         return self.default is MISSING and self.factory is None
+
+    @property
+    def can_be_unset(self) -> bool:
+        """Whether its default is `msgspec.UNSET`, which is never written."""
+        return type(self.default).__name__ == "UnsetType"
 
 
 def is_record_class(cls: object) -> bool:
@@ -35,6 +43,13 @@ def members(cls: type) -> list[Member]:
     """Those that belong to the event: not private state, nor what pydantic is told to exclude."""
     listed = next(read for sign, read in _LIBRARIES.items() if hasattr(cls, sign))
     return [each for each in listed(cls) if each.keyword or not each.attribute.startswith("_")]
+
+
+def computed_members(cls: Any) -> Iterator[Member]:
+    """pydantic's computed fields. An older message lacks them, so None is their default."""
+    if hasattr(cls, "__pydantic_fields__"):
+        for name, each in cls.__pydantic_decorators__.computed_fields.items():
+            yield Member(name, each.info.alias or name, None, None, hint=each.info.return_type)
 
 
 def _of_pydantic(cls: Any) -> Iterator[Member]:
@@ -79,13 +94,15 @@ def _of_attrs(cls: Any) -> Iterator[Member]:
     for each in cls.__attrs_attrs__:
         hint = each.type if isinstance(each.type, type) else MISSING
         keyword = each.alias if each.init else None
-        yield Member(each.name, each.name.lstrip("_"), keyword, *_default(each.default), hint)
+        name = each.name.lstrip("_")
+        yield Member(each.name, name, keyword, *_default(each.default), hint, each.metadata)
 
 
 def _of_dataclass(cls: Any) -> Iterator[Member]:
     for each in dataclasses.fields(cls):
         factory = None if each.default_factory is MISSING else each.default_factory
-        yield Member(each.name, each.name, each.name if each.init else None, each.default, factory)
+        keyword = each.name if each.init else None
+        yield Member(each.name, each.name, keyword, each.default, factory, options=each.metadata)
 
 
 def _default(given: Any) -> tuple[Any, Callable[..., Any] | None]:

@@ -52,7 +52,7 @@ def _hidden(was: Any, origins: Origins) -> Any:
         return items if any(items) else None
     if held is None:
         return None
-    known = origins.records[id(was)].fields if id(was) in origins.records else held
+    known = origins.records[id(was)].written if id(was) in origins.records else held
     within = {key: part for key in held if key in known and (part := _hidden(held[key], origins))}
     lacking = {name: each for name, each in held.items() if name not in known}
     return _Hidden(lacking, within) if lacking or within else None
@@ -134,11 +134,13 @@ class _InstanceTrail(Trail):
 def _without_unset(value: dict[str, Any], held: dict[str, Any], layout: Layout) -> dict[str, Any]:
     """A field that the message left unset stays so, while it has the class's default."""
     fields = dict(value)
-    for name, _, outline, _ in layout.slots:
+    for name, _, outline, *_ in layout.slots:
         unset = name not in held or (held[name] is None and not outline.takes_none)
         if unset and name in layout.optional and name in fields:
-            member = layout.record.fields[name].member
+            member = layout.record.written[name].member
             default = None if member.required else steady_default(member)
-            if default is not MISSING and same(fields[name], flatten(default, outline)):
+            if default is not MISSING and same(
+                fields[name], flatten(default, outline, as_held=True)
+            ):
                 del fields[name]
     return fields

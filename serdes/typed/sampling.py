@@ -28,4 +28,4 @@ def suited(value: Any, shape: Shape, random: Random) -> Any:
 def _is_a(value: dict[str, Any], record: Record) -> bool:
     if hasattr(value, "branch"):
         return named_after(record.cls, [Fields(value.branch)]) is not None
-    return value.keys() == record.fields.keys()
+    return value.keys() == record.written.keys()

@@ -60,12 +60,20 @@ class Field:
     aliases: tuple[str, ...]
     shape: Shape
     member: Member
+    metadata: tuple[object, ...] = field(default=(), compare=False)
+    """Of every `Annotated` in its type."""
 
 
 @dataclass(eq=False)
 class Record:
     cls: type
     fields: dict[str, Field] = field(default_factory=dict, repr=False)
+    computed: dict[str, Field] = field(default_factory=dict, repr=False)
+    """Written from an instance, and passed over when one is made."""
+
+    @property
+    def written(self) -> dict[str, Field]:
+        return self.fields | self.computed if self.computed else self.fields
 
 
 @dataclass(frozen=True)
@@ -116,6 +124,18 @@ def options_within(shape: Shape) -> Iterator[Option]:
         yield option
         for inner in inner_shapes(option):
             yield from options_within(inner)
+
+
+def records_within(shape: Shape) -> list[Record]:
+    """At any depth, each once."""
+    found = {each: None for each in options_within(shape) if isinstance(each, Record)}
+    records = list(found)
+    for record in records:
+        for option in (o for f in record.written.values() for o in options_within(f.shape)):
+            if isinstance(option, Record) and option not in found:
+                found[option] = None
+                records.append(option)
+    return records
 
 
 def spelled(shape: Shape) -> str:

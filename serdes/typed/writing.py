@@ -5,18 +5,24 @@ from functools import lru_cache
 from typing import Any, get_origin
 
 from wiretag.serdes.codec.nodes import Writer
-from wiretag.serdes.errors import EncodeError
+from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.schema import Schema
-from wiretag.serdes.typed.flattening import Flattening
+from wiretag.serdes.typed.flattening import Flattening, flatten
 from wiretag.serdes.typed.hints import shape_of
 from wiretag.serdes.typed.members import is_record_class
 from wiretag.serdes.typed.outline import named_after, outline_of
-from wiretag.serdes.typed.shapes import Record, unparametrized
+from wiretag.serdes.typed.own_serializers import own_serializers
+from wiretag.serdes.typed.shapes import Record, records_within, unparametrized
 
 
 def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:
     """The node for each class of value. `given` is the class that the schema came from, if any."""
     plain = schema.writer()
+    try:
+        for each in records_within(shape_of(given) if given else ()):
+            own_serializers(each)
+    except EncodeError as refusal:
+        raise SchemaError(refusal.reason) from None
 
     @lru_cache
     def writer_for(cls: type) -> Writer:
@@ -29,6 +35,17 @@ def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:
         return direct or Flattening(plain, outline_of(schema))
 
     return writer_for
+
+
+def encoder_as_held(schema: Schema) -> Callable[[Any], bytes]:
+    """For values that do not leave the process, so that no class's serializer may change them."""
+    plain, outline = schema.writer(), outline_of(schema)
+
+    def encode(value: Any) -> bytes:
+        is_instance = is_record_class(type(value))
+        return plain.encode(flatten(value, outline, as_held=True) if is_instance else value)
+
+    return encode
 
 
 def index_for(schemas: Sequence[Schema], given: Sequence[Any], cls: type) -> int | None:

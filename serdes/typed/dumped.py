@@ -1,0 +1,166 @@
+"""Turns the JSON data that a class's own serializers gave into the plain value of a schema.
+
+A part that they left alone is written from its attribute, so that it keeps its type, its branch of
+a union and, for `forward`, its identity.
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
+from dataclasses import MISSING, dataclass
+from datetime import date, datetime, time
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+from uuid import UUID
+
+from wiretag.serdes.codec.branch import Branch
+from wiretag.serdes.errors import EncodeError
+from wiretag.serdes.json_scalars import scalar_from_json
+from wiretag.serdes.rewrite.equality import fingerprint, same
+from wiretag.serdes.typed.layouts import Layout, layout_of
+from wiretag.serdes.typed.outline import ANYTHING, Outline
+
+_FROM_TEXT = (date, datetime, time, UUID, Decimal)
+
+
+@dataclass
+class Dumped:
+    """In its methods, `held` is what the instance has in the place of `data`, or MISSING."""
+
+    flatten: Callable[..., Any]
+    """Takes a value, its outline and, for a whole field, the classes in its annotation."""
+
+    def of_instance(self, instance: Any, layout: Layout, outline: Outline) -> Any:
+        assert layout.serializers is not None
+        dump, attributes = layout.serializers
+        data = dump(instance)
+        if not isinstance(data, dict) or not (outline.records or outline.entry or outline.open):
+            return self._plain(data, MISSING, outline)
+        return self._record(data, instance, layout, attributes)
+
+    def _record(
+        self, data: dict[str, Any], instance: Any, layout: Layout, dumped: frozenset[str] | None
+    ) -> dict[str, Any]:
+        """`dumped` are the attributes that `data` answers for, or None for all."""
+        fields, others = {}, dict(data)
+        for name, attribute, outline, omits, annotated in layout.slots:
+            held = getattr(instance, attribute)
+            alias = layout.record.written[name].member.name
+            key = alias if alias in others else attribute
+            try:
+                if dumped is not None and attribute not in dumped:
+                    item = held if held is omits else self.flatten(held, outline, annotated)
+                elif key in others:
+                    item = self._plain(others.pop(key), held, outline)
+                elif held is None and outline.takes_none and name not in layout.optional:
+                    item = None
+                else:
+                    continue
+            except EncodeError as error:
+                raise error.in_field(name) from None
+            if item is not omits:
+                fields[name] = item
+        for each in layout.record.computed.values():  # Those that the schema has no field for.
+            others.pop(each.member.name, None)
+        extras = instance.model_extra if layout.has_extras else {}
+        if dumped is not None:
+            fields |= self.flatten(extras, ANYTHING)
+        fields |= self._entries(others, extras, layout.outlines, ANYTHING)
+        return fields if layout.branch is None else Branch(layout.branch, fields)
+
+    def _plain(self, data: Any, held: Any, outline: Outline) -> Any:
+        if data is None:
+            return None
+        is_container = isinstance(data, dict | list)
+        is_as_good = isinstance(held, Enum) or type(held) in outline.scalars
+        if (is_container or is_as_good or not _takes(outline, data)) and _is_json_of(held, data):
+            return self.flatten(held, outline)
+        if isinstance(data, list):
+            return outline.listed_in(self._items(data, held, outline.item or ANYTHING))
+        return self._dict(data, held, outline) if is_container else _scalar(data, outline)
+
+    def _items(self, data: list[Any], held: Any, outline: Outline) -> list[Any]:
+        """They may have been sorted or filtered, so only its value says which item one was."""
+        by_value = defaultdict[Hashable, dict[int, Any]](dict)
+        for each in held if isinstance(held, list | tuple | set | frozenset) else ():
+            by_value[fingerprint(_json_of(each))][id(each)] = each
+        items: list[Any] = []
+        for each in data:
+            equal = by_value[fingerprint(each)].values()
+            was = next(iter(equal)) if len(equal) == 1 else MISSING
+            try:
+                items.append(self._plain(each, was, outline))
+            except EncodeError as error:
+                raise error.in_item(len(items)) from None
+        return items
+
+    def _dict(self, data: dict[str, Any], held: Any, outline: Outline) -> dict[Any, Any]:
+        if (outline.records or outline.open) and (layout := layout_of(held.__class__, outline)):
+            return self._record(data, held, layout, None)
+        held = held if isinstance(held, Mapping) else {}
+        records = [each for each in outline.records if data.keys() <= each.outlines.keys()]
+        if outline.labelled and len(records) + bool(outline.entry) > 1:
+            raise EncodeError("the class's own serializer gave a dict that fits several branches")
+        if outline.entry and not records:
+            entries = self._entries(data, held, {}, outline.entry)
+            return {_key(key, outline.key or ANYTHING): item for key, item in entries.items()}
+        return self._entries(data, held, records[0].outlines if records else {}, ANYTHING)
+
+    def _entries(
+        self, data: dict[str, Any], held: Any, known: Mapping[str, Outline], other: Outline
+    ) -> dict[str, Any]:
+        entries = {}
+        for key, item in data.items():
+            try:
+                entries[key] = self._plain(item, held.get(key, MISSING), known.get(key, other))
+            except EncodeError as error:
+                raise (error.in_field(key) if key in known else error.in_entry()) from None
+        return entries
+
+
+def _scalar(data: Any, outline: Outline) -> Any:
+    """A format would take a bare number for a time in its own unit, or for an enum's number."""
+    if _takes(outline, data):
+        return data
+    if isinstance(data, str):
+        for cls in (each for each in _FROM_TEXT if each in outline.scalars):
+            with suppress(EncodeError):
+                return scalar_from_json(data, cls)
+    elif type(data) in (int, float) and Decimal in outline.scalars:
+        return Decimal(repr(data))
+    raise EncodeError(
+        f"the class's own serializer gave a {type(data).__name__} that the schema cannot hold "
+        "here. Have it return the field's own type, or give the serializer a schema that has this"
+    )
+
+
+def _key(text: str, outline: Outline) -> Any:
+    """JSON has spelled every key as text."""
+    if int in outline.scalars and text.removeprefix("-").isdecimal():
+        return int(text)
+    if bool in outline.scalars and text in ("true", "false"):
+        return text == "true"
+    return _scalar(text, outline)
+
+
+def _takes(outline: Outline, data: Any) -> bool:
+    return (
+        outline.open
+        or type(data) in outline.scalars
+        or (type(data) is str and bool(outline.enums))
+        or (type(data) is int and float in outline.scalars)
+    )
+
+
+def _is_json_of(held: Any, data: Any) -> bool:
+    return same(_json_of(held), data) or same(_json_of(held, by_alias=False), data)
+
+
+def _json_of(held: Any, *, by_alias: bool = True) -> Any:
+    """What pydantic gives for it where no field has a say, or MISSING."""
+    if held is not MISSING:
+        with suppress(ValueError):
+            return sys.modules["pydantic_core"].to_jsonable_python(held, by_alias=by_alias)
+    return MISSING
