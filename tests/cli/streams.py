@@ -7,8 +7,8 @@ from warnings import catch_warnings
 import pika
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from wiretag.cli.brokers.exchanges import Exchanges
-from wiretag.cli.brokers.topics import Topics
+from wiretag.adapters.kafka.tools.broker import KafkaBroker
+from wiretag.adapters.rabbitmq.tools.broker import RabbitMQBroker
 
 
 class Raw(NamedTuple):
@@ -23,7 +23,7 @@ class OnKafka:
         self.address = "--kafka", kafka.bootstrap
         self.options = *self.address, "--registry", registry_url
         self.whole = "--stop-at-end", *self.options
-        self.exporting = self.options
+        self.exporting = self.following = self.options
         self.create = kafka.create_topic
         self._watcher = Consumer(self.config | {"group.id": "unused"})
 
@@ -31,7 +31,7 @@ class OnKafka:
         self._watcher.close()
 
     def as_the_commands_see_it(self):
-        return Topics(self.config)
+        return KafkaBroker(self.config, print)
 
     def length(self, name):
         return self._watcher.get_watermark_offsets(TopicPartition(name, 0), 60)[1]
@@ -60,6 +60,7 @@ class OnRabbitMQ:
         self.address = "--amqp", rabbitmq.url
         self.options = *self.address, "--registry", registry_url
         self.whole = self.exporting = "--peek", 10_000, *self.options
+        self.following = "--bind", *self.options
         with catch_warnings(action="ignore", category=DeprecationWarning):
             connection = pika.BlockingConnection(pika.URLParameters(f"{rabbitmq.url}?heartbeat=0"))
         self.channel = connection.channel()
@@ -67,7 +68,7 @@ class OnRabbitMQ:
         self.close = connection.close
 
     def as_the_commands_see_it(self):
-        return Exchanges(self.address[1])
+        return RabbitMQBroker(self.address[1], print)
 
     def create(self, exchange=None, **arguments):
         name = f"q-{uuid4().hex[:12]}"

@@ -5,19 +5,20 @@ from contextlib import closing
 import aio_pika
 import pytest
 
-from tests.cli.command import refuse, start, succeed
+from tests.cli.command import from_lines, refuse, run, start, succeed
 from tests.cli.streams import OnKafka, Raw
 from tests.integration.streams import eventually
 from wiretag import Deserializer, Registry
 from wiretag.adapters import kafka, rabbitmq
+from wiretag.adapters.tools.redrive import Redrive
 
 UNREADABLE = [Raw(b"{%d" % n, b"key.%d" % n, (("trace", b"\xff"),)) for n in range(3)]
 
 
-def letters(origin, count):
-    facts = {"topic": origin, "partition": "0", "queue": origin, "routing-key": "k"}
+def letters(origin, count, first=0, **more):
+    facts = {"topic": origin, "partition": "0", "queue": origin, "routing-key": "k"} | more
     headers = tuple((f"wiretag-dead-{name}", fact) for name, fact in facts.items())
-    return [Raw(b"%d" % n, b"k", headers) for n in range(count)]
+    return [Raw(b"%d" % n, b"k", headers) for n in range(first, first + count)]
 
 
 def test_kafka_letters_go_back_to_their_partition_once(on_kafka):
@@ -54,21 +55,96 @@ def test_rabbitmq_letters_reach_only_their_own_queue(on_rabbitmq):
             on_rabbitmq.channel.basic_get(refusing)[0].delivery_tag, False
         )
     eventually(lambda: on_rabbitmq.length(dead) == 6)
-    assert "Sent back 6 messages." in succeed("redrive", dead, *on_rabbitmq.address).stderr
+    redrive = "redrive", dead, *on_rabbitmq.address
+    assert (
+        "Sent back 3 messages." in succeed(*redrive, "--error", "rejected", "--since", "1h").stderr
+    )
+    assert "Sent back 3 messages." in succeed(*redrive).stderr
     for name in origin, refusing, bystander:
         assert on_rabbitmq.take(name) == UNREADABLE
     assert on_rabbitmq.take(dead) == []
 
 
-def test_a_letter_with_nowhere_to_go_stays(broker):
-    origin, dead = broker.create(), broker.create()
-    broker.put(dead, [Raw(b"stray", b"k"), *letters(f"{origin}-gone", 1)])
+@pytest.fixture(params=["kafka", "classic", "quorum"])
+def place(request):
+    """A broker, and somewhere for dead letters. The quorum queue drops whatever is returned."""
+    broker = request.getfixturevalue("on_kafka" if request.param == "kafka" else "on_rabbitmq")
+    strict = {"queue_type": "quorum", "delivery_limit": 0} if request.param == "quorum" else {}
+    return broker, broker.create(**strict)
+
+
+def numbers(broker, name):
+    return [int(each.value) for each in broker.take(name)]
+
+
+def test_a_letter_with_nowhere_to_go_stays(place):
+    broker, dead = place
+    origin, other = broker.create(), broker.create()
+    broker.put(dead, [Raw(b"7", b"k"), *letters(origin, 1), Raw(b"8", b"k")])
     redrive = "redrive", dead, *broker.address
-    assert "does not say where it came from" in refuse(*redrive)
-    succeed(*redrive, "--count", 1, "--to", origin)
+    said = refuse(*redrive)
+    assert "Sent back 1 message." in said
+    assert "left 2 messages with no header that says where" in said
+    assert "Sent back 0 messages." in refuse(*redrive)
+    succeed(*redrive, "--to", other)
+    broker.put(dead, letters(f"{origin}-gone", 1, first=9))
+    assert f"{origin}-gone" in refuse(*redrive, "--dry-run")
     assert f"{origin}-gone" in refuse(*redrive)
-    succeed(*redrive, "--to", origin)
-    assert broker.take(origin) == [Raw(b"stray", b"k"), Raw(b"0", b"k")]
+    assert "sent to itself" in refuse(*redrive, "--to", dead)
+    succeed(*redrive, "--to", other)
+    assert (numbers(broker, origin), numbers(broker, other)) == ([0], [7, 8, 9])
+
+
+def test_a_dry_run_lists_them_and_changes_nothing(place):
+    broker, dead = place
+    origin = broker.create()
+    facts = {"error": "Rejected", "reason": "no stock", "attempts": "3"}
+    facts["time"] = "2026-01-31T09:00:00+00:00"
+    broker.put(dead, letters(origin, 3, **facts))
+    redrive = "redrive", dead, *broker.address
+    done = succeed(*redrive, "--dry-run", "--count", 2)
+    assert [
+        line.items() > (facts | {"to": origin}).items() for line in from_lines(done.stdout)
+    ] == [True] * 2
+    assert ("Would send back 2 messages." in done.stderr, broker.length(origin)) == (True, 0)
+    succeed(*redrive)
+    assert broker.take(origin) == [Raw(b"%d" % n, b"k") for n in range(3)]
+
+
+def test_filters_send_each_letter_once_and_leave_the_rest(place):
+    broker, dead = place
+    origin, other = broker.create(), broker.create()
+    described = [
+        {"error": "DecodeError", "time": "2026-01-01T00:00:00+00:00"},
+        {"error": "Rejected", "reason": "out of stock"},
+        {"error": "UnknownSchema", "schema-id": "17"},
+        {"error": "Rejected", "reason": "out of stock"},
+        {"error": "Rejected", "reason": "no card"},
+        {},  # As of a message near the size limit.
+        {"error": "DecodeError", "time": "2026-01-02T00:00:00+00:00"},
+    ]
+    broker.put(dead, [letters(origin, 1, n, **facts)[0] for n, facts in enumerate(described)])
+    broker.put(dead, letters(other, 1, first=7, error="DecodeError"))
+
+    def redrive(*options):
+        return succeed("redrive", dead, *options, *broker.address).stderr
+
+    redrive("--error", "Rejected", "--reason", "stock", "--count", 1)
+    said = redrive("--error", "Rejected")
+    assert "Left 5 messages that did not match.\n1 of those had no error" in said
+    redrive("--since", "2026-01-02T00:00Z", "--until", "2026-01-03T00:00Z")
+    redrive("--schema-id", 17, "--key", "k")
+    redrive("--key", "another")
+    redrive("--from", other)
+    assert "Sent back 2 messages." in redrive()
+    assert (numbers(broker, origin), numbers(broker, other)) == ([1, 3, 4, 6, 2, 0, 5], [7])
+
+
+def test_kafka_refuses_a_filter_that_it_could_not_record(on_kafka):
+    origin, dead = on_kafka.create(), on_kafka.create()
+    on_kafka.put(dead, letters(origin, 1) + letters(origin, 1, reason="x" * 5000))
+    done = run("redrive", dead, "--reason", "x" * 5000, *on_kafka.address)
+    assert (done.returncode, "no room" in done.stderr, on_kafka.length(origin)) == (2, True, 0)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
@@ -94,7 +170,7 @@ def test_letters_that_fail_again_wait_for_the_next_run(broker):
     broker.put(dead, letters(origin, 3))
     with closing(broker.as_the_commands_see_it()) as opened:
         sent = 0
-        for more in opened.redrive(dead, None, None, "again"):
-            broker.put(dead, letters(origin, more))
-            assert (sent := sent + more) <= 3
+        for outcomes in opened.redrive(dead, Redrive(group="again")):
+            broker.put(dead, letters(origin, len(outcomes)))
+            assert (sent := sent + len(outcomes)) <= 3
     assert len(broker.take(origin)) == 3

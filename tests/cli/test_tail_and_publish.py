@@ -1,7 +1,6 @@
 import json
 import signal
-from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 from random import Random
 
@@ -11,9 +10,7 @@ from confluent_kafka.admin import AdminClient
 
 from tests.cli.command import from_lines, record, refuse, run, start, succeed, to_lines
 from tests.cli.streams import Raw
-from tests.integration.streams import eventually
 from wiretag import Avro, Deserializer, JsonSchema, MessagePack, Protobuf, Serializer, Thrift
-from wiretag.cli.brokers import Span, exchanges, queues
 
 PAID, CANCELLED = (
     {"type": "record", "name": name, "fields": [{"name": "n", "type": "long"}]}
@@ -76,7 +73,11 @@ def test_envelopes_carry_every_format_byte_for_byte(broker, registry, tmp_path):
     broker.put(source, messages)
     lines = succeed("tail", source, "--envelope", *broker.whole).stdout
     succeed("publish", target, "--envelope", *broker.options, stdin=lines)
-    assert broker.take(target) == broker.take(source) == messages
+    assert (copies := broker.take(target)) == broker.take(source)
+    # RabbitMQ sorts a message's headers.
+    assert [(*m[:2], dict(m.headers)) for m in copies] == [
+        (*m[:2], dict(m.headers)) for m in messages
+    ]
 
 
 def test_values_mixed_versions_damage_and_the_summary(broker, registry, tmp_path, order):
@@ -184,7 +185,7 @@ def test_kafka_bounds_and_no_traces(on_kafka, registry, order):
 def test_following_until_ctrl_c_or_a_closed_pipe(broker, registry, order):
     name, messages = broker.create(), orders(registry, order, range(3))
     broker.put(name, messages[:1])
-    tail = "tail", name, *broker.options
+    tail = "tail", name, *broker.following
     with start(*tail) as stopped, start(*tail) as piped:
         assert "Following" in stopped.stderr.readline()
         assert "Following" in piped.stderr.readline()
@@ -213,39 +214,77 @@ def test_rabbitmq_headers_and_properties(on_rabbitmq, registry, order):
     assert "no queue is bound" in refuse(*publish, "--key", "nowhere", stdin=json.dumps(line))
 
 
-@pytest.mark.parametrize("limit", [0, 1])
-def test_peeking_never_uses_up_a_delivery_limit(on_rabbitmq, registry, order, limit):
-    name = on_rabbitmq.create(queue_type="quorum", delivery_limit=limit)
-    on_rabbitmq.put(name, sent := [m._replace(key=b"k") for m in orders(registry, order, range(2))])
-    for _ in range(limit + 1):
-        done = succeed("tail", name, "--peek", 2, *on_rabbitmq.options)
-        assert from_lines(done.stdout) == [{"id": 0}, {"id": 1}]
-    assert "delivery limit" in done.stderr
-    assert [each[:2] for each in on_rabbitmq.take(name)] == [each[:2] for each in sent]
+def test_bare_json_is_shown_exactly_and_published_again(broker, registry, order):
+    source, target = broker.create(), broker.create()
+    pretty = '\ufeff{\r\n\t"total": 0.10000000000000000001,\n  "note": "a  é\x9b"\n}\n'.encode()
+    others = [b"7", b'{"n": NaN}', b'{"cut": ', b"[" * 100_000]
+    broker.put(
+        source, [Raw(pretty), *orders(registry, order, [1]), *map(Raw, [b"[1e400]", *others])]
+    )
+    done = run("tail", source, *broker.whole)
+    assert done.stdout.splitlines() == [
+        '{ "total": 0.10000000000000000001, "note": "a  é\\u009b" }',
+        '{"id": 1}',
+        "[1e400]",
+    ]
+    assert (done.returncode, done.stderr.count("cannot read")) == (1, len(others))
+    assert {"bare": 2} in from_lines(run("tail", source, "--summary", *broker.whole).stdout)
+    assert run("tail", source, "--schema", order, *broker.whole).stdout == '{"id": 1}\n'
+
+    line = succeed("tail", source, "--envelope", "--count", 1, *broker.whole).stdout
+    succeed("publish", target, "--envelope", *broker.options, stdin=line)
+    [copy] = broker.take(target)
+    assert json.loads(copy.value, parse_float=Decimal) == json.loads(pretty, parse_float=Decimal)
 
 
-def test_a_drop_that_nothing_foretold_is_reported(on_rabbitmq, monkeypatch, capsys):
-    """As on a broker that does not mark first deliveries."""
-    monkeypatch.setattr(queues, "_COUNTED", "never-set")
-    name = on_rabbitmq.create(queue_type="quorum", delivery_limit=0)
-    on_rabbitmq.put(name, [Raw(b"only")])
-    eventually(lambda: on_rabbitmq.length(name) == 1)
-    with closing(on_rabbitmq.as_the_commands_see_it()) as broker:
-        [[message]] = broker.read(name, Span(frozenset(), peek=1))
-    assert message.value == b"only"
-    assert "the queue had 1 message, and has 0" in capsys.readouterr().err
+def test_last_counts_messages_and_not_offsets(on_kafka, registry, order):
+    name = on_kafka.create(partitions=3)
+    producer = Producer(on_kafka.config | {"transactional.id": name})
+    producer.init_transactions(60)
+
+    def write(partition, numbers):
+        producer.begin_transaction()
+        for message in orders(registry, order, numbers):
+            producer.produce(name, message.value, partition=partition)
+        producer.flush(60)
+
+    for partition, number in (0, 1), (0, 2), (0, 3), (0, 4), (1, 11):
+        write(partition, [number])
+        producer.commit_transaction(60)
+    write(0, [-1] * 30)
+    producer.abort_transaction(60)
+    write(0, [-2] * 5)  # It stays open.
+
+    def last(count):
+        done = succeed("tail", name, "--last", count, *on_kafka.whole)
+        return sorted(each["id"] for each in from_lines(done.stdout))
+
+    assert (last(1), last(3), last(99)) == ([4, 11], [2, 3, 4, 11], [1, 2, 3, 4, 11])
+    with start("tail", name, "--last", 1, "--count", 3, *on_kafka.options) as following:
+        assert "Following" in following.stderr.readline()
+        producer.abort_transaction(60)
+        on_kafka.put(name, orders(registry, order, [21]), partition=2)
+        assert sorted(each["id"] for each in from_lines(following.communicate()[0])) == [4, 11, 21]
 
 
-def test_a_tail_that_falls_behind_says_so_and_stays_short(on_rabbitmq, monkeypatch, capsys):
-    monkeypatch.setattr(exchanges, "_BACKLOG", 10)
-    monkeypatch.setattr(exchanges, "_PREFETCH", 1)
-    name = on_rabbitmq.create()
-    with closing(on_rabbitmq.as_the_commands_see_it()) as broker:
-        batches = broker.read(name, Span(frozenset(), count=11))
-        assert next(batches) == []
-        on_rabbitmq.put(name, [Raw(bytes([n])) for n in range(50)])
-        assert [each.value[0] for batch in batches for each in batch] == [0, *range(40, 50)]
-    assert "behind, and misses some" in capsys.readouterr().err
+def test_since(on_kafka, registry, order):
+    name, now = on_kafka.create(partitions=2), datetime.now(UTC).replace(microsecond=0)
+    producer = Producer(on_kafka.config)
+    for partition, hours in (0, 5), (0, 3), (0, 1), (1, 6):
+        [message], time = orders(registry, order, [hours]), now - timedelta(hours=hours)
+        producer.produce(
+            name, message.value, partition=partition, timestamp=int(time.timestamp()) * 1000
+        )
+    assert producer.flush(60) == 0
+
+    def since(time):
+        done = succeed("tail", name, "--since", time, *on_kafka.whole)
+        return [each["id"] for each in from_lines(done.stdout)]
+
+    elsewhere = (now - timedelta(hours=3)).astimezone(timezone(timedelta(hours=9)))
+    assert (since("2h"), since(elsewhere.isoformat()), since("1m")) == ([1], [3, 1], [])
+    assert "with its zone" in refuse("tail", name, "--since", "2026-01-31T09:00", *on_kafka.whole)
+    assert "only one of" in refuse("tail", name, "--since", "1h", "--last", 1, *on_kafka.whole)
 
 
 def test_the_command_line_chooses_between_two_brokers_in_the_environment(on_rabbitmq):

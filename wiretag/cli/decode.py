@@ -6,8 +6,8 @@ from typing import Annotated, BinaryIO
 
 import typer
 
+from wiretag.adapters.tools.broker import Message
 from wiretag.cli import naming, options, terminal
-from wiretag.cli.brokers import Message
 from wiretag.cli.errors import UsageError
 from wiretag.cli.messages.reading import Reading, explained
 from wiretag.serdes.errors import DecodeError

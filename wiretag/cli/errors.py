@@ -1,7 +1,5 @@
-"""The error that only the command line can meet."""
+"""The commands raise the same error for unusable input as the brokers' tools do."""
 
-from wiretag.serdes.errors import WiretagError
+from wiretag.adapters.tools.errors import UsageError
 
-
-class UsageError(WiretagError):
-    """An argument or an input file cannot be used. Fix it, and run the command again."""
+__all__ = ["UsageError"]

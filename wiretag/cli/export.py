@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 import typer
 
+from wiretag.adapters.tools.broker import Span
 from wiretag.cli import naming, options, terminal
-from wiretag.cli.brokers import Count, Peek, Span
 from wiretag.cli.errors import UsageError
+from wiretag.cli.reading_options import Count, MoveToBack, Peek
 
 EXAMPLE = f"{naming.HELP}\n\nExample: wiretag export orders orders.avro --kafka localhost:9092"
 
@@ -39,6 +40,7 @@ def export(
     include: naming.Include = None,
     count: Count = None,
     peek: Peek = None,
+    move_to_back: MoveToBack = False,
     brokers: options.Brokers,
     registry: options.RegistryAccess,
 ) -> None:
@@ -59,7 +61,7 @@ def export(
     with registry.open() as source, brokers.open() as broker, whole_or_absent(path) as file:
         reader = source.version(subject).schema if subject else reader
         exporter = Exporter(file, codec.replace("zstd", "zstandard"), source, reader, lossy)
-        span = Span(frozenset(), count, stop_at_end=peek is None, peek=peek)
+        span = Span(count=count, stop_at_end=peek is None, peek=peek, move_to_back=move_to_back)
         with closing(broker.read(name, span)) as batches, terminal.working("Exporting") as progress:
             for batch in batches:
                 for message in batch:

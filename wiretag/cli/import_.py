@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wiretag.adapters.tools.broker import Message
 from wiretag.cli import options
-from wiretag.cli.brokers import Message
 from wiretag.cli.errors import UsageError
 from wiretag.cli.messages.shipment import Draft, Sending, Shipment
 from wiretag.serdes.errors import ValueFault

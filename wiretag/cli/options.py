@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from wiretag.cli.brokers import Broker
+from wiretag.adapters.tools.broker import Broker
+from wiretag.cli import terminal
 from wiretag.cli.errors import UsageError
 from wiretag.cli.groups import Group, Suffixed, setting
 from wiretag.registry_client import Registry
@@ -42,7 +43,7 @@ class Brokers(Group):
         return self.kafka is not None or bool(self.kafka_file or self.kafka_settings)
 
     def kafka_config(self) -> dict[str, Any]:
-        from wiretag.cli.brokers.kafka import client_config
+        from wiretag.adapters.kafka.tools.connection import client_config
 
         return client_config(self.kafka, self.kafka_file or (), self.kafka_settings or ())
 
@@ -54,12 +55,12 @@ class Brokers(Group):
         if on_kafka == on_rabbitmq:
             raise UsageError("name one broker, with --kafka HOST:PORT or --amqp URL")
         if self.amqp is not None and on_rabbitmq:
-            from wiretag.cli.brokers.exchanges import Exchanges
+            from wiretag.adapters.rabbitmq.tools.broker import RabbitMQBroker
 
-            return closing(Exchanges(self.amqp))
-        from wiretag.cli.brokers.topics import Topics
+            return closing(RabbitMQBroker(self.amqp, terminal.note))
+        from wiretag.adapters.kafka.tools.broker import KafkaBroker
 
-        return closing(Topics(self.kafka_config()))
+        return closing(KafkaBroker(self.kafka_config(), terminal.note))
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,14 +1,23 @@
 """`wiretag redrive`: dead letters back to where they came from."""
 
+from collections import Counter
 from contextlib import closing
-from typing import Annotated
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import typer
 
+from wiretag.adapters.tools.redrive import Filter, Outcome, Redrive, Verdict
 from wiretag.cli import options, terminal
-from wiretag.cli.brokers import Count
+from wiretag.cli.errors import UsageError
+from wiretag.cli.groups import Group
+from wiretag.cli.messages import plain
+from wiretag.cli.reading_options import parse_time
 
-EXAMPLE = "Example: wiretag redrive orders.dlq --kafka localhost:9092"
+EXAMPLE = (
+    "Example: wiretag redrive orders.dlq --kafka localhost:9092\n\n"
+    "Example: wiretag redrive orders.dlq --error UnknownSchema --since 2h --dry-run"
+)
 
 Source = Annotated[str, typer.Argument(metavar="NAME", help="The dead letters' topic or queue.")]
 To = Annotated[
@@ -17,25 +26,106 @@ To = Annotated[
 GroupName = Annotated[
     str, typer.Option("--group", metavar="NAME", help="Kafka: its offsets record what is done.")
 ]
+Count = Annotated[int | None, typer.Option(metavar="N", min=1, help="Send at most this many.")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Print a JSON line for each that would go, and send none.")
+]
+
+
+def _filter(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Only dead letters that")
+
+
+@dataclass(frozen=True)
+class FilterOptions(Group):
+    origin: Annotated[str | None, _filter("--from", "NAME", "Came from this topic or queue.")] = (
+        None
+    )
+    error: Annotated[
+        str | None, _filter("--error", "NAME", "Have this error, such as Rejected.")
+    ] = None
+    reason: Annotated[
+        str | None, _filter("--reason", "TEXT", "Have this text in their reason.")
+    ] = None
+    schema_id: Annotated[str | None, _filter("--schema-id", "ID", "Have this schema id.")] = None
+    key: Annotated[str | None, _filter("--key", "TEXT", "Have this key or routing key.")] = None
+    since: Annotated[
+        str | None, _filter("--since", "TIME", "Were set aside since then, or 2h ago.")
+    ] = None
+    until: Annotated[str | None, _filter("--until", "TIME", "Were set aside before then.")] = None
+
+    def parsed(self) -> Filter:
+        given = {name: value for name, value in vars(self).items() if name != "typed"}
+        for name in "since", "until":
+            time = parse_time(f"--{name}", given[name])
+            given[name] = time and time.timestamp()
+        return Filter(**given)
 
 
 def redrive(
     name: Source,
     *,
     to: To = None,
-    group: GroupName = "wiretag-redrive",
+    group: GroupName = Redrive.group,
     count: Count = None,
+    dry_run: DryRun = False,
+    only: FilterOptions,
     brokers: options.Brokers,
 ) -> None:
     """Send the dead letters that are there now back to the topic or queue that each came from.
 
     An interrupted run loses none, and the next goes on from there.
     """
-    sent = 0
-    with brokers.open() as broker, closing(broker.redrive(name, to, count, group)) as steps:
+    request = Redrive(filter=only.parsed(), to=to, count=count, group=group, dry_run=dry_run)
+    tally = _Tally()
+    with brokers.open() as broker, closing(broker.redrive(name, request)) as batches:
         try:
-            with terminal.working("Sending back") as progress:
-                for more in steps:
-                    progress(sent := sent + more)
+            with terminal.working("Checking" if dry_run else "Sending back") as progress:
+                for outcomes in batches:
+                    tally.add(outcomes)
+                    if dry_run:
+                        terminal.show_json(_line(each) for each in outcomes if each.destination)
+                    progress(tally.verdicts[Verdict.SEND])
         finally:
-            terminal.note(f"Sent back {terminal.counted(sent)}.")
+            tally.report("Would send" if dry_run else "Sent")
+    if stranded := tally.verdicts[Verdict.NO_ORIGIN]:
+        raise UsageError(
+            f"left {terminal.counted(stranded)} with no header that says where it came from, as "
+            "when a message is too near the size limit to gain any. tail --envelope shows what "
+            "was left, and redrive --to NAME sends it on."
+        )
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.verdicts: Counter[Verdict] = Counter()
+        self._undescribed = 0
+
+    def add(self, outcomes: list[Outcome]) -> None:
+        for letter, verdict, _ in outcomes:
+            self.verdicts[verdict] += 1
+            self._undescribed += verdict is Verdict.FILTERED_OUT and letter.error is None
+
+    def report(self, verb: str) -> None:
+        terminal.note(f"{verb} back {terminal.counted(self.verdicts[Verdict.SEND])}.")
+        if others := self.verdicts[Verdict.FILTERED_OUT]:
+            terminal.note(f"Left {terminal.counted(others)} that did not match.")
+        if self._undescribed:
+            terminal.note(
+                f"{self._undescribed:,} of those had no error, reason or schema id to match, as "
+                "when a message is too near the size limit for those headers."
+            )
+
+
+def _line(outcome: Outcome) -> dict[str, Any]:
+    letter = outcome.letter
+    facts = {
+        "to": outcome.destination,
+        "key": plain.to_json(letter.key),
+        "error": letter.error,
+        "reason": letter.reason,
+        "schema_id": letter.schema_id,
+        "attempts": letter.attempts,
+        "time": letter.time and letter.time.isoformat(),
+    }
+    return letter.position | {name: fact for name, fact in facts.items() if fact is not None}

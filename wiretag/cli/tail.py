@@ -7,11 +7,13 @@ from typing import Annotated, Any
 
 import typer
 
+from wiretag.adapters.tools.broker import Message
 from wiretag.cli import naming, options, terminal
-from wiretag.cli.brokers import Message, Span
 from wiretag.cli.errors import UsageError
-from wiretag.cli.messages.reading import Reading, explained, unreadable
+from wiretag.cli.messages import bare
+from wiretag.cli.messages.reading import Reading, bare_envelope, explained, unreadable
 from wiretag.cli.messages.summary import Summary
+from wiretag.cli.reading_options import SpanOptions
 from wiretag.serdes.errors import DecodeError
 
 EXAMPLE = (
@@ -38,16 +40,17 @@ def tail(
     decode_keys: DecodeKeys = False,
     summary: Summarize = False,
     include: naming.Include = None,
-    span: Span,
+    which: SpanOptions,
     brokers: options.Brokers,
     registry: options.RegistryAccess,
 ) -> None:
-    """Print messages as JSON lines, which publish reads back. It disturbs no consumer.
+    """Print messages as JSON lines, which publish reads back. By default it disturbs nobody.
 
     Exit status: 1 if any message could not be read.
     """
     if decode_keys and not envelope:
         raise UsageError("--decode-keys needs --envelope")
+    span = which.parsed()
     reader = naming.load(schema, include) if schema else None
     with registry.open() as source, brokers.open() as broker:
         source.ping()
@@ -74,8 +77,11 @@ def _count(batches: Iterable[list[Message]], reading: Reading, summary: Summary)
                     try:
                         summary.add(reading.event(message))
                     except DecodeError as error:
-                        summary.add(error)
-                        damaged += 1
+                        if _bare_json(message, reading):
+                            summary.bare += 1
+                        else:
+                            summary.add(error)
+                            damaged += 1
                 progress(total := total + len(batch))
     except KeyboardInterrupt:  # It is how an exchange's summary ends.
         terminal.show_json(summary.rows())
@@ -84,9 +90,15 @@ def _count(batches: Iterable[list[Message]], reading: Reading, summary: Summary)
     return damaged
 
 
+def _bare_json(message: Message, reading: Reading) -> str | None:
+    """With --schema every line has that schema's shape, which bare JSON may not."""
+    return None if reading.schema else bare.text_of(message)
+
+
 class _Printer:
     def __init__(self, reading: Reading, *, envelopes: bool) -> None:
         self._damaged = 0
+        self._has_shown_bare = False
         self._reading = reading
         self._envelopes = envelopes
         self._writers: set[Any] = set()
@@ -102,10 +114,21 @@ class _Printer:
             try:
                 yield self._line(message)
             except DecodeError as error:
+                if text := _bare_json(message, self._reading):
+                    yield self._bare_line(message, text)
+                    continue
                 self._damaged += 1
                 terminal.warn(f"cannot read the {message.place}: {explained(error)}")
                 if self._envelopes:
                     yield unreadable(message, error)
+
+    def _bare_line(self, message: Message, text: str) -> terminal.JsonText:
+        if self._envelopes:
+            return terminal.JsonText(bare_envelope(message, text))
+        if not self._has_shown_bare:
+            self._has_shown_bare = True
+            terminal.note("Messages that are JSON with no schema id are shown as they are.")
+        return terminal.JsonText(text)
 
     def _line(self, message: Message) -> Any:
         event = self._reading.event(message)

@@ -19,6 +19,10 @@ _CREDENTIALS = re.compile(r"(?<=://)(?!USER:PASSWORD@)[^\s/]\S*@")
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
+class JsonText(str):
+    """One line that is JSON already."""
+
+
 class _Console(Console):
     def on_broken_pipe(self) -> None:
         self.discard()
@@ -96,7 +100,7 @@ def working(activity: str) -> Iterator[Callable[[int], None]]:
 
 
 def _json_line(value: Any) -> str:
-    text: str = _as_json(value)
+    text: str = value if isinstance(value, JsonText) else _as_json(value)
     if not text.isprintable():
         text = "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
     return text + "\n"

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import IO
 
-from wiretag.cli.brokers import Message
+from wiretag.adapters.tools.broker import Message
 from wiretag.cli.containers.files import BlockWriter
 from wiretag.cli.containers.records import Records, body_of, is_kept
 from wiretag.cli.errors import UsageError

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from wiretag.cli.brokers import Message
+from wiretag.adapters.tools.broker import Message
 from wiretag.cli.messages.reading import id_header
 from wiretag.serdes import framing
 from wiretag.serdes.avro import Avro

@@ -1,8 +1,9 @@
 """Turns messages into what `decode` and `tail` print."""
 
+import json
 from typing import Any
 
-from wiretag.cli.brokers import Message
+from wiretag.adapters.tools.broker import Message
 from wiretag.cli.messages import plain
 from wiretag.registry_client import Registry
 from wiretag.serdes import framing
@@ -51,6 +52,12 @@ def unreadable(message: Message, error: DecodeError) -> dict[str, Any]:
     """The envelope of a message that has no value to show."""
     body = {"error": explained(error), "raw": scalar_to_json(message.value)}
     return _surroundings(message, ()) | body
+
+
+def bare_envelope(message: Message, text: str) -> str:
+    """The envelope of a message that is JSON with no schema id, around that very text."""
+    head = json.dumps(_surroundings(message, ()) | {"bare": True}, ensure_ascii=False)
+    return f'{head.removesuffix("}")}, "value": {text}}}'
 
 
 def explained(error: DecodeError) -> str:

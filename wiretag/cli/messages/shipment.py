@@ -8,8 +8,8 @@ from typing import IO, Annotated, Any, NamedTuple
 
 import typer
 
+from wiretag.adapters.tools.broker import Broker, Message
 from wiretag.cli import terminal
-from wiretag.cli.brokers import Broker, Message
 from wiretag.cli.errors import UsageError
 from wiretag.cli.groups import Group
 from wiretag.cli.messages.pens import UNREGISTERED, Pen, Pens

@@ -14,6 +14,8 @@ from wiretag.serdes.schema import Schema
 
 class Summary:
     def __init__(self, registry: Registry, topic: str | None) -> None:
+        self.bare = 0
+        """Messages that are JSON with no schema id."""
         self._registry = registry
         self._topic = topic
         self._read: Counter[tuple[int | UUID | None, Schema | None]] = Counter()
@@ -33,6 +35,8 @@ class Summary:
             else:
                 about = {"schema_id": scalar_to_json(schema_id), "type": writer.name}
                 yield {"messages": count} | about | _version(self._registry, self._topic, writer)
+        if self.bare:
+            yield {"bare": self.bare}
         for cause, count in self._unreadable.most_common():
             yield {"unreadable": count, "schema_id": scalar_to_json(cause)}
 

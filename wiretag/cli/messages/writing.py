@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from wiretag.adapters.headers import Pairs
-from wiretag.cli.brokers import Message
+from wiretag.adapters.tools.broker import Message
 from wiretag.cli.errors import UsageError
-from wiretag.cli.messages import plain
+from wiretag.cli.messages import bare, plain
 from wiretag.cli.messages.pens import Pen, Pens
 from wiretag.cli.messages.shipment import Draft, Sending, Shipment
 from wiretag.serdes import framing
 from wiretag.serdes.errors import EncodeError, SchemaError
 
 _MEMBERS = {
-    *("value", "schema_id", "type", "key", "headers", "properties", "topic", "partition"),
+    *("value", "bare", "schema_id", "type", "key", "headers", "properties", "topic", "partition"),
     *("writer_id", "offset", "timestamp", "exchange", "number"),  # These only inform.
 }
 
@@ -66,6 +66,8 @@ def _draft(envelope: dict[str, Any], shipment: Shipment, sending: Sending) -> Dr
 def _written(envelope: dict[str, Any], pens: Pens) -> tuple[bytes | None, Pen | None]:
     """Null is a tombstone, unless an id says that some schema wrote it."""
     data, schema_id = envelope["value"], envelope.get("schema_id")
+    if envelope.get("bare") is True and not pens.is_given:
+        return bare.dumps(data).encode(), None
     if data is None and schema_id is None and envelope.get("writer_id") is None:
         return None, None
     pen = pens.choose(schema_id, envelope.get("type"))

@@ -13,9 +13,6 @@ from wiretag.serdes.event import Event
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.serializer import Serializer
 
-PATIENCE = 15
-"""Seconds to wait for a broker."""
-
 # librdkafka's own broker keeps only the last 5 MiB of a partition.
 _ROUND_BYTES = 1_000_000
 _ROUND_MESSAGES = 2_000

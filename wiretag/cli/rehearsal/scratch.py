@@ -1,29 +1,15 @@
-"""Whatever a rehearsal makes has a name of its own, and is removed afterwards."""
+"""A rehearsal's subjects have names of their own, and are removed afterwards."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from uuid import uuid4
 
+from wiretag.adapters.tools.rehearsal import removing, unique_name
 from wiretag.cli.options import RegistryAccess
-from wiretag.cli.terminal import warn
 from wiretag.registry_client import Code, Refused, Registry
 from wiretag.registry_client.store import Document, Entry
 from wiretag.serdes.errors import RegistryError
 from wiretag.serdes.given import as_schema
 from wiretag.serdes.schema import Schema
-
-
-def unique_name() -> str:
-    return f"wiretag-rehearsal-{uuid4().hex[:16]}"
-
-
-@contextmanager
-def removing(what: str, *failures: type[Exception]) -> Iterator[None]:
-    """A removal that fails is reported, and stops neither the others nor the results."""
-    try:
-        yield
-    except failures as error:
-        warn(f"{what} may be left behind: {error}")
 
 
 class ScratchRegistry(Registry):

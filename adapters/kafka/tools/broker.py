@@ -1,26 +1,32 @@
 """The commands on Kafka. Partitions are assigned by hand, so no group is ever joined."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 from uuid import uuid4
 
-import confluent_kafka as kafka
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 
-from wiretag.adapters.headers import DEAD, Pairs, carried
+from wiretag.adapters.headers import Pairs
 from wiretag.adapters.kafka.producer import SAFE
-from wiretag.cli import terminal
-from wiretag.cli.brokers import PATIENCE, Message, Span, no_origin
-from wiretag.cli.brokers.kafka import Config, connect, interruptible
-from wiretag.cli.brokers.partitions import as_message, bounds_of, fetch, headers_of, partitions_of
-from wiretag.cli.errors import UsageError
+from wiretag.adapters.kafka.tools.connection import Config, connect, interruptible
+from wiretag.adapters.kafka.tools.partitions import (
+    as_message,
+    bounds_of,
+    fetch,
+    last,
+    partitions_of,
+    since,
+)
+from wiretag.adapters.kafka.tools.redrive import send_back
+from wiretag.adapters.tools.broker import TIMEOUT, Message, Span
+from wiretag.adapters.tools.errors import UsageError
+from wiretag.adapters.tools.redrive import Outcome, Redrive
 from wiretag.serdes.errors import BrokerError, EncodeError
 
 _RECORD_OVERHEAD = 36
-_PRODUCER = {"allow.auto.create.topics": False, "message.timeout.ms": 2 * PATIENCE * 1000}
+_PRODUCER = {"allow.auto.create.topics": False, "message.timeout.ms": 2 * TIMEOUT * 1000}
 # The client's defaults would hold several hundred megabytes of a backlog.
 _CONSUMER = {
     "queued.min.messages": 10_000,
@@ -39,27 +45,30 @@ _UNNOTICED = {
 _ROOMY = {"compression.type": "gzip", "message.max.bytes": 1_000_000_000}
 
 
-class Topics:
+class KafkaBroker:
     has_topics = True
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, note: Callable[[str], None]) -> None:
         self._config = config
+        self._note = note
         self._producer_defaults: Config = dict(_PRODUCER)
         self._partitions: dict[str, list[int]] = {}
 
     def read(self, name: str, span: Span) -> Generator[list[Message]]:
-        if span.peek or span.routing_keys:
-            raise UsageError("--peek and --routing-key are for RabbitMQ")
-        if span.from_beginning and span.last:
-            raise UsageError("give --from-beginning or --last, not both")
+        if span.peek or span.move_to_back or span.bind or span.routing_keys:
+            raise UsageError("--peek, --move-to-back, --bind and --routing-key are for RabbitMQ")
+        if sum(map(bool, (span.from_beginning, span.last, span.since))) > 1:
+            raise UsageError("give only one of --from-beginning, --last and --since")
         with _reporting(name), closing(self._consumer(f"wiretag-tail-{uuid4().hex}")) as consumer:
             bounds = bounds_of(consumer, name)
             if span.last:
-                bounds = {n: each[-span.last :] for n, each in bounds.items()}
+                bounds = last(consumer, name, bounds, span.last)
+            elif span.since:
+                bounds = since(consumer, name, bounds, span.since)
             elif not (span.from_beginning or span.stop_at_end):
                 bounds = {n: each[len(each) :] for n, each in bounds.items()}
             if not span.stop_at_end:
-                terminal.note(f"Following topic {name}.")
+                self._note(f"Following topic {name}.")
             for batch in fetch(consumer, name, bounds, span.count, follow=not span.stop_at_end):
                 yield [as_message(name, each) for each in batch]
 
@@ -97,40 +106,14 @@ class Topics:
             if errors:
                 raise KafkaException(errors[0])
 
-    def redrive(self, name: str, to: str | None, count: int | None, group: str) -> Generator[int]:
-        """The offsets of `group` record how far it has come."""
+    def redrive(self, name: str, request: Redrive) -> Generator[list[Outcome]]:
         self._producer_defaults |= _ROOMY
-        with _reporting(name), closing(self._consumer(group)) as consumer:
-            bounds = bounds_of(consumer, name)
-            for each in consumer.committed([TopicPartition(name, n) for n in bounds], PATIENCE):
-                if each.error:
-                    raise KafkaException(each.error)
-                held = bounds[each.partition]
-                if held.start <= each.offset <= held.stop:
-                    bounds[each.partition] = range(each.offset, held.stop)
-            for batch in fetch(consumer, name, bounds, count, follow=False):
-                for topic, run in groupby(batch, lambda letter: to or _origin(letter, "topic")):
-                    letters = list(run)
-                    if topic is None:
-                        raise no_origin(f"the {as_message(name, letters[0]).place}")
-                    yield self._send_back(consumer, name, topic, letters)
+        with _reporting(name), closing(self._consumer(request.group)) as consumer:
+            yield from send_back(self, consumer, name, request)
 
     def close(self) -> None:
         if "_producer" in vars(self):
             self._producer.purge()  # Or it would linger over what was given up.
-
-    def _send_back(
-        self, consumer: Consumer, name: str, topic: str, letters: list[kafka.Message]
-    ) -> int:
-        if topic == name:
-            raise UsageError(f"topic {name!r} would be sent to itself")
-        self.send(topic, list(map(_revived, letters)))
-        last = {each.partition() or 0: each.offset() or 0 for each in letters}
-        offsets = [TopicPartition(name, n, offset + 1) for n, offset in last.items()]
-        for each in consumer.commit(offsets=offsets, asynchronous=False):
-            if each.error:
-                raise KafkaException(each.error)
-        return len(letters)
 
     @cached_property
     def _largest(self) -> int:
@@ -158,20 +141,6 @@ def _reporting(topic: str) -> Iterator[None]:
         raise UsageError("a name or a Kafka setting is not UTF-8") from error
     except BufferError as error:
         raise BrokerError("the -X queue.buffering.max settings are too low") from error
-
-
-def _origin(letter: kafka.Message, fact: str) -> str | None:
-    value = dict(headers_of(letter) or ()).get(DEAD + fact)
-    return value.decode(errors="replace") if value else None
-
-
-def _revived(letter: kafka.Message) -> Message:
-    partition = _origin(letter, "partition") or ""
-    facts = {
-        "topic": _origin(letter, "topic"),
-        "partition": int(partition) if partition.isdecimal() else None,
-    }
-    return Message(letter.value(), letter.key(), carried(letter), facts)
 
 
 def _as_bytes(header: Any) -> bytes | None:

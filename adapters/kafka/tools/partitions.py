@@ -1,6 +1,8 @@
 """Reads stretches of a Kafka topic's partitions."""
 
+from collections import deque
 from collections.abc import Iterator
+from datetime import datetime
 from math import inf
 from operator import call
 from time import monotonic
@@ -9,13 +11,13 @@ import confluent_kafka as kafka
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from wiretag.adapters.headers import Pairs, pairs
-from wiretag.cli.brokers import PATIENCE, Message
+from wiretag.adapters.tools.broker import TIMEOUT, Message
 
 _BATCH = 500
 
 
 def partitions_of(client: Consumer | Producer, topic: str) -> list[int]:
-    found = client.list_topics(topic, timeout=PATIENCE).topics[topic]
+    found = client.list_topics(topic, timeout=TIMEOUT).topics[topic]
     if found.error:
         raise KafkaException(found.error)
     return sorted(found.partitions)
@@ -24,9 +26,49 @@ def partitions_of(client: Consumer | Producer, topic: str) -> list[int]:
 def bounds_of(consumer: Consumer, topic: str) -> dict[int, range]:
     """The offsets that each partition holds now."""
     return {
-        number: range(*consumer.get_watermark_offsets(TopicPartition(topic, number), PATIENCE))
+        number: range(*consumer.get_watermark_offsets(TopicPartition(topic, number), TIMEOUT))
         for number in partitions_of(consumer, topic)
     }
+
+
+def since(
+    consumer: Consumer, topic: str, bounds: dict[int, range], time: datetime
+) -> dict[int, range]:
+    """Each partition from its first message whose timestamp is not before `time`."""
+    milliseconds = max(round(time.timestamp() * 1000), 0)  # Negative numbers name the two ends.
+    asked = [TopicPartition(topic, number, milliseconds) for number in bounds]
+    found = {}
+    for each in checked(consumer.offsets_for_times(asked, TIMEOUT)):
+        stop = bounds[each.partition].stop
+        found[each.partition] = range(stop if each.offset < 0 else each.offset, stop)
+    return found
+
+
+def last(consumer: Consumer, topic: str, bounds: dict[int, range], count: int) -> dict[int, range]:
+    """Each partition from `count` messages before its end.
+
+    Transactions and compaction leave offsets with no message, so it reads back in doubling steps.
+    """
+    starts = {number: each.stop for number, each in bounds.items()}
+    missing, unread, step = dict.fromkeys(bounds, count), dict(bounds), count
+    while windows := {n: each[-step:] for n, each in unread.items() if each and missing[n]}:
+        offsets = {number: deque[int](maxlen=missing[number]) for number in windows}
+        for batch in fetch(consumer, topic, windows, None, follow=False):
+            for message in batch:
+                offsets[message.partition() or 0].append(message.offset() or 0)
+        for number, found in offsets.items():
+            starts[number] = found[0] if found else starts[number]
+            missing[number] -= len(found)
+            unread[number] = unread[number][:-step]
+        step *= 2
+    return {number: range(starts[number], each.stop) for number, each in bounds.items()}
+
+
+def checked(partitions: list[TopicPartition]) -> list[TopicPartition]:
+    for each in partitions:
+        if each.error:
+            raise KafkaException(each.error)
+    return partitions
 
 
 def fetch(
@@ -34,7 +76,8 @@ def fetch(
 ) -> Iterator[list[kafka.Message]]:
     """Unless it is to `follow` them, each partition ends at its bound."""
     ends = {n: inf if follow else each.stop for n, each in bounds.items() if each or follow}
-    consumer.assign([TopicPartition(topic, n, bounds[n].start) for n in ends])
+    consumer.assign(starts := [TopicPartition(topic, n, bounds[n].start) for n in ends])
+    consumer.resume(starts)  # A pause outlasts the assignment in which it was made.
     left, heard = count or inf, monotonic()
     while ends and left:
         batch = []
@@ -55,7 +98,7 @@ def fetch(
             left -= len(batch)
             yield batch
             heard = monotonic()
-        elif ends and monotonic() - heard > PATIENCE:
+        elif ends and monotonic() - heard > TIMEOUT:
             # Raises if the brokers have gone, which would otherwise look like a quiet topic.
             bounds_of(consumer, topic)
             heard = monotonic()

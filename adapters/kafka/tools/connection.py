@@ -8,7 +8,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
-from wiretag.cli.errors import UsageError
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.serdes.errors import BrokerError
 
 Config = dict[str, Any]

@@ -13,8 +13,8 @@ from pamqp.commands import Basic
 
 from wiretag.adapters.rabbitmq import channels
 from wiretag.adapters.rabbitmq.outbox import Outbox, refusal
-from wiretag.cli.brokers import PATIENCE
-from wiretag.cli.brokers.rabbitmq import address, connect
+from wiretag.adapters.rabbitmq.tools.connection import address, connect
+from wiretag.adapters.tools.broker import TIMEOUT
 from wiretag.serdes.errors import BrokerError, DeliveryError
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class Session:
         try:
             return outcome.result()
         except KeyboardInterrupt:
-            wait([outcome], PATIENCE)
+            wait([outcome], TIMEOUT)
             raise
 
     async def send(
@@ -46,7 +46,7 @@ class Session:
         ticket = self._outbox.ticket()
         try:
             # A broker that is short of memory or disk blocks publishers for as long as it takes.
-            async with asyncio.timeout(2 * PATIENCE):
+            async with asyncio.timeout(2 * TIMEOUT):
                 await self._outbox.send(ticket, exchange, key, body, properties)
         except BaseException as error:
             if channels.is_broker_fault(error):
@@ -61,7 +61,7 @@ class Session:
 
     def close(self) -> None:
         with suppress(BrokerError):
-            self.run(asyncio.wait_for(self._connection.close(), PATIENCE))
+            self.run(asyncio.wait_for(self._connection.close(), TIMEOUT))
 
     async def _open(self, url: str) -> None:
         self._connection = await connect(url)

@@ -7,7 +7,7 @@ import aio_pika
 from aio_pika.abc import AbstractConnection
 from aio_pika.exceptions import CONNECTION_EXCEPTIONS
 
-from wiretag.cli.errors import UsageError
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.serdes.errors import BrokerError
 
 _CONNECT_SECONDS = 5

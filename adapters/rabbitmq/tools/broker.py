@@ -2,30 +2,28 @@
 
 import asyncio
 import struct
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import count as numbers
 from math import inf
-from uuid import uuid4
 
 from aio_pika import DeliveryMode
 from aiormq.abc import DeliveredMessage
 from pamqp.commands import Basic
-from pamqp.common import FieldTable
 
 from wiretag.adapters.headers import pairs
 from wiretag.adapters.rabbitmq.messages import exact
-from wiretag.cli import terminal
-from wiretag.cli.brokers import Message, Span
-from wiretag.cli.brokers.queues import Queue
-from wiretag.cli.brokers.rabbitmq import address
-from wiretag.cli.brokers.session import Session
-from wiretag.cli.errors import UsageError
+from wiretag.adapters.rabbitmq.tools.connection import address
+from wiretag.adapters.rabbitmq.tools.queues import Queue, QueueType, headers_of
+from wiretag.adapters.rabbitmq.tools.redrive import send_back_next
+from wiretag.adapters.rabbitmq.tools.session import Session
+from wiretag.adapters.rabbitmq.tools.tap import PREFETCH, Tap
+from wiretag.adapters.tools.broker import Message, Span
+from wiretag.adapters.tools.errors import UsageError
+from wiretag.adapters.tools.redrive import Outcome, Redrive
 from wiretag.serdes.errors import BrokerError, EncodeError
 
-_PREFETCH = 500
-_BACKLOG = 10_000
 _LONGEST_KEY = 255
 _PROPERTIES = (
     *("app_id", "content_encoding", "content_type", "correlation_id", "expiration"),
@@ -33,18 +31,21 @@ _PROPERTIES = (
 )
 
 
-class Exchanges:
+class RabbitMQBroker:
     has_topics = False
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, note: Callable[[str], None]) -> None:
         address(url)
         self._url = url
+        self._note = note
 
     def read(self, name: str, span: Span) -> Generator[list[Message]]:
-        if span.from_beginning or span.last or span.stop_at_end:
+        if span.from_beginning or span.last or span.since or span.stop_at_end:
             raise UsageError("an exchange keeps no messages; read a queue's with --peek N")
-        if span.peek and span.routing_keys:
-            raise UsageError("--peek reads a queue, and --routing-key is for an exchange")
+        if span.peek and (span.bind or span.routing_keys):
+            raise UsageError("--peek reads a queue; --bind and --routing-key are for an exchange")
+        if span.move_to_back and not span.peek:
+            raise UsageError("--move-to-back needs --peek N")
         numbered = numbers(1)
         for batch in self._peek(name, span) if span.peek else self._listen(name, span):
             yield [_message(each, next(numbered)) for each in batch]
@@ -77,14 +78,25 @@ class Exchanges:
 
         session.run(send_all())
 
-    def redrive(self, name: str, to: str | None, count: int | None, group: str) -> Generator[int]:
-        """One at a time, so that a failure costs only one of them a delivery."""
+    def redrive(self, name: str, request: Redrive) -> Generator[list[Outcome]]:
+        """One at a time, so that a failure finds only one of them in flight."""
         with self._queue(name) as queue:
-            waiting = self._session.run(queue.length())
-            for _ in range(min(waiting, count or waiting)):
-                if not self._session.run(queue.redrive_one(to)):
+            if queue.type is QueueType.STREAM:
+                raise UsageError(
+                    f"queue {name!r} is a stream, which keeps what is read, so every run would "
+                    "send its messages again. Copy them with tail --peek N --envelope, and publish."
+                )
+            left = request.count or inf
+            for number in range(1, self._session.run(queue.length()) + 1):
+                if left:
+                    outcome = self._session.run(send_back_next(queue, number, request))
+                    if outcome is None:
+                        return
+                    left -= outcome.destination is not None
+                    yield [outcome]
+                # The rest follow those that went to the back, so that the queue keeps its order.
+                elif not (queue.moved_to_back and self._session.run(queue.look())):
                     return
-                yield 1
 
     def close(self) -> None:
         if "_session" in vars(self):
@@ -96,7 +108,7 @@ class Exchanges:
 
     @contextmanager
     def _queue(self, name: str) -> Iterator[Queue]:
-        queue = Queue(self._session, name)
+        queue = self._session.run(Queue.open(self._session, name))
         try:
             yield queue
         finally:
@@ -105,63 +117,47 @@ class Exchanges:
 
     def _peek(self, name: str, span: Span) -> Iterator[list[DeliveredMessage]]:
         """They are back before any is shown, so a slow reader keeps none from the consumers."""
+        count = min(filter(None, (span.peek, span.count)))
         with self._queue(name) as queue:
-            taken = self._session.run(queue.peek(min(filter(None, (span.peek, span.count)))))
+            if queue.type is QueueType.QUORUM and not span.move_to_back:
+                raise UsageError(
+                    f"queue {name!r} is a quorum queue, which drops a message that is put back too "
+                    "often. --move-to-back reads it without that risk, but changes its order: each "
+                    "message that is read goes to the back, as a copy."
+                )
+            taken: list[DeliveredMessage] = []
+            if queue.type is QueueType.STREAM:
+                taken = self._session.run(queue.read_stream(count))
+            else:
+                count = min(count, self._session.run(queue.length()))
+                while len(taken) < count and (message := self._session.run(queue.look())):
+                    taken.append(message)
         yield taken
 
     def _listen(self, name: str, span: Span) -> Iterator[list[DeliveredMessage]]:
         if not name:
             raise UsageError("the default exchange cannot be followed; read a queue with --peek N")
-        keys, tap = span.routing_keys or ["#"], _Tap(self._session)
+        keys, tap = span.routing_keys or ["#"], Tap(self._session)
         try:
             self.find(name)
         except BrokerError as error:
             advice = ". If it is a queue, use --peek N." if "NOT_FOUND" in str(error) else ""
             raise BrokerError(f"{error}{advice}") from error
+        if not span.bind:
+            raise UsageError(
+                f"to follow exchange {name!r}, tail must bind a queue to it. A message "
+                "that reaches no other queue then counts as delivered: its publisher is not told, "
+                "and no alternate exchange gets it. Give --bind to accept that, or read a queue "
+                "with --peek N."
+            )
         self._session.run(tap.bind(name, keys))
         advice = "" if span.routing_keys else " A direct exchange needs --routing-key."
-        terminal.note(f"Following exchange {name}, bound with {', '.join(keys)}.{advice}")
+        self._note(f"Following exchange {name}, bound with {', '.join(keys)}.{advice}")
         left = span.count or inf
         while left:
-            batch = self._session.run(tap.take(min(left, _PREFETCH)))
+            batch = self._session.run(tap.take(min(left, PREFETCH)))
             left -= len(batch)
             yield batch
-
-
-class _Tap:
-    """A private queue, which drops its oldest messages before it would burden the broker."""
-
-    def __init__(self, session: Session) -> None:
-        self._channel = session.channel
-        self._name = f"wiretag-tail-{uuid4().hex}"
-        self._arrived: asyncio.Queue[DeliveredMessage] = asyncio.Queue()
-        self._is_behind = False
-
-    async def bind(self, exchange: str, keys: list[str]) -> None:
-        channel = self._channel
-        bound: FieldTable = {"x-max-length": _BACKLOG}
-        await channel.queue_declare(self._name, exclusive=True, auto_delete=True, arguments=bound)
-        for key in keys:
-            await channel.queue_bind(self._name, exchange, key)
-        await channel.basic_qos(prefetch_count=_PREFETCH)
-        await channel.basic_consume(self._name, self._arrived.put)
-
-    async def take(self, most: float) -> list[DeliveredMessage]:
-        batch = []
-        with suppress(TimeoutError):
-            async with asyncio.timeout(0.5):
-                batch.append(await self._arrived.get())
-        while len(batch) < most and not self._arrived.empty():
-            batch.append(self._arrived.get_nowait())
-        # Also while nothing arrives, since it raises if the connection or the queue has gone.
-        queue = await self._channel.queue_declare(self._name, passive=True)
-        waiting = queue.message_count or 0
-        if waiting >= _BACKLOG - _PREFETCH and not self._is_behind:
-            terminal.warn(f"this is {_BACKLOG:,} messages behind, and misses some")
-            self._is_behind = True
-        if batch:
-            await self._channel.basic_ack(batch[-1].delivery_tag or 0, multiple=True)
-        return batch
 
 
 def _message(delivery: DeliveredMessage, number: int) -> Message:
@@ -169,7 +165,10 @@ def _message(delivery: DeliveredMessage, number: int) -> Message:
     given = {name: value for name, value in sent if name in _PROPERTIES and value is not None}
     facts = {"number": number, "exchange": delivery.exchange, "properties": given}
     key = (delivery.routing_key or "").encode()
-    return Message(delivery.body or None, key, pairs(sent.headers), facts)
+    headers = headers_of(delivery)
+    if "x-stream-offset" in headers:
+        facts["offset"] = headers.pop("x-stream-offset")
+    return Message(delivery.body or None, key, pairs(headers), facts)
 
 
 def _properties(message: Message) -> Basic.Properties:

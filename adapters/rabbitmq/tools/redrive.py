@@ -1,0 +1,49 @@
+"""Sends a queue's dead letters back, whether a consumer or the broker itself set them aside."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from aiormq.abc import DeliveredMessage
+
+from wiretag.adapters.headers import pairs
+from wiretag.adapters.rabbitmq.tools.queues import Queue, headers_of
+from wiretag.adapters.tools.errors import UsageError
+from wiretag.adapters.tools.redrive import DeadLetter, Outcome, Redrive, fact
+
+
+async def send_back_next(queue: Queue, number: int, request: Redrive) -> Outcome | None:
+    """None if the queue is empty. A letter that is not sent stays, whatever the reason."""
+    if (message := await queue.take()) is None:
+        return None
+    is_sent = False
+    try:
+        outcome = request.judge(letter := _dead_letter(message, number))
+        if outcome.destination == queue.name:
+            raise UsageError(f"queue {queue.name!r} would be sent to itself")
+        if outcome.destination and request.dry_run:
+            await queue.find(outcome.destination)
+        elif outcome.destination:
+            await queue.send(message, outcome.destination, (letter.key or b"").decode())
+            is_sent = True
+    finally:
+        if not is_sent:
+            await queue.keep(message)
+    return outcome
+
+
+def _dead_letter(message: DeliveredMessage, number: int) -> DeadLetter:
+    headers = pairs(headers_of(message))
+    key = fact(headers, "routing-key")
+    key = (message.routing_key or "") if key is None else key
+    letter = DeadLetter.from_headers(headers, "queue", {"number": number}, key.encode())
+    match headers_of(message).get("x-death"):
+        case [
+            {"queue": str(queue), "routing-keys": [str(key), *_]} as death,
+            *_,
+        ] if not letter.origin:
+            time = death.get("time")
+            time = time if isinstance(time, datetime) else None
+            return replace(
+                letter, origin=queue, key=key.encode(), error=str(death.get("reason")), time=time
+            )
+    return letter

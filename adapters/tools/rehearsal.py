@@ -1,0 +1,48 @@
+"""What a broker is given to rehearse. Whatever it makes for that is removed afterwards."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from wiretag.serdes.deserializer import Deserializer
+from wiretag.serdes.event import Event
+from wiretag.serdes.serializer import Serializer
+
+TIMEOUT = 15
+"""Seconds to wait for a broker."""
+
+Received = dict[str, dict[str, Event]]
+"""What each version's consumer read, by key."""
+
+
+class Version(NamedTuple):
+    serializer: Serializer
+    deserializer: Deserializer
+
+
+class Publication(NamedTuple):
+    version: str
+    key: str
+    value: Any
+
+
+class Scenario(NamedTuple):
+    versions: dict[str, Version]
+    """Each has a producer and a consumer."""
+    rounds: Iterable[list[Publication]]
+    """Every consumer reads one round before the next is published."""
+
+
+def unique_name() -> str:
+    return f"wiretag-rehearsal-{uuid4().hex[:16]}"
+
+
+@contextmanager
+def removing(what: str, *failures: type[Exception]) -> Iterator[None]:
+    """A removal that fails is reported, and stops neither the others nor the results."""
+    try:
+        yield
+    except failures as error:
+        logging.getLogger(__name__).warning("%s may be left behind: %s", what, error)
