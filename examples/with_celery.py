@@ -4,7 +4,7 @@ from shop import AMQP, ORDER, deserialize, serialize
 
 from wiretag.adapters.kombu import register_for_tasks
 
-register_for_tasks(serialize, deserialize)
+register_for_tasks(serialize, deserialize, dead_letter="orders.dlq")
 
 app = Celery("shop", broker=AMQP)
 app.conf.update(

@@ -5,7 +5,8 @@ from shop import AMQP, ORDER, deserialize, serialize
 
 from wiretag.adapters.faststream import Codec
 
-broker = RabbitBroker(AMQP, codec=Codec(serialize, deserialize), logger=None)
+codec = Codec(serialize, deserialize, dead_letter="orders.dlq")
+broker = RabbitBroker(AMQP, codec=codec, logger=None)
 handled = asyncio.Event()
 
 

@@ -1,9 +1,10 @@
 from kombu import Connection
+from kombu.exceptions import DecodeError
 from shop import AMQP, ORDER, deserialize, serialize
 
-from wiretag.adapters.kombu import register
+from wiretag.adapters.kombu import register, set_aside
 
-register(serialize, deserialize)
+register(serialize, deserialize, dead_letter="orders.dlq")
 
 with (
     Connection(AMQP, transport_options={"confirm_publish": True}) as connection,
@@ -11,5 +12,10 @@ with (
 ):
     queue.put(ORDER)
     message = queue.get(timeout=30)
-    print(message.payload)
-    message.ack()
+    try:
+        order = message.payload
+    except DecodeError as error:
+        set_aside(message, error)
+    else:
+        print(order)
+        message.ack()

@@ -5,12 +5,13 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from kombu import serialization
+from kombu import Connection, serialization
 
 from tests.services.faulty import FaultyRegistry
-from wiretag import Deserializer, JsonSchema, Registry, Serializer
-from wiretag.adapters import faststream, kombu
+from wiretag import Avro, Deserializer, JsonSchema, Registry, Serializer
+from wiretag.adapters import faststream, frameworks, kombu
 from wiretag.adapters.outage import Outage
+from wiretag.serdes.errors import RegistryUnavailable, RuleError, UnknownSchema
 
 
 def with_kombu(serialize, deserialize, body):
@@ -40,3 +41,53 @@ def test_a_missing_extra_is_waited_for(decode, monkeypatch):
         monkeypatch.setattr(Outage, "pause", install)
         assert decode(serialize, Deserializer(registry), body) == 7
     assert ["wiretag[json]" in cause for cause in causes] == [True]
+
+
+@pytest.mark.parametrize("decode", [with_kombu, with_faststream])
+def test_a_rule_that_cannot_be_run_is_waited_for(decode, monkeypatch):
+    causes = [RuleError("no key"), RuleError("no key")]
+
+    def fallback(data):
+        if causes:
+            raise causes.pop()
+        return 7
+
+    monkeypatch.setattr(Outage, "pause", lambda *_: 0)
+    registry = Registry("memory://")
+    serialize = Serializer(registry, Avro("int"))
+    assert decode(serialize, Deserializer(registry, fallback=fallback), b"bare") == 7
+    assert causes == []
+
+
+def test_an_id_has_one_grace_period_which_an_outage_renews(monkeypatch):
+    def unknown(schema_id):
+        error = UnknownSchema("unknown")
+        error.schema_id = schema_id
+        return error
+
+    retry, now = frameworks.DecodeRetry(10), 0
+    monkeypatch.setattr(frameworks, "monotonic", lambda: now)
+    assert retry.pause(unknown(1)) > 0
+    now = 11
+    for _ in range(2):
+        with pytest.raises(UnknownSchema):
+            retry.pause(unknown(1))
+    assert retry.pause(unknown(2)) > 0
+    retry.pause(RegistryUnavailable("down"))
+    now = 30
+    assert retry.pause(unknown(2)) > 0
+
+
+def test_a_plain_kombu_consumer_sets_aside_on_any_transport():
+    registry = Registry("memory://")
+    serialize = Serializer(registry, Avro("int"), subject="s")
+    kombu.register(serialize, Deserializer(registry), dead_letter="dead")
+    with Connection("memory://") as connection, connection.SimpleQueue("plain") as queue:
+        kind = {"content_type": Avro.content_type, "content_encoding": "binary"}
+        queue.put(b"\xff", compression="zlib", **kind)
+        with connection.Consumer(queue.queue, on_decode_error=kombu.set_aside):
+            connection.drain_events(timeout=30)
+        with connection.SimpleQueue("dead") as dead:
+            letter = dead.get_nowait()
+    assert (letter.body, letter.errors) == (b"\xff", [])
+    assert letter.headers["wiretag-dead-error"] == "DecodeError"

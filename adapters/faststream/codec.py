@@ -1,0 +1,90 @@
+"""Encodes and decodes for FastStream, which would discard a message whose decoder raises."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from wiretag.adapters import frameworks
+from wiretag.adapters.faststream.dead_letters import DeadLetters, OnKafka, OnRabbitMQ
+from wiretag.adapters.frameworks import DEAD_LETTER, UNKNOWN_ID_GRACE, DecodeRetry
+from wiretag.adapters.headers import reason_for
+from wiretag.adapters.outage import Outage
+from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
+from wiretag.serdes.deserializer import Deserializer
+from wiretag.serdes.errors import DecodeError, DeliveryError
+from wiretag.serdes.serializer import Serializer
+from wiretag.serdes.subjects import MessageContext
+
+logger = logging.getLogger("wiretag.adapters")
+
+
+class Codec:
+    """FastStream tells a codec no destination, so the subject is `topic`'s or else the record's.
+
+    An unreadable message goes to `dead_letter`. On Kafka that needs `kafka`, a producer's settings.
+    """
+
+    def __init__(
+        self,
+        serializer: Serializer | AsyncSerializer,
+        deserializer: Deserializer | AsyncDeserializer,
+        *,
+        topic: str | None = None,
+        dead_letter: str | None = DEAD_LETTER,
+        kafka: Mapping[str, Any] | None = None,
+        unknown_id_grace: float = UNKNOWN_ID_GRACE,
+    ) -> None:
+        self._serialize = AsyncSerializer.of(serializer)
+        self._deserialize = AsyncDeserializer.of(deserializer)
+        self._destination = MessageContext(topic)
+        self._retry = DecodeRetry(unknown_id_grace)
+        self._dead_letter = dead_letter
+        self._dead_letters: DeadLetters = OnRabbitMQ() if kafka is None else OnKafka(kafka)
+        self._blocked = Outage("a place for an unreadable message")
+
+    async def encode(self, msg: Any, serializer: object = None) -> tuple[bytes, str | None]:
+        body = await self._serialize(msg, self._destination)
+        if body is None:
+            return b"", None
+        return body, self._serialize.blocking.schema_for(msg).content_type
+
+    async def decode(self, msg: Any) -> Any:
+        try:
+            return await self._read(msg)
+        except DecodeError as error:
+            if self._dead_letter is not None:
+                await self._keep(msg, error, self._dead_letter)
+            raise
+
+    async def _read(self, msg: Any) -> Any:
+        context = MessageContext(None, "value", msg.headers)
+        while True:
+            try:
+                value = await self._deserialize(msg.body or None, context)
+            except frameworks.FAILURES as error:
+                await asyncio.sleep(self._retry.pause(error))
+            else:
+                self._retry.succeeded()
+                return value
+
+    async def _keep(self, msg: Any, error: DecodeError, name: str) -> None:
+        """Settles the message, so that FastStream's own answer to `error` changes nothing."""
+        letters = self._dead_letters
+        if not letters.serves(msg.raw_message):
+            advice = "On Kafka, give Codec the arguments dead_letter= and kafka=."
+            await asyncio.sleep(self._blocked.pause(f"{reason_for(error)}. {advice}"))
+            await msg.nack()
+            return
+        while True:
+            try:
+                await letters.send(name, msg.raw_message, error)
+                break
+            except DeliveryError as failure:
+                await asyncio.sleep(self._blocked.pause(failure))
+                if not letters.can_hold(msg.raw_message):
+                    await msg.nack()
+                    return
+        self._blocked.end()
+        await msg.ack()
+        logger.warning("Set aside a message in %r: %s", name, reason_for(error))
