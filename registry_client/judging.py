@@ -85,7 +85,8 @@ def _refusal(subject: str, level: Level, breaking: list[Finding], numbers: list[
     return (
         f"the schema is not compatible with {versions} of {subject!r} at level {level}:\n"
         + "".join(f"  {line}\n" for line in lines)
-        + "A deliberate break takes a new subject, or a lower level on this one: "
+        + "`wiretag check --subject` says whether a deploy order gets past this, and how to accept "
+        "it. Otherwise it takes a new subject, or a lower level on this one: "
         f"registry.set_compatibility(level, {subject!r})."
     )
 

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Self
 from uuid import UUID
 
 from wiretag.registry_client import deadline
+from wiretag.registry_client.accepting import DIRECTIONS, level_for
 from wiretag.registry_client.arguments import check_subject
 from wiretag.registry_client.flights import Flights
 from wiretag.registry_client.judging import verdict
 from wiretag.registry_client.known import KnownSchemas
-from wiretag.registry_client.references import Describer, Resolver, resolver_for
+from wiretag.registry_client.references import Describer, Resolver, all_imports, resolver_for
 from wiretag.registry_client.store import (
     Document,
     Entry,
@@ -22,7 +23,8 @@ from wiretag.registry_client.store import (
     VersionNumber,
 )
 from wiretag.serdes.compatibility import Level
-from wiretag.serdes.errors import RegistryError
+from wiretag.serdes.contract import StagedOrder
+from wiretag.serdes.errors import IncompatibleSchema, RegistryError
 from wiretag.serdes.given import as_schema
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.source import Version
@@ -98,6 +100,22 @@ class Registry:
                 lambda: self._store.register(subject, Describer(self._place).document(schema)),
             )
         self._known.added()
+        return schema_id
+
+    def accept(self, subject: str, schema: Schema | type, deploy_order: StagedOrder) -> int:
+        """`register` a version that is safe only in this deploy order, as `check` reported it.
+
+        It must still be compatible in the other direction. The subject keeps its level.
+        """
+        if deploy_order not in DIRECTIONS:
+            raise RegistryError(f"the deploy order is {' or '.join(map(repr, DIRECTIONS))}")
+        schema = as_schema(schema)
+        for name, each in [*all_imports(schema), (subject, schema)]:
+            try:
+                schema_id = self.register(name, each)
+            except IncompatibleSchema:
+                with level_for(deploy_order, self._store, name, self._timeout):
+                    schema_id = self.register(name, each)
         return schema_id
 
     def lookup(self, subject: str, schema: Schema | type) -> Version | None:

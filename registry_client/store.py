@@ -159,6 +159,12 @@ class Store(Protocol):
     def set_level(self, subject: str | None, level: Level) -> None:
         """Set the level of `subject`; for None, the default."""
 
+    def inherits_level(self, subject: str) -> bool:
+        """Whether `subject` follows the default level."""
+
+    def inherit_level(self, subject: str) -> None:
+        """Undo `set_level` for a subject that inherited its level, if the registry can."""
+
     def mode(self, subject: str | None) -> Mode:
         """The mode in force for `subject`; for None, the default."""
 

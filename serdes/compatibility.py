@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, get_args
 
+from wiretag.serdes.contract import Contract
 from wiretag.serdes.errors import SchemaError
-from wiretag.serdes.given import Schemas, as_schema
-from wiretag.serdes.rules import FORMAT_CHANGED, KEY_CHANGED, Example, Mismatch
+from wiretag.serdes.rules import KEY_CHANGED, Example, Mismatch
 from wiretag.serdes.schema import Schema
 
 Level = Literal[
@@ -62,6 +62,8 @@ class Report:
     level: Level
     findings: tuple[Finding, ...]
     """What hurts the readers that the level protects."""
+    _contracts: tuple[Contract, ...] = field(repr=False, compare=False)
+    """Of the history, and then of the new version."""
 
     @property
     def compatible(self) -> bool:
@@ -71,7 +73,8 @@ class Report:
     def tolerated(self) -> tuple[Finding, ...]:
         """What hurts the readers that the level does not protect."""
         others = [each for each in get_args(Readers) if each not in _protected(self.level)]
-        return tuple(_findings(self.new, self.history, self.level, others))
+        *history, new = self._contracts
+        return tuple(_findings(new, history, self.level, others))
 
     @property
     def deploy_order(self) -> DeployOrder:
@@ -81,8 +84,8 @@ class Report:
 
 
 def check(
-    new: Schema | type,
-    old: Schemas,
+    new: Schema | type | Contract,
+    old: Schema | type | Sequence[Schema | type | Contract],
     *,
     level: Level = "FULL_TRANSITIVE",
     key: bool = False,
@@ -90,13 +93,14 @@ def check(
     """Compare `new` with `old`: one schema or a history, oldest first. `key` says it is a key's."""
     if level not in LEVELS:
         raise SchemaError(f"unknown compatibility level {level!r}; use one of {', '.join(LEVELS)}")
-    new = as_schema(new)
-    history = tuple(map(as_schema, old if isinstance(old, Iterable) else [old]))
+    new = Contract.of(new)
+    history = tuple(map(Contract.of, old if isinstance(old, Iterable) else [old]))
     findings = list(_findings(new, history, level, _protected(level)))
-    if key and history and new != history[-1]:
+    if key and history and new.schema != history[-1].schema:
         latest = len(history) - 1
         findings.append(Finding(KEY_CHANGED, "", KEY_DETAIL, hurts="old readers", against=latest))
-    return Report(new, history, level, tuple(findings))
+    schemas = tuple(each.schema for each in history)
+    return Report(new.schema, schemas, level, tuple(findings), (*history, new))
 
 
 def _protected(level: Level) -> tuple[Readers, ...]:
@@ -104,19 +108,14 @@ def _protected(level: Level) -> tuple[Readers, ...]:
 
 
 def _findings(
-    new: Schema, history: Sequence[Schema], level: Level, sides: Sequence[Readers]
+    new: Contract, history: Sequence[Contract], level: Level, sides: Sequence[Readers]
 ) -> Iterator[Finding]:
     places = range(len(history))
     for place in places if level.endswith("TRANSITIVE") else places[-1:]:
         old, between = history[place], history[place + 1 :]
         for hurts in sides:
+            if any(each.accepted == _ORDERS[frozenset([hurts])] for each in between):
+                continue  # That rollout has left none of this version's readers, or its messages.
             reader, writer = (new, old) if hurts == "new readers" else (old, new)
-            for each in _mismatches(reader, writer, between):
+            for each in reader.mismatches(writer, between):
                 yield Finding(**vars(each), hurts=hurts, against=place)
-
-
-def _mismatches(reader: Schema, writer: Schema, between: Sequence[Schema]) -> Iterable[Mismatch]:
-    if type(reader) is type(writer):
-        return reader.mismatches(writer, [each for each in between if type(each) is type(reader)])
-    detail = f"{type(reader).__name__} cannot read {type(writer).__name__}"
-    return [Mismatch(FORMAT_CHANGED, "", detail)]

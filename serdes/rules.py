@@ -59,3 +59,15 @@ MAY_NOT_FIT = Rule("may-not-fit", "Make sure that no such value is written.", br
 KEY_CHANGED = Rule(
     "key-changed", "Keep key schemas as they are, or use a new topic.", breaking=False
 )
+
+# These go by what a class asks for beyond its schema, which no registry sees.
+LITERAL_MISSING = Rule("literal-missing", "Give readers the value before anyone writes it.")
+BOUND_EXCEEDED = Rule("bound-exceeded", "Let readers take such values before anyone writes them.")
+CLASS_REFUSES = Rule("class-refuses", "Let the reader's validators take what the writer's do.")
+PATTERN_CHANGED = Rule("pattern-changed", "Make sure that all text matches.", breaking=False)
+CONSTRAINTS_UNKNOWN = Rule(
+    "constraints-unknown", "Check against the earlier class too, if there was one.", breaking=False
+)
+CLASS_RULES = frozenset(
+    [LITERAL_MISSING, BOUND_EXCEEDED, CLASS_REFUSES, PATTERN_CHANGED, CONSTRAINTS_UNKNOWN]
+)

@@ -4,7 +4,8 @@ import json
 import subprocess
 import sys
 from dataclasses import dataclass, make_dataclass, replace
-from typing import Literal
+from decimal import Decimal
+from typing import Annotated, Literal
 
 import pydantic
 import pytest
@@ -111,8 +112,60 @@ def test_samples_meet_the_bounds_of_many_fields_at_once():
     assert len(samples(pydantic.create_model("Order", **bounded), 5)) == 5
 
 
+def test_samples_meet_patterns_lengths_and_narrow_bounds():
+    class Order(pydantic.BaseModel):
+        sku: str = pydantic.Field(pattern=r"^SKU-\d{4}$")
+        codes: list[pydantic.constr(min_length=20)] = pydantic.Field(min_length=5)
+        year: int = pydantic.Field(ge=10**15, le=10**15 + 99, multiple_of=7)
+
+    orders = samples(Order, 30)
+    assert len({each.sku for each in orders}) > 20
+    assert len({each.year for each in orders}) > 5
+
+
+def order_of(hint, **more):
+    return pydantic.create_model("Order", x=(hint, ...), **more)
+
+
+def test_a_history_remembers_what_a_class_took(recorded):
+    price = pydantic.condecimal(le=Decimal("9.50"))
+    history = recorded(order_of(Literal["in-transit"], price=(price, ...)))
+    assert_compatible(order_of(Literal["in-transit"], price=(price, ...)), history)
+    with pytest.raises(AssertionError) as caught:
+        recorded(order_of(Literal["in-transit", "on-hold"], price=(Decimal, ...)))
+    assert "literal-missing at x hurts old readers, against version 1" in str(caught.value)
+    assert "price: the reader's class takes only values of at most 9.50" in str(caught.value)
+    assert 'written  {"x": "on-hold"' in str(caught.value)
+
+
+def test_an_accepted_break_is_not_held_against_later_versions(recorded, monkeypatch):
+    narrow, wide = (order_of(pydantic.conint(le=most)) for most in (100, 1000))
+    history = recorded(narrow)
+    with monkeypatch.context() as patch:
+        patch.setenv("WIRETAG_RECORD", "producers-first")
+        with pytest.raises(AssertionError, match="run once with WIRETAG_RECORD=consumers-first"):
+            assert_compatible(wide, history)
+        patch.setenv("WIRETAG_RECORD", "consumers-first")
+        assert_compatible(wide, history)
+    assert_compatible(wide, history)
+    recorded(order_of(pydantic.conint(le=1000), note=(str, "")))
+    for other in narrow, order_of(int):
+        with pytest.raises(AssertionError, match="bound-exceeded"):
+            assert_compatible(other, history)
+
+
+def test_a_history_that_has_only_the_schema_asks_for_the_constraints(recorded):
+    bounded = order_of(pydantic.conint(le=100))
+    history = recorded(Avro.from_type(bounded))
+    assert_compatible(order_of(int), history)
+    with pytest.raises(AssertionError, match="compatible, but"):
+        assert_compatible(bounded, history)
+    assert_compatible(bounded, recorded(bounded))
+
+
 def test_a_class_that_refuses_every_sample_names_the_field():
-    model = pydantic.create_model("Order", sku=(str, pydantic.Field(pattern="^SKU")))
+    checked = Annotated[str, pydantic.AfterValidator(lambda sku: sku[sku.index("SKU") :])]
+    model = pydantic.create_model("Order", sku=(checked, ...))
     with pytest.raises(SchemaError, match="refuses random values: sku"):
         samples(model)
 

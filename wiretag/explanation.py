@@ -5,12 +5,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wiretag.serdes.compatibility import Finding, Report
+from wiretag.serdes.contract import StagedOrder
+
+STAGED_ORDERS: dict[str, StagedOrder] = {
+    "consumers-first": "consumers first",
+    "producers-first": "producers first",
+}
+"""By their spelling on a command line."""
 
 _DEPLOY = {
     "any": "any",
     "consumers first": "consumers first, then producers",
     "producers first": "producers first; consumers once the old messages are gone",
-    "none": "none works. Publish under a new subject, or read both sides with upgrades=",
+    "none": "none works. Publish under a new subject, and read both with upgrades=",
 }
 _LONGEST_VALUE = 400
 
@@ -36,6 +43,17 @@ def as_lines(data: dict[str, Any]) -> Iterator[str]:
         yield f"The registry would {'take' if verdict['compatible'] else 'refuse'} it."
         yield from (f"  {line}" for each in verdict["messages"] for line in each.splitlines())
     yield f"Deploy order: {_DEPLOY[data['deploy_order']]}."
+    if command := data.get("accept"):
+        when = (
+            "Once every consumer has it" if data["deploy_order"] == "consumers first" else "First"
+        )
+        yield f"{when}, have the registry accept this one version:"
+        yield f"  {command}"
+
+
+def flag_for(deploy_order: str) -> str | None:
+    """None unless a rollout in that order gets past a break."""
+    return next((flag for flag, order in STAGED_ORDERS.items() if order == deploy_order), None)
 
 
 def _findings(report: Report, findings: Sequence[Finding], labels: Sequence[str]) -> list[Any]:

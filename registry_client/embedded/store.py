@@ -165,6 +165,12 @@ class EmbeddedStore:
         if subject is None:
             self._expected_level = None
 
+    def inherits_level(self, subject: str) -> bool:
+        return "compatibility" not in self.settings(subject, inherited=False)
+
+    def inherit_level(self, subject: str) -> None:
+        self.configure(subject, {"compatibility": None})
+
     def mode(self, subject: str | None) -> Mode:
         return cast(Mode, self.settings(subject, inherited=True)["mode"])
 

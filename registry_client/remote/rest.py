@@ -160,6 +160,19 @@ class RestStore:
         check_choice("compatibility", level)
         self._ask("PUT", _scoped("/config", subject), shapes.level, {"compatibility": level})
 
+    def inherits_level(self, subject: str) -> bool:
+        """False if it has any setting of its own, since they can only be deleted together."""
+        try:
+            self._ask("GET", _scoped("/config", subject), lambda _: None)
+        except Refused as refusal:
+            if refusal.code in (Code.NO_SUBJECT_LEVEL, Code.UNKNOWN_SUBJECT):
+                return True
+            raise
+        return False
+
+    def inherit_level(self, subject: str) -> None:
+        self._if_offered(lambda: self._ask("DELETE", _scoped("/config", subject), lambda _: True))
+
     def mode(self, subject: str | None) -> Mode:
         return self._if_offered(lambda: self._setting("/mode", subject, shapes.mode)) or "READWRITE"
 

@@ -66,6 +66,18 @@ def derive(shape: Shape) -> Any:
     return document
 
 
+def records_by_name(shape: Shape) -> dict[str, Record]:
+    """By their full names in the schema."""
+    speller = _Speller(shape)
+    speller.document()
+    return {name: each for name, each in speller.owners.items() if isinstance(each, Record)}
+
+
+def has_enum_form(option: Symbols) -> bool:
+    symbols = map(shapes.symbol_for, option.values)
+    return _is_text(option) and all(map(shapes.is_symbol, symbols))
+
+
 class _Speller:
     def __init__(self, root: Shape) -> None:
         self.defaults: dict[tuple[str, str], _Default] = {}
@@ -135,7 +147,7 @@ class _Speller:
         if is_enum and option.values == tuple(cast(Any, option.cls)):
             given = (*marks.class_marks(option.cls), *given)
             _, node = self._class(option.cls, "enum", option.cls)
-        elif (is_enum or option.cls is str) and all(map(shapes.is_symbol, symbols)):
+        elif has_enum_form(option):
             node = self._unnamed("enum", option)
         else:
             return self._scalar(Scalar(option.cls, given))

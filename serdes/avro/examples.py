@@ -1,6 +1,6 @@
 """Finds a small event that shows a mismatch, by writing candidates and reading them back."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
@@ -41,8 +41,11 @@ class BookReaders(Readers):
 
 
 class Examples:
-    def __init__(self, writer: Type, reader: Type) -> None:
-        self._roots = writer, reader
+    def __init__(
+        self, writer: Type, reader: Type, valid: Callable[[Any, Random], Any] = lambda e, _: e
+    ) -> None:
+        """`valid` changes an event as far as the writer's class needs."""
+        self._roots, self._valid = (writer, reader), valid
         self._writers = Writers()
         self._ours, self._by_the_book = Readers(Matcher()), BookReaders(Matcher(by_the_book=True))
 
@@ -52,12 +55,13 @@ class Examples:
             for part in self._candidates(here.writer, random):
                 if (local := self._trouble(part, here.writer, here.reader)) is _NONE:
                     continue
-                event = self._around(part, way, random)
+                least = self.around(part, way, random)
+                event = self._valid(least, random)
                 if (whole := self._trouble(event, *self._roots)) is _NONE:
                     continue
                 if not isinstance(whole, DecodeError):
                     return Example(event, read=whole)
-                if isinstance(local, DecodeError):
+                if isinstance(local, DecodeError) and same(event, least):
                     return Example(event, DecodeError(local.reason, path).located)
                 failing = failing or Example(event, whole.located)  # for another reason first
         return failing
@@ -85,7 +89,7 @@ class Examples:
             yield from _AWKWARD.get(kind.kind, [])
         yield from (self._sampler.sample(kind, random, plain=n < _TRIES / 2) for n in range(_TRIES))
 
-    def _around(self, part: Any, way: Way, random: Random) -> Any:
+    def around(self, part: Any, way: Way, random: Random) -> Any:
         """The least event that has `part` at the end of the way."""
         for (outer, _), (inner, step) in reversed(list(pairwise(way))):
             if isinstance(outer, RecordMatch):

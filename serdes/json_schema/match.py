@@ -7,8 +7,9 @@ from random import Random
 from typing import Any, NamedTuple
 
 from wiretag.serdes.json_schema.model import NO_DEFAULT, Case, Key, Node
-from wiretag.serdes.json_schema.patterns import matches, text_for
+from wiretag.serdes.json_schema.patterns import matches
 from wiretag.serdes.json_schema.tags import ByTag, are_tagged_apart
+from wiretag.serdes.pattern_samples import text_for
 
 
 class Match(NamedTuple):
@@ -136,7 +137,7 @@ class Branches:
 @lru_cache(maxsize=1_000)
 def keys_for(pattern: str) -> list[str]:
     random = Random(0)
-    return [key for _ in range(4) if matches(pattern, key := text_for(pattern, random))]
+    return [key for _ in range(4) if matches(pattern, key := text_for(pattern, random, matches))]
 
 
 def _likeness(written: Case, read: Case, kind: str) -> tuple[float, ...]:

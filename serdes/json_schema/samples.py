@@ -12,8 +12,9 @@ from uuid import UUID
 
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.json_schema.model import OF_KIND, Case, Node, exact, kind_of
-from wiretag.serdes.json_schema.patterns import matches, text_for
+from wiretag.serdes.json_schema.patterns import matches
 from wiretag.serdes.json_schema.steps import fresh
+from wiretag.serdes.pattern_samples import text_for
 from wiretag.serdes.samples import sample_primitive
 
 PLAIN_FROM_DEPTH = 5
@@ -107,7 +108,9 @@ class Sampler:
             for _ in range(count):
                 key = self.sample(names)
                 if case.patterns:  # Many say only how a key begins.
-                    begun = text_for(pattern := self._random.choice(case.patterns), self._random)
+                    begun = text_for(
+                        pattern := self._random.choice(case.patterns), self._random, matches
+                    )
                     key = begun + key if matches(pattern, begun + key) else begun
                 keys.append(key)
         return keys
@@ -191,7 +194,7 @@ def _text(case: Case, random: Random) -> str:
     if makers:
         return makers[0](random)
     if patterns := case.said("pattern"):
-        text = text_for(random.choice(patterns), random)
+        text = text_for(random.choice(patterns), random, matches)
     else:
         text = sample_primitive("string", random)
     return text.ljust(least, text[-1:] or "x")[:most]

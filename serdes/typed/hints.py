@@ -15,6 +15,7 @@ from typing import Annotated, Any, Final, Literal, NewType, TypeVar, get_args, g
 from wiretag.serdes.documents import nesting_checked
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.typed import marks
+from wiretag.serdes.typed.constraints import Condition, applies, conditions_in, conditions_of_attrs
 from wiretag.serdes.typed.members import Member, computed_members, is_record_class, members
 from wiretag.serdes.typed.shapes import (
     ANY,
@@ -123,7 +124,7 @@ class _Hints:
         for mark in of_type:
             if not any(marks.suits(mark, each.cls) for each in options_within(shape)):
                 return (Unusable(f"{mark} does not apply to its type"),)
-        return shape
+        return _constrained(shape, list(conditions_in(extras)))
 
     def _alias(self, alias: Any, arguments: Marks, variables: Variables, given: Marks) -> Shape:
         if (alias, arguments) in self._open_aliases:
@@ -160,6 +161,7 @@ class _Hints:
             shape: Shape = (Unusable(f"its annotation cannot be resolved: {error}"),)
         else:
             shape = self.shape(hint, by_class.get(owner, {}))
+            shape = _constrained(shape, list(conditions_of_attrs(member.validator)))
         found = tuple(_marks_among(self._field_marks))
         name = named.name if (named := marks.last(marks.Name, found)) else member.name
         return Field(name, marks.aliases_in(found), shape, member, tuple(self._field_marks))
@@ -203,6 +205,16 @@ def _marks_among(extras: Iterable[Any]) -> Iterator[object]:
             yield marks.Precision(getattr(extra, "max_digits", None) or 38, places)
 
 
+def _constrained(shape: Shape, conditions: list[Condition]) -> Shape:
+    def narrowed(option: Option) -> Option:
+        own = tuple(each for each in conditions if applies(each, option.cls))
+        if own and isinstance(option, Scalar | Items | Entries):
+            return replace(option, constraint=tuple(each + own for each in option.constraint))
+        return option
+
+    return tuple(map(narrowed, shape))
+
+
 def _decodes(extra: Any) -> bool:
     """Whether it marks a pydantic type, such as `Base64Bytes`, that holds other than it takes."""
     kind = type(extra)
@@ -217,7 +229,11 @@ def _union(shapes: Iterable[Iterable[Option]]) -> Shape:
     """With no repeats, and with the literals of one class together."""
     options: dict[object, Option] = {}
     for option in (each for shape in shapes for each in shape):
-        if not isinstance(option, Symbols):
+        if isinstance(option, Scalar | Items | Entries):
+            twin = options.get(option)
+            earlier = twin.constraint if isinstance(twin, type(option)) else ()
+            options[option] = replace(option, constraint=earlier + option.constraint)
+        elif not isinstance(option, Symbols):
             options[option] = option
         elif isinstance(known := options.setdefault(option.cls, option), Symbols):
             values = tuple(dict.fromkeys(known.values + option.values))

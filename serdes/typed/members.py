@@ -24,6 +24,8 @@ class Member(NamedTuple):
     """Its type, where the class's annotations are not the last word."""
     options: Mapping[Any, Any] = MappingProxyType({})
     """The `metadata` of a dataclass's or an attrs class's field."""
+    validator: object = None
+    """Of an attrs class's field."""
 
     @property
     def required(self) -> bool:
@@ -95,7 +97,10 @@ def _of_attrs(cls: Any) -> Iterator[Member]:
         hint = each.type if isinstance(each.type, type) else MISSING
         keyword = each.alias if each.init else None
         name = each.name.lstrip("_")
-        yield Member(each.name, name, keyword, *_default(each.default), hint, each.metadata)
+        default, factory = _default(each.default)
+        yield Member(
+            each.name, name, keyword, default, factory, hint, each.metadata, each.validator
+        )
 
 
 def _of_dataclass(cls: Any) -> Iterator[Member]:

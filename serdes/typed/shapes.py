@@ -10,6 +10,7 @@ from types import NoneType
 from typing import Any
 
 from wiretag.serdes.typed import marks
+from wiretag.serdes.typed.constraints import UNCONSTRAINED, Constraint
 from wiretag.serdes.typed.members import Member
 
 is_symbol = re.compile(r"[A-Za-z_][A-Za-z0-9_]*").fullmatch
@@ -21,6 +22,7 @@ class Scalar:
 
     cls: type
     marks: tuple[object, ...] = ()
+    constraint: Constraint = field(default=UNCONSTRAINED, compare=False)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Items:
     cls: type
     """list, tuple, set or frozenset."""
     item: Shape
+    constraint: Constraint = field(default=UNCONSTRAINED, compare=False)
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Entries:
     key: Shape
     item: Shape
     cls: type = dict
+    constraint: Constraint = field(default=UNCONSTRAINED, compare=False)
 
 
 @dataclass(frozen=True)

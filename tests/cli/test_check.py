@@ -1,9 +1,10 @@
 import json
+import shlex
 
 import pytest
 
-from tests.cli.command import record, run
-from wiretag import Avro, Registry
+from tests.cli.command import record, refuse, run, succeed
+from wiretag import Avro, Registry, Serializer
 
 
 def money(scale):
@@ -56,6 +57,40 @@ def test_a_foreign_registry_passes_what_reads_wrong(versions, foreign_registry):
     done = run("check", versions[2], "--subject", "checked", "--registry", foreign_registry.url)
     assert done.returncode == 1
     assert "Not compatible at level FULL.\nThe registry would take it." in done.stdout
+
+
+@pytest.mark.parametrize(("old", "new", "order"), [(0, 1, "consumers"), (1, 0, "producers")])
+def test_following_its_advice_works(versions, tmp_path, old, new, order):
+    url, subject = f"sqlite:///{tmp_path}/my schemas.db", "-it's"
+    succeed("register", "--registry", url, "--", subject, versions[old])
+    done = run("check", versions[new], f"--subject={subject}", "--registry", url)
+    assert f"Deploy order: {order} first" in done.stdout
+    program, *arguments = shlex.split(done.stdout.splitlines()[-1])
+    assert program == "wiretag"
+    succeed(*arguments)
+    with Registry(url) as registry:
+        Serializer(registry, Avro.load(versions[new]), subject=subject).prepare()
+        assert registry.compatibility(subject) == "FULL_TRANSITIVE"
+    assert run(*arguments[:-1], versions[2]).returncode == 1
+
+
+def test_the_command_has_no_password_and_takes_one_schema(versions, served_registry):
+    succeed("register", "orders", versions[0], "--registry", served_registry.url)
+    url = served_registry.url.replace("://", "://me:hunter2@")
+    done = run("check", versions[1], "--subject", "orders", "--registry", url, "--json")
+    assert f"--registry={served_registry.url} orders" in json.loads(done.stdout)["accept"]
+    assert "one schema" in refuse("register", "orders", *versions, "--accept", "consumers-first")
+
+
+def test_a_break_between_classes_needs_nothing_of_the_registry(tmp_path):
+    (tmp_path / "shop.py").write_text(
+        "import pydantic\n"
+        "Old, New = (pydantic.create_model('A', n=(pydantic.conint(le=n), ...)) for n in (5, 9))\n"
+    )
+    done = run("check", f"{tmp_path}/shop.py:New", f"{tmp_path}/shop.py:Old")
+    assert done.returncode == 1
+    assert "error: bound-exceeded at n hurts old readers" in done.stdout
+    assert done.stdout.endswith("Deploy order: consumers first, then producers.\n")
 
 
 def test_unusable_input(versions, tmp_path):

@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from tests.cli.command import cells, enum, record, rehearse, start
+from tests.cli.command import cells, enum, record, rehearse, run, start
 from wiretag import Avro, Registry
 
 
@@ -61,10 +61,37 @@ def test_generated_events_find_a_break(tmp_path, old, new):
     assert [pair for pair, text in cells(done.stdout).items() if "failed" in text] == [(2, 1)]
 
 
-def test_a_break_that_no_event_meets_is_mentioned(widened):
+def test_a_break_that_no_event_meets_still_fails(widened):
     done = rehearse(*widened, "--events", "-", stdin='{"n":1}')
-    assert done.returncode == 0
-    assert "others could\n  v2 read by v1  n: " in done.stdout
+    assert done.returncode == 1
+    assert "are incompatible\n  v2 read by v1  n: " in done.stdout
+    assert done.stdout.endswith("3 of 4 pairs passed, 1 incompatible.\n")
+
+
+def test_a_number_that_was_reused_two_versions_later_fails(tmp_path):
+    paths = [tmp_path / f"v{n}.proto" for n in range(3)]
+    for path, field in zip(paths, ["int32 debit = 2;", "", "int32 credit = 2;"], strict=True):
+        path.write_text(f'syntax = "proto3"; message A {{ int32 id = 1; {field} }}')
+    assert run("check", paths[2], *paths[:2]).returncode == 1
+    assert rehearse(*paths, "--count", 5).returncode == 1
+
+
+def test_classes_write_and_read_as_themselves(tmp_path):
+    for name, most in ("old", 10**15), ("new", 10**15 + 1):
+        (tmp_path / f"{name}.py").write_text(
+            "import pydantic, typing\n"
+            "class Order(pydantic.BaseModel):\n"
+            "    state: typing.Literal['in-transit', 'paid']\n"
+            f"    n: int = pydantic.Field(le={most})\n"
+        )
+    done = rehearse(f"{tmp_path}/old.py:Order", f"{tmp_path}/new.py:Order", "--count", 20)
+    assert done.returncode == 1
+    assert cells(done.stdout) == {
+        (1, 1): "20 whole",
+        (1, 2): "20 whole",
+        (2, 1): "20 whole 1 failed",
+        (2, 2): "21 whole",
+    }
 
 
 def test_an_enum_default_is_not_called_whole(tmp_path):

@@ -402,3 +402,37 @@ def test_only_a_permanent_deletion_makes_messages_unreadable(registry, url, apic
     assert registry.schema(first) == order(1)
     with pytest.raises(UnknownSchema):
         registry.schema(second)
+
+
+@pytest.mark.parametrize("own_level", [None, "FULL"])
+def test_one_version_is_accepted_and_the_level_stays(registry, apicurio, own_level):
+    def counter(kind):
+        return Avro({"type": "record", "name": "Count", "fields": [{"name": "n", "type": kind}]})
+
+    registry.register("counts", counter("int"))
+    if own_level:
+        registry.set_compatibility(own_level, "counts")
+    with pytest.raises(IncompatibleSchema):
+        registry.accept("counts", counter("long"), "producers first")
+    with pytest.raises(IncompatibleSchema):
+        registry.register("counts", counter("long"))
+    accepted = registry.accept("counts", counter("long"), "consumers first")
+    assert registry.register("counts", counter("long")) == accepted
+    with pytest.raises(IncompatibleSchema):
+        registry.register("counts", counter("double"))
+    assert registry.compatibility("counts") == (own_level or "FULL_TRANSITIVE")
+    if not apicurio:  # It does not say whether a subject's level is its own.
+        registry.set_compatibility("FORWARD")
+        assert registry.compatibility("counts") == (own_level or "FORWARD")
+
+
+def test_a_break_in_an_import_is_accepted_with_it():
+    def bill(kind):
+        money = Avro({"type": "record", "name": "Money", "fields": [{"name": "n", "type": kind}]})
+        fields = [{"name": "total", "type": "Money"}]
+        return Avro({"type": "record", "name": "Bill", "fields": fields}, imports=[money])
+
+    with Registry("memory://") as registry:
+        registry.register("bills", bill("int"))
+        registry.accept("bills", bill("long"), "consumers first")
+        assert [len(registry.history(each)) for each in ("Money", "bills")] == [2, 2]

@@ -1,6 +1,9 @@
 """`wiretag check`: what a new version breaks, for whom, and what to do."""
 
 import json
+import re
+import shlex
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Annotated, Any, cast
 
@@ -11,12 +14,21 @@ from wiretag.cli import naming, options, terminal
 from wiretag.cli.errors import UsageError
 from wiretag.registry_client import Registry
 from wiretag.serdes import compatibility
-from wiretag.serdes.compatibility import Level
-from wiretag.serdes.schema import Schema
+from wiretag.serdes.compatibility import Level, Report
+from wiretag.serdes.contract import Contract
+from wiretag.serdes.rules import CLASS_RULES
 
 EXAMPLE = f"{naming.HELP}\n\nExample: wiretag check order.v3.avsc order.v1.avsc order.v2.avsc"
 
 _STYLES = {"error": "bold red", "warning": "yellow", "Not": "bold red", "Compatible": "green"}
+_REGISTRY_OPTIONS = {
+    "url": "--registry",
+    "context": "--registry-context",
+    "ca_file": "--registry-ca",
+    "cert_file": "--registry-cert",
+    "key_file": "--registry-key",
+}
+_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/].*@")
 
 New = Annotated[str, typer.Argument(metavar="NEW", help="The new version.")]
 Old = Annotated[
@@ -50,34 +62,56 @@ def check(
     """
     if bool(old) == bool(subject):
         raise UsageError("give either the earlier versions' files, or --subject")
-    schema = naming.load(new, include)
+    contract = Contract.of(naming.load_as_given(new, include))
     level = cast(Level, level_name.upper()) if level_name else None
     if subject:
         with registry.open() as source:
-            data = _against_subject(schema, source, subject, level, key)
+            report, data = _against_subject(contract, source, subject, level, key)
     else:
-        history = [naming.load(each, include) for each in old or ()]
-        report = compatibility.check(schema, history, level=level or "FULL_TRANSITIVE", key=key)
+        history = [naming.load_as_given(each, include) for each in old or ()]
+        report = compatibility.check(contract, history, level=level or "FULL_TRANSITIVE", key=key)
         data = explanation.as_data(report, old or ())
+    if (flag := explanation.flag_for(report.deploy_order)) and _is_refused(report, data):
+        settings = [*(f"--include={each}" for each in include or ()), *_typed_options(registry)]
+        data["accept"] = _command(["--accept", flag, *settings], [subject or "SUBJECT", new])
     _print(data, as_json)
     if not (data["compatible"] and data.get("registry", data)["compatible"]):
         raise typer.Exit(1)
 
 
 def _against_subject(
-    schema: Schema, registry: Registry, subject: str, level: Level | None, key: bool
-) -> dict[str, Any]:
+    new: Contract, registry: Registry, subject: str, level: Level | None, key: bool
+) -> tuple[Report, dict[str, Any]]:
     versions = registry.history(subject)
     if not versions:
         terminal.warn(f"subject {subject!r} has no versions yet")
     report = compatibility.check(
-        schema,
-        [each.schema.counterpart(schema) or each.schema for each in versions],
+        new,
+        [each.schema.counterpart(new.schema) or each.schema for each in versions],
         level=level or registry.compatibility(subject),
         key=key or subject.endswith("-key"),
     )
     data = explanation.as_data(report, [f"version {each.number}" for each in versions])
-    return data | {"registry": asdict(registry.verdict(subject, schema))}
+    return report, data | {"registry": asdict(registry.verdict(subject, new.schema))}
+
+
+def _is_refused(report: Report, data: dict[str, Any]) -> bool:
+    """By the registry, or by one at the same level if none was asked."""
+    if "registry" in data:
+        return not data["registry"]["compatible"]
+    return any(each.rule.breaking and each.rule not in CLASS_RULES for each in report.findings)
+
+
+def _typed_options(registry: options.RegistryAccess) -> Iterator[str]:
+    """Those that say where it is. A password or a token must not reach a build's log."""
+    for field, option in _REGISTRY_OPTIONS.items():
+        if field in registry.typed:
+            yield f"{option}={_USER_AND_PASSWORD.sub('', str(getattr(registry, field)))}"
+
+
+def _command(settings: list[str], arguments: list[str]) -> str:
+    separator = ["--"] if any(each.startswith("-") for each in arguments) else []
+    return shlex.join(["wiretag", "register", *settings, *separator, *arguments])
 
 
 def _print(data: dict[str, Any], as_json: bool) -> None:

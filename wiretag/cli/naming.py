@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from os.path import isfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -33,13 +33,18 @@ _SUFFIXES = {each.suffix for each in FORMATS.values()}
 
 
 def load(reference: str, folders: Sequence[Path] | None = None) -> Schema:
+    return as_schema(load_as_given(reference, folders))
+
+
+def load_as_given(reference: str, folders: Sequence[Path] | None = None) -> Schema | type:
+    """A class stays one, with its constraints and validators."""
     if "://" in reference:  # Not quoted, since it may hold a password.
         raise UsageError(f"a URL does not name a schema. {HELP}")
     parts = None if isfile(reference) else _PARTS.fullmatch(reference)
     file, name, encoding = parts.groups() if parts else (reference, None, None)
     path = Path(file)
     if name and not encoding and path.suffix.lower() not in _SUFFIXES:
-        return as_schema(load_class(reference))
+        return cast(type, load_class(reference))
     match path.suffix.lower(), name, encoding:
         case ".proto", _, None:
             return _loader("Protobuf")(path, name, import_paths=folders or ())

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from wiretag.cli import naming, options, terminal
+from wiretag.cli.errors import UsageError
+from wiretag.explanation import STAGED_ORDERS
 from wiretag.serdes.errors import IncompatibleSchema
 
 EXAMPLE = f"{naming.HELP}\n\nExample: wiretag register orders-value order.v1.avsc order.v2.avsc"
@@ -13,12 +15,20 @@ Subject = Annotated[
     str, typer.Argument(metavar="SUBJECT", help="TOPIC-value; on RabbitMQ, the type's full name.")
 ]
 Schemas = Annotated[list[str], typer.Argument(metavar="SCHEMA", help="Oldest first.")]
+Accept = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ORDER",
+        help="Accept a break that is safe in this deploy order: " + " or ".join(STAGED_ORDERS),
+    ),
+]
 
 
 def register(
     subject: Subject,
     references: Schemas,
     *,
+    accept: Accept = None,
     include: naming.Include = None,
     registry: options.RegistryAccess,
 ) -> None:
@@ -26,11 +36,16 @@ def register(
 
     Exit status: 1 if the registry finds one incompatible. Those before it stay registered.
     """
+    if accept is not None and (accept not in STAGED_ORDERS or len(references) > 1):
+        raise UsageError(f"--accept takes {' or '.join(STAGED_ORDERS)}, and one schema")
     schemas = [naming.load(each, include) for each in references]
     with registry.open() as target:
         for reference, schema in zip(references, schemas, strict=True):
             try:
-                terminal.show(str(target.register(subject, schema)))
+                if accept is None:
+                    terminal.show(str(target.register(subject, schema)))
+                else:
+                    terminal.show(str(target.accept(subject, schema, STAGED_ORDERS[accept])))
             except IncompatibleSchema as error:
                 terminal.complain(f"{reference}: {error}")
                 raise typer.Exit(1) from None

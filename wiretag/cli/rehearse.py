@@ -8,9 +8,10 @@ import typer
 from wiretag.cli import naming, options, terminal
 from wiretag.cli.json_lines import read_json_lines
 from wiretag.cli.rehearsal import events, report
-from wiretag.cli.rehearsal.cast import Cast, Role
+from wiretag.cli.rehearsal.cast import Cast, Role, risks_among
 from wiretag.cli.rehearsal.scratch import ScratchRegistry
 from wiretag.cli.rehearsal.stages import choose_stages
+from wiretag.serdes.contract import Contract
 
 EXAMPLE = (
     f"{naming.HELP}\n\nExample: wiretag rehearse order.v1.avsc order.v2.avsc --kafka localhost:9092"
@@ -44,18 +45,22 @@ def rehearse(
 
     The broker and registry are embedded unless you name real ones, which are left as they were.
 
-    Exit status: 1 if any pair failed, 2 if the rehearsal could not run.
+    Exit status: 1 if any pair failed or is incompatible, 2 if the rehearsal could not run.
     """
     named = enumerate(schemas or sorted(map(str, _BUNDLED.glob("*.avsc"))), 1)
-    roles = [Role(f"v{n}", Path(name), naming.load(name, include)) for n, name in named]
+    roles = [
+        Role(f"v{n}", Path(name), Contract.of(naming.load_as_given(name, include)))
+        for n, name in named
+    ]
+    risks = risks_among(roles)
     stages = choose_stages(brokers)
     if events_file is None:
-        script = events.generate(roles, count, seed)
+        script = events.generate(roles, risks, count, seed)
     else:
         script = events.assign(roles, read_json_lines(events_file))
     with terminal.working("Rehearsing"), ScratchRegistry(registry) as scratch:
-        cast = Cast(roles, script, scratch)
+        cast = Cast(roles, risks, script, scratch)
         results = {place: cast.judge(perform(cast)) for place, perform in stages.items()}
     terminal.out.print(report.render(roles, script, results))
-    if any(pair.failed for pairs in results.values() for pair in pairs):
+    if any(pair.failed or pair.risks for pairs in results.values() for pair in pairs):
         raise typer.Exit(1)

@@ -1,31 +1,25 @@
 """What each version's producer publishes: generated events, or the user's."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterable
 from random import Random
 from typing import Any
 
 from wiretag.cli.errors import UsageError
-from wiretag.cli.rehearsal.cast import Role, Script
-from wiretag.cli.rehearsal.pairs import risks
+from wiretag.cli.rehearsal.cast import Risks, Role, Script
 from wiretag.serdes.documents import in_file
-from wiretag.serdes.errors import DecodeError, EncodeError
-from wiretag.serdes.schema import Schema
-
-_SEARCHED = 20_000
+from wiretag.serdes.errors import ValueFault
 
 
-def generate(roles: list[Role], count: int, seed: int) -> Script:
+def generate(roles: list[Role], risks: Risks, count: int, seed: int) -> Script:
+    """Chance would seldom hit a rare symbol or a bound, so `check`'s examples go too."""
     script: Script = {}
-    for writer in roles:
-        samples = _samples(writer, Random(f"{seed} {writer.label}"))
-        script[writer] = values = list(islice(samples, count))
-        for reader in roles:
-            if risks(writer.schema, reader.schema):
-                # A rare symbol or branch may need more draws than are worth publishing.
-                candidates = chain(values, islice(samples, _SEARCHED))
-                found = list(islice(_unreadable(writer.schema, reader.schema, candidates), 1))
-                values += [new for new in found if not any(new is old for old in values)]
+    for role in roles:
+        random, contract = Random(f"{seed} {role.label}"), role.contract
+        with in_file(role.path):
+            script[role] = [contract.as_sent(contract.sample(random)) for _ in range(count)]
+    for (writer, _), mismatches in risks.items():
+        examples = (each.show() for each in mismatches if each.show)
+        script[writer] += [each.written for each in examples if each]
     return script
 
 
@@ -37,10 +31,10 @@ def assign(roles: list[Role], lines: Iterable[tuple[str, Any]]) -> Script:
         refusals = []
         for role, writer in writers.items():
             try:
-                writer.encode(value := role.schema.from_json(data))
+                writer.encode(value := role.contract.as_sent(role.schema.from_json(data)))
                 script[role].append(value)
-            except EncodeError as error:
-                refusals.append(f"\n  {role.path}: {error}")
+            except ValueFault as error:
+                refusals.append(f"\n  {role.path}: {error.located}")
             except RecursionError:
                 refusals.append(f"\n  {role.path}: the value is nested too deeply")
         if len(refusals) == len(roles):
@@ -48,18 +42,3 @@ def assign(roles: list[Role], lines: Iterable[tuple[str, Any]]) -> Script:
     if not any(script.values()):
         raise UsageError("the --events file has no events")
     return script
-
-
-def _samples(role: Role, random: Random) -> Iterator[Any]:
-    with in_file(role.path):
-        while True:
-            yield role.schema.sample(random)
-
-
-def _unreadable(writer: Schema, reader: Schema, values: Iterable[Any]) -> Iterator[Any]:
-    encode, decode = writer.writer().encode, reader.resolve(writer).reader.decode
-    for value in values:
-        try:
-            decode(encode(value), 0)
-        except DecodeError:
-            yield value

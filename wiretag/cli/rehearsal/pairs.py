@@ -8,7 +8,6 @@ from typing import Any
 
 from wiretag.serdes.errors import DecodeError, join_path
 from wiretag.serdes.event import Event
-from wiretag.serdes.schema import Schema
 
 
 @dataclass
@@ -16,7 +15,7 @@ class Pair:
     writer: str
     reader: str
     risks: list[str]
-    """What the schemas say could fail, whether or not an event shows it."""
+    """What `check` fails, whether or not an event shows it."""
     sent: int = 0
     outcomes: Counter[str] = field(default_factory=Counter)
     """An event that was not read whole may have several outcomes."""
@@ -30,6 +29,12 @@ class Pair:
     @property
     def failed(self) -> int:
         return self.outcomes["failed"]
+
+    @property
+    def verdict(self) -> str:
+        if self.failed or self.risks:
+            return "failed" if self.failed else "incompatible"
+        return "passed" if self.sent else "not rehearsed"
 
     def count(self, written: Any, event: Event | None) -> None:
         value = DecodeError("the message never arrived") if event is None else event.value
@@ -45,13 +50,6 @@ class Pair:
         for outcome in [name for name, paths in found.items() if paths] or ["whole"]:
             self.outcomes[outcome] += 1
             self.paths.setdefault(outcome, {}).update(dict.fromkeys(found.get(outcome, ())))
-
-
-def risks(writer: Schema, reader: Schema) -> list[str]:
-    if type(reader) is not type(writer):
-        return []  # Every event fails, and says why.
-    breaking = [each for each in reader.mismatches(writer) if each.rule.breaking]
-    return [f"{each.path}: {each.detail}".removeprefix(": ") for each in breaking]
 
 
 def _changes(written: Any, read: Any, path: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Shows a rehearsal's results: the table, why pairs failed, a sample event and the verdict."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -52,7 +53,7 @@ def _sections(roles: list[Role], pairs: list[Pair]) -> Iterator[RenderableType]:
     failures = [(pair, _reasons(pair)) for pair in pairs if pair.failed]
     yield from _notes("Why pairs failed", failures)
     unmet = [(pair, pair.risks) for pair in pairs if pair.risks and not pair.failed]
-    yield from _notes("No event failed here, but by the schemas others could", unmet)
+    yield from _notes("No event failed here, but these pairs are incompatible", unmet)
     yield ""
     yield from _verdict(roles, pairs)
 
@@ -114,11 +115,12 @@ def _verdict(roles: list[Role], pairs: list[Pair]) -> Iterator[Text]:
             yield plain(
                 f"{role.label} ({role.path.name}) could write none of the events.", "yellow"
             )
-    failed, idle = sum(pair.failed > 0 for pair in pairs), sum(not pair.sent for pair in pairs)
-    verdict = f"{len(pairs) - failed - idle} of {_counted(len(pairs), 'pair')} passed"
-    verdict += f", {failed} failed" if failed else ""
-    verdict += f", {idle} not rehearsed" if idle else ""
-    yield Text(f"{verdict}.", "bold red" if failed else "bold yellow" if idle else "bold green")
+    tally = Counter(pair.verdict for pair in pairs)
+    verdict = f"{tally['passed']} of {_counted(len(pairs), 'pair')} passed"
+    others = [name for name in ("failed", "incompatible", "not rehearsed") if tally[name]]
+    verdict += "".join(f", {tally[name]} {name}" for name in others)
+    color = "green" if not others else "yellow" if others == ["not rehearsed"] else "red"
+    yield Text(f"{verdict}.", f"bold {color}")
 
 
 def _rows(rows: Iterable[tuple[Text, Text]]) -> Padding:

@@ -1,0 +1,199 @@
+"""One version of an event type: its schema, and what its class asks for beyond that."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from random import Random
+from typing import Any, Literal, cast
+
+from wiretag.serdes.avro import Avro, rules
+from wiretag.serdes.avro.class_rules import ClassRules
+from wiretag.serdes.avro.constrained_samples import ConstrainedSampler
+from wiretag.serdes.avro.constraints import Constraints, constraints_of
+from wiretag.serdes.avro.examples import Examples, Way
+from wiretag.serdes.avro.match import Matcher
+from wiretag.serdes.documents import nesting_checked
+from wiretag.serdes.errors import DecodeError, SchemaError, ValueFault
+from wiretag.serdes.given import as_schema, has_fields
+from wiretag.serdes.rewrite.equality import same
+from wiretag.serdes.rules import (
+    CLASS_REFUSES,
+    CONSTRAINTS_UNKNOWN,
+    FORMAT_CHANGED,
+    Example,
+    Mismatch,
+)
+from wiretag.serdes.schema import Schema
+from wiretag.serdes.typed.binding import Binding
+from wiretag.serdes.typed.flattening import flatten
+from wiretag.serdes.typed.hints import shape_of
+from wiretag.serdes.typed.outline import outline_of
+
+StagedOrder = Literal["consumers first", "producers first"]
+
+_REDRAWS_FOR_A_SAMPLE = 20_000
+_REDRAWS_FOR_AN_EXAMPLE = 300
+_EXAMPLES_TRIED = 12
+_SAMPLES_FOR_VALIDATORS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Contract:
+    schema: Schema
+    constraints: Constraints | None = None
+    """None if only the schema is known."""
+    cls: Any = None
+    accepted: StagedOrder | None = None
+    """The order in which it was rolled out, if it broke the versions before it."""
+
+    @staticmethod
+    def of(given: object) -> Contract:
+        if isinstance(given, Contract):
+            return given
+        schema = as_schema(given)
+        if not has_fields(given):
+            return Contract(schema)
+        return Contract(schema, constraints_of(shape_of(given)), given)
+
+    def sample(self, random: Random, redraws: int = _REDRAWS_FOR_A_SAMPLE) -> Any:
+        """A plain value that the class, if there is one, takes."""
+        return self._valid(self.schema.sample(random), random, redraws)
+
+    def as_sent(self, value: Any) -> Any:
+        """What the class writes, once it was made from a plain value."""
+        if self._binding is None:
+            return value
+        return flatten(self._binding.build(self._read(value)), outline_of(self.schema))
+
+    def mismatches(self, writer: Contract, between: Sequence[Contract] = ()) -> list[Mismatch]:
+        """All that can go wrong when this version reads `writer`."""
+        kind = type(self.schema)
+        if type(writer.schema) is not kind:
+            detail = f"{kind.__name__} cannot read {type(writer.schema).__name__}"
+            return [Mismatch(FORMAT_CHANGED, "", detail)]
+        if writer.constraints is None:
+            schemas = [each.schema for each in between if type(each.schema) is kind]
+            return [*self.schema.mismatches(writer.schema, schemas), *self._unknown()]
+        with nesting_checked():
+            match = Matcher().match(writer._root, self._root)
+            examples = Examples(writer._root, self._root, writer._valid_example)
+            show = partial(self._refused_example, writer, examples)
+            found = rules.mismatches(match, examples)
+            found += ClassRules(
+                match, writer.constraints, self.constraints or {}, show
+            ).mismatches()
+        is_broken = any(each.rule.breaking for each in found)
+        return found if is_broken else [*found, *self._refused_by_validators(writer)]
+
+    def _unknown(self) -> Iterator[Mismatch]:
+        places = (re.split(r"[ \[{]", key.rpartition(".")[2])[0] for key in self.constraints or ())
+        if fields := ", ".join(dict.fromkeys(places)):
+            detail = f"the class constrains {fields:.200}, and the other version is only a schema"
+            yield Mismatch(CONSTRAINTS_UNKNOWN, "", detail)
+
+    def _refused_by_validators(self, writer: Contract) -> Iterator[Mismatch]:
+        """Code cannot be compared, so it is run."""
+        if self._binding is None or writer._binding is None or self.cls is writer.cls:
+            return
+        random, decode = Random(0), self.schema.resolve(writer.schema).reader.decode
+        for _ in range(_SAMPLES_FOR_VALIDATORS):
+            try:
+                sent = writer.as_sent(writer.sample(random, _REDRAWS_FOR_AN_EXAMPLE))
+                read, as_written = decode(writer._encode(sent)), writer._read(sent)
+            except SchemaError:  # Chance does not get past its validators.
+                return
+            except ValueFault:
+                continue
+            if (refusal := self._refusal(read)) and not writer._refusal(as_written):
+                detail = "the reader's class refuses an event that the writer's class takes"
+                example = partial(Example, sent, refusal.located)
+                yield Mismatch(CLASS_REFUSES, _general(refusal.path), detail, example)
+                return
+
+    def _refused_example(
+        self,
+        writer: Contract,
+        examples: Examples,
+        way: Way,
+        make: Callable[[Random], Any],
+        path: str,
+        reason: str,
+    ) -> Example | None:
+        """Where a history has kept a class's constraints and not the class, they stand for it."""
+        random, decode, elsewhere = (
+            Random(0),
+            self.schema.resolve(writer.schema).reader.decode,
+            None,
+        )
+        for _ in range(_EXAMPLES_TRIED):
+            with suppress(SchemaError, ValueFault, RecursionError):
+                event = writer._valid_example(examples.around(make(random), way, random), random)
+                read = decode(writer._encode(event))
+                if self._binding is None and not same(self._sampler.conformed(read, random), read):
+                    return Example(event, DecodeError(reason, path).located)
+                if refusal := self._refusal(read):
+                    if path.startswith(_general(refusal.path)):
+                        return Example(event, refusal.located)
+                    elsewhere = elsewhere or Example(event, refusal.located)
+        return elsewhere
+
+    def _valid_example(self, event: Any, random: Random) -> Any:
+        return self._valid(event, random, _REDRAWS_FOR_AN_EXAMPLE)
+
+    def _valid(self, value: Any, random: Random, redraws: int) -> Any:
+        """Draws only the refused field again, since several would seldom be right at once."""
+        if self.constraints is None:
+            return value
+        while True:
+            value = self._sampler.conformed(value, random)
+            if (refusal := self._refusal(self._read(value))) is None:
+                return value
+            if (redraws := redraws - 1) < 0:
+                raise SchemaError(
+                    f"the class refuses random values: {refusal.located}"
+                ) from refusal
+            other = self.schema.sample(random)
+            name = re.split(r"[.\[]", refusal.path)[0] or random.choice([*other, ""])
+            value = value | {name: other[name]} if name else other
+
+    def _refusal(self, plain: Any) -> DecodeError | None:
+        try:
+            if self._binding is not None:
+                self._binding.build(plain)
+        except DecodeError as refusal:
+            return refusal
+        return None
+
+    def _read(self, value: Any) -> Any:
+        return self._decode(self._encode(value))
+
+    @cached_property
+    def _encode(self) -> Callable[[Any], bytes]:
+        return self.schema.writer().encode
+
+    @cached_property
+    def _decode(self) -> Callable[[bytes], Any]:
+        return self.schema.resolve(self.schema).reader.decode
+
+    @cached_property
+    def _binding(self) -> Binding | None:
+        """None too for a class that can only be written, as with a required `InitVar`."""
+        with suppress(SchemaError):
+            return self.cls and Binding(self.schema, [self.cls])
+        return None
+
+    @cached_property
+    def _sampler(self) -> ConstrainedSampler:
+        return ConstrainedSampler(self._root, self.constraints or {})
+
+    @property
+    def _root(self) -> Any:
+        return cast(Avro, self.schema)._root
+
+
+def _general(path: str) -> str:
+    return re.sub(r"\[\d+\]", "[]", path)
