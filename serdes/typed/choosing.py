@@ -46,7 +46,7 @@ class ByKeys(Builder):
 
 @dataclass(eq=False)
 class ByFields(Builder):
-    """Where the schema does not tell, a dict is the class that it has the most in common with."""
+    """Where the schema does not tell, a dict's keys and `Literal`s must."""
 
     rivals: Mapping[Record, Builder]
     otherwise: Builder | None
@@ -57,7 +57,7 @@ class ByFields(Builder):
             able = [each for each in able if named_after(each.cls, [Fields(value.branch)])]
         if not isinstance(self.otherwise, Refusing):
             able = [each for each in able if value.keys() <= each.written.keys()]
-        best = _nearest(value, [each for each in able if _could_be(value, each)])
+        best = _only_fit(value, [each for each in able if _could_be(value, each)])
         return _built(self.rivals[best] if best else self.otherwise, value, origins)
 
 
@@ -80,15 +80,14 @@ class Positions(Builder):
         return built
 
 
-def _nearest(value: dict[str, Any], records: list[Record]) -> Record | None:
-    def distance(record: Record) -> tuple[int, int]:
-        return len(value.keys() - record.written.keys()), len(record.fields)
-
-    ranked = sorted(records, key=distance)
-    if len(ranked) > 1 and distance(ranked[0]) == distance(ranked[1]):
-        one, other = (each.cls.__name__ for each in ranked[:2])
+def _only_fit(value: dict[str, Any], records: list[Record]) -> Record | None:
+    """The one that has a field for each of the value's keys that any has."""
+    known = {key for key in value if any(key in each.written for each in records)}
+    able = [each for each in records if known <= each.written.keys()]
+    if records and len(able) != 1:
+        one, other = (each.cls.__name__ for each in (able or records)[:2])
         raise DecodeError(f"it fits {one} and {other} equally; give each a Literal field")
-    return ranked[0] if ranked else None
+    return able[0] if able else None
 
 
 def _could_be(value: dict[str, Any], record: Record) -> bool:

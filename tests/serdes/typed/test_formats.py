@@ -232,3 +232,14 @@ def test_a_thrift_union_is_a_class_with_one_field_set():
 def test_a_generated_class_is_its_own_type():
     with pytest.raises(SchemaError, match="its own type"):
         Deserializer(Registry("memory://"), Timestamp, into=Item)
+
+
+def test_an_object_that_two_classes_could_have_written_is_neither():
+    paid = make_dataclass("Paid", [("id", int)])
+    refunded = make_dataclass("Refunded", [("id", int), ("reason", str, "")])
+    cls = make_dataclass("Entry", [("event", paid | refunded)])
+    schema = JsonSchema({"title": "Entry", "type": "object", "properties": {"event": {}}})
+    newer = {"id": 1, "reason": "late", "by": "Ada"}
+    assert carried({"event": newer}, schema, into=cls).event == refunded(1, "late")
+    with pytest.raises(DecodeError, match="event: it fits Paid and Refunded equally"):
+        carried({"event": {"id": 1}}, schema, into=cls)
