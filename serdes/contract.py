@@ -59,6 +59,10 @@ class Contract:
             return Contract(schema)
         return Contract(schema, constraints_of(shape_of(given)), given)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Without the compiled nodes that it has cached.
+        return Contract, (self.schema, self.constraints, self.cls, self.accepted)
+
     def sample(self, random: Random, redraws: int = _REDRAWS_FOR_A_SAMPLE) -> Any:
         """A plain value that the class, if there is one, takes."""
         return self._valid(self.schema.sample(random), random, redraws)

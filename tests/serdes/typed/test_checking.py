@@ -1,5 +1,6 @@
 """`check` between classes sees what their schemas cannot say."""
 
+from copy import deepcopy
 from dataclasses import make_dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -174,6 +175,11 @@ def test_the_example_of_a_break_in_the_schema_is_a_valid_instance(old, new):
     assert order(new)(**written).counts
     with pytest.raises(DecodeError):
         carried(written, Avro.from_type(order(new)), order(old))
+
+
+def test_a_report_on_classes_can_be_copied():
+    report = deepcopy(check(order(int), order(conint(le=5)), level="BACKWARD"))
+    assert report.deploy_order == "consumers first"
 
 
 def test_against_a_schema_it_says_what_it_cannot_know():
