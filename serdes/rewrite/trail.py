@@ -211,11 +211,11 @@ class Trail:
 
     def _may_be_rebuilt(self, value: Any, was: Any) -> bool:
         """Whether it stands in the old part's field or list, or has its fields elsewhere."""
-        if not self.could_be(value, was):
+        if isinstance(value, Mapping) != isinstance(was, dict) or not self.could_be(value, was):
             return False
         if self._places_now.get(id(value)) == self._places_then.get(id(was)):
             return True
-        if not isinstance(value, Mapping) or not isinstance(was, dict):
+        if not isinstance(was, dict):
             return False
         now, then = set(value), set(self.held(was))
         return bool(now and then) and (now <= then or then <= now)

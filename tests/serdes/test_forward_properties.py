@@ -385,3 +385,14 @@ def test_forward_is_right_or_refuses(form, reads):
         tally.update(["refused"] if refused else small.made)
     assert len(tally) == len(EDITS) + 1
     assert min(tally.values()) >= 10, tally
+
+
+@pytest.mark.parametrize("reads", READERS)
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_line_may_be_added_beside_one_that_is_known_by_its_value(form, reads):
+    produce, deserialize, relay, consume, kind = services(form, reads)
+    line = {"product": 1, "currency": "EUR", "secret": "kept"}
+    event = deserialize.read(produce(Handler(0, 100).written() | {"lines": [line]}))
+    kind.field(event.value, "lines")[:] = kind.make(1, "EUR"), kind.make(2, "EUR")
+    lines = consume(relay.forward(event))["lines"]
+    assert [each.get("secret") or "" for each in lines] == ["kept", ""]
