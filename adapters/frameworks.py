@@ -9,7 +9,7 @@ from typing import Any
 
 from wiretag.adapters import headers
 from wiretag.adapters.outage import Outage
-from wiretag.serdes.errors import DecodeError, UnknownSchema, WiretagError
+from wiretag.serdes.errors import DecodeError, DeliveryError, UnknownSchema, WiretagError
 
 DEAD_LETTER = "wiretag.dlq"
 UNKNOWN_ID_GRACE = 10.0
@@ -49,9 +49,13 @@ class DecodeRetry:
 
 
 def header_choices(
-    message: Any, error: BaseException, origin: Mapping[str, object]
+    message: Any, error: BaseException, origin: Mapping[str, object], destination: str
 ) -> list[headers.Pairs]:
     """All of a dead letter's headers, and then ever fewer, for a message near the size limit."""
+    if destination in (origin.get("queue"), origin.get("topic")):
+        raise DeliveryError(
+            f"{destination!r} did not take a dead letter of its own, which would loop"
+        )
     facts = {
         "error": type(error).__name__,
         "reason": headers.reason_for(error),

@@ -90,7 +90,7 @@ def set_aside(message: Message, error: BaseException) -> None:
     cause = error.__context__ if isinstance(error, exceptions.DecodeError) else None
     error, source, failure = cause or error, message.channel.connection.client, None
     options = {**source.transport_options, "confirm_publish": True}
-    for headers in frameworks.header_choices(message, error, _origin(message)):
+    for headers in frameworks.header_choices(message, error, _origin(message), queue):
         try:
             # Its own, since the consumer's may have no confirms, and a refusal closes a channel.
             with source.clone(transport_options=options) as connection:

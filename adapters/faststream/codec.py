@@ -40,7 +40,7 @@ class Codec:
         self._destination = MessageContext(topic)
         self._retry = DecodeRetry(unknown_id_grace)
         self._dead_letter = dead_letter
-        self._dead_letters: DeadLetters = OnRabbitMQ() if kafka is None else OnKafka(kafka)
+        self._senders: list[DeadLetters] = [OnRabbitMQ(), *([OnKafka(kafka)] if kafka else [])]
         self._blocked = Outage("a place for an unreadable message")
 
     async def encode(self, msg: Any, serializer: object = None) -> tuple[bytes, str | None]:
@@ -70,8 +70,8 @@ class Codec:
 
     async def _keep(self, msg: Any, error: DecodeError, name: str) -> None:
         """Settles the message, so that FastStream's own answer to `error` changes nothing."""
-        letters = self._dead_letters
-        if not letters.serves(msg.raw_message):
+        letters = next((each for each in self._senders if each.serves(msg.raw_message)), None)
+        if letters is None:
             advice = "On Kafka, give Codec the arguments dead_letter= and kafka=."
             await asyncio.sleep(self._blocked.pause(f"{reason_for(error)}. {advice}"))
             await msg.nack()

@@ -43,7 +43,7 @@ class OnRabbitMQ:
     async def send(self, name: str, message: IncomingMessage, error: DecodeError) -> None:
         async with self._one_at_a_time:
             failure = ""
-            for headers in header_choices(message, error, _amqp_origin(message)):
+            for headers in header_choices(message, error, _amqp_origin(message), name):
                 try:
                     return await _publish(name, message, headers)
                 except BaseException as refusal:
@@ -81,7 +81,7 @@ class OnKafka:
 
     def _send(self, name: str, message: Any, error: DecodeError) -> None:
         origin = {fact: _part(message, fact) for fact in ("topic", "partition", "offset")}
-        for headers in header_choices(message, error, origin):
+        for headers in header_choices(message, error, origin, name):
             if (failure := self._produce(name, message, headers)) is None:
                 return
             if failure.code() != KafkaError.MSG_SIZE_TOO_LARGE:

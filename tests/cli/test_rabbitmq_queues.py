@@ -1,12 +1,14 @@
 """No command loses a message, on any type of queue, or hides a loss from a publisher."""
 
 import re
+import signal
 from contextlib import closing
 
 import pytest
+from pika import BasicProperties
 from pika.exceptions import UnroutableError
 
-from tests.cli.command import from_lines, refuse, start, succeed
+from tests.cli.command import from_lines, refuse, run, start, succeed
 from tests.cli.streams import Raw
 from tests.integration.streams import eventually
 from wiretag.adapters.rabbitmq.tools import tap
@@ -86,3 +88,48 @@ def test_a_stream_is_read_from_its_start_and_not_redriven(on_rabbitmq):
     assert lines[0]["headers"] == [["trace", "t"]]
     assert "is a stream" in refuse("redrive", name, *on_rabbitmq.address)
     eventually(lambda: on_rabbitmq.length(name) == 3)
+
+
+def test_the_brokers_own_dead_letters_survive_a_dry_run_on_a_quorum_queue(on_rabbitmq):
+    dead = on_rabbitmq.create(queue_type="quorum", delivery_limit=0)
+    origin = on_rabbitmq.create(dead_letter_exchange=dead)
+    on_rabbitmq.put(origin, MESSAGES)
+    for _ in MESSAGES:
+        on_rabbitmq.channel.basic_reject(
+            on_rabbitmq.channel.basic_get(origin)[0].delivery_tag, False
+        )
+    eventually(lambda: on_rabbitmq.length(dead) == 3)
+    redrive = "redrive", dead, *on_rabbitmq.address
+    lines = from_lines(succeed(*redrive, "--dry-run").stdout)
+    assert [(each["to"], each["error"]) for each in lines] == [(origin, "rejected")] * 3
+    succeed(*redrive)
+    assert on_rabbitmq.take(origin) == MESSAGES
+
+
+def test_ctrl_c_returns_nothing_to_a_quorum_queue(on_rabbitmq):
+    dead, target = on_rabbitmq.create(queue_type="quorum", delivery_limit=0), on_rabbitmq.create()
+    on_rabbitmq.put(dead, sent := [Raw(b"%d" % n, b"k") for n in range(400)])
+    with start("redrive", dead, "--to", target, *on_rabbitmq.address) as process:
+        while not on_rabbitmq.length(target):
+            assert process.poll() is None
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    assert process.returncode == 130
+    assert on_rabbitmq.take(target) + on_rabbitmq.take(dead) == sent
+
+
+@pytest.mark.parametrize(
+    "odd", [{"correlation_id": b"\xff"}, {"timestamp": 1798693816900000}, {"headers": {b"\xff": 1}}]
+)
+def test_a_property_that_the_client_cannot_decode_is_kept(on_rabbitmq, odd):
+    name, channel = on_rabbitmq.create(queue_type="quorum", delivery_limit=0), on_rabbitmq.channel
+    channel.basic_publish(name, "k", b"[0]", BasicProperties(**odd))
+    done = run("tail", name, "--move-to-back", "--envelope", *on_rabbitmq.whole)
+    succeed("redrive", name, "--to", target := on_rabbitmq.create(), *on_rabbitmq.address)
+    _, properties, body = channel.basic_get(target, auto_ack=True)
+    assert body == b"[0]", done.stderr
+    assert {each: getattr(properties, each) for each in odd} == odd
+    [line] = from_lines(done.stdout)
+    assert (
+        "cannot decode its headers" in line["error"] if "headers" in odd else line["value"] == [0]
+    )

@@ -137,10 +137,11 @@ def test_the_default_dead_letter_queue_is_declared(rig):
 
 
 @on(*ON_RABBITMQ)
-def test_a_message_stays_if_its_copy_is_refused(rig):
+@pytest.mark.parametrize("leads_back", [False, True])
+def test_a_message_stays_if_its_copy_is_refused_or_would_loop(rig, leads_back):
     full = rig.broker.create(max_length=0, overflow="reject-publish")
     rig.put([b"\xff", *rig.good([1])])
-    rig.start(dead_letter=full)
+    rig.start(dead_letter=rig.source if leads_back else full)
     rig.wait_until(lambda: rig.handled == [1] and "did not take" in rig.log)
     rig.close()
     eventually(lambda: rig.broker.length(rig.source))

@@ -3,10 +3,11 @@
 import asyncio
 import struct
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from itertools import count as numbers
 from math import inf
+from typing import Any
 
 from aio_pika import DeliveryMode
 from aiormq.abc import DeliveredMessage
@@ -15,6 +16,7 @@ from pamqp.commands import Basic
 from wiretag.adapters.headers import pairs
 from wiretag.adapters.rabbitmq.messages import exact
 from wiretag.adapters.rabbitmq.tools.connection import address
+from wiretag.adapters.rabbitmq.tools.properties import Undecoded, tolerating_undecodable
 from wiretag.adapters.rabbitmq.tools.queues import Queue, QueueType, headers_of
 from wiretag.adapters.rabbitmq.tools.redrive import send_back_next
 from wiretag.adapters.rabbitmq.tools.session import Session
@@ -38,6 +40,7 @@ class RabbitMQBroker:
         address(url)
         self._url = url
         self._note = note
+        self._cleanup = ExitStack()
 
     def read(self, name: str, span: Span) -> Generator[list[Message]]:
         if span.from_beginning or span.last or span.since or span.stop_at_end:
@@ -99,12 +102,12 @@ class RabbitMQBroker:
                     return
 
     def close(self) -> None:
-        if "_session" in vars(self):
-            self._session.close()
+        self._cleanup.close()
 
     @cached_property
     def _session(self) -> Session:
-        return Session(self._url)
+        self._cleanup.enter_context(tolerating_undecodable())
+        return self._cleanup.enter_context(closing(Session(self._url)))
 
     @contextmanager
     def _queue(self, name: str) -> Iterator[Queue]:
@@ -162,13 +165,16 @@ class RabbitMQBroker:
 
 def _message(delivery: DeliveredMessage, number: int) -> Message:
     sent = delivery.header.properties
-    given = {name: value for name, value in sent if name in _PROPERTIES and value is not None}
+    given: dict[str, Any] = {
+        name: value for name, value in sent if name in _PROPERTIES and value is not None
+    }
+    given = {name: v.shown if isinstance(v, Undecoded) else v for name, v in given.items()}
     facts = {"number": number, "exchange": delivery.exchange, "properties": given}
     key = (delivery.routing_key or "").encode()
     headers = headers_of(delivery)
-    if "x-stream-offset" in headers:
+    if headers and "x-stream-offset" in headers:
         facts["offset"] = headers.pop("x-stream-offset")
-    return Message(delivery.body or None, key, pairs(headers), facts)
+    return Message(delivery.body or None, key, None if headers is None else pairs(headers), facts)
 
 
 def _properties(message: Message) -> Basic.Properties:

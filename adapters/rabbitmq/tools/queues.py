@@ -13,7 +13,7 @@ from pamqp import commands
 
 from wiretag.adapters.headers import carried
 from wiretag.adapters.rabbitmq import channels
-from wiretag.adapters.rabbitmq.messages import exact
+from wiretag.adapters.rabbitmq.tools.properties import Undecoded, copy_of
 from wiretag.adapters.rabbitmq.tools.session import Session
 from wiretag.adapters.tools.broker import TIMEOUT
 from wiretag.adapters.tools.errors import UsageError
@@ -65,9 +65,10 @@ class Queue:
         """A classic queue gets it back in its place on `close`. A quorum queue gets a copy."""
         if self.type is QueueType.CLASSIC:
             return
-        properties = exact(message.header.properties)
-        headers = headers_of(message)
-        properties.headers = {k: headers[k] for k in headers if k not in ("x-delivery-count", "CC")}
+        properties = copy_of(message.header.properties)
+        if headers := headers_of(message):
+            dropped = "x-delivery-count", "CC"
+            properties.headers = {name: v for name, v in headers.items() if name not in dropped}
         try:
             await self._move(message, self.name, message.routing_key or "", properties)
         except DeliveryError as refusal:
@@ -83,8 +84,9 @@ class Queue:
 
     async def send(self, message: DeliveredMessage, queue: str, key: str) -> None:
         """As a new message, without the headers that tell of its past."""
-        properties = exact(message.header.properties)
-        properties.headers = dict(carried(properties))
+        properties = copy_of(message.header.properties)
+        if headers_of(message):
+            properties.headers = dict(carried(properties))
         properties.delivery_mode = DeliveryMode.PERSISTENT.value
         await self._move(message, queue, key, properties)
 
@@ -138,8 +140,10 @@ class Queue:
         return self._exchanges[queue]
 
 
-def headers_of(message: DeliveredMessage) -> dict[str, Any]:
-    return dict(message.header.properties.headers or {})
+def headers_of(message: DeliveredMessage) -> dict[str, Any] | None:
+    """None if the client cannot decode them."""
+    headers: Any = message.header.properties.headers
+    return None if isinstance(headers, Undecoded) else dict(headers or {})
 
 
 async def _type_of(session: Session, name: str) -> QueueType:

@@ -36,7 +36,7 @@ def _dead_letter(message: DeliveredMessage, number: int) -> DeadLetter:
     key = fact(headers, "routing-key")
     key = (message.routing_key or "") if key is None else key
     letter = DeadLetter.from_headers(headers, "queue", {"number": number}, key.encode())
-    match headers_of(message).get("x-death"):
+    match dict(headers).get("x-death"):
         case [
             {"queue": str(queue), "routing-keys": [str(key), *_]} as death,
             *_,

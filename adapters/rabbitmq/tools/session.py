@@ -26,6 +26,8 @@ class Session:
 
     def __init__(self, url: str) -> None:
         self._address = address(url)
+        # Ctrl-C may come before `run` has begun to wait. Closing must still not overtake that step.
+        self._one_step = asyncio.Lock()
         self._loop = asyncio.new_event_loop()
         Thread(target=self._loop.run_forever, daemon=True).start()
         self.run(self._open(url))
@@ -36,7 +38,10 @@ class Session:
         try:
             return outcome.result()
         except KeyboardInterrupt:
-            wait([outcome], TIMEOUT)
+            try:
+                wait([outcome], TIMEOUT)
+            finally:
+                outcome.cancel()
             raise
 
     async def send(
@@ -71,7 +76,8 @@ class Session:
 
     async def _reporting(self, step: Coroutine[Any, Any, T]) -> T:
         try:
-            return await step
+            async with self._one_step:
+                return await step
         except BaseException as error:
             # The client refuses some names itself.
             if channels.is_broker_fault(error) or isinstance(error, ValueError):

@@ -25,7 +25,7 @@ class Reading:
 
     def event(self, message: Message) -> Event:
         if message.headers is None:
-            raise DecodeError("a header's name is not UTF-8, so the client can give no headers")
+            raise DecodeError("the client cannot decode its headers, as when a name is not UTF-8")
         return _read(self._values, message.value, message, is_key=False)
 
     def value(self, event: Event) -> Any:
