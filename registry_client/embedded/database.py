@@ -102,7 +102,7 @@ class Database:
         if self._path is not None:
             # Even a reader may have to write, to undo what a killed process left half done.
             uri = f"{self._path.as_uri()}?mode={'rwc' if access == 'create' else 'rw'}"
-            file = sqlite3.connect(uri, _ATTEMPT_SECONDS, isolation_level=None, uri=True)
+            file = sqlite3.connect(uri, timeout=_ATTEMPT_SECONDS, isolation_level=None, uri=True)
             return cleanup.enter_context(closing(file))
         if self._memory is None:
             memory = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
