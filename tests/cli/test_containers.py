@@ -1,5 +1,6 @@
 import json
 import signal
+import tracemalloc
 from io import BytesIO
 from random import Random
 
@@ -9,10 +10,12 @@ import pytest
 from tests.cli.command import enum, from_lines, record, refuse, start, succeed
 from tests.cli.streams import Raw
 from tests.cli.test_tail_and_publish import AVRO_FIELDS
-from wiretag import Avro, Deserializer, Serializer, WiretagError
+from wiretag import Avro, Deserializer, Serializer, WiretagError, limits
 from wiretag.cli.containers.files import BlockReader, BlockWriter
 from wiretag.cli.containers.records import Records
 from wiretag.cli.containers.standalone import standalone
+
+CODECS = ["null", "deflate", "snappy", "zstandard", "bzip2", "xz"]
 
 
 @pytest.fixture
@@ -108,7 +111,7 @@ def values_in(path):
         return [value for block in blocks for _, value in Records(blocks.schema).split(*block)]
 
 
-@pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "zstandard"])
+@pytest.mark.parametrize("codec", CODECS)
 def test_a_cut_file_is_never_taken_for_a_whole_one(folder, codec):
     whole, values = BytesIO(), [n % 2 for n in range(100)]
     fastavro.writer(whole, "long", values, codec)
@@ -121,6 +124,20 @@ def test_a_cut_file_is_never_taken_for_a_whole_one(folder, codec):
                 values_in(path)
     path.write_bytes(data)
     assert values_in(path) == values
+
+
+@pytest.mark.parametrize("codec", CODECS)
+def test_a_block_is_not_expanded_past_the_limit(folder, codec, monkeypatch):
+    with (path := folder / "a.avro").open("wb") as file:
+        fastavro.writer(file, "bytes", [bytes(30_000_000)], codec)
+    monkeypatch.setattr(limits, "message_bytes", 2_000_000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(WiretagError, match=r"limits\.message_bytes"):
+            values_in(path)
+        assert tracemalloc.get_traced_memory()[1] < 20_000_000  # xz itself takes 8 MiB.
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_snappy_blocks_checksum_is_checked(folder):

@@ -1,4 +1,4 @@
-"""Reads and writes a container's blocks, through fastavro."""
+"""Reads and writes a container's blocks."""
 
 import json
 import os
@@ -7,9 +7,8 @@ from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 from types import SimpleNamespace
-from typing import IO, Any
+from typing import IO, Any, cast
 from uuid import uuid4
-from zlib import crc32
 
 from wiretag.cli.containers.standalone import standalone
 from wiretag.cli.errors import UsageError
@@ -17,14 +16,15 @@ from wiretag.serdes.avro import Avro
 from wiretag.serdes.errors import MissingExtra
 
 try:
+    import fastavro.read
     import fastavro.write
+
+    from wiretag.cli.containers.codecs import check_size, decompressor
 except ModuleNotFoundError as error:
     raise MissingExtra.of("An Avro container file", "container", error) from None
 
 _BLOCK_BYTES = 256 * 1024
 _BLOCK_RECORDS = 10_000
-_SYNC_BYTES = 16
-_CHECKSUM_BYTES = 4
 
 
 class BlockWriter:
@@ -57,25 +57,27 @@ class BlockReader:
             if not fastavro.is_avro(file):
                 raise ValueError("it does not start as one")
             file.seek(0)
-            self._reader: Any = fastavro.block_reader(file)
-            self.schema = Avro(json.loads(self._reader.metadata["avro.schema"]))
+            header: Any = fastavro.schemaless_reader(file, fastavro.read.HEADER_SCHEMA)
+            self._sync = header["sync"]
+            self._decompress = decompressor(header["meta"].get("avro.codec", b"null").decode())
+            self.schema = Avro(json.loads(header["meta"]["avro.schema"]))
 
     def __iter__(self) -> Iterator[tuple[int, bytes]]:
         """How many records each block says that it has, and their bytes."""
-        end = self._file.tell()
-        with _library(f"{self._file.name} is damaged or cut short"):
-            for block in self._reader:
-                data, end = block.bytes_.getvalue(), self._file.tell()
-                # The library checks neither this, nor that the last block is whole.
-                if self._reader.codec == "snappy" and self._checksum() != crc32(data):
-                    raise ValueError(f"the block at byte {block.offset} fails its checksum")
-                yield block.num_records, data
-            if end != self._file.seek(0, os.SEEK_END):
-                raise ValueError(f"there is no whole block at byte {end}")
+        start, end = self._file.tell(), self._file.seek(0, os.SEEK_END)
+        self._file.seek(start)
+        while (start := self._file.tell()) < end:
+            with _library(f"{self._file.name} is damaged, cut short or too large at byte {start}"):
+                block = self._block()
+            yield block
 
-    def _checksum(self) -> int:
-        self._file.seek(-_SYNC_BYTES - _CHECKSUM_BYTES, os.SEEK_CUR)
-        return int.from_bytes(self._file.read(_CHECKSUM_BYTES + _SYNC_BYTES)[:_CHECKSUM_BYTES])
+    def _block(self) -> tuple[int, bytes]:
+        count, size = (cast(int, fastavro.schemaless_reader(self._file, "long")) for _ in range(2))
+        check_size(size)
+        data = self._file.read(max(size, 0))
+        if len(data) != size or self._file.read(len(self._sync)) != self._sync:
+            raise ValueError("there is no whole block")
+        return count, self._decompress(data)
 
 
 @contextmanager
