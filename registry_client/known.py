@@ -4,40 +4,46 @@ import time
 from collections.abc import Callable
 from copy import copy
 from types import MethodType
+from typing import NamedTuple
 from uuid import UUID
 from weakref import WeakMethod
 
 from wiretag.registry_client import deadline
 from wiretag.registry_client.flights import Flights
+from wiretag.registry_client.identity import is_derived
 from wiretag.registry_client.references import resolver_for
 from wiretag.registry_client.store import Document, IgnoreUnknown, Store
 from wiretag.serdes.bounded import remember
 from wiretag.serdes.errors import SchemaError, UnknownSchema, WiretagError
-from wiretag.serdes.schema import Schema
+from wiretag.serdes.source import Registered
 
-Id = int | UUID
 Watcher = Callable[[], object]
 
 FAILURE_SECONDS = 1.0
 """How long an id that is unknown, or whose schema is unusable, is not asked for again."""
 
 
+class Sought(NamedTuple):
+    """An id, and the subjects that say which context it is from."""
+
+    id: int | UUID
+    subjects: tuple[str, ...] = ()
+
+
 class KnownSchemas:
-    """A warm `get` is one dictionary lookup. Concurrent misses share one fetch."""
+    """A warm `get` takes no lock. Concurrent misses share one fetch."""
 
     def __init__(self, store: Store, timeout: float) -> None:
         self._store = store
         self._timeout = timeout
-        self._schemas: dict[Id, Schema] = {}
-        self._failures: dict[Id, tuple[float, WiretagError]] = {}
-        self._fetches = Flights[Schema]()
+        self._schemas: dict[Sought | int | UUID, Registered] = {}
+        """By the id alone, if it is global."""
+        self._failures: dict[Sought, tuple[float, WiretagError]] = {}
+        self._fetches = Flights[Registered]()
         self._watchers: dict[object, Callable[[], Watcher | None]] = {}
 
-    def get(self, schema_id: Id) -> Schema:
-        known = self._schemas.get(schema_id)
-        if known is not None:
-            return known
-        return self._fetches.share(schema_id, lambda: self._miss(schema_id))
+    def get(self, sought: Sought) -> Registered:
+        return self._cached(sought) or self._fetches.share(sought, lambda: self._miss(sought))
 
     def ping(self) -> None:
         self._store.ping()
@@ -68,27 +74,41 @@ class KnownSchemas:
 
                 logging.getLogger("wiretag.registry").exception("a watcher of the registry failed")
 
-    def _miss(self, schema_id: Id) -> Schema:
-        known = self._schemas.get(schema_id)  # Another fetch may have ended since our miss.
-        if known is not None:
+    def _cached(self, sought: Sought) -> Registered | None:
+        return self._schemas.get(sought.id) or self._schemas.get(sought)
+
+    def _cache(self, sought: Sought, found: Registered) -> Registered:
+        return remember(self._schemas, sought.id if found.is_global else sought, found)
+
+    def _miss(self, sought: Sought) -> Registered:
+        if known := self._cached(sought):  # Another fetch may have ended since our miss.
             return known
-        until, failure = self._failures.get(schema_id, (0, None))
+        until, failure = self._failures.get(sought, (0, None))
         if failure is not None and time.monotonic() < until:
             raise copy(failure)
         try:
             with deadline.within(self._timeout):
-                return remember(self._schemas, schema_id, self._fetch(schema_id))
+                return self._cache(sought, self._fetch(sought))
         except (UnknownSchema, SchemaError) as error:
             # Copies, since an error gathers the frames of each call that it passes through.
-            remember(self._failures, schema_id, (time.monotonic() + FAILURE_SECONDS, copy(error)))
+            remember(self._failures, sought, (time.monotonic() + FAILURE_SECONDS, copy(error)))
             raise
 
-    def _fetch(self, schema_id: Id) -> Schema:
-        return resolver_for(self._store).schema(self._document(schema_id))
+    def _fetch(self, sought: Sought) -> Registered:
+        return self._parsed(sought, self._document(sought))
 
-    def _document(self, schema_id: Id) -> Document:
+    def _document(self, sought: Sought) -> Document:
         with IgnoreUnknown():
-            return self._store.document(schema_id)
+            return self._store.document(*sought)
         unknown = UnknownSchema("the registry has no schema with that id")
-        unknown.schema_id = schema_id
+        unknown.schema_id = sought.id
         raise unknown
+
+    def _parsed(self, sought: Sought, document: Document) -> Registered:
+        schema = resolver_for(self._store).schema(document)
+        is_global = (
+            isinstance(sought.id, UUID)
+            or self._store.context != "."
+            or is_derived(sought.id, document, schema)
+        )
+        return Registered(schema, document.rule_set, is_global)

@@ -11,8 +11,9 @@ from wiretag.registry_client import deadline
 from wiretag.registry_client.accepting import DIRECTIONS, level_for
 from wiretag.registry_client.arguments import check_subject
 from wiretag.registry_client.flights import Flights
+from wiretag.registry_client.governing import rule_sets_for_writing
 from wiretag.registry_client.judging import verdict
-from wiretag.registry_client.known import KnownSchemas
+from wiretag.registry_client.known import KnownSchemas, Sought
 from wiretag.registry_client.references import Describer, Resolver, all_imports, resolver_for
 from wiretag.registry_client.store import (
     Document,
@@ -27,7 +28,7 @@ from wiretag.serdes.contract import StagedOrder
 from wiretag.serdes.errors import IncompatibleSchema, RegistryError
 from wiretag.serdes.given import as_schema
 from wiretag.serdes.schema import Schema
-from wiretag.serdes.source import Version
+from wiretag.serdes.source import Registered, Version
 
 if TYPE_CHECKING:
     from wiretag.registry_client.copying import Copied
@@ -132,11 +133,23 @@ class Registry:
         with deadline.within(self._timeout):
             return verdict(self._store, subject, schema)
 
-    def schema(self, schema_id: int | UUID, /) -> Schema:
-        """The schema with this id or GUID. Raises `UnknownSchema` if there is none."""
+    def schema(self, schema_id: int | UUID, /, subject: str | None = None) -> Schema:
+        """The schema with this id or GUID. Raises `UnknownSchema` if there is none.
+
+        With `subject`, it is from whichever context has the id under that subject.
+        """
+        return self.registered(schema_id, () if subject is None else (subject,)).schema
+
+    def registered(self, schema_id: int | UUID, subjects: tuple[str, ...] = (), /) -> Registered:
+        """As `schema`, with the id's rule set."""
         if not isinstance(schema_id, int | UUID):
             raise RegistryError(f"an id is an int or a UUID, not {type(schema_id).__name__}")
-        return self._known.get(schema_id)
+        return self._known.get(Sought(schema_id, subjects))
+
+    def rule_sets(self, schema_id: int | UUID, subject: str, /) -> list[str]:
+        """Those that a producer must heed when it writes with this id, as JSON."""
+        with deadline.within(self._timeout):
+            return rule_sets_for_writing(self._store, schema_id, subject)
 
     def watch(self, forget: Callable[[], object], /) -> None:
         """Call `forget`, from any thread, when earlier answers of `schema` may no longer hold.

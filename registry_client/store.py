@@ -1,6 +1,7 @@
 """What every kind of registry offers, in the shapes of Confluent's REST API."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal, Protocol
@@ -31,7 +32,7 @@ class Document:
     text: str
     references: tuple[Reference, ...] = ()
     metadata: str | None = None
-    """Confluent's, as JSON. It is kept and passed on, never acted on."""
+    """Confluent's, as JSON. A new version that has none takes the latest one's."""
     rule_set: str | None = None
     """Likewise."""
     origin: Schema | None = field(default=None, compare=False, repr=False, kw_only=True)
@@ -132,8 +133,11 @@ class Store(Protocol):
     def restore(self, entry: Entry) -> None:
         """Add a version with the entry's own number and id, unchecked. Needs the IMPORT mode."""
 
-    def document(self, schema_id: int | UUID) -> Document:
-        """The document with this id or GUID, even if its versions are soft-deleted."""
+    def document(self, schema_id: int | UUID, subjects: Sequence[str] = ()) -> Document:
+        """The document with this id or GUID, even if its versions are soft-deleted.
+
+        The default context gives way to another that alone has the id under one of `subjects`.
+        """
 
     def contexts(self) -> list[str]:
         """The contexts of the whole registry, such as "." and ".staging"."""

@@ -1,7 +1,7 @@
 """The serializers for an event loop. They differ from the blocking ones only in how they wait."""
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from functools import partial
@@ -87,8 +87,16 @@ class AsyncSerializer:
         *,
         subject: str | Strategy | None = None,
         auto_register: bool = True,
+        ignore_rules: Iterable[str] = (),
     ) -> None:
-        self._wrap(Serializer(registry, schema, subject=subject, auto_register=auto_register))
+        blocking = Serializer(
+            registry,
+            schema,
+            subject=subject,
+            auto_register=auto_register,
+            ignore_rules=ignore_rules,
+        )
+        self._wrap(blocking)
 
     @classmethod
     def of(cls, serializer: Serializer | Self) -> Self:

@@ -1,6 +1,6 @@
 """Turns messages into values, reading each writer's schema as this service's own."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
@@ -10,13 +10,21 @@ from wiretag.serdes import framing
 from wiretag.serdes.codec.nodes import Failing
 from wiretag.serdes.errors import DecodeError, SchemaError, UnknownType
 from wiretag.serdes.event import Plan
+from wiretag.serdes.event_types import versions_of
 from wiretag.serdes.fallback import Fallback
-from wiretag.serdes.given import Schemas, as_schemas, classes_for, classes_in
+from wiretag.serdes.given import Schemas, as_schemas, classes_for
+from wiretag.serdes.plans import origin_of
+from wiretag.serdes.rule_sets import (
+    READING_AS_ANOTHER_VERSION,
+    READING_BODY,
+    READING_VALUE,
+    RuleCheck,
+)
 from wiretag.serdes.schema import Resolution, Schema
-from wiretag.serdes.source import SchemaSource, Wait, block
-from wiretag.serdes.subjects import Context, MessageContext
+from wiretag.serdes.source import Registered, SchemaSource, Wait, block
+from wiretag.serdes.subjects import Context, MessageContext, Strategy, likely_subjects
 from wiretag.serdes.typed.binding import Binding
-from wiretag.serdes.upgrades import Upgrade, nearest, successor
+from wiretag.serdes.upgrades import Upgrades
 from wiretag.serdes.warm import WarmDeserializer
 
 if TYPE_CHECKING:
@@ -29,11 +37,13 @@ else:
     T = TypeVar("T")
 
 Classes = type[T] | Sequence[type[T]]
-Upgrades = Mapping[Any, Callable[[Any], Any]]
+Functions = Mapping[Any, Callable[[Any], Any] | None]
 
 
 class Options(TypedDict, total=False):
-    upgrades: Upgrades | None
+    subject: str | Strategy | None
+    ignore_rules: Iterable[str]
+    upgrades: Functions | None
     fallback: Callable[[bytes], Any] | None
     fallback_with_context: Callable[[bytes, MessageContext], Any] | None
 
@@ -44,7 +54,9 @@ class Deserializer(WarmDeserializer[T]):
     With no schema it reads each message as it was written. It builds instances if the schema is a
     class, or `into` is given. `upgrades` has a function for each old schema across a breaking
     change. `fallback(data)`, or `fallback_with_context(data, ctx)`, reads messages that have no
-    prefix. It is safe to share between threads.
+    prefix. `subject` is the producers' own, where it is not the default one; it says which context
+    an id is from. `ignore_rules` names the registry's rules to pass over. It is safe to share
+    between threads.
     """
 
     @overload
@@ -66,7 +78,9 @@ class Deserializer(WarmDeserializer[T]):
         schema: Schemas | None = None,
         *,
         into: Any = None,
-        upgrades: Upgrades | None = None,
+        subject: str | Strategy | None = None,
+        ignore_rules: Iterable[str] = (),
+        upgrades: Functions | None = None,
         fallback: Callable[[bytes], Any] | None = None,
         fallback_with_context: Callable[[bytes, MessageContext], Any] | None = None,
     ) -> None:
@@ -80,17 +94,16 @@ class Deserializer(WarmDeserializer[T]):
             for each, built in zip(self.schemas, classes, strict=True)
             if built
         }
-        self._upgrades = [
-            Upgrade(old, function, successor(old, self.schemas), cls and Binding(old, [cls]))
-            for given, function in dict(upgrades or {}).items()
-            for old, cls in zip(as_schemas(given), classes_in(given), strict=True)
-        ]
+        self._is_list = isinstance(schema, list | tuple)
+        self._upgrades = Upgrades(upgrades or {}, self.schemas, self._bindings)
+        self._subject = subject
+        self._rules = RuleCheck(ignore_rules)
         self._wait: Wait = block
         registry.watch(self._plans.forget)
         if fallback is not None and fallback_with_context is not None:
             raise SchemaError("give fallback= or fallback_with_context=, not both")
-        read = fallback_with_context if fallback is None else lambda data, _: fallback(data)
-        self._fallback = None if read is None else Fallback(read, self.schemas, classes)
+        read = fallback or fallback_with_context
+        self._fallback = read and Fallback(read, self.schemas, classes, with_context=not fallback)
 
     def prepare(self, topic: str | None = None) -> None:
         """Reach the registry now, so that a service fails at start-up."""
@@ -100,43 +113,63 @@ class Deserializer(WarmDeserializer[T]):
         if self._fallback is not None and not framing.is_framed(message):
             return self._fallback.plan(message, ctx)
         schema_id, start = framing.split(message)
-        fetch = partial(self._fetch, schema_id)
-        return self._wait(schema_id, fetch, partial(self._add_plan, message, schema_id, start))
+        fetch = partial(self._fetch, schema_id, *origin_of(ctx))
+        add = partial(self._add_plan, message, ctx, schema_id, start)
+        return self._wait((schema_id, origin_of(ctx)), fetch, add)
 
-    def _fetch(self, schema_id: int | UUID) -> tuple[int, Schema]:
+    def _fetch(
+        self, schema_id: int | UUID, topic: str | None, is_key: bool
+    ) -> tuple[int, Registered]:
+        names = [each.name for each in self.schemas]
+        subjects = likely_subjects(self._subject, topic, is_key, names, listed=self._is_list)
         with _blaming(schema_id):
-            return self._plans.doubts, self.registry.schema(schema_id)
+            return self._plans.doubts, self.registry.registered(schema_id, subjects)
 
     def _add_plan(
-        self, message: bytes, schema_id: int | UUID, start: int, fetched: tuple[int, Schema]
+        self,
+        message: bytes,
+        ctx: Context | None,
+        schema_id: int | UUID,
+        start: int,
+        fetched: tuple[int, Registered],
     ) -> Plan:
-        if known := self._plans.find(message):
+        if known := self._plans.find(message, ctx):
             return known  # Another thread or task that shared the fetch has made it.
         doubts, found = fetched
+        self._rules.require_none(READING_BODY, schema_id, found.rule_set)
         with _blaming(schema_id):
-            writer, length = found.select(message[start:])
-            plan = self._plan_for(schema_id, writer)
-        self._plans.add(plan, message[: start + length], doubts)
+            writer, length = found.schema.select(message[start:])
+            plan = self._plan_for(schema_id, writer, found.rule_set)
+        origin = None if found.is_global else origin_of(ctx)
+        self._plans.add(plan, message[: start + length], origin, doubts)
         return plan
 
-    def _plan_for(self, schema_id: int | UUID, writer: Schema) -> Plan:
-        readers = [each for each in self.schemas or [writer] if each.reads(writer)]
-        if writer.self_describing and writer.name is None and len(readers) > 1:
-            readers = []  # Nothing says which type it is, and it may well fit the wrong one.
-        reader = min(readers, key=lambda each: each.name != writer.name, default=None)
-        if upgrade := nearest(writer, reader, self._upgrades):
-            resolution, binding = upgrade.resolve(writer), self._bindings.get(upgrade.current)
-            if binding and upgrade.current:
-                resolution = binding.narrowed(resolution, upgrade.current)
-            return Plan(resolution, schema_id, writer, upgrade.current, None, binding)
-        if reader is not None:
+    def _plan_for(self, schema_id: int | UUID, writer: Schema, rule_set: str | None) -> Plan:
+        readers = versions_of(writer, self.schemas or [writer], listed=self._is_list)
+        reader = readers[0] if len(readers) == 1 else None
+        upgraded = self._upgrades.resolve(writer, reader, listed=self._is_list)
+        if upgraded or reader:
+            self._rules.require_none(READING_VALUE, schema_id, rule_set)
+        if upgraded:
+            resolution, current = upgraded
+            return Plan(resolution, schema_id, writer, current, None, self._bindings.get(current))
+        if reader is None:
+            return Plan(Resolution(self._refusal(writer, readers)), schema_id, writer)
+        if reader != writer:
+            self._rules.require_none(READING_AS_ANOTHER_VERSION, schema_id, rule_set)
+        if binding := self._bindings.get(reader):
+            resolution = binding.narrowed(binding.resolve(reader, writer), writer)
+        else:
             resolution = reader.resolve(writer)
-            if binding := self._bindings.get(reader):
-                resolution = binding.narrowed(resolution, writer)
-            return Plan(resolution, schema_id, writer, reader, reader.rewrite(writer), binding)
-        known = " or ".join(each.described for each in self.schemas)
+        return Plan(resolution, schema_id, writer, reader, reader.rewrite(writer), binding)
+
+    def _refusal(self, writer: Schema, rivals: Sequence[Schema]) -> Failing:
+        """Where it could be several of ours, it must not be skipped as another service's type."""
+        known = " or ".join(each.described for each in rivals or self.schemas)
+        if rivals and not (writer.self_describing and writer.name is None):
+            return Failing(f"it is {writer.described}, which could be {known}; list its full name")
         reason = f"it is {writer.described}, and the reader knows only {known}"
-        return Plan(Resolution(Failing(reason, kind=UnknownType)), schema_id, writer)
+        return Failing(reason, kind=UnknownType)
 
 
 @contextmanager

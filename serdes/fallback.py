@@ -1,5 +1,6 @@
 """Reads the messages that have no prefix, with the user's function."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,13 +9,14 @@ from wiretag.serdes import framing
 from wiretag.serdes.codec.nodes import Converted, Rest
 from wiretag.serdes.errors import DecodeError, UnknownType, guarded, join_path
 from wiretag.serdes.event import Plan
+from wiretag.serdes.json_scalars import float_with_digits
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.subjects import Context, MessageContext
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.typed.hints import shape_of
 from wiretag.serdes.typed.members import is_record_class
 from wiretag.serdes.typed.origins import Origins
-from wiretag.serdes.typed.scalars import lookup_of
+from wiretag.serdes.typed.scalars import PlainFloats, lookup_of
 from wiretag.serdes.typed.shapes import Record, Symbols, class_name
 
 
@@ -28,20 +30,30 @@ class _EventType(NamedTuple):
     def cls(self) -> type | None:
         return self.record.cls if self.record else None
 
+    @property
+    def needs_digits(self) -> bool:
+        return self.binding is not None and self.binding.needs_digits
+
 
 class Fallback:
     """`classes` has, for each of the reader's schemas, the classes to build."""
 
     def __init__(
         self,
-        function: Callable[[bytes, MessageContext], Any],
+        function: Callable[..., Any],
         schemas: Sequence[Schema],
         classes: Sequence[Sequence[Any]],
+        *,
+        with_context: bool,
     ) -> None:
-        self._function = function
+        self._function, self._with_context = function, with_context
         self._types = [
             each for pair in zip(schemas, classes, strict=True) for each in _event_types(*pair)
         ]
+        # The usual fallback would round an amount to a float before its Decimal is built.
+        self._has_digits = function is json.loads and any(t.needs_digits for t in self._types)
+        if self._has_digits:
+            self._function = partial(json.loads, parse_float=float_with_digits)
 
     def plan(self, message: bytes, ctx: Context | None) -> Plan:
         """For this message alone, since no schema says what its type and its fields are."""
@@ -55,7 +67,7 @@ class Fallback:
         return plan
 
     def _call(self, ctx: MessageContext, data: bytes) -> Any:
-        return self._function(data, ctx)
+        return self._function(data, ctx) if self._with_context else self._function(data)
 
     def _plan_of(self, result: Any) -> Plan:
         label, value = result if self._types and _is_labelled(result) else (None, result)
@@ -64,6 +76,8 @@ class Fallback:
             kind = next((each for each in self._types if each.cls is type(value)), None)
         else:
             kind = self._implied(value) if label is None else self._named(label)
+        if self._has_digits and not (kind and kind.needs_digits):
+            value = PlainFloats().build(value, None)
         unseen: tuple[str, ...] = ()
         if kind and kind.binding and kind.binding.builder and not is_final:
             plain, origins = value, Origins(value)

@@ -22,6 +22,43 @@ _PARSERS: dict[type, tuple[str, Callable[[str], Any]]] = {
 }
 
 
+class WrittenFloat(float):
+    """A number of JSON text, with the digits that a float may have lost."""
+
+    __slots__ = ("text",)
+    text: str
+
+
+def float_with_digits(text: str) -> float:
+    """For a JSON parser. A plain float is one that is exactly what it prints as."""
+    number = float(text)
+    if math.isinf(number):
+        raise ValueError("the number is past a float's range")
+    if repr(number) == text and abs(number) < 2**53:
+        return number
+    written = WrittenFloat(number)
+    written.text = text
+    return written
+
+
+def exact_decimal(number: int | float | Decimal) -> Decimal:
+    """A float counts as the decimal that it was written as, or else prints as."""
+    if isinstance(number, WrittenFloat):
+        return Decimal(number.text)
+    return Decimal(repr(float(number)) if isinstance(number, float) else number)
+
+
+def check_not_missing(moment: date | time) -> None:
+    """pandas' NaT passes for a datetime."""
+    if moment != moment:
+        raise EncodeError("NaT is not a time; write None for a missing one")
+
+
+def iso_text(moment: date | time) -> str:
+    check_not_missing(moment)
+    return moment.isoformat()
+
+
 def within(step: str, convert: Callable[[Any, Any], Any], kind: Any, value: Any) -> Any:
     """Converts one part of a value, whose `step` goes into an error's path."""
     try:
@@ -34,7 +71,7 @@ def scalar_to_json(value: Any) -> Any:
     if isinstance(value, bytes):
         return b64encode(value).decode()
     if isinstance(value, date | time):
-        return value.isoformat()
+        return iso_text(value)
     if isinstance(value, Decimal | UUID):
         return str(value)
     if isinstance(value, float) and not math.isfinite(value):
@@ -52,7 +89,7 @@ def scalar_from_json(data: Any, cls: type) -> Any:
             raise EncodeError("the number is too large")
         return float(data)
     if isinstance(data, float) and cls is Decimal:
-        return Decimal(repr(data))
+        return exact_decimal(data)
     if not isinstance(data, str) or cls not in _PARSERS:
         return data
     expected, parse = _PARSERS[cls]

@@ -1,8 +1,10 @@
 class Limits:
     message_bytes: int
+    decoded_bytes: int
     depth: int
     zero_width_items: int
     decimal_digits: int
+    lookaround_characters: int
     schema_bytes: int
     cache_entries: int
 

@@ -7,8 +7,10 @@ cdef int MOST_LEVELS = 250
 cdef class Limits:
     def __init__(self):
         self.message_bytes = 64 * 2**20
+        self.decoded_bytes = 512 * 2**20
         self.zero_width_items = 1_000_000
         self.decimal_digits = 1_000
+        self.lookaround_characters = 2_000
         self.schema_bytes = 2**20
         self.cache_entries = 1_000
         self.levels = 100

@@ -10,7 +10,7 @@ Matches = Callable[[str, str], bool]
 """Takes a pattern and a text. Dialects differ in what a class such as `\\w` holds."""
 
 _ATOM = r"\[(?:\\.|[^\]\\])*\] | \\(?:[pP]\{[^}]*\} | u[0-9a-fA-F]{4} | x[0-9a-fA-F]{2} | .)"
-_TOKEN = re.compile(
+TOKEN = re.compile(
     rf"""(?P<text> {_ATOM} | \((?:\?(?:[:=!]|<[=!]|P?<\w+>))? | .)
     (?: (?P<sign>[*+?]) | \{{ (?P<least>\d{{1,9}}) (?P<comma>,(?P<most>\d{{0,9}}))? \}} )? \??""",
     re.VERBOSE | re.DOTALL,
@@ -22,7 +22,7 @@ _LONGEST = 10_000
 
 def text_for(pattern: str, random: Random, matches: Matches) -> str:
     """It pays no heed to lookarounds and backreferences, so check the result."""
-    return _group(_TOKEN.finditer(pattern), random, matches)
+    return _group(TOKEN.finditer(pattern), random, matches)
 
 
 def _group(tokens: Iterator[re.Match[str]], random: Random, matches: Matches) -> str:

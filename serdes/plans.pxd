@@ -8,10 +8,11 @@ from wiretag.serdes.event cimport Plan
 cdef class Plans:
     cdef dict by_id
     cdef Plan last
+    cdef tuple last_origin
     cdef readonly Py_ssize_t doubts
     cdef object __weakref__
 
-    cpdef Plan find(self, bytes message)
+    cpdef Plan find(self, bytes message, object ctx)
 
 
 cdef inline bint is_for(Plan plan, bytes message) noexcept:

@@ -1,4 +1,7 @@
-"""A deserializer's plans, by the prefix of their messages."""
+"""A deserializer's plans, by the prefix of their messages.
+
+Where an id can mean another schema on another topic, also by their `origin`: (topic, is_key).
+"""
 
 cimport cython
 
@@ -13,18 +16,22 @@ cdef class Plans:
     def __len__(self):
         return len(self.by_id)
 
-    cpdef Plan find(self, bytes message):
+    cpdef Plan find(self, bytes message, object ctx):
         """The next message is likely to have the same plan, so it is also kept as `last`."""
-        cdef Plan plan = self.by_id.get(id_in(message))
+        cdef tuple origin = None
+        cdef Plan plan = self.by_id.get(key_of(message, None))
+        if plan is None:
+            origin = origin_of(ctx)
+            plan = self.by_id.get(key_of(message, origin))
         while plan is not None and not is_for(plan, message):
             plan = plan.sibling
         if plan is not None:
-            self.last = plan
+            self.last, self.last_origin = plan, origin
         return plan
 
-    def add(self, Plan plan not None, bytes prefix not None, Py_ssize_t doubts):
+    def add(self, Plan plan not None, bytes prefix not None, tuple origin, Py_ssize_t doubts):
         """`doubts` is what that count was before the plan's schema was fetched."""
-        key = id_in(prefix)
+        key = key_of(prefix, origin)
         plan.prefix, plan.start = prefix, len(prefix)
         plan.sibling = self.by_id.get(key)  # Another type of the same document.
         remember(self.by_id, key, plan)
@@ -39,5 +46,10 @@ cdef class Plans:
         self.last = None
 
 
-cdef inline bytes id_in(bytes message):
-    return message[:17 if message.startswith(b"\1") else 5]
+cpdef tuple origin_of(object ctx):
+    return (None, False) if ctx is None else (ctx.topic, bool(ctx.field == "key"))
+
+
+cdef inline object key_of(bytes message, tuple origin):
+    schema_id = message[:17 if message.startswith(b"\1") else 5]
+    return schema_id if origin is None else (schema_id, origin)

@@ -104,6 +104,13 @@ class Schema(ABC):
     def from_json(self, data: Any) -> Any:
         """The value that JSON data stands for. Raises `EncodeError`, or leaves that to writing."""
 
+    def resolve_for_class(self, writer: Self, *, needs_digits: bool) -> Resolution:
+        """`resolve` for values that become instances, whose class has defaults for unset fields.
+
+        With `needs_digits`, a number that is text in the body may come as a `WrittenFloat`.
+        """
+        return self.resolve(writer)
+
     def text_as(self, form: str) -> str:
         """`text` in a form that a registry's client asks for, if the format has that form."""
         return self.text
@@ -119,6 +126,10 @@ class Schema(ABC):
     def is_same_type(self, writer: Self) -> bool:
         """Whether `writer` is some version of the event type that this schema describes."""
         return self.name == writer.name
+
+    def is_namesake(self, writer: Self) -> bool:
+        """Whether `is_same_type` holds only because it overlooks that their namespaces differ."""
+        return False
 
     def reads(self, writer: Schema) -> bool:
         """Whether `writer` has this format, and is some version of this type."""
@@ -169,3 +180,9 @@ class Schema(ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name or 'schema'} {self.digest.hex()[:8]}>"
+
+
+def namespaces_differ(one: str, other: str) -> bool:
+    """Of two full names. A name with no namespace, such as a class's, differs from none."""
+    ours, theirs = one.rpartition(".")[0], other.rpartition(".")[0]
+    return bool(ours and theirs) and ours != theirs

@@ -1,19 +1,23 @@
 """Turns values into messages that start with their schema's id."""
 
+from collections.abc import Iterable
 from functools import lru_cache, partial
 
 from wiretag.serdes import framing
 from wiretag.serdes.bounded import remember
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.event import Event, Plan
+from wiretag.serdes.event_types import versions_of
 from wiretag.serdes.given import Schemas, as_schemas, classes_in
 from wiretag.serdes.rewrite.outlet import Outlet
+from wiretag.serdes.rule_sets import WRITING, RuleCheck
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.source import SchemaSource, Wait, block
 from wiretag.serdes.subjects import (
     Context,
     MessageContext,
     Strategy,
+    likely_subjects,
     record_subject,
     topic_record_subject,
     topic_subject,
@@ -27,7 +31,8 @@ class Serializer(WarmSerializer):
 
     `subject` is a name or a strategy. By default it is `<topic>-value` or `<topic>-key`;
     `<topic>-<record>` for a list of schemas; the record's full name where there is no topic.
-    Without `auto_register`, it only looks its schemas up.
+    Without `auto_register`, it only looks its schemas up. `ignore_rules` names the registry's rules
+    to pass over.
     """
 
     def __init__(
@@ -37,11 +42,13 @@ class Serializer(WarmSerializer):
         *,
         subject: str | Strategy | None = None,
         auto_register: bool = True,
+        ignore_rules: Iterable[str] = (),
     ) -> None:
         self.registry = registry
         self.schemas = as_schemas(schema)
         self._subject = subject
         self._auto_register = auto_register
+        self._rules = RuleCheck(ignore_rules)
         self._wait: Wait = block
         self._written: dict[tuple[str | None, bool, int], Schema] = {}
         """The schema of each id that it has written, by topic and by whether for a key."""
@@ -70,8 +77,14 @@ class Serializer(WarmSerializer):
         schema_id, start = framing.split(data)
         assert isinstance(schema_id, int)
         key = topic, is_key, schema_id
+
+        def fetch() -> Schema:
+            names, listed = [each.name for each in self.schemas], self._choice is not None
+            subjects = likely_subjects(self._subject, topic, is_key, names, listed=listed)
+            return self.registry.registered(schema_id, subjects).schema
+
         schema = self._written.get(key) or self._wait(
-            key, partial(self.registry.schema, schema_id), partial(remember, self._written, key)
+            key, fetch, partial(remember, self._written, key)
         )
         return schema_id, schema.select(data[start:])[0]
 
@@ -89,21 +102,21 @@ class Serializer(WarmSerializer):
 
     def _id_of(self, subject: str, schema: Schema) -> int:
         if self._auto_register:
-            return self.registry.register(subject, schema)
+            return self._allowed(subject, self.registry.register(subject, schema))
         if found := self.registry.lookup(subject, schema):
-            return found.id
+            return self._allowed(subject, found.id)
         raise SchemaError(
             f"this version of {schema.described} is not registered under {subject!r}, and "
             "auto_register is off. Register it first."
         )
 
+    def _allowed(self, subject: str, schema_id: int) -> int:
+        """A new version inherits rules, so only the id that came back can say which there are."""
+        self._rules.require_none(WRITING, schema_id, *self.registry.rule_sets(schema_id, subject))
+        return schema_id
+
     def _outlet(self, plan: Plan, topic: str | None, is_key: bool) -> Outlet:
-        fitting = (
-            s.counterpart(t) for t in (plan.reader_schema, plan.writer) for s in self.schemas
-        )
-        own = min(
-            filter(None, fitting), key=lambda s: s.name != plan.reader_schema.name, default=None
-        )
+        own = self._own_version(plan)
         if own is None:
             known = " or ".join(each.described for each in self.schemas)
             raise EncodeError(
@@ -111,7 +124,8 @@ class Serializer(WarmSerializer):
             )
         subject = self._subject_of(own, topic, is_key)
         key = plan, topic, is_key
-        fetch = partial(Outlet, self.registry, subject, plan, own, self._auto_register)
+        allowed = partial(self._allowed, subject)
+        fetch = partial(Outlet, self.registry, subject, plan, own, self._auto_register, allowed)
 
         def add(outlet: Outlet) -> Outlet:
             if outlet.prefix is not None:
@@ -120,6 +134,14 @@ class Serializer(WarmSerializer):
             return remember(self._outlets, key, outlet)
 
         return self._wait(key, fetch, add)
+
+    def _own_version(self, plan: Plan) -> Schema | None:
+        for event_type in (plan.reader_schema, plan.writer):
+            fitting = filter(None, (each.counterpart(event_type) for each in self.schemas))
+            found = versions_of(event_type, fitting, listed=self._choice is not None)
+            if len({each.name for each in found}) == 1:
+                return found[0]
+        return None
 
     def _forward_elsewhere(
         self, event: Event, value: object, outlet: Outlet, topic: str | None, is_key: bool

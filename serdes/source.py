@@ -20,6 +20,17 @@ class Version:
     schema: Schema
 
 
+@dataclass(frozen=True)
+class Registered:
+    """What a registry holds under an id."""
+
+    schema: Schema
+    rule_set: str | None = None
+    """Confluent's, as JSON."""
+    is_global: bool = False
+    """Whether the id means this under every subject. One that a context counted may not."""
+
+
 class SchemaSource(Protocol):
     def register(self, subject: str, schema: Schema) -> int:
         """The id of `schema`, which becomes a version of `subject` unless it is one."""
@@ -30,11 +41,17 @@ class SchemaSource(Protocol):
     def history(self, subject: str) -> list[Version]:
         """The versions of `subject`, oldest first."""
 
-    def schema(self, schema_id: int | UUID, /) -> Schema:
-        """The schema with this id. Raises `UnknownSchema` if there is none."""
+    def registered(self, schema_id: int | UUID, subjects: tuple[str, ...], /) -> Registered:
+        """From the context that has the id under one of `subjects`, else from the registry's own.
+
+        Raises `UnknownSchema` if there is none.
+        """
+
+    def rule_sets(self, schema_id: int, subject: str, /) -> list[str]:
+        """Those that a producer must heed when it writes with this id, as JSON."""
 
     def watch(self, forget: Callable[[], object], /) -> None:
-        """Call this method when earlier answers of `schema` may no longer hold."""
+        """Call this method when earlier answers of `registered` may no longer hold."""
 
     def ping(self) -> None:
         """Raise `RegistryError` unless the registry answers."""

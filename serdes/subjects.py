@@ -1,6 +1,7 @@
 """The three naming strategies. They have the signature of Confluent's, which work here too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, Protocol
 
 from wiretag.serdes.errors import SchemaError
@@ -66,6 +67,28 @@ def record_subject(ctx: Context, record_name: str | None) -> str:
 def topic_record_subject(ctx: Context, record_name: str | None) -> str:
     """`<topic>-<record>`."""
     return f"{_topic(ctx)}-{record_subject(ctx, record_name)}"
+
+
+def likely_subjects(
+    given: str | Strategy | None,
+    topic: str | None,
+    is_key: bool,
+    names: Sequence[str | None],
+    *,
+    listed: bool,
+) -> tuple[str, ...]:
+    """Those under which a serializer of these types, with this `subject=`, would register."""
+    if isinstance(given, str):
+        return (given,)
+    strategies: list[Strategy] = [given or (record_subject if topic is None else topic_subject)]
+    if listed and not given:
+        strategies.append(topic_record_subject)
+    ctx, subjects = MessageContext(topic, "key" if is_key else "value"), []
+    for strategy in strategies:
+        for name in names or [None]:
+            with suppress(SchemaError):  # It needs a topic or a name that there is not.
+                subjects.append(strategy(ctx, name))
+    return tuple(dict.fromkeys(filter(None, subjects)))
 
 
 def _topic(ctx: Context) -> str:

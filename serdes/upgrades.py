@@ -1,60 +1,118 @@
 """Reads the far side of a breaking change: with its own schema, then the user's function."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from wiretag.serdes.codec.nodes import Converted, Failing
 from wiretag.serdes.errors import DecodeError, EncodeError, guarded
+from wiretag.serdes.given import as_schemas, classes_in
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.typed.outline import has_field, outline_of, undeclared
 from wiretag.serdes.typed.writing import encoder_as_held
 
 
-@dataclass(frozen=True)
-class Upgrade:
-    old: Schema
+class _Upgrade(NamedTuple):
     function: Callable[[Any], Any]
     current: Schema | None
     """The schema that the function's result must fit, if it can be told."""
-    binding: Binding | None = None
-    """Builds the function's argument, if `old` was given as a class."""
+    binding: Binding | None
+    """Builds the function's argument, if the old schema was given as a class."""
 
-    def resolve(self, writer: Schema) -> Resolution:
-        for path in _gap(writer, self.old).unseen:
-            if self.current is not None and has_field(outline_of(self.current), path):
+
+class _Fit(NamedTuple):
+    """How one schema would read a writer."""
+
+    schema: Schema
+    breaks: set[tuple[str, str]]
+    unseen: set[str]
+    defaulted: set[str]
+
+
+class Upgrades:
+    """`functions` has None for a version that needs no upgrade. `bindings` are the reader's."""
+
+    def __init__(
+        self,
+        functions: Mapping[Any, Callable[[Any], Any] | None],
+        schemas: Sequence[Schema],
+        bindings: Mapping[Schema | None, Binding],
+    ) -> None:
+        self._bindings = bindings
+        self._by_schema = {
+            old: function
+            and _Upgrade(function, _successor(old, schemas), cls and Binding(old, [cls]))
+            for given, function in functions.items()
+            for old, cls in zip(as_schemas(given), classes_in(given), strict=True)
+        }
+
+    def resolve(
+        self, writer: Schema, reader: Schema | None, *, listed: bool
+    ) -> tuple[Resolution, Schema | None] | None:
+        """How to read `writer`, and as which schema; or None if no upgrade concerns it."""
+        if not self._by_schema:
+            return None
+        able = [each for each in (*self._by_schema, reader) if each and each.reads(writer)]
+        sides = [each for each in able if not each.is_namesake(writer)] or ([] if listed else able)
+        olds = [each for each in sides if self._by_schema.get(each)]
+        if not olds:
+            return None
+        possible = [writer] if writer in sides else self._possible(writer, sides)
+        if possible and not any(each in olds for each in possible):
+            return None
+        if len(possible) == 1:
+            return self._upgraded(writer, possible[0])
+        for old in () if possible else olds:
+            if refusal := self._loss(writer, old):
+                return refusal, None
+        reason = (
+            "its schema does not show which upgrade it needs, if any. Add that schema to "
+            "upgrades=, with its function or with None"
+        )
+        return Resolution(Failing(reason)), None
+
+    def _possible(self, writer: Schema, sides: Sequence[Schema]) -> list[Schema]:
+        """Those that the writer's fields do not rule out. Being nearer to one proves nothing."""
+        fits = [_fit(writer, each) for each in sides]
+
+        def rules_out(other: _Fit, fit: _Fit) -> bool:
+            # Without an upgrade, a field may have been removed in a compatible way.
+            needs_all = self._by_schema.get(fit.schema) or fit.defaulted - other.defaulted
+            return other.breaks < fit.breaks or bool(needs_all and fit.unseen - other.unseen)
+
+        return [fit.schema for fit in fits if not any(rules_out(other, fit) for other in fits)]
+
+    def _loss(self, writer: Schema, old: Schema) -> Resolution | None:
+        upgrade = self._by_schema[old]
+        for path in _gap(writer, old).unseen:
+            if upgrade and upgrade.current and has_field(outline_of(upgrade.current), path):
                 reason = "its upgrade would lose this field; give the writer's schema its own"
                 return Resolution(Failing(reason, path))
-        resolution = self.old.resolve(writer)
-        reader = resolution.reader
-        if self.binding is not None:
-            reader = Converted(reader, self.binding.build)
-        reader = Converted(reader, guarded(self.function, "its upgrade"))
-        check = _not_none if self.current is None else _conforming(self.current)
-        return replace(resolution, reader=Converted(reader, check))
+        return None
+
+    def _upgraded(self, writer: Schema, old: Schema) -> tuple[Resolution, Schema | None]:
+        if refusal := self._loss(writer, old):
+            return refusal, None
+        upgrade = self._by_schema[old]
+        assert upgrade
+        function, current, argument = upgrade
+        resolution = argument.resolve(old, writer) if argument else old.resolve(writer)
+        reader = Converted(resolution.reader, argument.build) if argument else resolution.reader
+        reader = Converted(reader, guarded(function, "its upgrade"))
+        if current is None:
+            return replace(resolution, reader=Converted(reader, _not_none)), None
+        result = self._bindings.get(current)
+        resolution = replace(resolution, reader=Converted(reader, _conforming(current, result)))
+        return result.narrowed(resolution, current) if result else resolution, current
 
 
-class _Distance(NamedTuple):
-    differs: bool
-    breaks: int
-    fields: int
-
-
-def successor(old: Schema, schemas: Sequence[Schema]) -> Schema | None:
-    """The only schema, or else the one with the same short name."""
-    named = [each for each in schemas if _short_name(each) == _short_name(old)]
+def _successor(old: Schema, schemas: Sequence[Schema]) -> Schema | None:
+    """The only schema, or else the one with the same full name, or else the same short name."""
+    named = [each for each in schemas if each.name == old.name]
+    named = named or [each for each in schemas if _short_name(each) == _short_name(old)]
     able = schemas if len(schemas) == 1 else named
     return able[0] if len(able) == 1 else None
-
-
-def nearest(writer: Schema, reader: Schema | None, upgrades: Iterable[Upgrade]) -> Upgrade | None:
-    """The upgrade whose schema is nearer to the writer's than the reader's is, if there is one."""
-    able = [each for each in upgrades if each.old.reads(writer)]
-    best = min(able, key=lambda each: _distance(writer, each.old), default=None)
-    if best is None or reader is None or best.old == writer:
-        return best
-    return best if reader != writer and _predates_break(writer, best.old, reader) else None
 
 
 def _gap(writer: Schema, reader: Schema) -> Resolution:
@@ -68,22 +126,10 @@ def _gap(writer: Schema, reader: Schema) -> Resolution:
     )
 
 
-def _distance(writer: Schema, reader: Schema) -> _Distance:
+def _fit(writer: Schema, reader: Schema) -> _Fit:
     gap = _gap(writer, reader)
-    breaks = sum(each.rule.breaking for each in reader.mismatches(writer))
-    return _Distance(reader != writer, breaks, len(gap.unseen) + len(gap.defaulted))
-
-
-def _predates_break(writer: Schema, old: Schema, reader: Schema) -> bool:
-    to_old, to_new = _distance(writer, old), _distance(writer, reader)
-    if to_old.breaks != to_new.breaks:
-        return to_old < to_new
-    as_old, as_new = _gap(writer, old), _gap(writer, reader)
-    if set(as_new.unseen) < set(as_old.unseen):
-        return False  # It has nothing that the break took away, and something that came since.
-    # A field of `old` would be passed over, and the reader's default given in its place.
-    replaced = set(as_new.unseen) - set(as_old.unseen) and as_new.defaulted
-    return to_old < to_new or bool(replaced and not as_old.defaulted)
+    breaks = {(each.rule.id, each.path) for each in reader.mismatches(writer) if each.rule.breaking}
+    return _Fit(reader, breaks, set(gap.unseen), set(gap.defaulted))
 
 
 def _not_none(value: Any) -> Any:
@@ -92,9 +138,10 @@ def _not_none(value: Any) -> Any:
     return value
 
 
-def _conforming(schema: Schema) -> Callable[[Any], Any]:
+def _conforming(schema: Schema, binding: Binding | None) -> Callable[[Any], Any]:
     """Checks a value and fills its defaults, so that handlers cannot tell that it was upgraded."""
-    encode, decode = encoder_as_held(schema), schema.resolve(schema).reader.decode
+    resolution = binding.resolve(schema, schema) if binding else schema.resolve(schema)
+    encode, decode = encoder_as_held(schema), resolution.reader.decode
 
     def conform(value: Any) -> Any:
         try:

@@ -222,9 +222,17 @@ cdef class WarmDeserializer(Called):
 
     cdef inline Plan plan_for(self, bytes message, object ctx):
         cdef Plan plan = self._plans.last
-        if plan is None or not is_for(plan, message):
-            plan = self._plans.find(message)
+        if plan is not None and is_for(plan, message):
+            if self._plans.last_origin is None or is_from(self._plans.last_origin, ctx):
+                return plan
+        plan = self._plans.find(message, ctx)
         return plan if plan is not None else <Plan?>self._plan(message, ctx)
+
+
+cdef inline bint is_from(tuple origin, object ctx) except -1:
+    if ctx is None:
+        return origin[0] is None and origin[1] is False
+    return origin[0] == ctx.topic and (origin[1] is True) == (ctx.field == "key")
 
 
 cdef object id_header(object headers, bint is_key):

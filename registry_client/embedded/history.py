@@ -1,5 +1,6 @@
 """The embedded store's rules for the versions of one subject."""
 
+import json
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,9 +11,9 @@ from wiretag.registry_client.arguments import (
     check_subject,
     is_id,
 )
-from wiretag.registry_client.embedded.identity import derive_digest
 from wiretag.registry_client.embedded.settings import in_force, require_mode
 from wiretag.registry_client.embedded.tables import Row, Tables
+from wiretag.registry_client.identity import derive_digest
 from wiretag.registry_client.judging import admit, judged_at, key_warning
 from wiretag.registry_client.qualified import exported, qualify, split
 from wiretag.registry_client.references import Resolver
@@ -22,6 +23,7 @@ from wiretag.serdes.limits import limits
 from wiretag.serdes.schema import Schema
 
 MAX_REFERENCES = 1000
+_VERSION_PROPERTY = "confluent:version"
 
 
 class Candidate(NamedTuple):
@@ -67,11 +69,23 @@ class History:
         """A candidate with no metadata or rule set also matches a version that has them."""
         rows = self._rows if deleted else self._live
         same = [row for row in rows if new.digest in (row.digest, row.schema_digest)]
+        if not same:  # It may have given one of the two, and inherited the other.
+            alike = (row for row in rows if row.schema_digest == new.schema.digest)
+            same = [row for row in alike if self._filled_from(row, new).digest == row.digest]
         return max(
             same,
             key=lambda row: (not row.deleted, row.digest == new.digest, row.number),
             default=None,
         )
+
+    def inheriting(self, new: Candidate) -> Candidate:
+        """With the latest version's metadata and rule set, where it has none of its own."""
+        if not self._live:
+            return new
+        document = self._filled_from(self._live[-1], new).document
+        if new.document.metadata is None and document.metadata is not None:
+            document = replace(document, metadata=_renumbered(document.metadata, self._next))
+        return Candidate(document, new.schema, derive_digest(document, new.schema))
 
     def judge(self, new: Candidate, against: VersionNumber | None = None) -> list[str]:
         """Raise `IncompatibleSchema`, or return warnings."""
@@ -145,6 +159,13 @@ class History:
     def _next(self) -> int:
         return self._rows[-1].number + 1 if self._rows else 1
 
+    def _filled_from(self, row: Row, new: Candidate) -> Candidate:
+        own, other = new.document, self.tables.document(row)
+        document = replace(
+            own, metadata=own.metadata or other.metadata, rule_set=own.rule_set or other.rule_set
+        )
+        return Candidate(document, new.schema, derive_digest(document, new.schema))
+
     def _add(self, new: Candidate, schema_id: int, number: int) -> None:
         check_number(number)
         place = self.tables.context, self.subject, number
@@ -186,6 +207,15 @@ class History:
             return History(self.tables.within(context), subject).row(number, deleted=deleted)
         except Refused as refusal:
             raise SchemaError(f"a schema reference leads nowhere: {refusal}") from refusal
+
+
+def _renumbered(metadata: str, number: int) -> str:
+    """Confluent's clients keep a version's own number among its properties."""
+    data = json.loads(metadata)
+    properties = data.get("properties")
+    if not (isinstance(properties, dict) and _VERSION_PROPERTY in properties):
+        return metadata
+    return json.dumps(data | {"properties": properties | {_VERSION_PROPERTY: str(number)}})
 
 
 def _check_document(document: Document) -> None:

@@ -2,8 +2,9 @@
 
 import copy
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, cast
 from uuid import UUID
@@ -13,7 +14,7 @@ from wiretag.registry_client.embedded.database import Access, Database
 from wiretag.registry_client.embedded.history import History
 from wiretag.registry_client.embedded.settings import DEFAULT_LEVEL, change_settings, in_force
 from wiretag.registry_client.embedded.tables import Row, Tables
-from wiretag.registry_client.qualified import exported
+from wiretag.registry_client.qualified import exported, split
 from wiretag.registry_client.store import (
     Code,
     Document,
@@ -69,7 +70,7 @@ class EmbeddedStore:
             if (same := history.matching(new)) and number in (None, same.number):
                 return _entry(history.tables, same)
             self._note_default(history.tables)
-            warnings = history.append(new, number)
+            warnings = history.append(history.inheriting(new), number)
             entry = _entry(history.tables, history.row("latest", deleted=False))
         for warning in warnings:
             log.warning("%s", warning)
@@ -108,20 +109,21 @@ class EmbeddedStore:
                 return Verdict(False, (str(refusal),))
         return Verdict(True)
 
-    def document(self, schema_id: int | UUID) -> Document:
-        row, document = self.find(schema_id)
+    def document(self, schema_id: int | UUID, subjects: Sequence[str] = ()) -> Document:
+        row, document = self.find(schema_id, subjects)
         return document if row.context == self.context else exported(document, row.context)
 
-    def find(self, schema_id: int | UUID) -> tuple[Row, Document]:
+    def find(self, schema_id: int | UUID, subjects: Sequence[str] = ()) -> tuple[Row, Document]:
         """A version that has this id, in this context if there is one, and its document."""
         with self._tables("read") as tables:
-            row = min(_uses(tables, schema_id), key=lambda row: row.context != self.context)
+            rows = _uses(tables, schema_id, subjects)
+            row = min(rows, key=lambda r: (r.context != self.context, r.subject not in subjects))
             return row, tables.document(row)
 
-    def uses(self, schema_id: int) -> list[Row]:
+    def uses(self, schema_id: int, subjects: Sequence[str] = ()) -> list[Row]:
         """The versions that have this id, soft-deleted ones too."""
         with self._tables("read") as tables:
-            return _uses(tables, schema_id)
+            return _uses(tables, schema_id, subjects)
 
     def referrers(self, subject: str, version: VersionNumber) -> list[Row]:
         """The versions that refer to this one, soft-deleted ones too."""
@@ -145,8 +147,13 @@ class EmbeddedStore:
             return [row.number for row in history.rows(deleted=deleted)]
 
     def entry(self, subject: str, version: VersionNumber, *, deleted: bool = False) -> Entry:
-        with self._history("read", subject) as history:
-            return _entry(history.tables, history.row(version, deleted=deleted))
+        # A reference may name another context, and its own references then belong there too.
+        context, plain = split(subject, self.context)
+        with self.within(context)._history("read", plain) as history:
+            entry = _entry(history.tables, history.row(version, deleted=deleted))
+        if context == self.context:
+            return entry
+        return replace(entry, document=exported(entry.document, context))
 
     def delete_subject(self, subject: str, *, permanent: bool) -> list[int]:
         with self._history("write", subject) as history:
@@ -228,7 +235,12 @@ def _entry(tables: Tables, row: Row) -> Entry:
     return Entry(row.subject, row.number, row.id, tables.document(row), UUID(bytes=row.guid))
 
 
-def _uses(tables: Tables, schema_id: int | UUID) -> list[Row]:
-    if (isinstance(schema_id, UUID) or is_id(schema_id)) and (rows := tables.uses(schema_id)):
-        return rows
+def _uses(tables: Tables, schema_id: int | UUID, subjects: Sequence[str]) -> list[Row]:
+    if isinstance(schema_id, UUID) or is_id(schema_id):
+        for context in tables.contexts() if subjects and tables.context == "." else ():
+            rows = tables.within(context).uses(schema_id)
+            if any(row.subject in subjects for row in rows):
+                return rows
+        if rows := tables.uses(schema_id):
+            return rows
     raise Refused(Code.UNKNOWN_SCHEMA, f"there is no schema with id {schema_id}")

@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from wiretag.registry_client.embedded.identity import derive_guid, derive_id
+from wiretag.registry_client.identity import derive_guid, derive_id
 from wiretag.registry_client.qualified import qualify, split
 from wiretag.registry_client.store import Document, Reference
 from wiretag.serdes.compatibility import Level

@@ -1,7 +1,8 @@
 """Keeps fetched schemas in files, for a restart during an outage.
 
-A file holds one id's schema with all its imports. Its first line gives the format and a SHA-256 of
-the folder's name, the file's name and the rest, so a damaged or misplaced file is only a miss.
+A file holds one id's schema with all its imports, and its rule set. Its first line gives the format
+and a SHA-256 of the folder's name, the file's name and the rest, so a damaged or misplaced file is
+only a miss.
 """
 
 import hashlib
@@ -11,17 +12,21 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from uuid import UUID, uuid4
+from typing import Any
+from uuid import uuid4
 
+from wiretag.registry_client.known import Sought
 from wiretag.registry_client.references import all_imports
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats import parse_schema
 from wiretag.serdes.schema import Schema
+from wiretag.serdes.source import Registered
 
 log = logging.getLogger("wiretag.registry")
 
-# Files in this format must stay readable for ever, under the names that they have now.
-_FORMAT = b"wiretag schema cache 1"
+# Files in these formats must stay readable for ever, under the names that they have now.
+_SCHEMA_ONLY = b"wiretag schema cache 1"
+_FORMAT = b"wiretag schema cache 2"
 _SUFFIX = ".schema"
 
 
@@ -32,32 +37,40 @@ class DiskCache:
         registry = json.dumps([sorted(set(urls)), context])
         self.folder = root.absolute() / hashlib.sha256(registry.encode()).hexdigest()[:32]
 
-    def read(self, schema_id: int | UUID) -> Schema | None:
-        path = self._path(schema_id)
-        with suppress(OSError, SchemaError):
-            header, _, body = path.read_bytes().partition(b"\n")
-            if header == _header(path, body):
-                return _parsed(body)
+    def read(self, sought: Sought) -> Registered | None:
+        """Of the id's files, the one for these subjects, or else one that holds for any."""
+        for path in self._paths(sought):
+            with suppress(OSError, SchemaError):
+                header, _, body = path.read_bytes().partition(b"\n")
+                if header == _header(_SCHEMA_ONLY, path, body):
+                    return Registered(_parsed(json.loads(body)))
+                if header == _header(_FORMAT, path, body):
+                    held = json.loads(body)
+                    if held["global"] or path == self._path(sought):
+                        return Registered(_parsed(held["schemas"]), held["ruleSet"], held["global"])
         return None
 
-    def write(self, schema_id: int | UUID, schema: Schema) -> None:
-        path, body = self._path(schema_id), _printed(schema)
+    def write(self, sought: Sought, found: Registered) -> None:
+        path = self._path(Sought(sought.id) if found.is_global else sought)
+        held = {"schemas": _listed(found.schema), "ruleSet": found.rule_set}
+        body = json.dumps(held | {"global": found.is_global}).encode() + b"\n"
         draft = path.with_name(f"{uuid4().hex}.tmp")
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with draft.open("xb") as file:
-                file.write(_header(path, body) + b"\n" + body)
+                file.write(_header(_FORMAT, path, body) + b"\n" + body)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)
         except OSError as error:
-            log.warning("cannot keep schema %s in cache_dir: %s", schema_id, error)
+            log.warning("cannot keep schema %s in cache_dir: %s", sought.id, error)
             with suppress(OSError):
                 draft.unlink()
 
-    def remove(self, schema_id: int | UUID) -> None:
-        with suppress(OSError):
-            self._path(schema_id).unlink()
+    def remove(self, sought: Sought) -> None:
+        for path in self._paths(sought):
+            with suppress(OSError):
+                path.unlink()
 
     def clear(self) -> None:
         for path in self.files():
@@ -69,20 +82,25 @@ class DiskCache:
             return list(self.folder.glob(f"*{_SUFFIX}"))
         return []
 
-    def _path(self, schema_id: int | UUID) -> Path:
-        return self.folder / f"{schema_id}{_SUFFIX}"
+    def _paths(self, sought: Sought) -> list[Path]:
+        return list(dict.fromkeys([self._path(sought), self._path(Sought(sought.id))]))
+
+    def _path(self, sought: Sought) -> Path:
+        subjects = hashlib.sha256(json.dumps(sought.subjects).encode()).hexdigest()[:32]
+        stem = f"{sought.id}-{subjects}" if sought.subjects else sought.id
+        return self.folder / f"{stem}{_SUFFIX}"
 
 
-def _header(path: Path, body: bytes) -> bytes:
+def _header(form: bytes, path: Path, body: bytes) -> bytes:
     checksum = hashlib.sha256(f"{path.parent.name}/{path.name}\n".encode() + body)
-    return _FORMAT + b" " + checksum.hexdigest().encode()
+    return form + b" " + checksum.hexdigest().encode()
 
 
-def _printed(schema: Schema) -> bytes:
+def _listed(schema: Schema) -> list[dict[str, Any]]:
     """A list that ends with `schema`, in which an import is the place of an earlier item."""
     schemas = list(dict.fromkeys([*(each for _, each in all_imports(schema)), schema]))
     places = {each: place for place, each in enumerate(schemas)}
-    items = [
+    return [
         {
             "type": each.schema_type,
             "text": each.text,
@@ -90,12 +108,11 @@ def _printed(schema: Schema) -> bytes:
         }
         for each in schemas
     ]
-    return json.dumps(items).encode() + b"\n"
 
 
-def _parsed(body: bytes) -> Schema:
+def _parsed(items: list[dict[str, Any]]) -> Schema:
     schemas: list[Schema] = []
-    for item in json.loads(body):
+    for item in items:
         imports = {name: schemas[place] for name, place in item["imports"].items()}
         schemas.append(parse_schema(item["type"], item["text"], imports))
     return schemas[-1]

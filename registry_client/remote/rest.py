@@ -1,7 +1,7 @@
 """A store behind Confluent's REST API, asking only for what the usual registries share."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -68,7 +68,7 @@ class RestStore:
             warnings = judge(self, subject, schema)
         replaced = self._replaced_key(subject, document)
         schema_id = self._offer(path, document.as_json(), shapes.schema_id, self._normalize)
-        if not self._has_imports(schema_id, document):
+        if not self._has_imports(subject, schema_id, document):
             raise SchemaError(
                 f"the registry gave this schema the id {schema_id}, which it has with other "
                 "imports, so messages would be misread. It tells schemas apart by their own text "
@@ -83,7 +83,7 @@ class RestStore:
     def lookup(self, subject: str, document: Document, *, deleted: bool = False) -> Entry:
         path, body, read = _subject(subject), document.as_json(), partial(shapes.entry, subject)
         entry = self._offer(path, body, read, self._normalize, deleted=deleted)
-        if not self._has_imports(entry.id, document):
+        if not self._has_imports(subject, entry.id, document):
             raise Refused(Code.UNKNOWN_SCHEMA, f"the schema is not a version of {subject!r}")
         # Karapace leaves the references out of this answer.
         return replace(entry, document=replace(entry.document, references=document.references))
@@ -107,17 +107,17 @@ class RestStore:
         if given != entry.id:
             raise Refused(Code.ID_MISMATCH, f"the registry gave the id {given}, not {entry.id}")
 
-    def document(self, schema_id: int | UUID) -> Document:
-        def fetch(path: str) -> Document:
-            request = Request("GET", self._root + path, {})
-            return self._transport.ask_around(request, shapes.document)
-
+    def document(self, schema_id: int | UUID, subjects: Sequence[str] = ()) -> Document:
         with IgnoreUnknown():
             if isinstance(schema_id, UUID):
-                if found := self._if_offered(lambda: fetch(f"/schemas/guids/{schema_id}")):
-                    return found
+                if found := self._if_offered(lambda: self._by_id(f"/schemas/guids/{schema_id}")):
+                    return found[1]
             elif is_id(schema_id):
-                return fetch(f"/schemas/ids/{schema_id:d}")
+                path = f"/schemas/ids/{schema_id:d}"
+                if not subjects or self.context != ".":
+                    return self._by_id(path)[1]
+                if document := self._under_any(path, subjects):
+                    return document
         raise Refused(Code.UNKNOWN_SCHEMA, f"there is no schema with id {schema_id}")
 
     def contexts(self) -> list[str]:
@@ -140,10 +140,11 @@ class RestStore:
         context, plain = qualified.split(subject, self.context)
         check_subject(plain)
         path = f"/subjects/{_segment(subject)}/versions/{_version(version)}"
-        entry = self._ask("GET", path, partial(shapes.entry, subject), deleted=deleted)
-        if context == self.context:
-            return entry
-        return replace(entry, document=qualified.exported(entry.document, context))
+
+        def read(data: object) -> Entry:
+            return replace(shapes.entry(subject, data), document=self._held(data, context)[1])
+
+        return self._ask("GET", path, read, deleted=deleted)
 
     def delete_subject(self, subject: str, *, permanent: bool) -> list[int]:
         return sorted(self._delete(_subject(subject), shapes.list_of(shapes.number), permanent))
@@ -188,6 +189,28 @@ class RestStore:
 
     def close(self) -> None:
         self._transport.close()
+
+    def _by_id(self, path: str, subject: str | None = None) -> tuple[str | None, Document]:
+        request = Request("GET", self._root + path, {"subject": subject} if subject else {})
+        return self._transport.ask_around(request, lambda data: self._held(data, self.context))
+
+    def _under_any(self, path: str, subjects: Sequence[str]) -> Document | None:
+        """Where no context has the id under a subject, the registry answers from the default."""
+        in_default = None
+        for subject in subjects:
+            with IgnoreUnknown():
+                held_under, in_default = self._by_id(path, subject)
+                if held_under is None or held_under in subjects:
+                    break
+        return in_default
+
+    def _held(self, data: object, context: str) -> tuple[str | None, Document]:
+        """An answer's plain subject and document. It may be from another context than we asked."""
+        subject, document = shapes.subject(data), shapes.document(data)
+        if subject is not None:
+            context, subject = qualified.split(subject, context)
+        is_ours = context == self.context
+        return subject, document if is_ours else qualified.exported(document, context)
 
     def _ask(
         self, method: str, path: str, read: Callable[[Any], T], body: object = None, **query: int
@@ -240,11 +263,11 @@ class RestStore:
             return ask()
         return None
 
-    def _has_imports(self, schema_id: int, document: Document) -> bool:
+    def _has_imports(self, subject: str, schema_id: int, document: Document) -> bool:
         """Apicurio 2.3 takes two schemas for one if only their references differ."""
         if not document.references:
             return True
-        held, resolver = self.document(schema_id), resolver_for(self)
+        held, resolver = self.document(schema_id, [subject]), resolver_for(self)
         if set(held.references) == set(document.references):
             return True
         with IgnoreUnknown():

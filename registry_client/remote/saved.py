@@ -6,14 +6,12 @@ import time
 from weakref import WeakSet
 
 from wiretag.registry_client import deadline, forks
-from wiretag.registry_client.known import Id, KnownSchemas
-from wiretag.registry_client.references import resolver_for
+from wiretag.registry_client.known import KnownSchemas, Sought
 from wiretag.registry_client.remote import workers
 from wiretag.registry_client.remote.disk_cache import DiskCache
 from wiretag.registry_client.store import Store
-from wiretag.serdes.bounded import remember
 from wiretag.serdes.errors import RegistryUnavailable, UnknownSchema, WiretagError
-from wiretag.serdes.schema import Schema
+from wiretag.serdes.source import Registered
 
 log = logging.getLogger("wiretag.registry")
 
@@ -30,7 +28,7 @@ class SavedSchemas(KnownSchemas):
     def __init__(self, store: Store, timeout: float, files: DiskCache) -> None:
         super().__init__(store, timeout)
         self._files = files
-        self._borrowed: dict[Id, Schema] = {}
+        self._borrowed: dict[Sought, Registered] = {}
         self._confirming = False
         self._lock = threading.Lock()
         _with_files.add(self)
@@ -48,72 +46,72 @@ class SavedSchemas(KnownSchemas):
         self._borrowed.clear()
         super().forget()
 
-    def _miss(self, schema_id: Id) -> Schema:
-        if (borrowed := self._borrowed.get(schema_id)) is not None:
+    def _miss(self, sought: Sought) -> Registered:
+        if (borrowed := self._borrowed.get(sought)) is not None:
             return borrowed
         try:
-            return super()._miss(schema_id)
+            return super()._miss(sought)
         except RegistryUnavailable as outage:
-            if (saved := self._files.read(schema_id)) is None:
+            if (saved := self._files.read(sought)) is None:
                 raise
-            log.warning("taking schema %s from cache_dir, since %s", schema_id, outage)
-        self._borrow(schema_id, saved)
+            log.warning("taking schema %s from cache_dir, since %s", sought.id, outage)
+        self._borrow(sought, saved)
         return saved
 
-    def _fetch(self, schema_id: Id) -> Schema:
-        saved = self._files.read(schema_id)
+    def _fetch(self, sought: Sought) -> Registered:
+        saved = self._files.read(sought)
         # Once an outage is known, each further id need not wait out the whole timeout.
         hurried = saved is not None and self._borrowed
         with deadline.within(OUTAGE_TIMEOUT if hurried else self._timeout):
-            return self._fetch_and_save(schema_id, saved)
+            return self._fetch_and_save(sought, saved)
 
-    def _fetch_and_save(self, schema_id: Id, saved: Schema | None) -> Schema:
+    def _fetch_and_save(self, sought: Sought, saved: Registered | None) -> Registered:
         try:
-            document = self._document(schema_id)
+            document = self._document(sought)
         except UnknownSchema:
             if saved is not None:
-                self._files.remove(schema_id)
+                self._files.remove(sought)
             raise
         try:
-            schema = resolver_for(self._store).schema(document)
+            found = self._parsed(sought, document)
         except WiretagError:
-            if saved is not None and saved.text != document.text:
-                self._files.remove(schema_id)
+            if saved is not None and saved.schema.text != document.text:
+                self._files.remove(sought)
             raise
-        if saved not in (None, schema):
-            log.warning("the registry has reused the id %s; emptying cache_dir", schema_id)
+        if saved is not None and saved.schema != found.schema:
+            log.warning("the registry has reused the id %s; emptying cache_dir", sought.id)
             self.forget()
-        if saved != schema:
-            self._files.write(schema_id, schema)
-        return schema
+        if saved != found:
+            self._files.write(sought, found)
+        return found
 
-    def _borrow(self, schema_id: Id, schema: Schema) -> None:
+    def _borrow(self, sought: Sought, saved: Registered) -> None:
         with self._lock:
             if not self._confirming:
                 workers.start(self._confirm_all)
                 self._confirming = True
-            self._borrowed[schema_id] = schema
+            self._borrowed[sought] = saved
 
     def _confirm_all(self) -> None:
         while True:
             time.sleep(CONFIRM_SECONDS)
-            for schema_id in list(self._borrowed):
-                self._confirm(schema_id)
+            for sought in list(self._borrowed):
+                self._confirm(sought)
             with self._lock:
                 if not self._borrowed:
                     self._confirming = False
                     return
 
-    def _confirm(self, schema_id: Id) -> None:
-        if (saved := self._borrowed.get(schema_id)) is None:
+    def _confirm(self, sought: Sought) -> None:
+        if (saved := self._borrowed.get(sought)) is None:
             return
         try:
-            confirmed = remember(self._schemas, schema_id, self._fetch_and_save(schema_id, saved))
+            confirmed = self._cache(sought, self._fetch_and_save(sought, saved))
         except WiretagError as error:
-            if isinstance(error, RegistryUnavailable) and self._files.read(schema_id) == saved:
+            if isinstance(error, RegistryUnavailable) and self._files.read(sought) == saved:
                 return
             confirmed = None  # Its next use meets the error.
-        self._borrowed.pop(schema_id, None)
+        self._borrowed.pop(sought, None)
         if confirmed != saved:
             self._tell_watchers()
 

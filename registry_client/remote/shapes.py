@@ -23,8 +23,14 @@ def document(data: object) -> Document:
     )
 
 
-def entry(subject: str, data: object) -> Entry:
-    return Entry(subject, number(_member(data, "version")), schema_id(data), document(data))
+def subject(data: object) -> str | None:
+    """That of a version or an id, where the registry says. It names any but the default context."""
+    found = _member(data, "subject")
+    return None if found is None else text(found)
+
+
+def entry(name: str, data: object) -> Entry:
+    return Entry(name, number(_member(data, "version")), schema_id(data), document(data))
 
 
 def schema_id(data: object) -> int:

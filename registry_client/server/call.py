@@ -39,6 +39,11 @@ class Call:
             raise Refused(400, "the request's JSON is nested too deeply") from None
 
     @property
+    def subjects(self) -> list[str]:
+        """The one under which an id is looked for, if the request names one."""
+        return [self.subject] if self.subject else []
+
+    @property
     def version(self) -> VersionNumber:
         """The store refuses one that is neither a number nor `latest`."""
         text = self.path["version"].lower()

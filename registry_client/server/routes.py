@@ -87,8 +87,9 @@ def schemas(call: Call) -> list[Json]:
 
 
 def schema(call: Call) -> Json:
-    row, document = call.store.find(call.guid if "guid" in call.path else call.id)
-    return {"guid": UUID(bytes=row.guid)} | call.portable(document, row.context).as_json()
+    row, document = call.store.find(call.guid if "guid" in call.path else call.id, call.subjects)
+    place = {"subject": full_name(row.subject, row.context), "version": row.number}
+    return place | {"guid": UUID(bytes=row.guid)} | call.portable(document, row.context).as_json()
 
 
 def versions_with_id(call: Call) -> list[Json]:
@@ -151,7 +152,7 @@ def _entry(call: Call) -> Entry:
 
 
 def _uses(call: Call) -> list[tuple[str, int]]:
-    rows = [row for row in call.store.uses(call.id) if call.query.wants(row.deleted)]
+    rows = [row for row in call.store.uses(call.id, call.subjects) if call.query.wants(row.deleted)]
     return [(full_name(row.subject, row.context), row.number) for row in rows]
 
 

@@ -5,10 +5,13 @@ from cpython.dict cimport PyDict_Next
 from cpython.object cimport PyObject
 from libc.stdint cimport INT64_MIN, int64_t
 
-from wiretag.serdes.codec.buffer cimport Buffer, enter, leave, put, put_byte, put_bytes, put_zigzag
+from wiretag.serdes.codec.buffer cimport (
+    Buffer, enter, leave, put, put_byte, put_bytes, put_zigzag, spend_for_reader,
+)
 from wiretag.serdes.codec.choice cimport Choice
 from wiretag.serdes.codec.cursor cimport (
-    Cursor, ascend, count_zero_width, descend, expect, read_zigzag, take_text,
+    ENTRY_BYTES, SCALAR_BYTES, TABLE_BYTES, Cursor, ascend, count_zero_width,
+    descend, dict_bytes, expect, read_zigzag, spend, spend_on_item, take_text,
 )
 from wiretag.serdes.codec.nodes cimport FITS, FITS_MAP, FITS_RECORD, NEAR_MISS, UNFIT, Reader, Writer
 from wiretag.serdes.codec.values cimport as_dict, as_utf8, is_mapping, unfit, unknown_key
@@ -33,7 +36,7 @@ cdef class FieldReader:
 cdef class RecordReader(Reader):
     cdef tuple fields
     cdef dict template
-    cdef Py_ssize_t zero_width_fields
+    cdef Py_ssize_t zero_width_fields, size
 
     def define(self, fields, dict template, Py_ssize_t zero_width_fields):
         """Apart from construction, since a field may lead back to this record.
@@ -42,12 +45,15 @@ cdef class RecordReader(Reader):
         """
         self.fields = tuple([<FieldReader?>field for field in fields])
         self.template = {intern(name): value for name, value in template.items()}
+        kept = sum([(<FieldReader>field).kept for field in self.fields])
+        self.size = dict_bytes(template) + kept * SCALAR_BYTES
         self.zero_width_fields = zero_width_fields
 
     cdef object read(self, Cursor* cursor):
         cdef FieldReader field = None
         cdef dict record = self.template.copy()
         descend(cursor, self.zero_width_fields)
+        spend(cursor, self.size)
         try:
             for each in self.fields:
                 field = <FieldReader>each
@@ -79,12 +85,13 @@ cdef class RecordWriter(Writer):
     cdef str expected
     cdef tuple fields
     cdef dict by_name
-    cdef Py_ssize_t zero_width_fields
+    cdef Py_ssize_t zero_width_fields, size
 
     def define(self, str name, fields, Py_ssize_t zero_width_fields):
         self.expected = f"a dict for {name}"
         self.fields = tuple([<FieldWriter?>field for field in fields])
         self.by_name = {(<FieldWriter>field).name: field for field in self.fields}
+        self.size = dict_bytes(self.by_name) + len(self.fields) * SCALAR_BYTES
         self.zero_width_fields = zero_width_fields
 
     cdef int write(self, Buffer* out, object value) except -1:
@@ -94,6 +101,7 @@ cdef class RecordWriter(Writer):
         cdef PyObject* key
         cdef PyObject* next_value
         enter(out, self.zero_width_fields)
+        spend_for_reader(out, self.size)
         try:
             for each in self.fields:
                 field = <FieldWriter>each
@@ -179,6 +187,7 @@ cdef class ArrayReader(Reader):
         try:
             for index in range(before, before + count):
                 item = self.item.read(cursor)
+                spend_on_item(cursor, item)
                 if index < len(items):
                     items[index] = item
                 else:
@@ -231,6 +240,7 @@ cdef class MapReader(Reader):
         descend(cursor, 0)
         while count := open_block(cursor, &end):
             expect(cursor, count)
+            spend(cursor, TABLE_BYTES + count * (ENTRY_BYTES + 2 * SCALAR_BYTES))
             for _ in range(count):
                 key = take_text(cursor, read_zigzag(cursor))
                 try:

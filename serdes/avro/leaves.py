@@ -76,10 +76,11 @@ def leaf_skipper(kind: Type) -> Reader:
 
 
 def _logical_reader(writer: Type, reader: Type, logical: Logical) -> Reader:
-    written = writer.logical or logical
     if logical.per_second:
         node = times.TicksReader if "nanos" in logical.name else _TICKS[logical.meaning][0]
-        return node(times.Unit(logical.name, logical.per_second), written.per_second)
+        unit = writer.unit or logical
+        return node(times.Unit(logical.name, logical.per_second), unit.per_second)
+    written = writer.logical or logical
     if (written.name, written.scale) != (logical.name, logical.scale):
         return Converted(leaf_reader(writer, writer), _same_amount_as(reader))
     if logical.name == "decimal":

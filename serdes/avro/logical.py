@@ -1,6 +1,7 @@
 """Avro's logical types: what each annotates, and what it means."""
 
 import math
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 
@@ -56,3 +57,32 @@ def logical_type(node: dict[str, Any], kind: str, size: int | None = None) -> Lo
     if not (0 < precision <= most and 0 <= scale <= precision):
         return None
     return Logical("decimal", "amount", precision=precision, scale=scale)
+
+
+_CONNECT, _DEBEZIUM = "org.apache.kafka.connect.data.", "io.debezium.time."
+_BY_CONNECT_NAME = {
+    name: Logical(name, meaning, per_second)
+    for name, meaning, per_second in [
+        (f"{_CONNECT}Date", "date", 1),
+        (f"{_CONNECT}Time", "time", 10**3),
+        (f"{_CONNECT}Timestamp", "timestamp", 10**3),
+        (f"{_DEBEZIUM}Date", "date", 1),
+        (f"{_DEBEZIUM}Year", "year", 1),
+        *(
+            (f"{_DEBEZIUM}{prefix}{meaning.title()}", meaning, per_second)
+            for meaning in ("time", "timestamp", "duration")
+            for prefix, per_second in (("", 10**3), ("Micro", 10**6), ("Nano", 10**9))
+        ),
+    ]
+}
+
+
+def connect_type(node: dict[str, Any], kind: str) -> Logical | None:
+    """What Kafka Connect's `connect.name` says that a plain number, or plain bytes, stand for."""
+    name, parameters = node.get("connect.name"), node.get("connect.parameters")
+    if kind in ("int", "long") and isinstance(name, str):
+        return _BY_CONNECT_NAME.get(name)
+    if kind == "bytes" and name == f"{_CONNECT}Decimal" and isinstance(parameters, dict):
+        with suppress(ValueError):
+            return Logical(name, "amount", scale=int(str(parameters.get("scale"))))
+    return None

@@ -83,7 +83,8 @@ class Matcher:
 
     def _match(self, writer: Type, reader: Type) -> Match:
         if isinstance(writer, Union):
-            return FromUnion(writer, reader, [self.match(each, reader) for each in writer.branches])
+            branches = [self._branch(each, writer, reader) for each in writer.branches]
+            return FromUnion(writer, reader, branches)
         if isinstance(reader, Union):
             if (branch := _best_branch(writer, reader)) is None:
                 return NoMatch(writer, reader)
@@ -96,6 +97,16 @@ class Matcher:
         if isinstance(writer, Collection) and isinstance(reader, Collection):
             return ItemsMatch(writer, reader, self.match(writer.item, reader.item))
         return Match(writer, reader)
+
+    def _branch(self, written: Type, union: Union, reader: Type) -> Match:
+        """Two types that the writer tells apart by namespace are not read as one of them."""
+        match = self.match(written, reader)
+        read = match.branch.reader if isinstance(match, IntoUnion) else match.reader
+        if isinstance(written, Named) and isinstance(read, Named):
+            is_anothers = union.by_label.get(read.name, written) is not written
+            if is_anothers and written.name not in read.aliases:
+                return NoMatch(written, reader)
+        return match
 
     def _records(self, writer: Record, reader: Record) -> RecordMatch:
         # Known before its fields are matched, since they may lead back to it.
@@ -144,7 +155,8 @@ def _best_branch(writer: Type, reader: Union) -> Type | None:
         return same
     distances = {branch: _distance(writer, branch) for branch in reader.branches}
     able = {branch: distance for branch, distance in distances.items() if distance is not None}
-    return min(able, key=able.__getitem__, default=None)
+    nearest = [branch for branch in able if able[branch] == min(able.values())]
+    return nearest[0] if len(nearest) == 1 else None
 
 
 def _distance(writer: Type, reader: Type) -> int | None:
@@ -164,8 +176,14 @@ def _distance(writer: Type, reader: Type) -> int | None:
 
 
 def _meanings_match(writer: Type, reader: Type) -> bool:
+    written, read = writer.unit, reader.unit
     if writer.logical and reader.logical:
         return writer.logical.meaning == reader.logical.meaning
+    if written and read:
+        # Connect's timestamps do not say whether they have a zone.
+        meanings = {each.meaning.removeprefix("local-") for each in (written, read)}
+        converts = bool(reader.logical) or written.per_second == read.per_second
+        return len(meanings) == 1 and written.scale == read.scale and converts
     # Text and bytes resolve, but the text "12.5" is not the bytes of that decimal.
     logical = writer.logical or reader.logical
     return not (logical and logical.meaning == "amount" and "string" in (writer.kind, reader.kind))

@@ -1,7 +1,6 @@
 """A parsed Avro schema. Types compare by identity, since records can contain themselves."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,6 +11,12 @@ from wiretag.serdes.avro.logical import Logical
 class Type:
     kind: str
     logical: Logical | None = None
+    connect: Logical | None = None
+    """With no `logical`, what Kafka Connect says that it means. It is read as the plain type."""
+
+    @property
+    def unit(self) -> Logical | None:
+        return self.logical or self.connect
 
     @property
     def label(self) -> str:
@@ -23,7 +28,7 @@ class Type:
         return self.kind == "null"
 
     def __str__(self) -> str:
-        return str(self.logical or self.label)
+        return str(self.unit or self.label)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -78,7 +83,7 @@ class Record(Named):
 
     @property
     def zero_width_fields(self) -> int:
-        return count_zero_width(self.fields)
+        return sum(each.type.zero_width for each in self.fields)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -139,7 +144,3 @@ PRIMITIVES = {
     kind: Type(kind)
     for kind in ("null", "boolean", "int", "long", "float", "double", "bytes", "string")
 }
-
-
-def count_zero_width(fields: Iterable[Field]) -> int:
-    return sum(each.type.zero_width for each in fields)

@@ -7,7 +7,7 @@ from typing import Any
 
 from wiretag.serdes.avro.canonical import canonical_form
 from wiretag.serdes.avro.defaults import Defaults
-from wiretag.serdes.avro.logical import logical_type
+from wiretag.serdes.avro.logical import connect_type, logical_type
 from wiretag.serdes.avro.model import (
     PRIMITIVES,
     Collection,
@@ -63,9 +63,10 @@ class Parser:
         kind = _member(node, "type", str)
         if kind in PRIMITIVES:
             logical = logical_type(node, kind)
-            if logical is None:
+            connect = None if logical else connect_type(node, kind)
+            if not (logical or connect):
                 return PRIMITIVES[kind]
-            return self._repeated.setdefault((kind, logical), Type(kind, logical))
+            return self._repeated.setdefault((kind, logical, connect), Type(kind, logical, connect))
         if kind in _ITEM_KEYS:
             item = self._type(_member(node, _ITEM_KEYS[kind], object), namespace)
             return self._repeated.setdefault((kind, item), Collection(kind, item=item))

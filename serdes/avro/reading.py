@@ -13,7 +13,7 @@ from wiretag.serdes.avro.match import (
     NoMatch,
     RecordMatch,
 )
-from wiretag.serdes.avro.model import Collection, Field, Record, Type, Union, count_zero_width
+from wiretag.serdes.avro.model import Collection, Field, Record, Type, Union
 from wiretag.serdes.codec.branch import Branch, Symbol
 from wiretag.serdes.codec.nodes import Converted, Elsewhere, Failing, Reader, read_index
 
@@ -75,15 +75,13 @@ class Readers:
         node = self._readers[match] = containers.RecordReader()
         fields = [self._field(match, written) for written in match.writer.fields]
         template: dict[str, object] = dict.fromkeys(each.name for each in match.reader.fields)
-        fresh = []
         for added in match.added:
             reader, default = self.as_written(added.type), added.default or b""
             if _default_is_mutable(added.type, default):
                 fields.append(containers.FieldReader(added.name, Elsewhere(reader, default), True))
-                fresh.append(added)
             else:
                 template[added.name] = reader.decode(default)
-        node.define(fields, template, match.writer.zero_width_fields + count_zero_width(fresh))
+        node.define(fields, template, match.writer.zero_width_fields)
         return node
 
     def _field(self, match: RecordMatch, written: Field) -> containers.FieldReader:

@@ -30,6 +30,7 @@ from wiretag.serdes.rewrite.pairing import NO_DEFAULT, Leaf, Pairing
 from wiretag.serdes.rewrite.raw import OrRaw, Raw, RawReader
 
 _index = leaf_writer(PRIMITIVES["long"]).encode
+_read_long = leaf_reader(PRIMITIVES["long"], PRIMITIVES["long"]).decode
 
 
 class SplicingWriters(Writers):
@@ -169,6 +170,9 @@ def _is_ambiguous(writer: Type, reader: Type) -> bool:
 
 
 def _as_written(given: bytes, read: Type, written: Type) -> Any:
+    if written.connect and read.logical and read.logical.per_second:
+        ticks = _read_long(given) * written.connect.per_second
+        return ticks // read.logical.per_second  # The caller sees whether that was exact.
     if not isinstance(read, Enum) and not isinstance(Matcher().match(read, written), NoMatch):
         return leaf_reader(read, written).decode(given)
     value = leaf_reader(read, read).decode(given)

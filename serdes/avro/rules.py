@@ -91,9 +91,9 @@ def _of_leaves(writer: Type, reader: Type) -> tuple[Rule, str] | None:
             return SYMBOL_MISSING, f"the reader's {reader} lacks {', '.join(lacking)}"
         return None
     change = f"the writer's {writer} is read as {reader}"
-    written, read = writer.logical, reader.logical
-    if written and read and written.per_second != read.per_second:
+    if writer.unit and reader.unit and writer.unit.per_second != reader.unit.per_second:
         return UNIT_CHANGED, f"{change}, which readers other than wiretag do not convert"
+    written, read = writer.logical, reader.logical
     if written and read and (written.name, written.scale) != (read.name, read.scale):
         return SCALE_CHANGED, f"{change}, which readers other than wiretag do not convert"
     if (writer.kind, reader.kind) == ("long", "int"):

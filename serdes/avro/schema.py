@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from random import Random
@@ -31,7 +32,7 @@ from wiretag.serdes.documents import in_file, nesting_checked, parse_json, print
 from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError
 from wiretag.serdes.rewrite.pairing import Rewrite
 from wiretag.serdes.rules import Mismatch
-from wiretag.serdes.schema import Resolution, Schema
+from wiretag.serdes.schema import Resolution, Schema, namespaces_differ
 from wiretag.serdes.typed import shapes
 from wiretag.serdes.typed.hints import shape_of
 
@@ -131,10 +132,19 @@ class Avro(Schema):
 
     def is_same_type(self, writer: Self) -> bool:
         written = writer._written
-        if not isinstance(written, Named):
-            return self.name is None or isinstance(written, Union)
-        kinds = self._root.branches if isinstance(self._root, Union) else (self._root,)
-        return any(isinstance(kind, Named) and names_match(written, kind) for kind in kinds)
+        if self.name is None and not isinstance(written, Named):
+            return True
+        pairs = product(_named_in(written), _named_in(self._root))
+        return any(names_match(*pair) for pair in pairs)
+
+    def is_namesake(self, writer: Self) -> bool:
+        pairs = product(_named_in(writer._written), _named_in(self._root))
+        return any(
+            written.short_name == read.short_name
+            and namespaces_differ(written.name, read.name)
+            and written.name not in read.aliases
+            for written, read in pairs
+        )
 
     def select(self, body: bytes) -> tuple[Self, int]:
         """A union of records is how Confluent's users put several event types in one subject."""
@@ -220,3 +230,9 @@ class Avro(Schema):
             schema._parse(print_json(parse_json(read_document(path))), imports, find=find)
         loaded[path] = schema
         return schema
+
+
+def _named_in(kind: Type) -> list[Named]:
+    """Itself, or those among its branches."""
+    branches = kind.branches if isinstance(kind, Union) else (kind,)
+    return [each for each in branches if isinstance(each, Named)]

@@ -13,6 +13,7 @@ from datetime import UTC as _UTC
 
 from wiretag.serdes.avro.logical import Duration
 from wiretag.serdes.errors import DecodeError, EncodeError
+from wiretag.serdes.json_scalars import check_not_missing
 
 dt.import_datetime()
 
@@ -158,6 +159,7 @@ cdef class TicksWriter(Writer):
         if is_integer(value):
             return put_zigzag(out, as_integer(value, unit.lowest, unit.highest, unit.name))
         if dt.PyDateTime_Check(value) or dt.PyTime_Check(value):
+            check_not_missing(value)
             zoned = "a naive" if value.utcoffset() is None else "an aware"
             raise EncodeError(f"expected {self.expected}, got {zoned} {type(value).__name__}")
         raise unfit(self.expected, value)
@@ -218,6 +220,8 @@ cdef class TimestampWriter(TicksWriter):
             return False
         if dt.datetime_tzinfo(value) is UTC:
             return not self.local
+        if not dt.PyDateTime_CheckExact(value) and value != value:
+            return False
         return (value.utcoffset() is None) == self.local
 
     cdef int64_t ticks_of(self, object value) except? -1:

@@ -9,6 +9,7 @@ cdef struct Buffer:
     unsigned char* end
     int levels_left
     Py_ssize_t zero_width_left
+    int64_t memory_left  # of a reader
     PyObject* choices  # see Choice.by_trial
     unsigned char[1024] initial
 
@@ -17,6 +18,7 @@ cdef void open_buffer(Buffer* out) noexcept
 cdef void close_buffer(Buffer* out) noexcept
 cdef int grow(Buffer* out, Py_ssize_t size) except -1
 cdef int refuse_size() except -1
+cdef int refuse_unreadable() except -1
 cdef int refuse_nesting(Buffer* out) except -1
 
 
@@ -79,6 +81,14 @@ cdef inline int enter(Buffer* out, Py_ssize_t zero_width_items) except -1:
     out.zero_width_left -= zero_width_items
     if out.levels_left < 0 or out.zero_width_left < 0:
         refuse_nesting(out)
+    return 0
+
+
+cdef inline int spend_for_reader(Buffer* out, int64_t size) except -1:
+    """Count the memory that a record will take when it is read."""
+    out.memory_left -= size
+    if out.memory_left < 0:
+        refuse_unreadable()
     return 0
 
 

@@ -13,6 +13,7 @@ cdef void open_buffer(Buffer* out) noexcept:
     out.end = out.start + sizeof(out.initial)
     out.levels_left = LIMITS.levels
     out.zero_width_left = LIMITS.zero_width_items
+    out.memory_left = LIMITS.decoded_bytes
     out.choices = NULL
 
 
@@ -42,6 +43,10 @@ cdef int grow(Buffer* out, Py_ssize_t size) except -1:
 
 cdef int refuse_size() except -1:
     raise EncodeError(f"the message is over {LIMITS.message_bytes} bytes (limits.message_bytes)")
+
+
+cdef int refuse_unreadable() except -1:
+    raise EncodeError(f"it would decode to over {LIMITS.decoded_bytes} bytes (limits.decoded_bytes)")
 
 
 cdef int refuse_nesting(Buffer* out) except -1:

@@ -87,6 +87,7 @@ cdef class Choice(Writer):
         """The index of the one best branch that can write `value`, or an error."""
         cdef Py_ssize_t used = out.at - out.start, zero_width_left = out.zero_width_left
         cdef int levels_left = out.levels_left
+        memory_left = out.memory_left
         ranks = [(<Writer>branch).rank(value) for branch in self.branches]
         errors = []
         for level in sorted({rank for rank in ranks if rank >= FITS_MAP}, reverse=True):
@@ -99,6 +100,7 @@ cdef class Choice(Writer):
                     errors.append(error)
                 out.at = out.start + used
                 out.levels_left, out.zero_width_left = levels_left, zero_width_left
+                out.memory_left = memory_left
             if len(able) == 1:
                 return able[0]
             if able:

@@ -1,3 +1,4 @@
+from cpython.object cimport PyObject
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport int64_t, uint64_t
 
@@ -7,8 +8,29 @@ cdef struct Cursor:
     const unsigned char* end
     int levels_left
     Py_ssize_t zero_width_left
+    int64_t memory_left
 
 
+# What decoded values take in memory, in bytes, and only roughly.
+cdef enum:
+    POINTER_BYTES = 8
+    SCALAR_BYTES = 48
+    ENTRY_BYTES = 40  # in a dict's or a set's table
+    CONTAINER_BYTES = 64  # an empty list or dict
+    TABLE_BYTES = 120  # what a dict gains with its first entry
+
+
+cdef extern from *:
+    """
+    /* The size of an object that was made for the caller alone; 0 for a shared one, like None. */
+    #define wiretag_own_bytes(o) (Py_REFCNT(o) == 1 ? Py_TYPE(o)->tp_basicsize + 8 : 0)
+    """
+    Py_ssize_t own_bytes "wiretag_own_bytes"(PyObject* value)
+
+
+cdef Cursor cursor_over(bytes data) noexcept
+cdef Py_ssize_t dict_bytes(object keys) except -1
+cdef int refuse_memory() except -1
 cdef int refuse_length(Cursor* cursor, int64_t size) except -1
 cdef int refuse_depth() except -1
 cdef int refuse_zero_width() except -1
@@ -79,6 +101,19 @@ cdef inline int count_zero_width(Cursor* cursor, int64_t items) except -1:
         refuse_zero_width()
     cursor.zero_width_left -= items
     return 0
+
+
+cdef inline int spend(Cursor* cursor, int64_t size) except -1:
+    """Count memory that the message decodes to. A byte can stand for a record of any width."""
+    cursor.memory_left -= size
+    if cursor.memory_left < 0:
+        refuse_memory()
+    return 0
+
+
+cdef inline int spend_on_item(Cursor* cursor, object item) except -1:
+    """For one that was just read, and is not in its container yet."""
+    return spend(cursor, POINTER_BYTES + own_bytes(<PyObject*>item))
 
 
 cdef inline void ascend(Cursor* cursor) noexcept:

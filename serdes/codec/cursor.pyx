@@ -2,7 +2,28 @@
 
 from wiretag.serdes.limits cimport LIMITS
 
+from sys import getsizeof
+
 from wiretag.serdes.errors import DecodeError
+
+
+cdef Cursor cursor_over(bytes data) noexcept:
+    cdef Cursor cursor
+    cursor.at = data
+    cursor.end = cursor.at + len(data)
+    cursor.levels_left = LIMITS.levels
+    cursor.zero_width_left = LIMITS.zero_width_items
+    cursor.memory_left = LIMITS.decoded_bytes
+    return cursor
+
+
+cdef Py_ssize_t dict_bytes(object keys) except -1:
+    """The size of a record's dict, without its values."""
+    return getsizeof({str(key): None for key in keys})
+
+
+cdef int refuse_memory() except -1:
+    raise DecodeError(f"it decodes to over {LIMITS.decoded_bytes} bytes (limits.decoded_bytes)")
 
 
 cdef int refuse_length(Cursor* cursor, int64_t size) except -1:

@@ -1,7 +1,7 @@
 """A schema becomes a tree of readers or writers, once. The nodes only read and write."""
 
 from wiretag.serdes.codec.buffer cimport close_buffer, open_buffer, put_bytes, refuse_size
-from wiretag.serdes.codec.cursor cimport read_zigzag, take_bytes
+from wiretag.serdes.codec.cursor cimport cursor_over, read_zigzag, take_bytes
 from wiretag.serdes.limits cimport LIMITS
 
 from wiretag.serdes.errors import DecodeError, EncodeError
@@ -14,11 +14,8 @@ cdef class Reader:
     cpdef object decode(self, bytes data, Py_ssize_t start=0):
         """The value that fills `data` from `start` to its end."""
         cdef const unsigned char* first = data
-        cdef Cursor cursor
-        cursor.end = first + len(data)
-        cursor.at = first + min(<size_t>start, <size_t>len(data))
-        cursor.levels_left = LIMITS.levels
-        cursor.zero_width_left = LIMITS.zero_width_items
+        cdef Cursor cursor = cursor_over(data)
+        cursor.at += min(<size_t>start, <size_t>len(data))
         try:
             if len(data) > LIMITS.message_bytes:
                 raise DecodeError(f"it is over {LIMITS.message_bytes} bytes (limits.message_bytes)")
@@ -116,5 +113,5 @@ cdef class Elsewhere(Reader):
         aside.at = self.data
         aside.end = aside.at + len(self.data)
         value = self.inner.read(&aside)
-        cursor.zero_width_left = aside.zero_width_left
+        cursor.zero_width_left, cursor.memory_left = aside.zero_width_left, aside.memory_left
         return value

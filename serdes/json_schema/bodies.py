@@ -11,14 +11,15 @@ from wiretag.serdes.json_schema.match import Match
 from wiretag.serdes.json_schema.model import Node
 from wiretag.serdes.json_schema.places import place_of
 from wiretag.serdes.json_schema.reading import Steps
-from wiretag.serdes.json_schema.values import Values
+from wiretag.serdes.json_schema.values import Floats, Values
 
 
 class BodyWriter(CheckedWriter):
     def __init__(self, encoding: Encoding, root: Node, *, formats: bool) -> None:
         self._root, self._formats = root, formats
         self.objects = root.cases_of("object")
-        super().__init__(encoding, place_of(root), _values(root), root.validator(formats=formats))
+        values = _values(root, Floats.GIVEN)
+        super().__init__(encoding, place_of(root), values, root.validator(formats=formats))
 
     def mend(self, value: Any) -> Any:
         """A required property that was left out is written as its default."""
@@ -38,12 +39,21 @@ class BodyWriter(CheckedWriter):
 class BodyReader(CheckedReader):
     """It does not check `format`, which most other writers do not check either."""
 
-    def __init__(self, encoding: Encoding, match: Match, *, all_defaults: bool = True) -> None:
+    def __init__(
+        self,
+        encoding: Encoding,
+        match: Match,
+        *,
+        all_defaults: bool = True,
+        floats: Floats = Floats.ROUNDED,
+    ) -> None:
+        self._floats = Floats.GIVEN if encoding.binary else floats
         self._encoding, self._match, self._all_defaults = encoding, match, all_defaults
         self.steps = Steps(match, all_defaults=all_defaults)
         root = match.reader
         is_valid = root.validator(formats=False)
-        super().__init__(encoding, place_of(root), _values(root), is_valid, self.steps.first)
+        values = _values(root, self._floats)
+        super().__init__(encoding, place_of(root), values, is_valid, self.steps.first)
 
     def mend(self, value: Any, body: bytes) -> Any:
         """Defaults can themselves break a rule, such as `maxProperties`."""
@@ -54,9 +64,16 @@ class BodyReader(CheckedReader):
 
     @cached_property
     def _sparing(self) -> "BodyReader":
-        return BodyReader(self._encoding, self._match, all_defaults=False)
+        return BodyReader(self._encoding, self._match, all_defaults=False, floats=self._floats)
+
+    @cached_property
+    def with_digits(self) -> "BodyReader":
+        """For a message in which an integer is written with a point or an exponent."""
+        return BodyReader(
+            self._encoding, self._match, all_defaults=self._all_defaults, floats=Floats.CHECKED
+        )
 
 
-def _values(root: Node) -> Values:
+def _values(root: Node, floats: Floats) -> Values:
     model = root.model
-    return Values(model.binary, model.binary and "'contentEncoding'" in repr(model.targets))
+    return Values(model.binary, model.binary and "'contentEncoding'" in repr(model.targets), floats)

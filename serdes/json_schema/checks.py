@@ -9,6 +9,7 @@ from math import inf
 
 from wiretag.serdes.json_schema import rules
 from wiretag.serdes.json_schema.bounds import BOUNDS, are_apart, is_multiple
+from wiretag.serdes.json_schema.branch_index import Rivals
 from wiretag.serdes.json_schema.match import Pair, keys_for
 from wiretag.serdes.json_schema.model import NO_DEFAULT, OF_KIND, Case, Key, Keywords, Node
 from wiretag.serdes.json_schema.rules import CONSTRAINT_ADDED, Found, Trouble, shown, unkept
@@ -169,7 +170,7 @@ def unions(pair: Pair, compare: Compare) -> Results:
     """A `oneOf` refuses a value that fits a second branch, unless the writer's did so already."""
     kind, writer, reader = pair
     whole = {"allOf": [*reader.members]}
-    for rival in (each for each in reader.rivals if not _never_fits(writer, each, kind)):
+    for rival in (each for each in _rivals_in_reach(pair) if not _never_fits(writer, each, kind)):
         if not any(_passes(compare(rival, each)) for each in writer.rivals):
             detail = "a value of the writer's may fit two branches of the reader's oneOf"
             like = {"type": kind, "allOf": [True, *rival.members]}
@@ -228,6 +229,17 @@ def _within(pair: Pair, key: Key, found: Found) -> Found:
 def _passes(found: Found) -> bool:
     """Bar the optional properties that only one side declares."""
     return all(each.name and not each.rule.breaking for each in found)
+
+
+def _rivals_in_reach(pair: Pair) -> list[Node]:
+    if pair.kind != "object":
+        return pair.reader.rivals
+    model, found = pair.reader.model, []
+    for union, taken in pair.reader.one_ofs:
+        if (rivals := model.rivals.get(id(union))) is None:
+            rivals = model.rivals[id(union)] = Rivals([model.node([each]) for each in union])
+        found += [rivals.branches[n] for n in rivals.within_reach(pair.writer) if n != taken]
+    return found
 
 
 def _never_fits(writer: Case, node: Node, kind: str) -> bool:

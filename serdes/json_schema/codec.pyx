@@ -6,10 +6,10 @@ from wiretag.serdes.codec.nodes cimport FITS_MAP, FITS_RECORD, NEAR_MISS, UNFIT,
 from wiretag.serdes.codec.values cimport is_mapping
 from wiretag.serdes.json_schema.encoding cimport Encoding
 from wiretag.serdes.json_schema.steps cimport Step
-from wiretag.serdes.json_schema.values cimport Place, Values
+from wiretag.serdes.json_schema.values cimport CHECKED, Place, Values
 
 from wiretag.serdes.errors import DecodeError, EncodeError
-from wiretag.serdes.json_schema.values import as_json
+from wiretag.serdes.json_schema.values import NeedsDigits, as_json
 
 
 cdef class CheckedWriter(Writer):
@@ -66,12 +66,14 @@ cdef class CheckedReader(Reader):
     cdef object read(self, Cursor* cursor):
         cdef bytes body = take_bytes(cursor, cursor.end - cursor.at)
         cdef bint is_json
-        value = self.encoding.decode(body)
-        self.step.apply(value, cursor)
+        value = self.encoding.decode(body, cursor, self.values.floats >= CHECKED)
         try:
+            self.step.apply(value, cursor)
             value = self.values.conform(value, self.place, &is_json)
+            if self.is_valid(value if is_json else as_json(value)):
+                return value
+            return self.mend(value, body)
+        except NeedsDigits:
+            return self.with_digits.decode(body)
         except EncodeError as error:
             raise DecodeError(error.reason, error.path) from None
-        if self.is_valid(value if is_json else as_json(value)):
-            return value
-        return self.mend(value, body)

@@ -63,8 +63,10 @@ def _shown(
 ) -> Example | None:
     body = writer.writer().encode(event)
     if trouble.broken is None:
+        # Other readers fill in their own default, where ours give the writer's.
+        taken_for = reader if trouble.rule is DEFAULT_CHANGED else writer
         try:
-            read = reader.resolve(writer).reader.decode(body)
+            read = reader.resolve(taken_for).reader.decode(body)
         except DecodeError as error:
             return Example(event, error.located)
         return Example(event, read=read) if trouble.rule is DEFAULT_CHANGED else None

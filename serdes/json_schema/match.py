@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from random import Random
 from typing import Any, NamedTuple
 
+from wiretag.serdes.json_schema.branch_index import BranchIndex, Likeness, names_in
 from wiretag.serdes.json_schema.model import NO_DEFAULT, Case, Key, Node
 from wiretag.serdes.json_schema.patterns import matches
 from wiretag.serdes.json_schema.tags import ByTag, are_tagged_apart
@@ -82,14 +83,17 @@ class Branches:
         self.kind = kind
         self.written = match.writer.cases_of(kind)
         self.read = match.reader.cases_of(kind)
+        self._best = cache(self._best_likeness)
 
     @cached_property
     def pairs(self) -> dict[Case, Pair]:
         """By the writer's case. A new branch has none, lest it be cut down to an old one."""
-        pairs = {}
+        if len(self.written) == len(self.read) == 1:
+            return {self.written[0]: Pair(self.kind, self.written[0], self.read[0])}
+        pairs, index = {}, BranchIndex(self.read, self.kind)
         for written in self.written if self.read else ():
-            nearest = max(self.read, key=lambda read: self._likeness[written, read])
-            if self._likeness[written, nearest][:3] == self._best[nearest][:3]:
+            nearest = index.nearest(written, partial(_likeness, self.kind, written))
+            if _likeness(self.kind, written, nearest)[:3] == self._best(nearest)[:3]:
                 pairs[written] = Pair(self.kind, written, nearest)
         return pairs
 
@@ -117,21 +121,16 @@ class Branches:
             self.kind == "object"
             and bool(self.read)
             and written not in self.pairs
-            and all(self._likeness[written, read][1] < self._best[read][1] for read in self.read)
+            and all(len(written.labels & read.labels) < self._best(read)[1] for read in self.read)
         )
 
-    @cached_property
-    def _likeness(self) -> dict[tuple[Case, Case], tuple[float, ...]]:
-        alone = len(self.written) == len(self.read) == 1
-        return {
-            (written, read): (0, 0, 0) if alone else _likeness(written, read, self.kind)
-            for written in self.written
-            for read in self.read
-        }
+    def _best_likeness(self, read: Case) -> Likeness:
+        likeness = partial(_likeness, self.kind, read=read)
+        return likeness(self._written_index.nearest(read, likeness))
 
     @cached_property
-    def _best(self) -> dict[Case, tuple[float, ...]]:
-        return {read: max(self._likeness[w, read] for w in self.written) for read in self.read}
+    def _written_index(self) -> BranchIndex:
+        return BranchIndex(self.written, self.kind)
 
 
 @lru_cache(maxsize=1_000)
@@ -140,9 +139,9 @@ def keys_for(pattern: str) -> list[str]:
     return [key for _ in range(4) if matches(pattern, key := text_for(pattern, random, matches))]
 
 
-def _likeness(written: Case, read: Case, kind: str) -> tuple[float, ...]:
+def _likeness(kind: str, written: Case, read: Case) -> Likeness:
     """The first three say which branch it is, and the others break ties."""
-    ours, theirs = _names(written, kind), _names(read, kind)
+    ours, theirs = names_in(written, kind), names_in(read, kind)
     return (
         kind != "object" or not are_tagged_apart(written, read),
         len(written.labels & read.labels),
@@ -152,9 +151,3 @@ def _likeness(written: Case, read: Case, kind: str) -> tuple[float, ...]:
         written.required.keys() == read.required.keys(),
         read.listed is None,
     )
-
-
-def _names(case: Case, kind: str) -> set[str]:
-    if kind == "array":
-        return {name for item in case.part(0).cases for name in (*item.declared, *item.labels)}
-    return set(case.declared) if kind == "object" else set()

@@ -8,16 +8,20 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import jsonschema_rs
 
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.json_schema.drafts import Subschema
 from wiretag.serdes.json_schema.patterns import matches
+from wiretag.serdes.json_schema.slow_patterns import BoundedPattern, bounded, check_length, is_slow
 from wiretag.serdes.json_schema.values import as_json
+
+if TYPE_CHECKING:
+    from wiretag.serdes.json_schema.branch_index import Rivals
 
 Keywords = dict[str, Any]
 Key = str | int | None
@@ -62,6 +66,8 @@ class Model:
     def __init__(self, targets: Mapping[str, Subschema], *, binary: bool) -> None:
         self.targets = targets
         self.binary = binary
+        self.rivals: dict[int, Rivals] = {}
+        """By the id of each `oneOf` that has been checked."""
         self._nodes: dict[tuple[frozenset[int], Decided], Node] = {}
 
     def node(self, subschemas: Iterable[Subschema], decided: Decided = frozenset()) -> Node:
@@ -87,14 +93,32 @@ class Model:
     def validator(self, *members: Subschema, formats: bool = False) -> Callable[[Any], bool]:
         """It takes only what JSON can hold."""
         try:
-            return jsonschema_rs.Draft202012Validator(
+            is_valid = jsonschema_rs.Draft202012Validator(
                 members[0] if len(members) == 1 else {"allOf": [*members] or [True]},
                 registry=self._registry,
                 validate_formats=formats,
+                keywords={"pattern": BoundedPattern} if self._has_slow_pattern else None,
                 offline=True,
             ).is_valid
         except ValueError as error:
             raise SchemaError(str(error).partition("\n")[0][:300]) from None
+        check = bounded(is_valid) if self._has_slow_pattern else is_valid
+        return partial(self._with_short_keys, check) if self._slow_key_patterns else check
+
+    def _with_short_keys(self, is_valid: Callable[[Any], bool], value: Any) -> bool:
+        longest = max((key for each in objects_in(value) for key in each), key=len, default="")
+        check_length(self._slow_key_patterns[0], longest)
+        return is_valid(value)
+
+    @cached_property
+    def _has_slow_pattern(self) -> bool:
+        patterns = (each.get("pattern") for each in objects_in(list(self.targets.values())))
+        return any(isinstance(each, str) and is_slow(each) for each in patterns)
+
+    @cached_property
+    def _slow_key_patterns(self) -> list[str]:
+        rules = (each.get("patternProperties") for each in objects_in(list(self.targets.values())))
+        return [key for each in rules if isinstance(each, dict) for key in each if is_slow(key)]
 
     @cached_property
     def property_names(self) -> set[str]:
@@ -199,6 +223,12 @@ class Case(Conjunction):
         self._parts: dict[Key, Node] = {}
         self._having: dict[str, Node] = {}
 
+    def accepts(self, value: Any, *, formats: bool = False) -> bool:
+        """Its own validator has the whole union in it, so is made only if the branch alone fits."""
+        if self.decided and self.members and not self.model.node(self.members[-1:]).accepts(value):
+            return False
+        return super().accepts(value, formats=formats)
+
     def type_name(self, kind: str) -> str:
         if kind == "number" and self.is_whole:
             return "integer"
@@ -222,13 +252,18 @@ class Case(Conjunction):
     @cached_property
     def rivals(self) -> list[Node]:
         """The branches of each `oneOf` that its values must not fit."""
-        taken = dict(self.decided)
         return [
             self.model.node([branch])
-            for union in self.said("oneOf")
+            for union, taken in self.one_ofs
             for place, branch in enumerate(union)
-            if taken.get(id(union), place) != place
+            if place != taken
         ]
+
+    @property
+    def one_ofs(self) -> list[tuple[list[Subschema], int]]:
+        """Each in which it took a branch, and that branch's place."""
+        taken = dict(self.decided)
+        return [(union, taken[id(union)]) for union in self.said("oneOf") if id(union) in taken]
 
     def having(self, name: str) -> Node:
         """Its objects that have the property."""
@@ -344,6 +379,8 @@ def _unions(members: Iterable[Keywords], decided: Decided) -> Iterator[list[Subs
 
 def _rules_for(name: str | None, keywords: Keywords) -> list[Subschema]:
     patterns = keywords.get("patternProperties", {}) if name is not None else {}
+    for pattern in patterns:
+        check_length(pattern, name or "")
     rules = [rule for pattern, rule in patterns.items() if matches(pattern, name or "")]
     if name in keywords.get("properties", ()):
         return [keywords["properties"][name], *rules]

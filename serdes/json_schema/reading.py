@@ -10,7 +10,7 @@ from wiretag.serdes import graphs
 from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.json_schema import steps
 from wiretag.serdes.json_schema.match import Branches, Match, Pair, keys_for
-from wiretag.serdes.json_schema.model import Key, kind_of
+from wiretag.serdes.json_schema.model import NO_DEFAULT, Key, kind_of
 from wiretag.serdes.json_schema.places import from_json, place_of
 from wiretag.serdes.json_schema.steps import KEEP, LEAVE_OUT, Step
 
@@ -96,8 +96,8 @@ class Steps:
             raise DecodeError(branches.lacking(written[0]))
         pairs = [branches.pairs[case] for case in written if case in branches.pairs]
         if fitting := [case for case in read if case.accepts(value)]:
-            fitting = [pair.reader for pair in pairs if pair.reader in fitting] or fitting
-            pairs = list(map(branches.alone, fitting))
+            pairs = [pair for pair in pairs if pair.reader in fitting]
+            read = fitting
         pairs = pairs or list(map(branches.alone, read))
         return made[max(pairs, key=lambda pair: pair.writer.nearness(value))]
 
@@ -112,8 +112,14 @@ class Steps:
         )
 
     def _defaults(self, pair: Pair) -> dict[str, Any]:
+        """A property that was left out means what its writer's schema says, if that says."""
+        shared = (name for name in pair.reader.declared if name in pair.writer.declared)
+        written = {name: pair.writer.part(name).default for name in shared}
+        meant = {name: each for name, each in written.items() if each is not NO_DEFAULT}
         defaults = {}
-        for name, default in pair.defaults.items():
+        for name, default in (pair.defaults | meant).items():
+            if pair.reader.part(name).is_nothing:
+                continue
             if self._all_defaults or name in pair.reader.required:
                 with suppress(EncodeError):
                     defaults[name] = from_json(default, place_of(pair.reader.part(name)))

@@ -28,7 +28,7 @@ from wiretag.serdes.json_schema.model import Model, Node
 from wiretag.serdes.json_schema.references import Document
 from wiretag.serdes.json_schema.rewriting import Forwarding, hidden_in, unseen_steps
 from wiretag.serdes.json_schema.samples import Sampler
-from wiretag.serdes.json_schema.values import Place
+from wiretag.serdes.json_schema.values import Floats, Place
 from wiretag.serdes.rewrite.pairing import Rewrite
 from wiretag.serdes.rules import NAME_CHANGED, Mismatch
 from wiretag.serdes.schema import Resolution, Schema
@@ -88,8 +88,12 @@ class JsonSchema(Schema):
             return self._writer
 
     def resolve(self, writer: Self) -> Resolution:
+        return self.resolve_for_class(writer, needs_digits=False)
+
+    def resolve_for_class(self, writer: Self, *, needs_digits: bool) -> Resolution:
+        floats = Floats.WITH_DIGITS if needs_digits else Floats.ROUNDED
         with nesting_checked():
-            reader = BodyReader(self._encoding, Match(writer._root, self._root))
+            reader = BodyReader(self._encoding, Match(writer._root, self._root), floats=floats)
             unseen = reader.steps.unseen
 
             def others(body: bytes) -> tuple[str, ...]:

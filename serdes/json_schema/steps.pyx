@@ -5,8 +5,9 @@ A value of another kind than a step expects is left for validation to refuse.
 
 cimport cython
 
-from wiretag.serdes.codec.cursor cimport ascend, count_zero_width, descend
-from wiretag.serdes.limits cimport LIMITS
+from wiretag.serdes.codec.cursor cimport (
+    CONTAINER_BYTES, ENTRY_BYTES, POINTER_BYTES, TABLE_BYTES, ascend, cursor_over, descend, spend,
+)
 
 from sys import intern
 
@@ -20,8 +21,7 @@ cdef class Step:
 
     def applied(self, value):
         """A changed copy."""
-        cdef Cursor cursor
-        cursor.levels_left, cursor.zero_width_left = LIMITS.levels, LIMITS.zero_width_items
+        cdef Cursor cursor = cursor_over(b"")
         value = fresh(value)
         self.apply(value, &cursor)
         return value
@@ -42,7 +42,10 @@ cdef class ObjectStep(Step):
         `other`, unless it is None, gives the step for each key that is not `known`.
         """
         self.unseen = tuple(unseen)
-        self.defaults = tuple([(intern(name), default) for name, default in defaults.items()])
+        self.defaults = tuple([
+            (intern(name), default, ENTRY_BYTES + fresh_bytes(default))
+            for name, default in defaults.items()
+        ])
         self.inner = tuple([(name, <Step?>step) for name, step in inner.items()])
         self.known = frozenset(known)
         self.other = other
@@ -60,10 +63,9 @@ cdef class ObjectStep(Step):
                     del members[name]
                 else:
                     apply_at(<Step?>step, members[name], None, cursor)
-        for name, default in self.defaults:
+        for name, default, size in self.defaults:
             if name not in members:
-                # Defaults inside defaults could otherwise make a huge value of a tiny message.
-                count_zero_width(cursor, type(default) is dict or type(default) is list)
+                spend(cursor, size)
                 members[name] = fresh(default)
         for name, step in self.inner:
             apply_at(<Step>step, members.get(name), name, cursor)
@@ -110,6 +112,16 @@ cdef inline int apply_at(Step step, object value, object key, Cursor* cursor) ex
         return step.apply(value, cursor)
     except DecodeError as error:
         raise at_key(error, key, (key,) if key else ())
+
+
+cdef Py_ssize_t fresh_bytes(object value) except -1:
+    """The memory that a `fresh` copy takes."""
+    if type(value) is dict:
+        parts = [ENTRY_BYTES + fresh_bytes(item) for item in (<dict>value).values()]
+        return CONTAINER_BYTES + TABLE_BYTES + sum(parts)
+    if type(value) is list:
+        return CONTAINER_BYTES + sum([POINTER_BYTES + fresh_bytes(item) for item in <list>value])
+    return 0
 
 
 cpdef object fresh(object value):

@@ -1,6 +1,14 @@
 cimport cython
 
 
+# How far the floats in a value can be trusted.
+cpdef enum Floats:
+    GIVEN  # They are the numbers themselves.
+    ROUNDED  # A parser made them of text, which only a second reading can show.
+    CHECKED  # That second reading: digits decide what is an integer, and are then dropped.
+    WITH_DIGITS  # The digits stay, for a class that takes Decimals.
+
+
 cdef struct Walk:
     int levels_left
     Py_ssize_t items_left
@@ -19,6 +27,7 @@ cdef class Place:
 @cython.final
 cdef class Values:
     cdef bint binary, text_is_plain
+    cdef readonly Floats floats
     cdef object lowest, highest
     cdef str integer_range
     cdef object conform(self, object value, Place place, bint* is_json)
@@ -26,4 +35,5 @@ cdef class Values:
     cdef dict members(self, dict value, Place place, Walk* walk)
     cdef list items(self, list value, Place place, Walk* walk)
     cdef object scalar(self, object value, Place place, Walk* walk)
+    cdef object written_float(self, object value, Place place, Walk* walk)
     cdef object number(self, object value, Place place)

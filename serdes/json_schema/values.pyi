@@ -1,4 +1,5 @@
 from collections.abc import Collection, Container, Iterable
+from enum import IntEnum
 from typing import Any, TypeVar
 
 from wiretag.serdes.errors import EncodeError, ValueFault
@@ -19,8 +20,14 @@ class Place:
     def at(self, key: str | int) -> Place: ...
     def meant_by(self, value: dict[str, Any]) -> Place: ...
 
+class Floats(IntEnum):
+    GIVEN = 0
+    ROUNDED = 1
+    CHECKED = 2
+    WITH_DIGITS = 3
+
 class Values:
-    def __init__(self, binary: bool, declares_bytes: bool) -> None: ...
+    def __init__(self, binary: bool, declares_bytes: bool, floats: Floats) -> None: ...
 
 def at_key(fault: F, key: object, declared: Container[object] = ()) -> F: ...
 def no_such_property(value: dict[str, Any], name: str, known: Iterable[str]) -> EncodeError: ...

@@ -30,6 +30,7 @@ from uuid import UUID
 import msgspec
 
 from wiretag.serdes.errors import EncodeError
+from wiretag.serdes.json_scalars import WrittenFloat, exact_decimal, iso_text
 
 
 # On bare pointers, since counting references would take as long as the checks.
@@ -40,6 +41,10 @@ cdef extern from "Python.h":
     long long PyLong_AsLongLongAndOverflow(PyObject* number, int* overflow)
     bint PyFloat_CheckExact(PyObject* value)
     double PyFloat_AS_DOUBLE(PyObject* number)
+
+
+class NeedsDigits(EncodeError):
+    """The text of the number must say whether it is an integer, and which."""
 
 
 cdef class Place:
@@ -62,7 +67,8 @@ cdef class Place:
 cdef class Values:
     """`binary` is for an encoding that has bytes, and whose numbers have 64 bits."""
 
-    def __init__(self, bint binary, bint declares_bytes):
+    def __init__(self, bint binary, bint declares_bytes, Floats floats):
+        self.floats = floats
         self.binary = binary
         self.text_is_plain = not declares_bytes
         if binary:
@@ -141,11 +147,13 @@ cdef class Values:
             return self.number(value, place)
         if value is None or type(value) is bool:
             return value
+        if type(value) is WrittenFloat:
+            return self.written_float(value, place, walk)
         if type(value) is Raw or (place.takes_bytes and is_bytes(value)):
             walk.is_json = False
             return value if type(value) is Raw else as_bytes(value)
         if isinstance(value, (date, time)) and place.takes_text:
-            return value.isoformat()
+            return iso_text(value)
         if isinstance(value, UUID) and place.takes_text:
             return str(value)
         if isinstance(value, Decimal) and place.takes_numbers:
@@ -153,6 +161,14 @@ cdef class Values:
         if isinstance(value, Decimal) and place.takes_text:
             return format(bounded(value), "f")
         return self.any(builtin(value, place), place, walk)
+
+    cdef object written_float(self, object value, Place place, Walk* walk):
+        if place.only_whole or self.floats == GIVEN:
+            return self.number(exact_decimal(value), place)
+        if self.floats == CHECKED:
+            return float(value)
+        walk.is_json = False
+        return value
 
     cdef object number(self, object value, Place place):
         cdef double number
@@ -164,9 +180,9 @@ cdef class Values:
             exact = Decimal(bounded(value))
             if place.only_whole and exact == int(exact):
                 return self.number(int(exact), place)
-            value = self.number(float(exact), place)
-            if place.only_whole and type(value) is int:
+            if place.only_whole and float(exact).is_integer():
                 raise unfit(place.expected, exact)
+            value = self.number(float(exact), place)
             if self.binary and Decimal(repr(value)) != exact:
                 raise EncodeError("a float cannot hold this Decimal; make the property a string")
             return value if self.binary else exact
@@ -174,6 +190,8 @@ cdef class Values:
         if not isfinite(number):
             raise EncodeError("NaN and the infinities are not JSON numbers")
         if place.only_whole and number == floor(number):
+            if self.floats == ROUNDED:
+                raise NeedsDigits("the float may have been rounded to a whole number")
             if fabs(number) >= 2.0 ** 53:
                 raise EncodeError("expected an integer, got a float too large to be an exact one")
             return int(number)
@@ -260,8 +278,8 @@ def as_json(value):
     return msgspec.to_builtins(value, builtin_types=(Decimal,), enc_hook=kept_number)
 
 
-def kept_number(Raw number not None):
-    return float(number.data)
+def kept_number(number):
+    return float(number if type(number) is WrittenFloat else (<Raw?>number).data)
 
 
 def as_literal(Raw number not None):

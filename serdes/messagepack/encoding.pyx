@@ -2,7 +2,10 @@
 
 from libc.stdint cimport int64_t
 
-from wiretag.serdes.codec.cursor cimport Cursor, ascend, descend, read_big_endian, take
+from wiretag.serdes.codec.cursor cimport (
+    POINTER_BYTES, SCALAR_BYTES, TABLE_BYTES, Cursor, ascend, descend, expect,
+    read_big_endian, spend, take,
+)
 from wiretag.serdes.json_schema.encoding cimport Encoding
 
 import msgspec
@@ -15,6 +18,7 @@ cdef class Packed(Encoding):
         self.binary = True
         self.dumps = msgspec.msgpack.Encoder().encode
         self.loads = self.loads_exactly = msgspec.msgpack.Decoder().decode
+        self.loads_with_digits = self.loads
 
     cdef int scan(self, Cursor* cursor) except -1:
         skip(cursor)
@@ -27,12 +31,14 @@ cdef inline int skip(Cursor* cursor) except -1:
     cdef unsigned char tag = take(cursor, 1)[0]
     if 0xA0 <= tag <= 0xBF:  # short text
         take(cursor, tag & 0x1F)
+        spend(cursor, SCALAR_BYTES)
     elif 0x80 <= tag < 0xE0 and tag not in (0xC0, 0xC2, 0xC3):  # else the tag is the whole value
         skip_rest(cursor, tag)
     return 0
 
 
 cdef int skip_rest(Cursor* cursor, unsigned char tag) except -1:
+    spend(cursor, SCALAR_BYTES)
     if tag <= 0x9F:
         skip_parts(cursor, tag & 0x0F, is_map=tag < 0x90)
     elif 0xCA <= tag <= 0xD3:  # numbers
@@ -51,6 +57,8 @@ cdef int skip_rest(Cursor* cursor, unsigned char tag) except -1:
 cdef int skip_parts(Cursor* cursor, int64_t count, bint is_map) except -1:
     cdef int64_t _
     descend(cursor, 0)
+    expect(cursor, count)
+    spend(cursor, count * POINTER_BYTES + (TABLE_BYTES if is_map else 0))
     for _ in range(count):
         if is_map:
             if cursor.at < cursor.end and not is_text(cursor.at[0]):

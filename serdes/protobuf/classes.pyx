@@ -4,13 +4,13 @@ from cpython.object cimport PyObject
 from libc.stdint cimport uint32_t
 
 from wiretag.serdes.codec.buffer cimport Buffer, put_bytes
-from wiretag.serdes.codec.cursor cimport Cursor, descend, take, take_bytes
+from wiretag.serdes.codec.cursor cimport Cursor, cursor_over, descend, spend, take, take_bytes
 from wiretag.serdes.codec.nodes cimport FITS, UNFIT, Reader, Writer
 from wiretag.serdes.codec.values cimport unfit
 from wiretag.serdes.protobuf.model cimport Field, Message, accepts, field_numbered
 from wiretag.serdes.protobuf.shortcut cimport skip_plain
 from wiretag.serdes.protobuf.wire cimport (
-    BOOL, ENUM, INT32, SINT32, UINT32, cursor_over, read_scalar, read_tag, take_payload,
+    BOOL, ENUM, INT32, SINT32, UINT32, read_scalar, read_tag, take_payload,
 )
 
 from google.protobuf import message as runtime
@@ -55,6 +55,7 @@ cdef bint is_sound(Cursor* cursor, Message message) except -1:
     cdef PyObject* field
     cdef uint32_t tag
     descend(cursor, 0)
+    spend(cursor, message.generated_size)
     while has_more(cursor, message):
         tag = read_tag(cursor)
         take_payload(cursor, tag, &payload)
@@ -67,6 +68,7 @@ cdef bint is_sound(Cursor* cursor, Message message) except -1:
         elif (<Field>field).message is not None:
             if not is_sound(&payload, (<Field>field).message):
                 return False
+            cursor.memory_left = payload.memory_left
         elif (<Field>field).kind in (BOOL, ENUM, INT32, SINT32, UINT32):
             if not numbers_fit(&payload, <Field>field):
                 return False

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
@@ -101,7 +102,25 @@ class Pair(NamedTuple):
             return False
         if writer.implicit:
             return reader.required or bool(reader.default)
-        return reader.implicit and bool(writer.default)
+        if writer.required or not self.readable:
+            return False
+        return writer.has_default if reader.absent is None else self.defaults_differ
+
+    @property
+    def defaults_differ(self) -> bool:
+        written, read = (
+            each.encode() if isinstance(each, str) else each
+            for each in (self.writer.default, self.reader.default)
+        )
+        return bool(written != read and (written == written or read == read))  # NaN is NaN.
+
+    @property
+    def renumbered(self) -> str | None:
+        """A symbol that the two enums give different numbers."""
+        written, read = self.writer.enum, self.reader.enum
+        if not (written and read):
+            return None
+        return next((s for s, n in written.numbers.items() if read.numbers.get(s, n) != n), None)
 
     @property
     def verbatim(self) -> bool:
@@ -125,6 +144,19 @@ class Match:
         for pair in self.pairs:
             if pair.inner:
                 yield self.step(pair.reader) + "[]" * pair.reader.repeated, pair.inner
+
+    @cached_property
+    def moved(self) -> tuple[str, str] | None:
+        """Why numbers and names disagree on what the bytes mean, and at which field."""
+        for written in self.writer.fields:
+            read = self.reader.by_name.get(written.name)
+            if read and read.number != written.number:
+                reason = f"it is number {written.number} to the writer, and {read.number} here"
+                return reason, written.name
+        for pair in self.pairs:
+            if symbol := pair.renumbered:
+                return f"the writer gives {symbol} another number", self.step(pair.reader)
+        return None
 
     def rivals(self) -> Iterator[list[Pair]]:
         """Fields that the writer can set together, and the reader has in one oneof."""

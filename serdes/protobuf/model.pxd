@@ -28,6 +28,7 @@ cdef class Message:
     cdef readonly bint is_entry
     cdef readonly tuple fields, required, repeated, parts
     cdef readonly dict by_name, by_number, template
+    cdef Py_ssize_t dict_size, generated_size
     cdef tuple low_numbers
     cdef bytes plain_spans
 

@@ -5,6 +5,7 @@ The runtime has settled what proto2, proto3 and each edition mean, so nothing he
 
 cimport cython
 
+from wiretag.serdes.codec.cursor cimport CONTAINER_BYTES, POINTER_BYTES, dict_bytes
 from wiretag.serdes.protobuf.shortcut cimport plain_spans
 from wiretag.serdes.protobuf.wire cimport EIGHT_BYTES, FOUR_BYTES, GROUP_START, SIZED, VARINT
 
@@ -92,6 +93,9 @@ cdef class Message:
         self.template = {field.name: field.absent for field in self.fields}
         self.required = tuple([field for field in self.fields if field.required])
         self.repeated = tuple([field for field in self.fields if field.repeated])
+        self.dict_size = dict_bytes(self.template) + len(self.repeated) * CONTAINER_BYTES
+        # The runtime makes room for every field too: at most a pointer and a length.
+        self.generated_size = (len(self.fields) + 1) * 2 * POINTER_BYTES
         # The messages that are attributes of a generated class, outside lists and maps.
         self.parts = tuple([
             (field.name, field.message)

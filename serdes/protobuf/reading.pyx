@@ -1,11 +1,13 @@
 """Reads a body as a dict. The body is in the reader's own terms: translation.py sees to that."""
 
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int64_t, uint32_t
 
-from wiretag.serdes.codec.cursor cimport Cursor, descend, take_bytes
+from wiretag.serdes.codec.cursor cimport (
+    SCALAR_BYTES, Cursor, cursor_over, descend, spend, spend_on_item, take_bytes,
+)
 from wiretag.serdes.codec.nodes cimport Reader
 from wiretag.serdes.protobuf.model cimport Field, Message, accepts, field_numbered
-from wiretag.serdes.protobuf.wire cimport cursor_over, read_scalar, read_tag, take_payload
+from wiretag.serdes.protobuf.wire cimport read_scalar, read_tag, take_payload
 
 from google.protobuf import message as runtime
 from google.protobuf.message_factory import GetMessageClass
@@ -32,6 +34,7 @@ cdef class DictReader(Reader):
         try:
             return self.message(cursor, self.root)
         except Scattered as scattered:
+            spend_on_generated(again, self.root)
             merged = merged_by_runtime(self.root, take_bytes(&again, again.end - again.at))
             if merged is None:
                 raise DecodeError(scattered.reason, scattered.path) from None
@@ -49,8 +52,8 @@ cdef class DictReader(Reader):
         cdef const unsigned char* start
         cdef uint32_t tag
         cdef set met = None
-        # A field that is left out takes no bytes, yet has a place in the dict.
-        descend(cursor, max(0, len(message.fields) - (cursor.end - cursor.at)))
+        descend(cursor, 0)
+        spend(cursor, message.dict_size)
         for field in message.repeated:
             record[field.name] = {} if field.is_map else []
         if self.for_rewrite:
@@ -88,17 +91,17 @@ cdef class DictReader(Reader):
             if field.message is not None and record[field.name] is not None:
                 raise Scattered("the field is written in parts")
             record[field.name] = self.item(cursor, tag, field)
-            return 0
+            return spend(cursor, SCALAR_BYTES)
         items = record[field.name]
         if field.is_map:
             return self.entry(cursor, tag, field.message, <dict>items)
         try:
             if tag & 7 == field.wire_type:
-                (<list>items).append(self.item(cursor, tag, field))
+                append(cursor, <list>items, self.item(cursor, tag, field))
             else:
                 take_payload(cursor, tag, &payload)
                 while payload.at < payload.end:
-                    (<list>items).append(self.item(&payload, tag, field))
+                    append(cursor, <list>items, self.item(&payload, tag, field))
         except Exception as error:
             raise DecodeError.of(error).in_item(len(items))
         return 0
@@ -112,7 +115,7 @@ cdef class DictReader(Reader):
         if value is None:  # An entry may leave out an empty message.
             value = self.nested(&payload, values)
         items[pair[(<Field>entry.fields[0]).name]] = value
-        cursor.zero_width_left = payload.zero_width_left
+        cursor.memory_left = payload.memory_left
         return 0
 
     cdef object item(self, Cursor* cursor, uint32_t tag, Field field):
@@ -120,7 +123,7 @@ cdef class DictReader(Reader):
         if field.message is not None:
             take_payload(cursor, tag, &payload)
             value = self.nested(&payload, field)
-            cursor.zero_width_left = payload.zero_width_left
+            cursor.memory_left = payload.memory_left
             return value
         value = read_scalar(cursor, field.kind)
         if field.enum is None:
@@ -133,6 +136,28 @@ cdef class DictReader(Reader):
     cdef inline object nested(self, Cursor* payload, Field field):
         record = self.message(payload, field.message)
         return record if field.form is None else field.form.from_fields(record)
+
+
+cdef inline int append(Cursor* cursor, list items, object item) except -1:
+    spend_on_item(cursor, item)
+    items.append(item)
+    return 0
+
+
+cdef int64_t spend_on_generated(Cursor cursor, Message message) except -1:
+    """Before the runtime parses a body, since it has no limit. Returns the memory that is left."""
+    cdef Cursor payload
+    cdef Field field
+    cdef uint32_t tag
+    descend(&cursor, 0)
+    spend(&cursor, message.generated_size)
+    while cursor.at < cursor.end:
+        tag = read_tag(&cursor)
+        take_payload(&cursor, tag, &payload)
+        field = <Field>field_numbered(message, tag >> 3)
+        if field is not None and field.message is not None and accepts(field, tag & 7):
+            cursor.memory_left = spend_on_generated(payload, field.message)
+    return cursor.memory_left
 
 
 class Scattered(DecodeError):

@@ -137,7 +137,7 @@ def _of_pair(pair: Pair) -> Found:
             yield LABEL_CHANGED, f"{change}: readers other than wiretag see {outcome}", [None] * 2
         else:
             yield ELEMENTS_UNSEEN, f"{change}, which is the last element", [None] * 2
-    if _defaults_differ(writer, reader):
+    if _defaults_differ(pair):
         yield DEFAULT_CHANGED, "when it is left out, the two sides assume different values", []
     if writer.enum and reader.enum:
         for symbol, number in writer.enum.numbers.items():
@@ -158,14 +158,11 @@ def _of_closed(writer: Field, enum: Enum) -> Found:
         yield SYMBOL_MISSING, f"the reader's closed {enum.name} lacks {unnamed}", [value]
 
 
-def _defaults_differ(writer: Field, reader: Field) -> bool:
+def _defaults_differ(pair: Pair) -> bool:
+    writer, reader, _ = pair
     if writer.required or writer.oneof or reader.oneof or None in (writer.default, reader.default):
         return False
-    written, read = (
-        each.encode() if isinstance(each, str) else each
-        for each in (writer.default, reader.default)
-    )
-    return bool(written != read and (written == written or read == read))  # NaN is NaN.
+    return pair.defaults_differ
 
 
 def _reuses(pair: Pair, message: Message, between: Sequence[File]) -> Found:

@@ -98,8 +98,14 @@ class Protobuf(Schema):
         return ClassWriter(self._message, self._cls) if self._cls else DictWriter(self._message)
 
     def resolve(self, writer: Self) -> Resolution:
+        return self._resolve(writer, has_defaults=self._cls is not None)
+
+    def resolve_for_class(self, writer: Self, *, needs_digits: bool) -> Resolution:
+        return self._resolve(writer, has_defaults=True)
+
+    def _resolve(self, writer: Self, *, has_defaults: bool) -> Resolution:
         match = Matcher().match(writer._message, self._message)
-        inward = Inward(match)
+        inward = Inward(match, has_defaults=has_defaults)
         reader: Reader = DictReader(self._message)
         if self._cls:
             reader = ClassReader(self._message, self._cls)

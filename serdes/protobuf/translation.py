@@ -61,10 +61,15 @@ class Translation(ABC):
 
     def _converted(self, pair: Pair, items: Items, depth: int, passed: set[str]) -> Items:
         converted: Items = []
+        size = 0
         try:
             for item in items:
                 if pair.inner:
                     converted.append(self._message(pair.inner, item, depth + 1, passed))
+                    # Defaults can make each empty message a long one.
+                    if (size := size + len(converted[-1])) > limits.message_bytes:
+                        most = limits.message_bytes
+                        raise DecodeError(f"it grows to over {most} bytes (limits.message_bytes)")
                 else:
                     converted.append(_exactly(item, pair))
         except ValueFault as error:
@@ -74,7 +79,11 @@ class Translation(ABC):
 
 
 class Inward(Translation):
-    """What a reader gets."""
+    """What a reader gets. With `has_defaults`, it takes any unset field for some default."""
+
+    def __init__(self, root: Match, *, has_defaults: bool = False) -> None:
+        super().__init__(root)
+        self._has_defaults = has_defaults
 
     @property
     def hides(self) -> bool:
@@ -92,17 +101,19 @@ class Inward(Translation):
         return not pair.verbatim
 
     def _needs_care(self, match: Match) -> bool:
-        return any(map(self._differs, match.pairs)) or any(match.rivals())
+        return bool(match.moved) or any(map(self._differs, match.pairs)) or any(match.rivals())
 
     def _edit(self, match: Match, spans: Spans, depth: int, passed: set[str]) -> None:
+        if match.moved:
+            raise DecodeError(*match.moved)
         stash = spans[_STASH] = []
         for pair in self._careful[match]:
             writer, reader, _ = pair
             step, within = match.step(reader), set[str]()
             try:
-                items = _items(pair, spans.get(writer.number, [])) or _filled(pair)
-                last = items if reader.repeated else items[-1:]
-                seen = self._converted(pair, [i for i in last if _is_held(i, pair)], depth, within)
+                written = _items(pair, spans.get(writer.number, []))
+                items = written or _filled(pair)
+                seen = self._converted(pair, self._held(pair, items), depth, within)
             except ValueFault as error:
                 raise error.in_field(step) from None
             spans[reader.number] = _spans(reader, seen)
@@ -110,9 +121,21 @@ class Inward(Translation):
             if len(seen) < len(items):
                 passed.add(step)
             zero_was_set = reader.implicit and not writer.implicit and seen and not seen[0]
-            if len(seen) < len(items) or zero_was_set:
+            if items and not written and not writer.implicit:
+                stash.append(_unset_mark(writer))
+            elif len(seen) < len(items) or zero_was_set:
                 stash.append((_STASH, SIZED, join(_spans(writer, items))))
         _chosen(match.reader, spans)
+
+    def _held(self, pair: Pair, items: Items) -> Items:
+        """A symbol that a closed enum lacks can be None, but not a default or a gap in a list."""
+        reader = pair.reader
+        last = items if reader.repeated else items[-1:]
+        if all(_is_held(each, pair) for each in last):
+            return last
+        if self._has_defaults or reader.repeated or reader.absent is not None:
+            raise DecodeError("the reader's enum is closed, and lacks the symbol")
+        return []
 
 
 class Outward(Translation):
@@ -125,7 +148,7 @@ class Outward(Translation):
             raise EncodeError(error.reason, error.path) from None
 
     def _differs(self, pair: Pair) -> bool:
-        return not pair.verbatim or _reversed(pair).hides
+        return not pair.verbatim or _reversed(pair).hides or _reversed(pair).fills
 
     def _needs_care(self, match: Match) -> bool:
         return (
@@ -140,7 +163,8 @@ class Outward(Translation):
             _drop_own(own, spans.pop(own.number, []))
         shown = {number: its for number, its in spans.items() if number in match.writer.by_number}
         stash: Spans = {}
-        for _, _, payload in spans.pop(_STASH, []):
+        marks = spans.pop(_STASH, [])
+        for _, _, payload in marks:
             stash |= _by_number(match.reader, split(payload))
         for pair in self._careful[match]:
             number = pair.reader.number
@@ -148,6 +172,8 @@ class Outward(Translation):
                 items = self._field(pair, shown.get(number, []), stash.get(number, []), depth)
             except ValueFault as error:
                 raise error.in_field(match.step(pair.writer)) from None
+            if _unset_mark(pair.reader) in marks and items == [_default(pair.reader)]:
+                items = []
             spans[number] = _spans(pair.reader, items)
         # A member that the handler set takes the place of one that it could not see.
         chosen = _chosen(match.reader, shown)
@@ -167,17 +193,18 @@ class Outward(Translation):
             items = _restored(_reversed(pair), _items(_reversed(pair), stashed), items)
         if len(items) > 1 and not pair.reader.repeated:
             raise EncodeError(f"{pair.reader} holds only one value")
-        return items or self._converted(pair, _filled(pair), depth, set())
+        if items or pair.writer.absent is None:
+            return items
+        return self._converted(pair, _filled(pair), depth, set())
+
+
+def _unset_mark(field: Field) -> Span:
+    """Says that the field's value is only its writer's default."""
+    return _STASH, SIZED, join([(_STASH, SIZED, b"%d" % field.number)])
 
 
 def _restored(pair: Pair, written: Items, edited: Items) -> Items:
     """`edited`, with what the pair's reader did not see of `written`."""
-    if pair.reader.is_map:
-        return [each for each in written if not _is_held(each, pair)] + edited  # The later wins.
-    if pair.reader.repeated:
-        rest = iter(edited)
-        kept = [next(rest, None) if _is_held(each, pair) else each for each in written]
-        return [each for each in chain(kept, rest) if each is not None]
     *earlier, last = written
     if edited:
         return earlier + edited

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import DecodeError, EncodeError
-from wiretag.serdes.json_scalars import scalar_from_json
+from wiretag.serdes.json_scalars import check_not_missing, scalar_from_json
 
 Fields = dict[str, Any]
 
@@ -72,9 +72,10 @@ def _timestamp_fields(value: Any) -> Fields:
         seconds, nanos = value, 0
     elif not isinstance(value, datetime):
         raise EncodeError(f"expected a datetime, got {type(value).__name__}")
-    elif value.utcoffset() is None:
-        raise EncodeError("the datetime is naive; give it a time zone")
     else:
+        check_not_missing(value)
+        if value.utcoffset() is None:
+            raise EncodeError("the datetime is naive; give it a time zone")
         since = value - _EPOCH
         seconds = since.days * 86_400 + since.seconds
         nanos = since.microseconds * 1000 + getattr(value, "nanosecond", 0)

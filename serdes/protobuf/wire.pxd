@@ -24,7 +24,6 @@ cdef int refuse_tag() except -1
 cdef int take_group(Cursor* cursor, uint32_t tag, Cursor* payload) except -1
 cdef object read_scalar(Cursor* cursor, int kind)
 cdef bint write_scalar(Buffer* out, int kind, object value) except -1
-cdef Cursor cursor_over(bytes data) noexcept
 
 
 cdef inline uint64_t read_number(Cursor* cursor) except? 1:

@@ -7,25 +7,21 @@ from libc.stdint cimport INT32_MAX, INT32_MIN, INT64_MAX, INT64_MIN, UINT32_MAX,
 from wiretag.serdes.codec.buffer cimport (
     close_buffer, open_buffer, put, put_bytes, put_little_endian, put_varint,
 )
-from wiretag.serdes.codec.cursor cimport ascend, descend, read_little_endian, take_bytes, take_text
+from wiretag.serdes.codec.cursor cimport (
+    SCALAR_BYTES, ascend, cursor_over, descend, read_little_endian, spend, take_bytes, take_text,
+)
 from wiretag.serdes.codec.values cimport (
     DoubleBits, FloatBits, as_boolean, as_bytes, as_double, as_integer, as_utf8, float_bits,
     is_integer, unfit,
 )
-from wiretag.serdes.limits cimport LIMITS
 
 from wiretag.serdes.errors import DecodeError, EncodeError
 
 cdef int RUN = 7  # No span has this wire type.
 
 
-cdef Cursor cursor_over(bytes data) noexcept:
-    cdef Cursor cursor
-    cursor.at = data
-    cursor.end = cursor.at + len(data)
-    cursor.levels_left = LIMITS.levels
-    cursor.zero_width_left = LIMITS.zero_width_items
-    return cursor
+cdef enum:
+    SPAN_BYTES = 200  # a span's tuple and payload, and what a translation makes of them
 
 
 cdef int refuse_number(Cursor* cursor) except -1:
@@ -159,6 +155,7 @@ def split(bytes body not None, numbers=None):
         tag = read_tag(&cursor)
         take_payload(&cursor, tag, &payload)
         if numbers is None or tag >> 3 in numbers:
+            spend(&cursor, SPAN_BYTES)
             if run < start:
                 spans.append((~len(spans), RUN, run[:start - run]))
             spans.append((tag >> 3, tag & 7, take_bytes(&payload, payload.end - payload.at)))
@@ -193,6 +190,7 @@ def unpack(int kind, bytes payload not None):
     cdef Cursor cursor = cursor_over(payload)
     numbers = []
     while cursor.at < cursor.end:
+        spend(&cursor, SCALAR_BYTES)
         numbers.append(read_scalar(&cursor, kind))
     return numbers
 

@@ -3,7 +3,9 @@
 from libc.stdint cimport uint32_t
 from libc.string cimport memmove
 
-from wiretag.serdes.codec.buffer cimport Buffer, enter, leave, put_bytes, put_varint, reserve
+from wiretag.serdes.codec.buffer cimport (
+    Buffer, enter, leave, put_bytes, put_varint, reserve, spend_for_reader,
+)
 from wiretag.serdes.codec.nodes cimport FITS_RECORD, NEAR_MISS, UNFIT, Writer
 from wiretag.serdes.codec.values cimport (
     as_dict, is_integer, is_mapping, symbol_of, unfit, unknown_key, unknown_symbol,
@@ -41,7 +43,7 @@ cdef int write_message(Buffer* out, Message message, object value) except -1:
     if type(value) is not dict:
         value = as_dict(value, f"a dict for {message.name}")
     cdef dict record = value
-    cdef Py_ssize_t found = 0, start = out.at - out.start
+    cdef Py_ssize_t found = 0
     cdef Field field = None
     cdef dict chosen = None
     enter(out, 0)
@@ -65,9 +67,7 @@ cdef int write_message(Buffer* out, Message message, object value) except -1:
             raise unknown_key(record, message.by_name) or EncodeError("the dict changed meanwhile")
         put_bytes(out, (<Raw>unknown).data)
     leave(out)
-    enter(out, max(0, len(message.fields) - (out.at - out.start - start)))
-    leave(out)
-    return 0
+    return spend_for_reader(out, message.dict_size)
 
 
 cdef inline int write_unset(Buffer* out, Field field) except -1:

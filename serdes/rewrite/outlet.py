@@ -20,11 +20,13 @@ _FRESH_SECONDS = 1.0
 class Target:
     """A schema that may be able to hold one writer's events."""
 
-    def __init__(self, plan: Plan, schema: Schema, label: str, prefix: bytes | None = None) -> None:
+    def __init__(self, plan: Plan, schema: Schema, label: str, id: int | None = None) -> None:
         self.schema = schema
         self.label = label
-        self.prefix = prefix
+        self.id = id
         """None until the subject has the schema."""
+        self.prefix: bytes | None = None
+        """None until the id is known to have no rules that stand in the way."""
         self.refusal: IncompatibleSchema | None = None
         self._plan = plan
 
@@ -69,11 +71,18 @@ class Target:
 
 
 class Outlet:
-    """One writer's events on their way to one subject."""
+    """One writer's events on their way to one subject. `allowed` raises for an id with rules."""
 
     def __init__(
-        self, registry: SchemaSource, subject: str, plan: Plan, own: Schema, auto_register: bool
+        self,
+        registry: SchemaSource,
+        subject: str,
+        plan: Plan,
+        own: Schema,
+        auto_register: bool,
+        allowed: Callable[[int], int],
     ) -> None:
+        self._allowed = allowed
         self._registry = registry
         self._subject = subject
         self._plan = plan
@@ -84,10 +93,11 @@ class Outlet:
         self._listed_at = 0.0
         self._has_written = False
         """Since the versions were listed. Else the list was made for the event in hand."""
-        if found := registry.lookup(subject, plan.writer):
-            self._writer.prefix = framing.prefix(found.id) + plan.writer.marker
-        self.prefix = self._writer.prefix
+        self.prefix: bytes | None = None
         """The writer's, if the subject has its schema. The compiled path tries that first."""
+        if found := registry.lookup(subject, plan.writer):
+            self._writer.id = found.id
+            self._open(self._writer)
 
     def write(self, event: Event, value: Any, wait: Wait) -> bytes:
         is_stale = self._has_written and monotonic() > self._listed_at + _FRESH_SECONDS
@@ -101,7 +111,7 @@ class Outlet:
                 faults.append((target.label, error))
                 continue
             if target.prefix is None and target.refusal is None:
-                wait(target, partial(self._register, target))
+                wait(target, partial(self._open, target))
             if target.prefix is not None:
                 self._has_written = True
                 return target.prefix + body
@@ -116,7 +126,7 @@ class Outlet:
     def _targets(self, wait: Wait) -> Iterator[Target]:
         while (versions := self._versions) is None:
             wait(self, self._list_versions)
-        listed = self._writer.prefix is not None
+        listed = self._writer.id is not None
         if listed:
             yield self._writer
         yield from versions
@@ -130,21 +140,23 @@ class Outlet:
         versions, writer = [], self._plan.writer
         for version in reversed(self._registry.history(self._subject)):
             if schema := version.schema.counterpart(writer):
-                prefix = framing.prefix(version.id) + schema.marker
-                if schema == writer:
-                    self.prefix = self._writer.prefix = prefix
-                else:
-                    versions.append(Target(self._plan, schema, f"version {version.number}", prefix))
+                if schema != writer:
+                    label = f"version {version.number}"
+                    versions.append(Target(self._plan, schema, label, version.id))
+                elif self._writer.id is None:
+                    self._writer.id = version.id
         self._writer.refusal = self._own.refusal = None
         self._versions, self._listed_at = versions, monotonic()
 
-    def _register(self, target: Target) -> None:
+    def _open(self, target: Target) -> None:
+        """Gives it its prefix, or its refusal."""
         try:
-            schema_id = self._registry.register(self._subject, target.schema)
+            if target.id is None:
+                target.id = self._registry.register(self._subject, target.schema)
         except IncompatibleSchema as refusal:
             target.refusal = refusal
         else:
-            target.prefix = framing.prefix(schema_id) + target.schema.marker
+            target.prefix = framing.prefix(self._allowed(target.id)) + target.schema.marker
             self.prefix = self._writer.prefix
 
     def _no_room(self, event: Event, faults: list[tuple[str, Exception]]) -> EncodeError:

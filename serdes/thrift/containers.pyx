@@ -3,7 +3,10 @@
 from libc.stdint cimport int64_t
 
 from wiretag.serdes.codec.buffer cimport Buffer, enter, leave, put_byte, put_bytes
-from wiretag.serdes.codec.cursor cimport Cursor, ascend, descend, take
+from wiretag.serdes.codec.cursor cimport (
+    CONTAINER_BYTES, ENTRY_BYTES, SCALAR_BYTES, TABLE_BYTES, Cursor, ascend, descend, spend,
+    spend_on_item, take,
+)
 from wiretag.serdes.codec.nodes cimport Reader, Writer
 from wiretag.serdes.codec.values cimport as_dict, unfit
 from wiretag.serdes.thrift.wire cimport put_size, read_size, usual_code
@@ -41,7 +44,9 @@ cdef class ListReader(Reader):
         descend(cursor, 0)
         try:
             for _ in range(count):
-                items.append(self.item.read(cursor))
+                item = self.item.read(cursor)
+                spend_on_item(cursor, item)
+                items.append(item)
         except Exception as error:
             raise DecodeError.of(error).in_item(len(items))
         ascend(cursor)
@@ -62,6 +67,7 @@ cdef class SetReader(ListReader):
     cdef object read(self, Cursor* cursor):
         cdef list items = ListReader.read(self, cursor)
         cdef dict hashes = {}
+        spend(cursor, len(items) * ENTRY_BYTES)
         for item in items if len(items) > MOST_ALIKE else ():
             count_hash(hashes, item)
         return set(items)
@@ -150,6 +156,7 @@ cdef class MapReader(Reader):
         cdef int64_t index, count = self.read_header(cursor)
         cdef dict hashes = {} if count > MOST_ALIKE else None
         descend(cursor, 0)
+        spend(cursor, count and TABLE_BYTES + count * (ENTRY_BYTES + 2 * SCALAR_BYTES))
         for index in range(count):
             key = read_part(cursor, self.key, "[key]")
             if hashes is not None:
@@ -186,6 +193,7 @@ cdef class EntriesReader(MapReader):
         cdef list entries = []
         cdef int64_t count = self.read_header(cursor)
         descend(cursor, 0)
+        spend(cursor, count * (CONTAINER_BYTES + TABLE_BYTES + 2 * SCALAR_BYTES))
         try:
             for _ in range(count):
                 key = read_part(cursor, self.key, "key")

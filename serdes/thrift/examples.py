@@ -45,6 +45,8 @@ Way = tuple[Step, ...]
 class UsualReaders(Readers):
     """They pass over a field of another type, and take a number that an enum lacks for null."""
 
+    heeds_writer = False
+
     def _reader(self, match: Match) -> Reader:
         return Failing(match.reason) if match.is_retyped else super()._reader(match)
 

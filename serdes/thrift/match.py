@@ -16,6 +16,13 @@ class Shared(NamedTuple):
     read: Field
     match: "Match"
 
+    @property
+    def takes_writers_default(self) -> bool:
+        """Whether the field, if it is unset, stands for a value that the writer's schema gives."""
+        return self.written.default is not None and not (
+            self.written.required or self.read.required
+        )
+
 
 @dataclass(eq=False, repr=False, slots=True)
 class Match:
@@ -35,6 +42,12 @@ class Match:
     def is_retyped(self) -> bool:
         """Whether the two differ on the wire. Only wiretag reads one width as another."""
         return self.writer.wire != self.reader.wire
+
+    @property
+    def moved(self) -> str | None:
+        """A field or symbol that the two give different numbers, so that neither can be trusted."""
+        theirs = self.writer.ids
+        return next((name for name, n in self.reader.ids.items() if theirs.get(name, n) != n), None)
 
     @property
     def is_union(self) -> bool:

@@ -20,6 +20,9 @@ _SCALARS = {
 
 
 class Readers:
+    heeds_writer = True
+    """Whether the writer's names and defaults count, which Apache's readers never see."""
+
     def __init__(self, matcher: Matcher, protocol: Protocol) -> None:
         """`protocol` is the writer's."""
         self._matcher = matcher
@@ -62,6 +65,8 @@ class Readers:
     def _reader(self, match: Match) -> Reader:
         if not match.readable:
             return Failing(match.reason)
+        if self.heeds_writer and (moved := match.moved):
+            return Failing(f"the writer gives {moved} another number")
         if match.reader.is_scalar:
             return self._scalar(match.writer, match.reader)
         if match.reader.is_struct:
@@ -85,12 +90,22 @@ class Readers:
         for each in match.shared:
             fields[each.read.id] = self.field(each.written, each.read.name, self._shared(each))
         keys = () if match.reader.kind == "union" else match.reader.fields.values()
+        awaited = {each.id: self._awaited(each) for each in keys}
+        for each in match.shared if self.heeds_writer and not match.is_union else ():
+            if each.takes_writers_default and not _is_plainly_same_default(each):
+                default = self.writers_default(each, self._shared(each))
+                awaited[each.read.id] = Awaited(each.read.id, each.read.name, default)
         node.define(
             [fields[number] for number in sorted(fields)],
             {each.name: each.default if each.type.is_scalar else None for each in keys},
-            filter(None, map(self._awaited, keys)),
+            filter(None, awaited.values()),
         )
         return node
+
+    def writers_default(self, shared: Shared, reader: Reader) -> Reader:
+        """Reads the default with `reader`, as if it had been written."""
+        written = shared.written
+        return Elsewhere(reader, self._writers.as_written(written.type).encode(written.default))
 
     def _shared(self, shared: Shared) -> Reader:
         return self.reader(shared.match)
@@ -102,7 +117,7 @@ class Readers:
             return None
         data = self._writers.as_written(field.type).encode(field.default)
         fresh = Elsewhere(self.as_written(field.type), data)
-        return Awaited(field.id, field.name, fresh, len(data))
+        return Awaited(field.id, field.name, fresh)
 
     def _skipper(self, kind: Type) -> Reader:
         if kind.is_struct:
@@ -115,6 +130,14 @@ class Readers:
         if kind.wire == "string":
             return scalars.BinarySkipper(self._protocol.compact)
         return self._scalar(kind, kind)
+
+
+def _is_plainly_same_default(shared: Shared) -> bool:
+    written, read = shared.written, shared.read
+    alike = (
+        written.type.is_scalar and written.type.kind == read.type.kind and not shared.match.moved
+    )
+    return alike and repr(written.default) == repr(read.default)
 
 
 def _one_nan(number: float) -> float:

@@ -4,9 +4,11 @@ Other names, widths and symbols need no pairing, since the match's own writer un
 """
 
 from collections.abc import Iterable
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from wiretag.serdes.codec.nodes import Reader
+from wiretag.serdes.codec.nodes import Converted, Reader
+from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.graphs import leading_to
 from wiretag.serdes.rewrite import pairing
 from wiretag.serdes.rewrite.containers import Entries, Items, Parts
@@ -17,10 +19,13 @@ from wiretag.serdes.rewrite.trail import Trail
 from wiretag.serdes.thrift.match import Match, Matcher, Shared
 from wiretag.serdes.thrift.model import Protocol, Type
 from wiretag.serdes.thrift.reading import Readers
-from wiretag.serdes.thrift.structs import StructReader
-from wiretag.serdes.thrift.writing import Writers, hidden_name
+from wiretag.serdes.thrift.structs import Awaited, StructReader
+from wiretag.serdes.thrift.writing import Writers
 
-_UNSET = object()
+
+class _Unset(NamedTuple):
+    hidden: Any = None
+    """What the reader cannot see of the writer's default."""
 
 
 def rewrite(writer: Type, reader: Type, protocol: Protocol) -> Rewrite:
@@ -39,12 +44,14 @@ class Defaulted(Pairing):
         self._inner = inner
 
     def merge(self, value: Any, was: Any, hidden: Any, trail: Trail) -> Any:
-        if hidden is _UNSET:
-            value, hidden = None if same(value, self._default) else value, None
+        if isinstance(hidden, _Unset):
+            if same(value, self._default):
+                value = None
+            hidden = hidden.hidden
         return value if self._inner is None else self._inner.merge(value, was, hidden, trail)
 
     def parts(self, was: Any, hidden: Any, trail: Trail) -> Parts:
-        return [("", self._inner, was, None if hidden is _UNSET else hidden)]
+        return [("", self._inner, was, hidden.hidden if isinstance(hidden, _Unset) else hidden)]
 
 
 class Members(Fields):
@@ -92,24 +99,36 @@ class Pairings:
         node = Members() if match.is_union else Fields()
         hidden = StructReader(self._protocol.compact, False)
         self._made[match] = node, hidden
-        fields, readers, template = [], [], dict[str, object]()
+        fields, readers, awaited, template = [], [], [], dict[str, object]()
         for shared in match.shared:
             read, (inner, reader) = shared.read, self.of(shared.match)
             self.watches |= inner is not None
             if _has_other_default(shared):
-                inner, template[read.name] = Defaulted(read.default, inner), _UNSET
+                default, template[read.name] = read.default, _Unset()
+                if shared.takes_writers_default and not match.is_union:
+                    default = self._writers_default(shared)
+                    unset = Converted(self._readers.writers_default(shared, reader), _Unset)
+                    awaited.append(Awaited(read.id, read.name, unset))
+                inner = Defaulted(default, inner)
             if inner is not None:
                 fields.append(pairing.Field(read.name, read.name, inner, read.default))
             readers.append(
                 self._readers.field(shared.written, read.name, reader if inner else None)
             )
-        unseen = {hidden_name(each, match): each for each in match.unseen}
+        unseen = {each.name: each for each in match.unseen}
         for name, each in unseen.items():
             raw = RawReader(self._readers.skipper(each.type))
             readers.append(self._readers.field(each, name, raw))
         node.define(fields, unseen, {each.name: each.default for each in match.added})
-        hidden.define(readers, template | dict.fromkeys(unseen))
+        hidden.define(readers, template | dict.fromkeys(unseen), awaited)
         return node, hidden
+
+    def _writers_default(self, shared: Shared) -> Any:
+        """As the reader gets it. If it cannot, no message that leaves the field unset is read."""
+        with suppress(DecodeError):
+            sees = self._readers.reader(shared.match)
+            return self._readers.writers_default(shared, sees).decode(b"")
+        return None
 
 
 def _entry(parts: Iterable[Pairing | None]) -> Pairing:
@@ -124,6 +143,6 @@ def _is_lossy(match: Match) -> bool:
 
 def _has_other_default(shared: Shared) -> bool:
     written, read, match = shared
-    if read.default is None or written.required:
+    if (read.default is None and written.default is None) or written.required:
         return False
     return not (match.readable and same(read.default, written.default))

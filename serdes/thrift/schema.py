@@ -15,7 +15,7 @@ from wiretag.serdes.documents import in_file, nesting_checked, read_document
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.rewrite.pairing import Rewrite
 from wiretag.serdes.rules import Mismatch
-from wiretag.serdes.schema import Resolution, Schema
+from wiretag.serdes.schema import Resolution, Schema, namespaces_differ
 from wiretag.serdes.thrift import document, json_form, rewriting
 from wiretag.serdes.thrift.defaults import Defaults
 from wiretag.serdes.thrift.examples import Examples
@@ -117,6 +117,9 @@ class Thrift(Schema):
 
     def is_same_type(self, writer: Self) -> bool:
         return self._root.short_name == writer._root.short_name
+
+    def is_namesake(self, writer: Self) -> bool:
+        return namespaces_differ(self._root.name, writer._root.name)
 
     def sample(self, random: Random) -> Any:
         with nesting_checked():

@@ -6,8 +6,10 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from wiretag.serdes.codec.buffer cimport Buffer, enter, leave, put_byte, refuse_nesting
-from wiretag.serdes.codec.cursor cimport Cursor, ascend, count_zero_width, descend, take
+from wiretag.serdes.codec.buffer cimport Buffer, enter, leave, put_byte, spend_for_reader
+from wiretag.serdes.codec.cursor cimport (
+    SCALAR_BYTES, Cursor, ascend, descend, dict_bytes, spend, take,
+)
 from wiretag.serdes.codec.nodes cimport FITS_RECORD, NEAR_MISS, UNFIT, Reader, Writer
 from wiretag.serdes.codec.values cimport as_dict, is_mapping, unknown_key
 from wiretag.serdes.thrift.wire cimport COMPACT_TRUE, put_integer, read_integer, usual_code
@@ -20,12 +22,6 @@ from wiretag.serdes.errors import DecodeError, EncodeError
 cdef enum:
     STOP = 0
     LONGEST_STEP = 15  # from one field's id to the next, in a compact header
-    KEYS_PER_FIELD = 8
-
-
-cdef inline Py_ssize_t zero_width(Py_ssize_t keys, Py_ssize_t present) noexcept:
-    """An unset field takes no bytes but is a key. Each that is set, and the stop, pays for a few."""
-    return max(0, keys - KEYS_PER_FIELD * (present + 1))
 
 
 @cython.final
@@ -47,19 +43,17 @@ cdef class FieldReader:
 
 @cython.final
 cdef class Awaited:
-    """A field that `reader` fails on, or makes a default of `size` bytes for, if it is unset."""
+    """A field that `reader` fails on, or makes a default for, if it is unset."""
 
     cdef int id
     cdef str name
     cdef Reader reader
-    cdef Py_ssize_t size
     cdef Py_ssize_t index
 
-    def __init__(self, int id, str name, Reader reader not None, Py_ssize_t size=0):
+    def __init__(self, int id, str name, Reader reader not None):
         self.id = id
         self.name = intern(name)
         self.reader = reader
-        self.size = size
 
 
 @cython.final
@@ -67,6 +61,7 @@ cdef class StructReader(Reader):
     cdef bint compact, is_union
     cdef tuple fields, awaited
     cdef dict indexes, template
+    cdef Py_ssize_t size
 
     def __init__(self, bint compact, bint is_union):
         self.compact = compact
@@ -80,6 +75,7 @@ cdef class StructReader(Reader):
         self.fields = tuple([<FieldReader?>field for field in fields])
         self.indexes = {(<FieldReader>field).id: index for index, field in enumerate(self.fields)}
         self.template = {intern(name): value for name, value in template.items()}
+        self.size = dict_bytes(template)
         self.awaited = tuple([<Awaited?>field for field in awaited])
         for field in self.awaited:
             (<Awaited>field).index = self.indexes.get((<Awaited>field).id, -1)
@@ -97,8 +93,8 @@ cdef class StructReader(Reader):
         cdef Py_ssize_t present = self.read_fields(cursor, record, seen)
         if self.is_union and present != 1:
             raise DecodeError(f"a union has one member set, and this has {present}")
-        cdef Py_ssize_t filled = self.fill(cursor, record, seen)
-        count_zero_width(cursor, zero_width(len(self.template) + filled, present))
+        spend(cursor, self.size + (present + len(self.awaited)) * SCALAR_BYTES)
+        self.fill(cursor, record, seen)
         ascend(cursor)
         return record
 
@@ -145,9 +141,7 @@ cdef class StructReader(Reader):
         header.at, header.end = &code, &code + 1
         return field.reader.read(&header)
 
-    cdef Py_ssize_t fill(self, Cursor* cursor, dict record, unsigned char* seen) except -1:
-        """Returns the size of the defaults that it made."""
-        cdef Py_ssize_t size = 0
+    cdef int fill(self, Cursor* cursor, dict record, unsigned char* seen) except -1:
         cdef Awaited field
         for each in self.awaited:
             field = <Awaited>each
@@ -156,8 +150,7 @@ cdef class StructReader(Reader):
                     record[field.name] = field.reader.read(cursor)
                 except Exception as error:
                     raise DecodeError.of(error).in_field(field.name)
-                size += field.size
-        return size
+        return 0
 
 
 @cython.final
@@ -186,6 +179,7 @@ cdef class StructWriter(Writer):
     cdef str expected
     cdef tuple fields
     cdef dict by_name
+    cdef Py_ssize_t size
 
     def __init__(self, bint compact, bint is_union, str name):
         self.compact = compact
@@ -196,6 +190,7 @@ cdef class StructWriter(Writer):
         """In the order of their ids."""
         self.fields = tuple([<FieldWriter?>field for field in fields])
         self.by_name = {(<FieldWriter>field).name: field for field in self.fields}
+        self.size = dict_bytes(() if self.is_union else self.by_name)
 
     cdef int write(self, Buffer* out, object value) except -1:
         cdef dict record = as_dict(value, self.expected)
@@ -230,9 +225,7 @@ cdef class StructWriter(Writer):
             raise unknown_key(record, self.by_name) or EncodeError("the dict changed while written")
         if self.is_union and present != 1:
             raise EncodeError(f"a union has one member set, and this has {present}")
-        out.zero_width_left -= 0 if self.is_union else zero_width(len(self.fields), present)
-        if out.zero_width_left < 0:
-            refuse_nesting(out)
+        spend_for_reader(out, self.size + present * SCALAR_BYTES)
         leave(out)
         return put_byte(out, STOP)
 

@@ -72,15 +72,10 @@ class Writers:
         }
         for each in match.unseen:
             writer = OrRaw(self.as_written(each.type))
-            fields[each.id] = self._field(each, hidden_name(each, match), writer, each)
+            fields[each.id] = self._field(each, each.name, writer, each)
         node.define(fields[number] for number in sorted(fields))
         return node
 
     def _field(self, written: Field, name: str, writer: Writer, given: Field) -> FieldWriter:
         code, required = self._protocol.code(written.type), written.required or given.required
         return FieldWriter(written.id, code, name, writer, required, given.default)
-
-
-def hidden_name(unseen: Field, match: Match) -> str:
-    """The key under which a writer takes a field that the reader lacks."""
-    return f"{unseen.id}:{unseen.name}" if unseen.name in match.reader.ids else unseen.name

@@ -32,7 +32,11 @@ class Binding:
             raise SchemaError(f"{spelled(shape)} does not fit {fitted}: {misfit.located}") from None
         self.builder: Builder | None = fitting.builder
         self.hides = fitting.hides
+        self.needs_digits = fitting.needs_digits
         self._shape = shape
+
+    def resolve(self, reader: Schema, writer: Schema) -> Resolution:
+        return reader.resolve_for_class(writer, needs_digits=self.needs_digits)
 
     def narrowed(self, resolution: Resolution, writer: Schema) -> Resolution:
         """What the class lacks of the value that is read is unseen too."""

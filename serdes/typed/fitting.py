@@ -21,7 +21,13 @@ from wiretag.serdes.typed.builders import (
 from wiretag.serdes.typed.choosing import ByBranch, ByFields, ByKeys, Positions, Refusing
 from wiretag.serdes.typed.making import record_builder, why_not_callable
 from wiretag.serdes.typed.outline import ANYTHING, Enumeration, Fields, Outline, named_after
-from wiretag.serdes.typed.scalars import Converting, lookup_of, plain_classes, symbol_among
+from wiretag.serdes.typed.scalars import (
+    Converting,
+    PlainFloats,
+    lookup_of,
+    plain_classes,
+    symbol_among,
+)
 from wiretag.serdes.typed.shapes import (
     ANY,
     NONE,
@@ -50,11 +56,18 @@ class Fitting:
         self.hides = False
         """Whether the instances alone may be too little to write the same message again."""
         self._records: dict[tuple[Record, Fields], Builder] = {}
+        self.needs_digits = False
+        """Whether a number that is text in the body becomes a `Decimal` or an `int`."""
+        self._floats: Builder | None = None
         self.builder = self._builder(shape, outline)
+        if self.needs_digits:  # Then every number may come with them, wherever it is going.
+            self._floats = PlainFloats()
+            self._records.clear()
+            self.builder = self._builder(shape, outline)
 
     def _builder(self, shape: Shape, outline: Outline) -> Builder | None:
         if ANY in shape:
-            return None
+            return self._floats
         for option in _of_kind(shape, Unusable):
             raise Misfit(option.reason)
         builders = {cls: self._scalar(shape, cls, outline) for cls in plain_classes(shape, outline)}
@@ -75,8 +88,15 @@ class Fitting:
     def _scalar(self, shape: Shape, cls: type, outline: Outline) -> Builder | None:
         """For the plain values of one class."""
         wanted = [each.cls for each in _of_kind(shape, Scalar)]
-        builder = None if cls in wanted else Converting.of(cls, wanted, outline) or Refusing(shape)
+        builder: Builder | None = self._floats if cls is float else None
+        if cls not in wanted:
+            builder = Converting.of(cls, wanted, outline) or Refusing(shape)
         self.hides |= isinstance(builder, Converting)
+        if cls is float and isinstance(builder, Converting):
+            # Where the schema itself says integer, its reader sees to the digits.
+            self.needs_digits |= outline.open or (
+                outline.numbers_are_text and cls in outline.scalars
+            )
         known = lookup_of(_of_kind(shape, Symbols), cls, by_name=cls not in wanted)
         return Lookup(known, builder) if known else builder
 

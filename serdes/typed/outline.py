@@ -54,6 +54,8 @@ class Outline:
     """Whether any value can come."""
     base64: bool = False
     """Whether text here can stand for bytes."""
+    numbers_are_text: bool = False
+    """Whether a number here can have more digits than a float."""
     labelled: bool = False
     """Whether a dict or a symbol here can say which branch it is."""
 

@@ -13,7 +13,13 @@ from uuid import UUID
 
 from wiretag.serdes.codec.branch import Symbol
 from wiretag.serdes.errors import DecodeError, EncodeError
-from wiretag.serdes.json_scalars import scalar_from_json, scalar_to_json
+from wiretag.serdes.json_scalars import (
+    WrittenFloat,
+    exact_decimal,
+    scalar_from_json,
+    scalar_to_json,
+)
+from wiretag.serdes.limits import limits
 from wiretag.serdes.rewrite.snapshot import twin_of
 from wiretag.serdes.typed.builders import Builder
 from wiretag.serdes.typed.outline import Outline, named_after
@@ -52,6 +58,32 @@ class Converting(Builder):
                 return built
         expected = " or ".join(each.__name__ for each in self.classes)
         raise DecodeError(f"the {type(value).__name__} is not exactly a {expected}")
+
+
+class PlainFloats(Builder):
+    """Drops the digits that came with the floats in a value, which other libraries would refuse."""
+
+    def build(self, value: Any, origins: Origins | None) -> Any:
+        if type(value) is WrittenFloat:
+            built: Any = float(value)
+            if origins is not None:
+                origins.note_scalar(built, value)
+            return built
+        if not _has_digits(value):
+            return value
+        if isinstance(value, dict):
+            built = {key: self.build(item, origins) for key, item in value.items()}
+        else:
+            built = [self.build(item, origins) for item in value]
+        if origins is not None:
+            origins.link(built, value)
+        return built
+
+
+def _has_digits(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_digits, value.values() if isinstance(value, dict) else value))
+    return type(value) is WrittenFloat
 
 
 def plain_classes(shape: Shape, outline: Outline) -> set[type]:
@@ -105,15 +137,13 @@ def _plain_member(member: Enum, outline: Outline) -> Any:
 
 
 def _as(cls: type, number: Any) -> Any:
-    """A float counts as the decimal that it prints as."""
-
-    def exact(each: Any) -> Decimal:
-        return Decimal(repr(each) if isinstance(each, float) else each)
-
+    """A float counts as the decimal that it was written as, or else prints as."""
     with suppress(ArithmeticError, ValueError):
-        if abs(exact(number).adjusted()) < 400:
-            converted = cls(exact(number))
-            if converted == number or exact(converted) == exact(number):
+        exact = exact_decimal(number)
+        if abs(exact.adjusted()) <= limits.decimal_digits:
+            converted = cls(exact)
+            is_same = converted == number and not isinstance(number, WrittenFloat)
+            if is_same or exact_decimal(converted) == exact:
                 return converted
     raise EncodeError("the number would change")
 

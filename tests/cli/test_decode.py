@@ -4,7 +4,7 @@ import sys
 from base64 import b64encode
 
 from tests.cli.command import ENVIRONMENT, record, refuse, run, succeed
-from wiretag import Avro, Serializer
+from wiretag import Avro, JsonSchema, Serializer
 
 
 def test_one_message_in_each_form_whole_and_damaged(tmp_path, registry, registry_url):
@@ -31,6 +31,13 @@ def test_one_message_in_each_form_whole_and_damaged(tmp_path, registry, registry
     assert "field note, byte 16: it is cut short" in cut.stderr
     assert "looks like plain JSON" in run(*decode, stdin="{}").stderr
     assert "not hex" in refuse(*decode, "--hex", "0g")
+
+
+def test_a_json_number_is_shown_with_all_its_digits(registry, registry_url):
+    prefix = b"\0" + registry.register("s", JsonSchema({})).to_bytes(4)
+    text = '{"amounts": [612.123456789012345678, 1E-400, 0.5]}'
+    shown = succeed("decode", "--hex", (prefix + text.encode()).hex(), "--registry", registry_url)
+    assert shown.stdout == f"{text}\n"
 
 
 def test_the_command_starts_without_heavy_libraries():

@@ -21,6 +21,7 @@ from wiretag import (
     UnknownSchema,
 )
 from wiretag.serdes.rewrite.equality import same
+from wiretag.serdes.source import Registered
 
 
 class Pair:
@@ -92,11 +93,11 @@ class Prefixes:
         self.known = {UUID(int=0): schemas[0]} | {each: registry.schema(each) for each in ids}
         self.deserialize = Deserializer(self, fallback=len)
 
-    def schema(self, schema_id):
+    def registered(self, schema_id, subjects):
         """Quicker than a registry, since most of the fuzzer's ids are unknown."""
         if schema_id not in self.known:
             raise UnknownSchema("no such id")
-        return self.known[schema_id]
+        return Registered(self.known[schema_id])
 
     def watch(self, forget):
         pass

@@ -1,4 +1,5 @@
 from wiretag import Avro
+from wiretag.serdes.source import Registered
 
 
 def record(name, **fields):
@@ -28,6 +29,12 @@ class Sequential:
         if (subject, schema) not in self.entries:
             self.entries.append((subject, schema))
         return self.entries.index((subject, schema)) + 1
+
+    def rule_sets(self, schema_id, subject):
+        return []
+
+    def registered(self, schema_id, subjects):
+        return Registered(self.schema(schema_id), is_global=True)
 
     def schema(self, schema_id):
         self.requests += 1

@@ -122,3 +122,35 @@ def test_an_early_version_from_after_the_break_needs_no_upgrade():
     later = dict.fromkeys("abc", ("int", 0))
     reader = record("Order", id="long", cents="int", euros="double", **later)
     assert read(writer, {"id": 1, "cents": 250, "euros": 9.0}, reader).value["euros"] == 9.0
+
+
+@pytest.mark.parametrize(
+    ("old", "writer"),
+    [
+        ({}, {"note": ("string", "")}),
+        ({"coupon": ("string", "")}, {"coupon": ("string", ""), "note": ("string", "")}),
+    ],
+)
+def test_a_writer_that_could_be_on_either_side_must_be_listed(old, writer):
+    """The amount went from cents to euros, and no field shows it."""
+
+    def carried(upgrades):
+        return Deserializer(registry, reader, upgrades=upgrades)(data)["amount"]
+
+    old, writer = (record("Order", amount="double", **each) for each in (old, writer))
+    reader = record("Order", amount=("double", 0))
+    registry = Registry("memory://")
+    data = Serializer(registry, writer)({"amount": 250})
+    upgrades = {old: lambda order: {"amount": order["amount"] / 100}}
+    with pytest.raises(DecodeError, match="does not show which upgrade"):
+        carried(upgrades)
+    assert carried(upgrades | {writer: None}) == 250
+    assert carried(upgrades | {writer: upgrades[old]}) == 2.5
+
+
+def test_nor_is_the_nearer_of_two_upgrades_taken():
+    registry = Registry("memory://")
+    data = Serializer(registry, CENTS_AND_NOTE)({"id": 1, "cents": 250})
+    pence = record("Order", id="long", cents="int", region=("string", "UK"))
+    with pytest.raises(DecodeError, match="does not show which upgrade"):
+        Deserializer(registry, EUROS, upgrades={CENTS: to_euros, pence: to_euros})(data)

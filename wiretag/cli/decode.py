@@ -25,6 +25,9 @@ Hex = Annotated[
 Base64 = Annotated[
     str | None, typer.Option("--base64", metavar="TEXT", help="Or in base64; - likewise.")
 ]
+Topic = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Its topic, if the registry has contexts.")
+]
 
 
 def decode(
@@ -34,6 +37,8 @@ def decode(
     in_base64: Base64 = None,
     schema: naming.Reader = None,
     include: naming.Include = None,
+    topic: Topic = None,
+    ignore_rules: options.IgnoreRules = None,
     registry: options.RegistryAccess,
 ) -> None:
     """Print one message as JSON, or say at which field and byte it is damaged.
@@ -44,9 +49,10 @@ def decode(
         raise UsageError("give one of FILE, --hex and --base64")
     reader = naming.load(schema, include) if schema else None
     with registry.open() as source:
-        reading = Reading(source, reader)
+        reading = Reading(source, reader, ignore_rules=ignore_rules)
         try:
-            event = reading.event(Message(_bytes(file, in_hex, in_base64), None, [], {}))
+            data = _bytes(file, in_hex, in_base64)
+            event = reading.event(Message(data, None, [], {"topic": topic}))
         except DecodeError as error:
             terminal.complain(explained(error))
             raise typer.Exit(1) from None

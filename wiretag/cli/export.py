@@ -38,6 +38,7 @@ def export(
     lossy: Lossy = False,
     force: Force = False,
     include: naming.Include = None,
+    ignore_rules: options.IgnoreRules = None,
     count: Count = None,
     peek: Peek = None,
     move_to_back: MoveToBack = False,
@@ -60,7 +61,8 @@ def export(
     reader = naming.load(schema, include) if schema else None
     with registry.open() as source, brokers.open() as broker, whole_or_absent(path) as file:
         reader = source.version(subject).schema if subject else reader
-        exporter = Exporter(file, codec.replace("zstd", "zstandard"), source, reader, lossy)
+        codec_name = codec.replace("zstd", "zstandard")
+        exporter = Exporter(file, codec_name, source, reader, lossy, ignore_rules)
         span = Span(count=count, stop_at_end=peek is None, peek=peek, move_to_back=move_to_back)
         with closing(broker.read(name, span)) as batches, terminal.working("Exporting") as progress:
             for batch in batches:

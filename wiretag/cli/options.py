@@ -15,6 +15,10 @@ from wiretag.registry_client import Registry
 
 RegistryUrl = Annotated[str | None, setting("registry", "URL", "The schema registry.")]
 Place = Annotated[str, typer.Argument(metavar="NAME", help="The topic or exchange.")]
+IgnoreRules = Annotated[
+    list[str] | None,
+    typer.Option("--ignore-rule", metavar="NAME", help="Skip this registry rule. May be repeated."),
+]
 
 _KAFKA = setting("kafka", "HOST:PORT", "Kafka's bootstrap servers.", "Broker")
 _KAFKA_CONFIG = setting(

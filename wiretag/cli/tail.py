@@ -40,6 +40,7 @@ def tail(
     decode_keys: DecodeKeys = False,
     summary: Summarize = False,
     include: naming.Include = None,
+    ignore_rules: options.IgnoreRules = None,
     which: SpanOptions,
     brokers: options.Brokers,
     registry: options.RegistryAccess,
@@ -56,7 +57,7 @@ def tail(
         source.ping()
         if summary and broker.has_topics:
             span = replace(span, stop_at_end=True)
-        reading = Reading(source, reader, keys=decode_keys)
+        reading = Reading(source, reader, keys=decode_keys, ignore_rules=ignore_rules)
         with closing(broker.read(name, span)) as batches:
             if summary:
                 topic = name if broker.has_topics else None

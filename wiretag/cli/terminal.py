@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from typing import Any
 
 from rich.console import Console
@@ -99,8 +100,22 @@ def working(activity: str) -> Iterator[Callable[[int], None]]:
         yield lambda count: None
 
 
+def exact_json(data: Any) -> str:
+    """Of data that has a `Decimal` for a number that a float would round."""
+    match data:
+        case dict():
+            members = (f"{exact_json(key)}: {exact_json(item)}" for key, item in data.items())
+            return "{" + ", ".join(members) + "}"
+        case list():
+            return "[" + ", ".join(map(exact_json, data)) + "]"
+    return str(data) if isinstance(data, Decimal) else json.dumps(data)
+
+
 def _json_line(value: Any) -> str:
-    text: str = value if isinstance(value, JsonText) else _as_json(value)
+    try:
+        text: str = value if isinstance(value, JsonText) else _as_json(value)
+    except TypeError:  # It has a Decimal.
+        text = exact_json(value)
     if not text.isprintable():
         text = "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
     return text + "\n"

@@ -50,6 +50,7 @@ class _Outlines:
             entry=self.of(objects[0].part(None)) if is_map else None,
             # An integer may be written as 1.0, and an untyped schema takes any scalar.
             rare=frozenset([float] if int in scalars or len(typed) < len(node.cases) else []),
+            numbers_are_text=not node.model.binary,
             base64=any("base64" in each.said("contentEncoding") for each in typed),
         )
 

@@ -14,9 +14,11 @@ import pytest
 from tests.registry_client.schemas import diamond, order
 from tests.services.faulty import FaultyRegistry, forward, hang, reply
 from wiretag import Avro, Deserializer, Registry, Serializer
+from wiretag.registry_client.known import Sought
 from wiretag.registry_client.remote import saved
 from wiretag.registry_client.remote.disk_cache import DiskCache
 from wiretag.serdes.errors import RegistryError, RegistryUnavailable, UnknownSchema
+from wiretag.serdes.source import Registered
 
 DOWN = reply(503)
 UNKNOWN = reply(404, {"error_code": 40403, "message": "Schema not found"})
@@ -237,7 +239,7 @@ DAMAGE = {
     "empty": lambda data: b"",
     "cut": lambda data: data[:-9],
     "altered": lambda data: data.replace(b"extra1", b"extra7"),
-    "newer": lambda data: data.replace(b"cache 1", b"cache 2"),
+    "newer": lambda data: data.replace(b"cache 2", b"cache 3"),
 }
 
 
@@ -275,15 +277,16 @@ def test_a_folder_that_cannot_be_written_costs_only_a_warning(start, tmp_path, c
 
 
 def test_a_reader_never_meets_half_a_file(tmp_path):
-    cache, schema = DiskCache(tmp_path, ["https://registry"], "."), diamond()
-    cache.write(1, schema)
-    writer = threading.Thread(target=lambda: [cache.write(1, schema) for _ in range(50)])
+    cache, schema = DiskCache(tmp_path, ["https://registry"], "."), Registered(diamond())
+    cache.write(Sought(1), schema)
+    writer = threading.Thread(target=lambda: [cache.write(Sought(1), schema) for _ in range(50)])
     writer.start()
     while writer.is_alive():
-        assert cache.read(1) == schema
+        assert cache.read(Sought(1)) == schema
     assert len(files(tmp_path)) == 1
 
 
 def test_format_1_always_opens(tmp_path):
     shutil.copytree(Path(__file__).with_name("cache_format_1"), tmp_path, dirs_exist_ok=True)
-    assert DiskCache(tmp_path, ["https://registry:8081"], ".").read(7) == diamond()
+    cache = DiskCache(tmp_path, ["https://registry:8081"], ".")
+    assert cache.read(Sought(7)) == cache.read(Sought(7, ("t-value",))) == Registered(diamond())

@@ -81,10 +81,10 @@ def test_a_default_that_would_break_the_schema_is_not_filled(stream):
 
 
 def test_defaults_inside_defaults_are_bounded(stream, monkeypatch):
-    monkeypatch.setattr(limits, "zero_width_items", 1000)
+    monkeypatch.setattr(limits, "decoded_bytes", 100_000)
     levels = {str(n): record(**dict.fromkeys("ab", default(ref(n + 1), {}))) for n in range(40)}
     schema = {"allOf": [ref(0)], "definitions": levels | {"40": {}}}
-    assert "limits.zero_width_items" in refusal(stream(schema), {}).reason
+    assert "limits.decoded_bytes" in refusal(stream(schema), {}).reason
 
 
 @pytest.mark.parametrize("keyword", ["additionalProperties", "unevaluatedProperties"])
@@ -143,7 +143,12 @@ def test_a_format_is_not_held_against_a_message(stream):
 def test_a_number_is_read_as_an_integer_if_it_is_exactly_one(stream):
     pair = stream(array(NUMBER), array(INT))
     assert repr(pair.read([5, 5.0, 2**64 - 1])) == repr([5, 5, 2**64 - 1])
-    assert refusal(pair, [5.5]).path == refusal(pair, [2.0**53]).path == "[0]"
+    assert refusal(pair, [5.5]).path == "[0]"
+    if pair.form is JsonSchema:
+        assert pair.read(b"[9007199254740993.0, 1e23]") == [2**53 + 1, 10**23]
+        assert refusal(pair, b"[1.0000000000000000001]").path == "[0]"
+    else:
+        assert refusal(pair, [2.0**53]).path == "[0]"
 
 
 def test_one_branchs_types_are_not_held_against_another(stream):

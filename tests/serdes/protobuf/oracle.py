@@ -1,6 +1,7 @@
 """What a reader should see of a writer's dict, worked out with no thought of bytes."""
 
 import struct
+from functools import partial
 
 from tests.serdes.protobuf.generate import BOUNDS, in_oneof
 from tests.serdes.protobuf.helpers import is_map
@@ -10,7 +11,7 @@ class Unreadable(Exception):
     pass
 
 
-def expected(value, written, read):
+def expected(value, written, read, classes=False):
     seen = {}
     for field in read.fields:
         source = written.fields_by_number.get(field.number)
@@ -19,12 +20,17 @@ def expected(value, written, read):
             raise Unreadable
         if is_map(field):
             parts = field.message_type.fields
-            pairs = [map(_item, entry, source.message_type.fields, parts) for entry in items]
-            seen[field.name] = {key: item for key, item in pairs if item is not None}
+            item = partial(_item, classes=classes)
+            seen[field.name] = dict(
+                map(item, each, source.message_type.fields, parts) for each in items
+            )
+            if None in seen[field.name].values():
+                raise Unreadable
             continue
-        items = [
-            _item(each, source, field) for each in (items if field.is_repeated else items[-1:])
-        ]
+        last = items if field.is_repeated else items[-1:]
+        items = [_item(each, source, field, classes) for each in last]
+        if None in items and (classes or field.is_repeated or _unset(field) is not None):
+            raise Unreadable
         items = [each for each in items if each is not None]
         if field.is_required and not items:
             raise Unreadable
@@ -38,6 +44,13 @@ def _sent(value, source, field):
     """A zero without presence is not sent, and counts only where the reader needs it."""
     if source.is_repeated:
         return list(value.items() if is_map(source) else value)
+    alike = _family(source) == _family(field) and not (source.message_type or field.is_repeated)
+    if value is None and alike and not (in_oneof(source) or in_oneof(field)):
+        # Unset, it means its writer's default, where the reader would assume another value.
+        assumed, meant = field.default_value, source.default_value
+        differs = (assumed or 0) != (meant or 0)
+        if source.has_default_value if _unset(field) is None else differs:
+            return [meant]
     needed = _family(source) == _family(field) and (field.is_required or field.has_default_value)
     unsent = not source.has_presence and value in (0, "", b"", "S0") and not needed
     return [] if value is None or unsent else [value]
@@ -53,12 +66,12 @@ def _family(field):
     return field.message_type.name if field.message_type else field.cpp_type == field.CPPTYPE_STRING
 
 
-def _item(value, source, field):
+def _item(value, source, field, classes):
     """None for a number that a closed enum lacks."""
     if _family(source) != _family(field):
         raise Unreadable
     if field.message_type:
-        return expected(value, source.message_type, field.message_type)
+        return expected(value, source.message_type, field.message_type, classes)
     if field.cpp_type == field.CPPTYPE_STRING:
         return _text(value.encode() if isinstance(value, str) else value, field)
     number = int(value[1:]) if isinstance(value, str) else value

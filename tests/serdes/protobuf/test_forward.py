@@ -34,15 +34,6 @@ def test_a_plain_call_drops_what_is_unseen_and_forward_still_has_it(stream):
         (one_field("repeated int32"), one_field("optional int32"), [1, 2], 7, [1, 7]),
         (one_field("repeated int32"), one_field("optional int32"), [1, 2], None, []),
         (one_field("repeated string"), one_field("string"), ["a", "b"], "", ["a", ""]),
-        (closed("optional E", "ABC"), closed("optional E", "AB"), "C", "B", "B"),
-        (closed("repeated E", "ABC"), closed("repeated E", "AB"), [*"ACA"], [*"ABB"], [*"ACBB"]),
-        (
-            closed("map<int32, E>", "ABC"),
-            closed("map<int32, E>", "AB"),
-            {1: "C", 2: "C"},
-            {2: "A"},
-            {1: "C", 2: "A"},
-        ),
         (
             proto("oneof o { int32 x = 1; int32 y = 2; }"),
             proto("oneof o { int32 x = 1; }"),

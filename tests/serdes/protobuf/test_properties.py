@@ -117,7 +117,7 @@ def test_a_read_gives_the_right_value_or_an_error(classes):
         for _ in range(4):
             value = generator.value(written)
             try:
-                right = expected(value, written, stream.cls.DESCRIPTOR)
+                right = expected(value, written, stream.cls.DESCRIPTOR, classes)
             except Unreadable:
                 outcomes["refused"] += 1
                 with pytest.raises(DecodeError):

@@ -1,7 +1,15 @@
 import pytest
 
 from tests.serdes.protobuf.helpers import Stream, generated, proto, schema, sized, varint
-from wiretag import DecodeError, Deserializer, MessageContext, Registry, Serializer, UnknownType
+from wiretag import (
+    DecodeError,
+    Deserializer,
+    MessageContext,
+    Registry,
+    Serializer,
+    UnknownType,
+    limits,
+)
 
 MORE = "message Item { int32 count = 1; bool gift = 2; } message Other { int32 count = 1; }"
 
@@ -79,18 +87,31 @@ def test_a_new_symbol_is_its_number_in_an_open_enum(stream):
     assert stream(new, old).carry({"x": "B"}) == {"x": 4}
 
 
+def test_a_symbol_that_a_closed_enum_lacks_is_none_in_a_dict_and_is_forwarded():
+    older = Stream(closed("optional E", "ABC"), closed("optional E", "AB"))
+    event = older.event({"x": "C"})
+    assert (event.value, event.unseen) == ({"x": None}, ("x",))
+    assert older.forwarded(event) == {"x": "C"}
+    event.value["x"] = "B"
+    assert older.forwarded(event) == {"x": "B"}
+
+
 @pytest.mark.parametrize(
-    ("label", "value", "read"),
-    [
-        ("optional E", "C", None),
-        ("repeated E", ["C", "B"], ["B"]),
-        ("map<int32, E>", {1: "C", 2: "B"}, {2: "B"}),
-    ],
+    ("label", "value"), [("repeated E", ["C", "B"]), ("map<int32, E>", {1: "C", 2: "B"})]
 )
-def test_a_new_symbol_is_unseen_in_a_closed_enum(stream, label, value, read):
-    older = stream(closed(label, "ABC"), closed(label, "AB"))
-    event = older.event({"x": value})
-    assert (older.plain(event.value), event.unseen) == ({"x": read}, ("x",))
+def test_it_does_not_vanish_from_a_list_or_a_map(stream, label, value):
+    with pytest.raises(DecodeError, match="x: the reader's enum is closed"):
+        stream(closed(label, "ABC"), closed(label, "AB")).carry({"x": value})
+
+
+@pytest.mark.parametrize(("default", "classes"), [("[default = A]", False), ("", True)])
+def test_nor_is_it_taken_for_a_default(default, classes):
+    new, old = (
+        proto(f"optional E x = 1 {default}; enum E {{ A = 0; {more} }}", 2)
+        for more in ("B = 1;", "")
+    )
+    with pytest.raises(DecodeError, match="x: the reader's enum is closed"):
+        Stream(new, old, classes=classes).carry({"x": "B"})
 
 
 def test_a_zero_without_presence_is_not_taken_for_the_readers_default(stream):
@@ -226,9 +247,10 @@ def test_the_limits_hold(stream, limit, reader):
         chain.read(sized(2, b"a" * 20))
 
 
-def test_empty_messages_cannot_fill_the_memory_with_dicts():
+def test_empty_messages_cannot_fill_the_memory_with_dicts(monkeypatch):
+    monkeypatch.setattr(limits, "decoded_bytes", 10_000_000)
     fields = " ".join(f"int32 f{number} = {number};" for number in range(2, 1002))
-    with pytest.raises(DecodeError, match=r"limits\.zero_width_items"):
+    with pytest.raises(DecodeError, match=r"limits\.decoded_bytes"):
         Stream(proto(f"repeated M all = 1; {fields}")).read(sized(1, b"") * 100_000)
 
 

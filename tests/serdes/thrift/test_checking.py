@@ -133,7 +133,9 @@ def test_compatible_versions_read_as_in_apaches_library_and_each_example_goes_wr
         if report.compatible and "may-not-fit" not in rules:
             tally["compatible"] += 1
             for _ in range(4):
-                body = stream.write(generator.value(written))
+                # With the writer's defaults written out, since Apache's reader cannot know them.
+                as_written = stream.writer.resolve(stream.writer).reader
+                body = stream.write(as_written.decode(stream.write(generator.value(written))))
                 theirs = apache.read(body, FACTORY)
                 assert comparable(read, stream.read(body)) == comparable(read, theirs)
         for finding in report.findings:
@@ -162,6 +164,8 @@ def goes_wrong(finding, stream, written, read, apache):
     if finding.rule.id in ("symbol-missing", "symbol-unknown"):
         return has_unknown_number(ours)
     as_written = stream.writer.resolve(stream.writer).reader.decode(body)
+    if finding.rule.id == "default-differs":  # wiretag gives the writer's; others cannot know it.
+        return comparable(read, ours) != comparable(read, theirs)
     got, given = ends(finding.path, (read, ours), (written, as_written))
     return finding.example.error is None and got != given
 

@@ -5,7 +5,7 @@ from uuid import UUID
 
 import pytest
 
-from tests.serdes.thrift.helpers import PROTOCOLS, TYPES, Stream, one_field, struct
+from tests.serdes.thrift.helpers import PROTOCOLS, Stream, one_field, struct
 from wiretag import DecodeError, Deserializer, EncodeError, Thrift, UnknownType, limits
 
 
@@ -49,7 +49,7 @@ def test_a_number_is_read_as_a_narrower_one_if_it_fits(protocol):
         ("map<i8, i8>", "map<uuid, i8>", {1: 1}, r"x\[key\]: the writer's i8"),
         ("binary", "string", b"secret\xff", "x: text is not valid UTF-8"),
         ("i32", "required i32", None, "x: the field is required"),
-        ("i32", "required i32 y = 1, 2: i32", None, "y: the field is required"),
+        ("i32", "required i32 y = 1, 2: i32", None, "the writer gives x another number"),
         ("Point", "Either", {"x": 1, "y": 2}, "x.text: the writer's i32 cannot be read"),
     ],
 )
@@ -140,21 +140,12 @@ def test_what_is_passed_over_is_held_to_the_depth_limit():
     "fields", [" ".join(f"i8 f{n}" for n in range(108)), f"list<i8> f = {[0] * 110}"], ids=len
 )
 def test_few_bytes_cannot_make_many_values(monkeypatch, fields):
-    monkeypatch.setattr(limits, "zero_width_items", 1000)
+    monkeypatch.setattr(limits, "decoded_bytes", 50_000)
     reader = struct("1: list<Item> x", f"struct Item {{ {fields} }}")
     stream = Stream(struct("1: list<Item> x", "struct Item {}"), reader)
     assert len(stream.carry({"x": [{}] * 9})["x"]) == 9
-    with pytest.raises(DecodeError, match=r"limits\.zero_width_items"):
-        stream.carry({"x": [{}] * 11})
-
-
-def test_unset_fields_are_limited_in_writing_too_unless_they_are_few(monkeypatch):
-    monkeypatch.setattr(limits, "zero_width_items", 1000)
-    wide = f"struct Wide {{ {' '.join(f'i8 f{n}' for n in range(108))} }}"
-    stream = Stream(struct("1: list<Wide> wide, 2: list<Point> points", TYPES + wide))
-    assert len(stream.carry({"wide": [{}] * 10, "points": [{"x": 1}] * 5000})["points"]) == 5000
-    with pytest.raises(EncodeError, match=r"limits\.zero_width_items"):
-        stream.write({"wide": [{}] * 11})
+    with pytest.raises(DecodeError, match=r"limits\.decoded_bytes"):
+        stream.carry({"x": [{}] * 60})
 
 
 @pytest.mark.parametrize("kind", ["set<uuid>", "map<uuid, bool>"])

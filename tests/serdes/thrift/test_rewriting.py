@@ -117,11 +117,6 @@ def test_a_field_that_was_unset_is_written_once_it_is_changed():
     assert forwarded(stream, {"a": None}, a=6) == {"a": 6}
 
 
-def test_an_unseen_field_may_have_the_name_of_a_seen_one():
-    stream = Stream(struct("1: i32 a, 2: bool b"), struct("1: i32 b"))
-    assert forwarded(stream, {"a": 1, "b": False}, b=2) == {"a": 2, "b": False}
-
-
 def test_what_is_unseen_under_a_nan_key_is_kept():
     reader = struct("1: map<double, P> m", "struct P { 1: i32 x }")
     stream = Stream(struct("1: map<double, Point> m"), reader)

@@ -20,16 +20,21 @@ class Exporter:
     """With no `schema`, that of the first message must be every message's."""
 
     def __init__(
-        self, file: IO[bytes], codec: str, registry: Registry, schema: Schema | None, lossy: bool
+        self,
+        file: IO[bytes],
+        codec: str,
+        registry: Registry,
+        schema: Schema | None,
+        lossy: bool,
+        ignore_rules: list[str] | None,
     ) -> None:
         self.exported = 0
         self.losses: Counter[str] = Counter()
         self._file = file
         self._codec = codec
-        self._registry = registry
         self._lossy = lossy
-        self._as_written = Reading(registry, None)
-        self._as_given = Reading(registry, schema) if schema else None
+        self._as_written = Reading(registry, None, ignore_rules=ignore_rules)
+        self._as_given = Reading(registry, schema, ignore_rules=ignore_rules) if schema else None
         self._schema: Schema | None = None
         if schema:
             self._begin(schema)
@@ -68,7 +73,8 @@ class Exporter:
         if written.writer is None or written.schema_id is None:
             return None
         if self._schema is None:
-            self._begin(self._registry.schema(written.schema_id))
+            branch = written.writer  # A container's schema is the whole document.
+            self._begin(branch.from_registry(branch.text, branch.imports))
         assert self._schema
         if written.writer.digest == self._schema.digest:
             return body_of(message)

@@ -2,8 +2,6 @@
 
 import json
 import re
-from decimal import Decimal
-from typing import Any
 
 from wiretag.adapters.tools.broker import Message
 from wiretag.cli.messages.reading import id_header
@@ -22,16 +20,6 @@ def text_of(message: Message) -> str | None:
     return (
         re.sub(r"[\t\r\n][\t\r\n ]*", " ", text).strip() if isinstance(data, dict | list) else None
     )
-
-
-def dumps(data: Any) -> str:
-    """Of data that was parsed with `Decimal` for its fractions."""
-    match data:
-        case dict():
-            return "{" + ", ".join(f"{dumps(k)}: {dumps(v)}" for k, v in data.items()) + "}"
-        case list():
-            return "[" + ", ".join(map(dumps, data)) + "]"
-    return str(data) if isinstance(data, Decimal) else json.dumps(data)
 
 
 def _refuse(constant: str) -> None:

@@ -13,6 +13,7 @@ from wiretag.serdes import framing
 from wiretag.serdes.bounded import remember
 from wiretag.serdes.errors import EncodeError, RegistryUnavailable, SchemaError, UnknownSchema
 from wiretag.serdes.formats import format_class
+from wiretag.serdes.rule_sets import WRITING, RuleCheck
 from wiretag.serdes.schema import Schema
 
 UNREGISTERED = b"?" * len(framing.prefix(0))
@@ -36,7 +37,10 @@ class Pens:
     With no `subject`, a schema's subject is its full name.
     """
 
-    def __init__(self, registry: Registry, given: Schema | None, subject: str | None) -> None:
+    def __init__(
+        self, registry: Registry, given: Schema | None, subject: str | None, rules: RuleCheck
+    ) -> None:
+        self._rules = rules
         self._registry = registry
         self._given = given
         self.is_given = given is not None
@@ -57,7 +61,12 @@ class Pens:
     def rehearse(self) -> None:
         """Raises if `register` would be refused."""
         if self._given and self._chosen:
-            self._vet(self._subject_of(self._given), self._given)
+            subject = self._subject_of(self._given)
+            self._vet(subject, self._given)
+            # A new version would inherit the latest one's rules.
+            found = self._registry.lookup(subject, self._given)
+            for version in [found] if found else self._registry.history(subject)[-1:]:
+                self._prefix(version.id, subject)
 
     def register(self) -> bytes:
         """The prefix that `UNREGISTERED` stands for, if anything was written with it."""
@@ -65,12 +74,14 @@ class Pens:
             return b""
         subject = self._subject_of(self._given)
         # Looking up needs fewer rights. A file that is yet to be made counts as unavailable.
+        found = None
         with suppress(RegistryUnavailable):
-            if found := self._registry.lookup(subject, self._given):
-                return framing.prefix(found.id)
+            found = self._registry.lookup(subject, self._given)
+        if found:
+            return self._prefix(found.id, subject)
         schema_id = self._registry.register(subject, self._given)
         terminal.note(f"Registered {self._given.described} under {subject}, with id {schema_id}.")
-        return framing.prefix(schema_id)
+        return self._prefix(schema_id, subject)
 
     @cached_property
     def _usual(self) -> tuple[Schema, bytes]:
@@ -79,20 +90,27 @@ class Pens:
         if not (self._subject and (versions := self._registry.history(self._subject))):
             lack = f"subject {self._subject!r} has no versions, so " if self._subject else ""
             raise UsageError(f"{lack}say what to write with, by --schema or --subject")
-        return versions[-1].schema, framing.prefix(versions[-1].id)
+        return versions[-1].schema, self._prefix(versions[-1].id, self._subject)
 
     def _of_id(self, given: int | str) -> tuple[Schema, bytes]:
         """The id is used as it is: registering it here could make an old version the latest."""
         try:
             schema_id = UUID(given) if isinstance(given, str) else given
-            schema = self._registry.schema(schema_id)
+            schema = self._registry.schema(schema_id, self._subject)
         except (ValueError, UnknownSchema):
             raise EncodeError(f"the registry has no schema with id {given!r:.40}") from None
         if subject := self._subject or schema.name:
             self._vet(subject, schema)
-        if isinstance(schema_id, UUID):
-            return schema, b"\1" + schema_id.bytes
-        return schema, framing.prefix(schema_id)
+        return schema, self._prefix(schema_id, subject)
+
+    def _prefix(self, schema_id: int | UUID, subject: str | None) -> bytes:
+        """Raises if a rule would apply to the messages."""
+        if subject is None:
+            rule_sets = [self._registry.registered(schema_id).rule_set]
+        else:
+            rule_sets = [*self._registry.rule_sets(schema_id, subject)]
+        self._rules.require_none(WRITING, schema_id, *rule_sets)
+        return b"\1" + schema_id.bytes if isinstance(schema_id, UUID) else framing.prefix(schema_id)
 
     def _vet(self, subject: str, schema: Schema) -> None:
         if self._registry.lookup(subject, schema):

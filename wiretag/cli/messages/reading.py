@@ -1,27 +1,41 @@
 """Turns messages into what `decode` and `tail` print."""
 
 import json
+import re
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from wiretag.adapters.tools.broker import Message
 from wiretag.cli.messages import plain
 from wiretag.registry_client import Registry
 from wiretag.serdes import framing
+from wiretag.serdes.codec.nodes import Reader
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.event import Event
-from wiretag.serdes.json_scalars import scalar_to_json
+from wiretag.serdes.json_scalars import WrittenFloat, exact_decimal, scalar_to_json
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.subjects import MessageContext
+
+_MAY_BE_ROUNDED = re.compile(rb"[\d.]{17}|\d[eE]")
 
 
 class Reading:
     """Reads values as `schema`, or else as they were written."""
 
-    def __init__(self, registry: Registry, schema: Schema | None, *, keys: bool = False) -> None:
+    def __init__(
+        self,
+        registry: Registry,
+        schema: Schema | None,
+        *,
+        keys: bool = False,
+        ignore_rules: Iterable[str] | None = None,
+    ) -> None:
         self.schema = schema
-        self._values: Deserializer = Deserializer(registry, schema)
-        self._keys: Deserializer | None = Deserializer(registry) if keys else None
+        ignored = list(ignore_rules or ())
+        self._values: Deserializer = Deserializer(registry, schema, ignore_rules=ignored)
+        self._keys = Deserializer(registry, ignore_rules=ignored) if keys else None
 
     def event(self, message: Message) -> Event:
         if message.headers is None:
@@ -29,7 +43,7 @@ class Reading:
         return _read(self._values, message.value, message, is_key=False)
 
     def value(self, event: Event) -> Any:
-        return event.writer and (self.schema or event.writer).to_json(event.value)
+        return event.writer and _shown(event, self.schema or event.writer)
 
     def envelope(self, message: Message, event: Event) -> dict[str, Any]:
         """`schema_id` is only for a value that is shown as written, since `publish` uses it."""
@@ -43,7 +57,7 @@ class Reading:
         except DecodeError as error:
             raise error.in_field("(key)") from None
         assert key.writer
-        value = key.writer.to_json(key.value)
+        value = _shown(key, key.writer)
         shown = {"schema_id": scalar_to_json(key.schema_id), "type": key.name, "value": value}
         return _surroundings(message, framing.HEADERS) | {"key": shown} | body
 
@@ -70,8 +84,29 @@ def id_header(message: Message, *, is_key: bool = False) -> Any:
     return dict(message.headers or ()).get(framing.HEADERS[is_key])
 
 
+def _shown(event: Event, reader: Schema) -> Any:
+    """The JSON form of its value. A JSON number keeps all its digits, so `publish` restores it."""
+    if reader.content_type != "application/json" or not _MAY_BE_ROUNDED.search(event._body()):
+        return reader.to_json(event.value)
+    return _unrounded(reader.to_json(_with_digits(reader, event.writer).decode(event._body())))
+
+
+@lru_cache
+def _with_digits(reader: Schema, writer: Schema) -> Reader:
+    return reader.resolve_for_class(writer, needs_digits=True).reader
+
+
+def _unrounded(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _unrounded(item) for key, item in data.items()}
+    if isinstance(data, list):
+        return list(map(_unrounded, data))
+    return exact_decimal(data) if isinstance(data, WrittenFloat) else data
+
+
 def _read(source: Deserializer, data: bytes | None, message: Message, *, is_key: bool) -> Event:
-    context = MessageContext(None, "key" if is_key else "value", message.headers)
+    topic = message.facts.get("topic")  # It says which context an id is from.
+    context = MessageContext(topic, "key" if is_key else "value", message.headers)
     try:
         return source.read(data, context)
     except DecodeError as error:

@@ -13,8 +13,10 @@ from wiretag.cli import terminal
 from wiretag.cli.errors import UsageError
 from wiretag.cli.groups import Group
 from wiretag.cli.messages.pens import UNREGISTERED, Pen, Pens
+from wiretag.cli.options import IgnoreRules
 from wiretag.registry_client import Registry
 from wiretag.serdes.errors import EncodeError, WiretagError
+from wiretag.serdes.rule_sets import RuleCheck
 from wiretag.serdes.schema import Schema
 
 _LOT_MESSAGES = 2_000
@@ -34,6 +36,7 @@ class Sending(Group):
     key: Annotated[str | None, _KEY] = None
     key_field: Annotated[str | None, _KEY_FIELD] = None
     dry_run: Annotated[bool, _DRY_RUN] = False
+    ignore_rules: IgnoreRules = None
 
     def __post_init__(self) -> None:
         if self.key is not None and self.key_field is not None:
@@ -68,8 +71,9 @@ class Shipment:
         key_schema: Schema | None = None,
     ) -> None:
         topic = name if broker.has_topics else None
-        self.values = Pens(registry, schema, sending.subject or (topic and f"{topic}-value"))
-        self.keys = Pens(registry, key_schema, topic and f"{topic}-key")
+        rules = RuleCheck(sending.ignore_rules or ())
+        self.values = Pens(registry, schema, sending.subject or (topic and f"{topic}-value"), rules)
+        self.keys = Pens(registry, key_schema, topic and f"{topic}-key", rules)
         self._broker = broker
         self._name = name
         self._dry_run = sending.dry_run

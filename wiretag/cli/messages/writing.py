@@ -6,9 +6,10 @@ from typing import Any
 from wiretag.adapters.headers import Pairs
 from wiretag.adapters.tools.broker import Message
 from wiretag.cli.errors import UsageError
-from wiretag.cli.messages import bare, plain
+from wiretag.cli.messages import plain
 from wiretag.cli.messages.pens import Pen, Pens
 from wiretag.cli.messages.shipment import Draft, Sending, Shipment
+from wiretag.cli.terminal import exact_json
 from wiretag.serdes import framing
 from wiretag.serdes.errors import EncodeError, SchemaError
 
@@ -67,7 +68,7 @@ def _written(envelope: dict[str, Any], pens: Pens) -> tuple[bytes | None, Pen | 
     """Null is a tombstone, unless an id says that some schema wrote it."""
     data, schema_id = envelope["value"], envelope.get("schema_id")
     if envelope.get("bare") is True and not pens.is_given:
-        return bare.dumps(data).encode(), None
+        return exact_json(data).encode(), None
     if data is None and schema_id is None and envelope.get("writer_id") is None:
         return None, None
     pen = pens.choose(schema_id, envelope.get("type"))

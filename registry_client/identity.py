@@ -1,10 +1,11 @@
-"""How the embedded store names a document.
+"""How the embedded store names a document, and how a client recognises such a name.
 
 Stores that were filled separately agree because of these functions, so they must never change.
 """
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from wiretag.registry_client.store import Document
@@ -34,6 +35,13 @@ def derive_digest(document: Document, schema: Schema) -> bytes:
 def derive_id(digest: bytes, clashes: int) -> int:
     hashed = hashlib.sha256(digest + clashes.to_bytes(4)).digest() if clashes else digest
     return FIRST_ID + int.from_bytes(hashed[:8]) % (END_ID - FIRST_ID)
+
+
+def is_derived(schema_id: int, document: Document, schema: Schema) -> bool:
+    """Whether the id is the document's own hash, which no other context gives to another."""
+    with suppress(SchemaError):
+        return schema_id == derive_id(derive_digest(document, schema), 0)
+    return False
 
 
 def derive_guid(document: Document, clashes: int) -> bytes:

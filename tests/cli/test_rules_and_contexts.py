@@ -1,0 +1,43 @@
+"""The commands heed a registry's rules and contexts, as the serializers do."""
+
+import json
+
+from tests.cli.command import refuse, succeed
+from tests.cli.streams import Raw
+from tests.registry_client.test_contexts import AS_PAY, MESSAGE, PAY, SWAPPED, put
+from tests.serdes.test_rule_sets import govern
+
+IGNORING = "--ignore-rule", "hide"
+
+
+def test_no_command_passes_over_a_rule_unasked(on_kafka, registry, tmp_path):
+    name = on_kafka.create()
+    govern(registry, f"{name}-value", PAY)
+    (lines := tmp_path / "pay.jsonl").write_text(json.dumps(AS_PAY))
+    (schema := tmp_path / "pay.avsc").write_text(PAY.text)
+    publish = "publish", name, lines, *on_kafka.options
+    for more in ((), ("--schema", schema), ("--schema", schema, "--dry-run")):
+        assert "'hide' of type 'ENCRYPT'" in refuse(*publish, *more)
+    assert on_kafka.take(name) == []
+    succeed(*publish, *IGNORING)
+    [message], file = on_kafka.take(name), tmp_path / "pay.avro"
+    for command in (
+        ("decode", "--hex", message.value.hex(), *on_kafka.options[2:]),
+        ("tail", name, *on_kafka.whole),
+        ("export", name, file, "--lossy", *on_kafka.options),
+        ("import", name, file, *on_kafka.options),
+    ):
+        assert "--ignore-rule" in refuse(*command)
+        succeed(*command, *IGNORING)
+    assert on_kafka.take(name) == [message] * 2
+
+
+def test_the_topic_says_which_context_an_id_is_from(on_kafka, registry):
+    name = on_kafka.create()
+    registry.register("other", PAY)
+    put(registry._store, ".", "own-value", SWAPPED)
+    put(registry._store, ".dc2", f"{name}-value", PAY)
+    on_kafka.put(name, [Raw(MESSAGE)])
+    decode = "decode", "--hex", MESSAGE.hex(), "--topic", name, *on_kafka.options[2:]
+    for command in (decode, ("tail", name, *on_kafka.whole)):
+        assert json.loads(succeed(*command).stdout) == AS_PAY
