@@ -18,15 +18,15 @@ cdef class Plans:
 
     cpdef Plan find(self, bytes message, object ctx):
         """The next message is likely to have the same plan, so it is also kept as `last`."""
-        cdef tuple origin = None
+        cdef tuple seen = None
         cdef Plan plan = self.by_id.get(key_of(message, None))
         if plan is None:
-            origin = origin_of(ctx)
-            plan = self.by_id.get(key_of(message, origin))
+            seen = (None, None) if ctx is None else (ctx.topic, ctx.field)
+            plan = self.by_id.get(key_of(message, origin_of(ctx)))
         while plan is not None and not is_for(plan, message):
             plan = plan.sibling
         if plan is not None:
-            self.last, self.last_origin = plan, origin
+            self.last, self.last_seen = plan, seen
         return plan
 
     def add(self, Plan plan not None, bytes prefix not None, tuple origin, Py_ssize_t doubts):

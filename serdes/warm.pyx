@@ -11,7 +11,7 @@ from wiretag.serdes.codec.choice cimport Choice
 from wiretag.serdes.codec.nodes cimport Writer
 from wiretag.serdes.codec.values cimport is_mapping
 from wiretag.serdes.event cimport Event, Plan
-from wiretag.serdes.plans cimport Plans, is_for
+from wiretag.serdes.plans cimport Plans, is_for, is_from
 
 from types import GenericAlias
 
@@ -222,17 +222,11 @@ cdef class WarmDeserializer(Called):
 
     cdef inline Plan plan_for(self, bytes message, object ctx):
         cdef Plan plan = self._plans.last
-        if plan is not None and is_for(plan, message):
-            if self._plans.last_origin is None or is_from(self._plans.last_origin, ctx):
-                return plan
+        cdef tuple seen = self._plans.last_seen
+        if plan is not None and is_for(plan, message) and (seen is None or is_from(seen, ctx)):
+            return plan
         plan = self._plans.find(message, ctx)
         return plan if plan is not None else <Plan?>self._plan(message, ctx)
-
-
-cdef inline bint is_from(tuple origin, object ctx) except -1:
-    if ctx is None:
-        return origin[0] is None and origin[1] is False
-    return origin[0] == ctx.topic and (origin[1] is True) == (ctx.field == "key")
 
 
 cdef object id_header(object headers, bint is_key):
