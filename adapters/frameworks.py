@@ -18,7 +18,6 @@ FAILURES = (WiretagError, MemoryError)
 
 _GRACE_RETRY = 0.25
 _REMEMBERED_IDS = 1000
-_ORIGIN = tuple(headers.DEAD + name for name in ("topic", "partition", "queue", "routing-key"))
 
 
 class DecodeRetry:
@@ -61,6 +60,4 @@ def header_choices(
         "reason": headers.reason_for(error),
         "schema-id": getattr(error, "schema_id", None),
     }
-    whole = headers.of_dead_letter(message, {**facts, **origin})
-    own = [each for each in whole if not each[0].startswith(headers.DEAD)]
-    return [whole, own + [each for each in whole if each[0] in _ORIGIN], own]
+    return headers.dead_letter_choices(message, {**facts, **origin})

@@ -9,11 +9,17 @@ from wiretag.serdes.errors import ValueFault
 
 DEAD = "wiretag-dead-"
 """How the name of each header that a dead letter gains begins."""
+REQUEUED = "wiretag-requeued-"
+"""The same, for a message that was moved to the back of its quorum queue."""
 
 Pairs = list[tuple[str, Any]]
 
 # These tell of one delivery, or would have RabbitMQ route more copies.
-_ONE_HOP = re.compile(rf"{DEAD}.*|x-(death|(first|last)-death-.*|(delivery|acquired)-count)|B?CC")
+_ONE_HOP = re.compile(
+    rf"({DEAD}|{REQUEUED}).*|B?CC"
+    r"|x-(death|(first|last)-death-.*|(delivery|acquired)-count|stream-offset)"
+)
+_FOR_REDRIVE = {DEAD + name for name in ("topic", "partition", "queue", "routing-key")}
 _REASON_LENGTH = 1000
 
 
@@ -35,24 +41,18 @@ def carried(message: Any, replaced: Iterable[tuple[str, Any]] = ()) -> Pairs:
     return [each for each in own if each[0] not in names and not _ONE_HOP.fullmatch(each[0])]
 
 
-def of_dead_letter(message: Any, facts: Mapping[str, object]) -> Pairs:
+def dead_letter_choices(message: Any, facts: Mapping[str, object]) -> list[Pairs]:
+    """All of a dead letter's headers, and then ever fewer, for a message near the size limit."""
     own = [each for each in of_message(message) if not each[0].startswith(DEAD)]
     facts = {**facts, "time": datetime.now(UTC).isoformat(timespec="milliseconds")}
-    return own + [(DEAD + name, str(fact)) for name, fact in facts.items() if fact is not None]
+    added = [(DEAD + name, str(fact)) for name, fact in facts.items() if fact is not None]
+    return [own + added, own + [each for each in added if each[0] in _FOR_REDRIVE], own]
 
 
 def reason_for(cause: str | BaseException) -> str:
     """One printable line. Of an error, it has nothing that could be a value from the payload."""
     if isinstance(cause, ValueFault):
-        cause = _without_values(cause)
+        cause = cause.located
     elif isinstance(cause, BaseException):
         cause = type(cause).__name__
     return "".join(c if c.isprintable() else " " for c in str(cause)[:_REASON_LENGTH])
-
-
-def _without_values(fault: ValueFault) -> str:
-    # An index may be a map's key, and nothing says where a key of text ends.
-    path = re.sub(r"(?s)\[(?!\]).*", "[]...", re.sub(r"\[-?\d+\]", "[]", fault.path))
-    quoted = type(fault.__cause__).__name__
-    reason = quoted if fault.reason.startswith(f"{quoted}: ") else fault.reason
-    return f"{path}: {reason}" if path else reason

@@ -3,7 +3,7 @@
 from random import SystemRandom
 from time import monotonic
 
-from wiretag.adapters.ledger import logger
+from wiretag.adapters.log import logger
 
 _SHORTEST, _LONGEST = 0.1, 5.0
 _REMINDER = 60
@@ -17,9 +17,9 @@ class Outage:
         self._since: float | None = None
         self._remind_at = 0.0
 
-    def pause(self, cause: object) -> float:
+    def pause(self, cause: object, now: float | None = None) -> float:
         """Notes a failed attempt, and returns the seconds until the next."""
-        now = monotonic()
+        now = monotonic() if now is None else now
         if self._since is None:
             self._since = self._remind_at = now
         lasted = now - self._since
@@ -29,7 +29,8 @@ class Outage:
         # Jittered, so that a fleet does not come back all at once.
         return min(max(lasted / 2, _SHORTEST), _LONGEST) * SystemRandom().uniform(0.5, 1)
 
-    def end(self) -> None:
+    def end(self, now: float | None = None) -> None:
         since, self._since = self._since, None
         if since is not None:
-            logger.info("Going on after waiting %.0f s for %s", monotonic() - since, self._service)
+            lasted = (monotonic() if now is None else now) - since
+            logger.info("Going on after waiting %.0f s for %s", lasted, self._service)

@@ -4,6 +4,7 @@ from typing import Any
 
 from pika import BasicProperties, DeliveryMode
 
+from wiretag.adapters import fingerprints
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.event import Event
 from wiretag.serdes.serializer import Serializer
@@ -14,7 +15,8 @@ def message(serializer: Serializer, value: Any, **properties: Any) -> tuple[byte
     """The body and the properties for `basic_publish`. The message is persistent."""
     headers = dict(properties.pop("headers", None) or {})
     body = serializer(value, MessageContext(None, "value", headers))
-    if value is not None:
+    if body is not None:
+        headers.update([fingerprints.HeaderCache(serializer, None).header(body)])
         schema = serializer.schema_for(value)
         properties = {"content_type": schema.content_type, "type": schema.name, **properties}
     properties["delivery_mode"] = DeliveryMode.Persistent
@@ -22,4 +24,6 @@ def message(serializer: Serializer, value: Any, **properties: Any) -> tuple[byte
 
 
 def read(deserializer: Deserializer, properties: BasicProperties, body: bytes) -> Event:
-    return deserializer.read(body or None, MessageContext(None, "value", properties.headers))
+    kind = properties.type if isinstance(properties.type, str) else None
+    context = MessageContext(None, "value", properties.headers, type=kind)
+    return fingerprints.CheckedReader(deserializer).read(body or None, context)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_origin, overload
 from uuid import UUID
 
 from wiretag.serdes import framing
@@ -89,6 +89,11 @@ class Deserializer(WarmDeserializer[T]):
             schema, into = into, None
         self.schemas = () if schema is None else as_schemas(schema)
         classes = [] if schema is None else classes_for(self.schemas, schema, into)
+        self._value_classes = [
+            get_origin(cls) or cls
+            for each, built in zip(self.schemas, classes, strict=True)
+            for cls in built or [each.value_class]
+        ] or [dict]
         self._bindings: dict[Schema | None, Binding] = {
             each: Binding(each, built)
             for each, built in zip(self.schemas, classes, strict=True)

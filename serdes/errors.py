@@ -142,7 +142,10 @@ class RuleError(WiretagError):
 
 
 class DeliveryError(WiretagError):
-    """The broker did not take a message. Publish it again."""
+    """The broker did not take a message, or has not said that it did."""
+
+    retriable = False
+    """Whether the fault is a passing one, so that publishing the same message again can work."""
 
 
 class Undelivered(DeliveryError):

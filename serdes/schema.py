@@ -111,6 +111,14 @@ class Schema(ABC):
         """
         return self.resolve(writer)
 
+    def layout(self) -> object:
+        """As JSON data: all in the document that decides what a body's bytes mean.
+
+        Messages carry its hash, so it must never change, nor depend on how a registry prints the
+        document. This default suits a format whose bodies name their own fields.
+        """
+        return self.name
+
     def text_as(self, form: str) -> str:
         """`text` in a form that a registry's client asks for, if the format has that form."""
         return self.text
@@ -142,6 +150,11 @@ class Schema(ABC):
     def select(self, body: bytes) -> tuple[Self, int]:
         """The type in this document that wrote `body`, and the length of the marker before it."""
         return self, 0
+
+    @property
+    def value_class(self) -> type:
+        """Of what it reads, where the deserializer has no class of the user's."""
+        return dict
 
     @property
     def described(self) -> str:

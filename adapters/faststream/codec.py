@@ -1,22 +1,20 @@
 """Encodes and decodes for FastStream, which would discard a message whose decoder raises."""
 
 import asyncio
-import logging
 from collections.abc import Mapping
 from typing import Any
 
-from wiretag.adapters import frameworks
+from wiretag.adapters import fingerprints, frameworks
 from wiretag.adapters.faststream.dead_letters import DeadLetters, OnKafka, OnRabbitMQ
 from wiretag.adapters.frameworks import DEAD_LETTER, UNKNOWN_ID_GRACE, DecodeRetry
 from wiretag.adapters.headers import reason_for
+from wiretag.adapters.log import logger
 from wiretag.adapters.outage import Outage
 from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DecodeError, DeliveryError
 from wiretag.serdes.serializer import Serializer
 from wiretag.serdes.subjects import MessageContext
-
-logger = logging.getLogger("wiretag.adapters")
 
 
 class Codec:
@@ -61,12 +59,12 @@ class Codec:
         context = MessageContext(None, "value", msg.headers)
         while True:
             try:
-                value = await self._deserialize(msg.body or None, context)
+                event = await fingerprints.read(self._deserialize, msg.body or None, context)
             except frameworks.FAILURES as error:
                 await asyncio.sleep(self._retry.pause(error))
             else:
                 self._retry.succeeded()
-                return value
+                return event.value
 
     async def _keep(self, msg: Any, error: DecodeError, name: str) -> None:
         """Settles the message, so that FastStream's own answer to `error` changes nothing."""

@@ -12,9 +12,9 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 
 from wiretag.adapters.frameworks import header_choices
 from wiretag.adapters.headers import DEAD, Pairs
-from wiretag.adapters.kafka.producer import SAFE
+from wiretag.adapters.kafka.client import SAFE
 from wiretag.adapters.rabbitmq import channels
-from wiretag.adapters.rabbitmq.messages import exact
+from wiretag.adapters.rabbitmq.properties import exact
 from wiretag.serdes.errors import DecodeError, DeliveryError
 
 # The broker has taken the message before, perhaps only because it was compressed.

@@ -1,6 +1,15 @@
-"""Events on Kafka, at least once, over confluent-kafka."""
+"""Events on Kafka, over confluent-kafka."""
 
-from wiretag.adapters.kafka.consumer import EventConsumer
+from wiretag.adapters.kafka.async_producer import AsyncEventProducer
+from wiretag.adapters.kafka.consumer import AsyncEventConsumer, EventConsumer
+from wiretag.adapters.kafka.deliveries import Delivery, Position
 from wiretag.adapters.kafka.producer import EventProducer
 
-__all__ = ["EventConsumer", "EventProducer"]
+__all__ = [
+    "AsyncEventConsumer",
+    "AsyncEventProducer",
+    "Delivery",
+    "EventConsumer",
+    "EventProducer",
+    "Position",
+]

@@ -1,178 +1,184 @@
-"""Consuming from Kafka: an offset is stored for commit only once the ledger releases it."""
+"""Consuming from Kafka, on the calling thread or on an event loop."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
-from functools import partial
-from math import inf
-from time import monotonic
-from typing import Any, Generic, Self
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from inspect import isawaitable, iscoroutinefunction
+from typing import Any, TypeVar, Unpack
 
-from confluent_kafka import Message
-
-from wiretag.adapters.counts import Count, Writer
-from wiretag.adapters.kafka import waiting
-from wiretag.adapters.kafka.member import Member
-from wiretag.adapters.kafka.reader import KeyDeserializer, Reader
-from wiretag.adapters.ledger import TICK
-from wiretag.adapters.triage import GRACE, MAX_UNKNOWN_IDS, Letter, Triage
-from wiretag.serdes.asynchronous import AsyncDeserializer, Miss
+from wiretag.adapters.delivery.actions import TICK, AbortTransaction, CommitTransaction, Poll, Work
+from wiretag.adapters.delivery.asynchronous import AsyncConsumer
+from wiretag.adapters.delivery.blocking import BlockingConsumer
+from wiretag.adapters.delivery.options import ConsumerOptions, Settings
+from wiretag.adapters.kafka.reader import KeyDeserializers, Reader
+from wiretag.adapters.kafka.seeks import Partition, Seek, SeekTo
+from wiretag.adapters.kafka.transport import KafkaTransport
+from wiretag.serdes.asynchronous import AsyncDeserializer
 from wiretag.serdes.deserializer import Deserializer, T
-from wiretag.serdes.errors import BrokerError, DecodeError, RegistryError, RegistryUnavailable
-from wiretag.serdes.event import Event
+from wiretag.serdes.errors import BrokerError
+
+R = TypeVar("R")
+Deserializers = (
+    Deserializer[T] | AsyncDeserializer[T] | Mapping[str, Deserializer[T] | AsyncDeserializer[T]]
+)
+RebalanceCallback = Callable[[Any, list[Partition]], object]
+"""It gets the consumer, and `(topic, partition)` pairs."""
 
 
-class EventConsumer(Generic[T]):
-    """A member of a consumer group, to iterate over.
+class _GroupMember:
+    """The arguments and the methods that are particular to Kafka."""
 
-    Other threads may use `done`, `reject`, `stop` and `counts`.
+    def _join(
+        self,
+        config: Mapping[str, Any],
+        deserializer: object,
+        topics: Sequence[str],
+        key_deserializer: KeyDeserializers,
+        dead_letter: str | None,
+        max_uncommitted: int,
+        settings: Settings,
+    ) -> list[Deserializer]:
+        if max_uncommitted < 1:
+            raise BrokerError(f"max_uncommitted must be at least 1, not {max_uncommitted}")
+        topics = [topics] if isinstance(topics, str) else list(topics)
+        reader = Reader(deserializer, key_deserializer, checks=settings.check_fingerprints)
+        self._kafka = KafkaTransport(config, topics, reader, settings, dead_letter, max_uncommitted)
+        for topic in topics:
+            if not topic.startswith("^"):
+                reader.deserializers.get(topic)
+        return list(reader.deserializers.serdes.values())
+
+    def seek(self, to: SeekTo, *, topic: str | None = None, partition: int | None = None) -> None:
+        """Goes on from an offset, a `datetime`, `"earliest"` or `"latest"`, and commits that.
+
+        It applies to this consumer's partitions, or to those that `topic` and `partition` choose,
+        before the next event. Any thread may call it, even before there are any partitions.
+        """
+        self._kafka.seeks.asked.append(Seek(to, topic, partition))
+        self._kafka.state.poll_soon()
+
+
+class EventConsumer(_GroupMember, BlockingConsumer[T]):
+    """A member of a consumer group, to `run` or to iterate over.
+
+    `deserializer` may be a dict of them by topic. docs/delivery.md has the other options.
     """
 
     def __init__(
         self,
         config: Mapping[str, Any],
-        deserializer: Deserializer[T] | AsyncDeserializer[T],
+        deserializer: Deserializers[T],
         *,
         topics: Sequence[str],
-        key_deserializer: KeyDeserializer | None = None,
+        key_deserializer: KeyDeserializers = None,
         dead_letter: str | None = None,
-        skip_unknown_types: bool = False,
-        unknown_id_grace: float = GRACE,
-        max_unknown_ids: int | None = MAX_UNKNOWN_IDS,
-        auto_done: bool = True,
-        idle_timeout: float | None = None,
         max_uncommitted: int = 10_000,
+        on_assign: RebalanceCallback | None = None,
+        on_revoke: RebalanceCallback | None = None,
+        **options: Unpack[ConsumerOptions],
     ) -> None:
-        if max_uncommitted < 1:
-            raise BrokerError(f"max_uncommitted must be at least 1, not {max_uncommitted}")
-        serdes = deserializer, key_deserializer
-        self._read = Reader(*map(waiting.never_waiting, serdes)).read
-        self._auto_done = auto_done
-        self._idle_timeout = inf if idle_timeout is None else idle_timeout
-        self._serve_at = 0.0
-        topics = [topics] if isinstance(topics, str) else topics
-        self._member = Member(config, topics, dead_letter, max_uncommitted)
-        self._ledger = self._member.ledger
-        self._triage = Triage(
-            self._ledger,
-            partial(_origin, config.get("group.id")),
-            _place,
-            Reader(*map(waiting.blocking, serdes)).read,
-            has_dead_letter=dead_letter is not None,
-            skip_unknown_types=skip_unknown_types,
-            unknown_id_grace=unknown_id_grace,
-            max_unknown_ids=max_unknown_ids,
+        if iscoroutinefunction(on_assign) or iscoroutinefunction(on_revoke):
+            raise BrokerError("an async on_assign or on_revoke needs AsyncEventConsumer")
+        readers = self._join(
+            config,
+            deserializer,
+            topics,
+            key_deserializer,
+            dead_letter,
+            max_uncommitted,
+            Settings(**options),
         )
+        if on_assign is not None:
+            self._kafka.on_assign = lambda partitions: on_assign(self, partitions)
+        if on_revoke is not None:
+            self._kafka.on_revoke = lambda partitions: on_revoke(self, partitions)
+        super().__init__(self._kafka.state, self._kafka, readers)
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._member.close(quietly=error is not None)
+class AsyncEventConsumer(_GroupMember, AsyncConsumer[T]):
+    """`EventConsumer`, for asyncio. Rebalance callbacks run on the event loop, and may be async."""
 
-    def __iter__(self) -> Iterator[Event[T]]:
-        in_hand, log = self._ledger.in_hand, self._ledger.log
-        with self._looping() as loop:
-            while (event := self._next(loop)) is not None:
-                yield event
-                # `ledger.finish`, without the call and the lock that this thread can do without.
-                if self._auto_done and in_hand.pop(key := id(event), None) is not None:
-                    log[key] = event
+    def __init__(
+        self,
+        config: Mapping[str, Any],
+        deserializer: Deserializers[T],
+        *,
+        topics: Sequence[str],
+        key_deserializer: KeyDeserializers = None,
+        dead_letter: str | None = None,
+        max_uncommitted: int = 10_000,
+        on_assign: RebalanceCallback | None = None,
+        on_revoke: RebalanceCallback | None = None,
+        **options: Unpack[ConsumerOptions],
+    ) -> None:
+        readers = self._join(
+            config,
+            deserializer,
+            topics,
+            key_deserializer,
+            dead_letter,
+            max_uncommitted,
+            Settings(**options),
+        )
+        transport = _OnOwnThread(self._kafka)
+        if on_assign is not None:
+            self._kafka.on_assign = lambda partitions: transport.call_back(
+                on_assign, self, partitions
+            )
+        if on_revoke is not None:
+            self._kafka.on_revoke = lambda partitions: transport.call_back(
+                on_revoke, self, partitions
+            )
+        super().__init__(self._kafka.state, transport, readers)
 
-    def batches(self, size: int, *, linger: float = 0.1) -> Iterator[list[Event[T]]]:
-        """Lists of up to `size` events, each of which waits up to `linger` seconds to fill."""
-        in_hand = self._ledger.in_hand
-        with self._looping() as loop:
-            while (event := self._next(loop)) is not None:
-                batch, deadline = [event], monotonic() + linger
-                while len(batch) < size and (event := self._next(loop, deadline)) is not None:
-                    batch.append(event)
-                if kept := [each for each in batch if id(each) in in_hand]:  # After a rebalance.
-                    yield kept
-                if self._auto_done:
-                    for each in batch:
-                        self.done(each)
 
-    @property
-    def counts(self) -> dict[Writer, Count]:
-        """What this consumer has met so far, by the id of the writer's schema."""
-        return self._triage.counts.snapshot()
+class _OnOwnThread:
+    """The client blocks, so one thread makes all its calls that can wait."""
 
-    def done(self, event: Event) -> None:
-        """Finishes `event`. Does nothing if it is finished already, or was taken back."""
-        self._ledger.finish(event)
+    def __init__(self, transport: KafkaTransport) -> None:
+        self._transport = transport
+        self._thread = ThreadPoolExecutor(1, "wiretag-kafka")
+        self._keeping_alive: Future[None] | None = None
 
-    def reject(self, event: Event, reason: str | BaseException) -> None:
-        """Like `done`, but first copies the event's message to the dead letters."""
-        if letter := self._triage.reject(event, reason):
-            self._send(letter)
+    async def open(self) -> None:
+        await self._call(self._transport.open)
 
-    def stop(self) -> None:
-        """Ends the loop when it next asks for an event, or at once if it is waiting."""
-        self._ledger.stop()
+    async def poll(self, request: Poll) -> None:
+        await self._call(self._transport.poll, request)
 
-    def close(self) -> None:
-        """Commits what is done and leaves the group. Events in hand stay uncommitted."""
-        self._member.close(quietly=False)
+    def keep_alive(self) -> None:
+        if self._keeping_alive is None or self._keeping_alive.done():
+            self._keeping_alive = self._thread.submit(self._transport.keep_alive)
 
-    def _looping(self) -> AbstractContextManager[object]:
-        if self._member.is_closed:
-            raise BrokerError("the Kafka consumer is closed")
-        self._serve_at = 0.0
-        return self._ledger.looping()
+    async def perform(self, work: Work) -> None:
+        if isinstance(work, CommitTransaction | AbortTransaction):
+            await self._call(self._transport.perform, work)
+        else:
+            self._transport.perform(work)
 
-    def _next(self, loop: object, deadline: float = inf) -> Event[T] | None:
-        """With a `deadline` it adds to a batch, which no later message's trouble may hold up."""
-        ledger = self._ledger
-        while ledger.loop is loop:
-            if not ledger.waiting or monotonic() > self._serve_at:
-                if not self._member.await_messages(loop, self._idle_timeout, deadline):
-                    break
-                self._serve_at = monotonic() + TICK
-            message = ledger.waiting[0]  # If anything raises, it stays first in line.
-            try:
-                return self._triage.take(self._read(message))
-            except (Miss, DecodeError, RegistryError) as caught:
-                trouble = caught
-            if deadline < inf and not self._triage.is_quick(trouble):
-                break
-            self._overcome(message, trouble, partial(self._meanwhile, loop))
-        return None
+    async def use_transactions(self, producer: Any) -> None:
+        await self._call(self._transport.use_transactions, producer)
 
-    def _overcome(self, message: Message, trouble: Exception, meanwhile: waiting.Meanwhile) -> None:
+    async def close(self) -> None:
         try:
-            if not isinstance(trouble, Miss):
-                raise trouble
-            waiting.fetch(trouble, meanwhile)
-            return
-        except (DecodeError, RegistryUnavailable) as caught:
-            error = caught
-        match self._triage.judge(message, error, self._member.backlog):
-            case float(seconds):
-                waiting.pause(seconds, meanwhile)
-            case Letter() as letter:
-                self._send(letter)
-            case call if call is not None:
-                if outcome := waiting.run(call, meanwhile):
-                    outcome.result()
+            await self._call(self._transport.close)
+        finally:
+            self._thread.shutdown(wait=False)
 
-    def _meanwhile(self, loop: object) -> bool:
-        self._member.serve()
-        return self._ledger.loop is loop
+    def call_back(self, function: Callable[..., object], *arguments: object) -> None:
+        """Holds up the rebalance until `function` has run on the event loop."""
 
-    def _send(self, letter: Letter[Message]) -> None:
-        assert self._member.dead_letters is not None
-        self._member.dead_letters.send(letter)
+        async def call() -> None:
+            if isawaitable(result := function(*arguments)):
+                await result
 
+        outcome = asyncio.run_coroutine_threadsafe(call(), self._loop)
+        while not wait([outcome], TICK).done:
+            if self._loop.is_closed():
+                return
+        outcome.result()
 
-def _origin(group: object, message: Message) -> dict[str, object]:
-    return {
-        "topic": message.topic(),
-        "partition": message.partition(),
-        "offset": message.offset(),
-        "timestamp": message.timestamp()[1],
-        "group": group,
-    }
-
-
-def _place(message: Message) -> str:
-    return f"topic {message.topic()}, partition {message.partition()}, offset {message.offset()}"
+    async def _call(self, function: Callable[..., R], *arguments: object) -> R:
+        self._loop = asyncio.get_running_loop()
+        # Shielded, so that closing or aborting is not called off while it waits for its turn.
+        return await asyncio.shield(self._loop.run_in_executor(self._thread, function, *arguments))

@@ -1,17 +1,25 @@
 """Turns Kafka's messages into events."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from operator import call
-from typing import Any
+from typing import Any, TypeVar
 
 from confluent_kafka import Message
 
+from wiretag.adapters.fingerprints import CheckedReader
+from wiretag.adapters.kafka.topics import ByTopic
+from wiretag.serdes.asynchronous import AsyncDeserializer, Miss
+from wiretag.serdes.bounded import remember
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DecodeError, UnknownSchema
 from wiretag.serdes.event import Event
 from wiretag.serdes.subjects import MessageContext
 
+R = TypeVar("R")
 KeyDeserializer = Callable[[bytes | None, Any], Any]
+_AnyKeyDeserializer = KeyDeserializer | AsyncDeserializer | None
+KeyDeserializers = _AnyKeyDeserializer | Mapping[str, _AnyKeyDeserializer]
+_Read = Callable[[bytes | None, MessageContext], Event]
 
 _GARBLED: Any = []
 
@@ -19,10 +27,13 @@ _GARBLED: Any = []
 class Reader:
     """For one thread at a time."""
 
-    def __init__(self, deserializer: Deserializer, deserialize_key: KeyDeserializer | None) -> None:
-        self._deserializer = deserializer
-        self._deserialize_key = deserialize_key
-        self._context = MessageContext(None)
+    def __init__(
+        self, deserializer: object, key_deserializer: KeyDeserializers, *, checks: bool
+    ) -> None:
+        self.deserializers = ByTopic(deserializer, "deserializer")
+        self._key_deserializers = ByTopic(key_deserializer)
+        self._checks = checks
+        self._routes: dict[str | None, tuple[_Read, KeyDeserializer | None, MessageContext]] = {}
 
     def read(self, message: Message) -> Event:
         try:
@@ -33,25 +44,42 @@ class Reader:
             message.set_headers(headers := _GARBLED)
         if headers is _GARBLED:
             raise DecodeError("a header's name is not UTF-8, so the client can give no headers")
-        context = self._context
-        context.topic, context.headers = message.topic(), headers
-        event: Event = self._deserializer.read(message.value(), context)
+        topic = message.topic()
+        read, read_key, context = self._routes.get(topic) or self._route(topic or "")
+        context.headers = headers
+        event = read(message.value(), context)
         key = message.key()
-        if self._deserialize_key is not None:
-            key_context = MessageContext(context.topic, "key", headers)
-            try:
-                event.key = self._deserialize_key(key, key_context)
-            except DecodeError as error:
-                raise _in_key(error) from error.__cause__
+        if read_key is not None:
+            event.key = _of_key(read_key, key, MessageContext(topic, "key", headers))
         elif key is not None:
             event.key = key.decode("utf-8", "surrogateescape")
         event.message = message
         return event
 
+    def _route(self, topic: str) -> tuple[_Read, KeyDeserializer | None, MessageContext]:
+        values, read_key = self.deserializers.get(topic), self._key_deserializers.get(topic)
+        if self._checks:
+            values = CheckedReader(values)
+            if isinstance(read_key, Deserializer):
+                keys = CheckedReader(read_key, is_key=True)
+                read_key = lambda data, context: keys.read(data, context).value  # noqa: E731
+        return remember(self._routes, topic, (values.read, read_key, MessageContext(topic)))
 
-def _in_key(error: DecodeError) -> DecodeError:
-    # Never an `UnknownType`, for which an event that this consumer does know would be skipped.
-    kind = UnknownSchema if isinstance(error, UnknownSchema) else DecodeError
-    fault = kind(error.reason, error.path).in_field("(key)")
-    fault.schema_id, fault.offset = error.schema_id, error.offset
-    return fault
+
+def _of_key(function: Callable[..., R], *arguments: Any) -> R:
+    """Never raises `UnknownType`, for which an event that this consumer knows would be skipped."""
+    try:
+        return function(*arguments)
+    except Miss as miss:
+        fetch, use = miss.fetch, miss.use
+        miss.fetch, miss.use = lambda: _of_key(fetch), use and (lambda found: _of_key(use, found))
+        raise
+    except DecodeError as error:
+        kind = UnknownSchema if isinstance(error, UnknownSchema) else DecodeError
+        fault = kind(error.reason, error.path).in_field("(key)")
+        fault.schema_id, fault.offset, fault.original = (
+            error.schema_id,
+            error.offset,
+            error.original,
+        )
+        raise fault from error.__cause__

@@ -46,6 +46,11 @@ def is_broker_fault(error: BaseException) -> bool:
     return isinstance(error, CONNECTION_EXCEPTIONS) or type(error) is Exception
 
 
+def is_missing(error: BaseException) -> bool:
+    """A queue whose node is down is "not found" too, in other words."""
+    return "no queue" in str(error) or "no exchange" in str(error)
+
+
 def describe(error: BaseException) -> str:
     return f"{type(error).__name__} {error}".rstrip()
 

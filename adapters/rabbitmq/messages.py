@@ -1,13 +1,11 @@
-"""Messages as they came, and copies of them that the client does not alter."""
-
-from typing import Any
+"""Messages as they came, and the properties of their copies."""
 
 from aio_pika import DeliveryMode, IncomingMessage
 from aiormq.abc import DeliveredMessage
-from pamqp import encode
 from pamqp.commands import Basic
 
-from wiretag.adapters.headers import DEAD, Pairs
+from wiretag.adapters.headers import DEAD, REQUEUED, Pairs
+from wiretag.adapters.rabbitmq.properties import RawTimestamp, exact
 
 
 class Delivery(IncomingMessage):
@@ -20,7 +18,32 @@ class Delivery(IncomingMessage):
         if sent.delivery_mode != DeliveryMode.PERSISTENT:
             # The broker takes any other number to mean this, and the client would raise.
             sent.delivery_mode = DeliveryMode.NOT_PERSISTENT.value
-        super().__init__(delivery)
+        if isinstance(timestamp := sent.timestamp, RawTimestamp):
+            sent.timestamp = None
+            super().__init__(delivery)
+            self.timestamp = sent.timestamp = timestamp
+        else:
+            super().__init__(delivery)
+        if REQUEUED + "routing-key" in self.headers and not self.exchange:
+            self.exchange = str(self.headers.get(REQUEUED + "exchange"))
+            self.routing_key = str(self.headers[REQUEUED + "routing-key"])
+
+    @property
+    def returns(self) -> int:
+        """How often a quorum queue has had it back. A publisher may have copied the header."""
+        count = self.headers.get("x-delivery-count")
+        return count if self.redelivered and isinstance(count, int) else 0
+
+    def requeued_properties(self) -> Basic.Properties:
+        """For a copy at the back of the same queue, which only the default exchange can reach."""
+        properties = exact(self._sent)
+        properties.headers = {
+            **{k: v for k, v in self.headers.items() if k not in ("x-delivery-count", "CC")},
+            REQUEUED + "exchange": self.exchange,
+            REQUEUED + "routing-key": self.routing_key,
+        }
+        properties.user_id = None  # The broker takes only the publisher's own.
+        return properties
 
     def origin(self, queue: str) -> dict[str, object]:
         """Also the properties that a dead letter cannot have."""
@@ -37,44 +60,9 @@ class Delivery(IncomingMessage):
         """The copy must not expire, go with a restart, be refused or be routed elsewhere too."""
         properties = exact(self._sent)
         properties.headers = {DEAD + "cc" if name == "CC" else name: v for name, v in headers}
+        properties.headers = {
+            k: v for k, v in properties.headers.items() if not k.startswith(REQUEUED)
+        }
         properties.delivery_mode = DeliveryMode.PERSISTENT.value
         properties.expiration = properties.user_id = None
         return properties
-
-
-class _Exact(Basic.Properties):
-    """The client would narrow a double to 32 bits, and refuse a string that is not UTF-8."""
-
-    def encode_property(self, name: str, value: Any) -> bytes:
-        return _table(value) if name == "headers" else super().encode_property(name, value)
-
-
-def exact(properties: Basic.Properties) -> Basic.Properties:
-    copy = _Exact.__new__(_Exact)
-    for name, value in properties:
-        setattr(copy, name, value)
-    return copy
-
-
-def _table(table: dict[str, Any]) -> bytes:
-    return _sized(b"".join(encode.short_string(name) + _field(v) for name, v in table.items()))
-
-
-def _field(value: Any) -> bytes:
-    match value:
-        case float():
-            return b"d" + encode.double(value)
-        case bytes():
-            return b"S" + _sized(value)
-        case dict():
-            return b"F" + _table(value)
-        case list():
-            return b"A" + _sized(b"".join(map(_field, value)))
-    try:
-        return encode.encode_table_value(value)
-    except TypeError:
-        raise TypeError(f"no field can hold this {type(value).__name__}") from None  # Or quote it.
-
-
-def _sized(data: bytes) -> bytes:
-    return len(data).to_bytes(4, "big") + data

@@ -1,39 +1,45 @@
-"""Publishing to RabbitMQ: `publish` returns once a queue has the message."""
+"""Publishing to RabbitMQ from an event loop: `publish` returns once a queue has the message."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any, Self, cast
 
-from aio_pika import DeliveryMode, Exchange, IncomingMessage, Message
+from aio_pika import Exchange
 from aio_pika.abc import AbstractExchange
-from pamqp.commands import Basic
+from aiormq import Channel
 
-from wiretag.adapters.headers import carried, pairs
-from wiretag.adapters.ledger import Receipt, hold_input
-from wiretag.adapters.outage import Outage
-from wiretag.adapters.rabbitmq import channels, messages
-from wiretag.adapters.rabbitmq.outbox import Outbox, refusal
-from wiretag.serdes.asynchronous import AsyncSerializer
-from wiretag.serdes.errors import DeliveryError, EncodeError, RegistryUnavailable
+from wiretag.adapters.delivery.errors import as_failure
+from wiretag.adapters.delivery.output import hold_input, producer_name, trackers
+from wiretag.adapters.delivery.registry_waits import RegistryWaits
+from wiretag.adapters.rabbitmq.encoder import Draft, Encoder, Headers
+from wiretag.adapters.rabbitmq.outbox import Outbox
+from wiretag.adapters.rabbitmq.reader import Reader
+from wiretag.adapters.rabbitmq.sender import Requests, no_reply, send
+from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
+from wiretag.serdes.deserializer import Deserializer, T
 from wiretag.serdes.event import Event
 from wiretag.serdes.serializer import Serializer
-from wiretag.serdes.subjects import MessageContext
-
-Write = Callable[[Any, Any], Awaitable[bytes | None]]
-
-_FORWARDED = ("correlation_id", "message_id", "priority", "reply_to", "timestamp")
 
 
 class EventProducer:
-    """Publishes persistent, mandatory messages to an exchange. Tasks may share one."""
+    """Publishes persistent messages to an exchange. Tasks may share one.
+
+    What an `independent` producer publishes holds back no consumer's acknowledgements.
+    """
 
     def __init__(
-        self, exchange: AbstractExchange, serializer: Serializer | AsyncSerializer
+        self,
+        exchange: AbstractExchange,
+        serializer: Serializer | AsyncSerializer | None = None,
+        *,
+        independent: bool = False,
     ) -> None:
-        self._exchange = exchange.name
-        self._outbox = Outbox(cast(Exchange, exchange).channel)  # The abstract class omits it.
-        self._serialize = AsyncSerializer.of(serializer)
-        self._outage = Outage()
+        self.name = producer_name("RabbitMQ")
+        channel = cast(Exchange, exchange).channel  # The abstract class omits it.
+        self._outbox, self._requests = Outbox(channel), Requests(channel)
+        self._encoder = Encoder(exchange.name, serializer)
+        self._registry = RegistryWaits()
+        self._is_independent = independent
 
     async def __aenter__(self) -> Self:
         return self
@@ -46,104 +52,98 @@ class EventProducer:
         routing_key: str,
         value: Any,
         *,
-        headers: Mapping[str, Any] | None = None,
+        headers: Headers = None,
+        mandatory: bool = True,
         **properties: Any,
     ) -> None:
-        """Waits for the broker's confirmation. `properties` are those of `aio_pika.Message`."""
-        await self._publish(self._serialize, routing_key, value, _table(headers), properties)
+        """Waits for the broker's confirmation. `properties` are those of `aio_pika.Message`.
+
+        A `mandatory` message that reaches no queue raises `DeliveryError`.
+        """
+        await self._send(self._encoder.value(routing_key, value, headers, properties, mandatory))
 
     async def forward(
         self,
         routing_key: str,
         event: Event,
         *,
-        headers: Mapping[str, Any] | None = None,
+        headers: Headers = None,
         keep_headers: bool = True,
+        mandatory: bool = True,
         **properties: Any,
     ) -> None:
         """Like `publish`, keeping the event's ids, its headers and all its reader could not see."""
-        if not isinstance(event, Event):
-            raise EncodeError(f"forward takes an Event, not {type(event).__name__}")
-        kept = carried(event.message, pairs(headers)) if keep_headers else []
-        table = dict(kept) | _table(headers)
-        if isinstance(event.message, IncomingMessage):
-            properties = {name: getattr(event.message, name) for name in _FORWARDED} | properties
-        await self._publish(self._serialize.forward, routing_key, event, table, properties)
+        await self._send(
+            self._encoder.event(routing_key, event, headers, properties, mandatory, keep_headers)
+        )
+
+    async def publish_encoded(
+        self,
+        routing_key: str,
+        data: bytes | None,
+        *,
+        headers: Headers = None,
+        mandatory: bool = True,
+        **properties: Any,
+    ) -> None:
+        """Like `publish`, for a value that was serialized earlier."""
+        await self._send(self._encoder.encoded(routing_key, data, headers, properties, mandatory))
+
+    async def request(
+        self,
+        routing_key: str,
+        value: Any,
+        *,
+        reply: Deserializer[T] | AsyncDeserializer[T],
+        timeout: float,
+        headers: Headers = None,
+        **properties: Any,
+    ) -> Event[T]:
+        """Publishes `value`, and reads the answer with `reply`, or raises `TimeoutError`."""
+        draft = self._encoder.value(routing_key, value, headers, properties)
+        self._requests.address(draft)
+        try:
+            async with asyncio.timeout(timeout) as deadline:
+                with self._requests.expecting(draft) as answer:
+                    channel = await self._send(draft, self._requests.outbox)
+                    message = await self._requests.wait(answer, channel)
+                return await self._registry.awaited(partial(Reader(reply).read, message), None)
+        except TimeoutError:
+            if deadline.expired():
+                raise no_reply(draft, timeout) from None
+            raise
+
+    async def reply(
+        self, request: Event, value: Any, *, headers: Headers = None, **properties: Any
+    ) -> None:
+        """Answers the caller that sent `request`. If that has gone, the reply is dropped."""
+        await self._send(self._encoder.reply(request, value, headers, properties))
 
     async def close(self) -> None:
-        """Lets other tasks' publishes finish, then closes the producer's own channel."""
+        """Lets other tasks' publishes finish, then closes the producer's own channels."""
         await self._outbox.close()
+        await self._requests.outbox.close()
 
-    async def _publish(
-        self, write: Write, key: str, value: Any, table: dict[str, Any], given: dict[str, Any]
-    ) -> None:
+    def collect(self) -> None:
+        """Confirmations arrive by themselves."""
+
+    async def _send(self, draft: Draft, outbox: Outbox | None = None) -> Channel | None:
         # Before anything is awaited, while the event is still in hand and the calls are in order.
-        receipt, ticket = hold_input(), self._outbox.ticket()
+        receipt = hold_input(self, draft.value) if trackers and not self._is_independent else None
+        outbox = outbox or self._outbox
+        ticket = outbox.ticket()
         try:
-            body = await self._write(write, value, MessageContext(None, "value", table), receipt)
-            properties = self._properties(value, body, table, given)
-            await self._outbox.send(ticket, self._exchange, key, body or b"", properties)
+            with draft.observed():
+                encoded = await self._registry.awaited(draft.encode, receipt)
+                if receipt is not None:
+                    receipt.is_sent = True
+                channel = await send(outbox, ticket, draft, encoded)
         except BaseException as error:
-            failure = refusal(self._exchange, key, error)
             if receipt is not None:
-                _fail(receipt, error, failure)
-            if channels.is_broker_fault(error):
-                raise DeliveryError(f"{failure}. Publish it again.") from error
+                receipt.raised_in_task(as_failure(error, draft.not_published))
             raise
         finally:
-            self._outbox.give_up(ticket)
+            outbox.give_up(ticket)
         if receipt is not None:
-            receipt.settle(None)
-
-    async def _write(
-        self, write: Write, value: Any, context: MessageContext, receipt: Receipt | None
-    ) -> bytes | None:
-        """A handler's call outwaits an outage."""
-        has_waited = False
-        while True:
-            try:
-                body = await write(value, context)
-            except RegistryUnavailable as error:
-                if receipt is None or not receipt.is_awaited():
-                    raise
-                has_waited = True
-                receipt.keep_alive()
-                await asyncio.sleep(self._outage.pause(error))
-            else:
-                if has_waited:
-                    self._outage.end()
-                return body
-
-    def _properties(
-        self, value: Any, body: bytes | None, table: dict[str, Any], given: dict[str, Any]
-    ) -> Basic.Properties:
-        if body is not None:
-            schema = None
-            if isinstance(value, Event):
-                schema, value = value.writer, value.value
-            schema = schema or self._serialize.blocking.schema_for(value)
-            given = {"content_type": schema.content_type, "type": schema.name, **given}
-        given["delivery_mode"] = DeliveryMode.PERSISTENT
-        try:
-            properties = Message(b"", headers=table, **given).properties
-        except (TypeError, ValueError) as error:
-            raise EncodeError(f"a message property is not valid: {error}") from error
-        return messages.exact(properties) if table else properties
-
-
-def _table(headers: Mapping[str, Any] | None) -> dict[str, Any]:
-    # A byte array, since a string of bytes would arrive as text.
-    return {k: bytearray(v) if isinstance(v, bytes) else v for k, v in (headers or {}).items()}
-
-
-def _fail(receipt: Receipt, error: BaseException, failure: str) -> None:
-    """A value that does not fit is the handler's to deal with, unless the error ends its task."""
-    task = asyncio.current_task()
-    if isinstance(error, EncodeError) and task is not None:
-        task.get_loop().call_soon(lambda: receipt.settle(failure if _died(task) else None))
-    else:
-        receipt.settle(failure)
-
-
-def _died(task: asyncio.Task[Any]) -> bool:
-    return task.done() and (task.cancelled() or task.exception() is not None)
+            receipt.withdraw()
+        return channel

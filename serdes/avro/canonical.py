@@ -1,6 +1,7 @@
 """Avro's parsing canonical form, and its CRC-64-AVRO fingerprint."""
 
 import json
+from collections.abc import Iterator
 from functools import cache
 
 from wiretag.serdes.avro.model import Collection, Enum, Fixed, Named, Record, Type, Union
@@ -10,6 +11,20 @@ _POLYNOMIAL = 0xC15D213AA4D7A795
 
 def canonical_form(root: Type) -> str:
     return json.dumps(_reduced(root, set()), separators=(",", ":"), ensure_ascii=False)
+
+
+def annotations(node: object, field: str = "") -> Iterator[str]:
+    """The logical types and scales in a schema's JSON, which the canonical form leaves out."""
+    if isinstance(node, list):
+        for each in node:
+            yield from annotations(each, field)
+    elif isinstance(node, dict) and not isinstance(node.get("fields"), list):
+        if meaning := node.get("logicalType") or node.get("connect.name"):
+            yield f"{field} {meaning} {node.get('scale', 0)}"
+        yield from annotations([node.get(key) for key in ("type", "items", "values")], field)
+    elif isinstance(node, dict):
+        for each in node["fields"]:
+            yield from annotations(each["type"], each["name"])
 
 
 def fingerprint(canonical: str) -> int:

@@ -92,6 +92,10 @@ class Avro(Schema):
         with nesting_checked():
             return print_json(respelled(parse_json(self.text, strict=False)), sort_keys=True)
 
+    def layout(self) -> object:
+        with nesting_checked():
+            return [self.canonical_form, sorted(self._annotations())]
+
     def writer(self) -> Writer:
         with nesting_checked():
             writer = self._writers.writer(self._written)
@@ -189,6 +193,10 @@ class Avro(Schema):
             if not any(name in named for named in imports):
                 return name
         raise SchemaError("an import must define a named type")
+
+    def _annotations(self) -> set[str]:
+        imported = (each._annotations() for each in self.imports.values() if isinstance(each, Avro))
+        return set(canonical.annotations(parse_json(self.text, strict=False))).union(*imported)
 
     def _parse(
         self,

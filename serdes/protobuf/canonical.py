@@ -4,8 +4,10 @@ Embedded ids derive from this, so it uses only field numbers, which no release o
 """
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
+from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
 from google.protobuf.message import Message
 
@@ -21,6 +23,24 @@ def canonical(file: FileDescriptorProto) -> str:
     if plain.syntax == "proto2":
         plain.ClearField("syntax")
     return print_json([list(positions(file).items()), _data(plain)])
+
+
+def layout(file: FileDescriptorProto, messages: Iterable[Descriptor]) -> object:
+    """Only what survives a registry's reprinting: no options, syntax, oneofs or groups as such."""
+    fields = {
+        message.full_name: sorted(map(_field_layout, message.fields))
+        for message in messages
+        if not message.file.name.startswith(("google/", "confluent/"))
+    }
+    return [[each.name for each in file.message_type], sorted(fields.items())]
+
+
+def _field_layout(field: Any) -> list[object]:
+    kind = field.message_type.full_name if field.message_type else field.type
+    if enum := field.enum_type:
+        is_ours = not enum.file.name.startswith(("google/", "confluent/"))
+        kind = sorted([v.number, v.name] for v in enum.values) if is_ours else enum.full_name
+    return [field.number, field.name, field.is_repeated, kind]
 
 
 def _data(value: Any) -> Any:

@@ -21,7 +21,7 @@ from wiretag.serdes.documents import in_file, nesting_checked, read_document
 from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError
 from wiretag.serdes.graphs import paths
 from wiretag.serdes.protobuf import files, json_form, rules
-from wiretag.serdes.protobuf.canonical import canonical
+from wiretag.serdes.protobuf.canonical import canonical, layout
 from wiretag.serdes.protobuf.classes import ClassReader, ClassWriter
 from wiretag.serdes.protobuf.compiler import import_names
 from wiretag.serdes.protobuf.loading import clean_text, imported_file
@@ -88,8 +88,16 @@ class Protobuf(Schema):
         schema._parse(clean_text(text), imports, None)
         return schema
 
+    @property
+    def value_class(self) -> type:
+        return self._cls or dict
+
     def content(self) -> str:
         return canonical(self._file.proto)
+
+    def layout(self) -> object:
+        used = [each.descriptor for each in self._file.messages.values()]
+        return layout(self._file.proto, used)
 
     def text_as(self, form: str) -> str:
         return files.in_base64(self._file.proto) if form == "serialized" else self.text

@@ -91,6 +91,9 @@ class Thrift(Schema):
     def content(self) -> str:
         return document.content(self.text)
 
+    def layout(self) -> object:
+        return self.content()
+
     def writer(self) -> Writer:
         with nesting_checked():
             return Writers(Matcher(), self._protocol).as_written(self._root)

@@ -20,7 +20,7 @@ def break_for_good(client):
 def test_a_producers_fatal_error_gives_back_what_was_queued_and_refuses_more(caplog):
     with EventProducer(QUEUEING, Serializer(Registry("memory://"), Avro("int"))) as producer:
         producer.publish("t", 1, key="first")
-        break_for_good(producer._client)
+        break_for_good(producer._client.connected())
         with pytest.raises(DeliveryError) as caught:
             producer.flush()
         assert [message.key() for message in caught.value.messages] == [b"first"]
@@ -34,13 +34,13 @@ def test_a_fatal_error_among_the_dead_letters_keeps_the_message():
     with EventProducer(QUEUEING, Serializer(registry, Avro("int"))) as producer:
         producer.publish("t", 1)
         producer.flush()
-        [broker] = producer._client.list_topics(timeout=30).brokers.values()
+        [broker] = producer._client.connected().list_topics(timeout=30).brokers.values()
         config = {"bootstrap.servers": f"{broker.host}:{broker.port}", "group.id": "g"}
         options = {"topics": ["t"], "dead_letter": "dead", "idle_timeout": 30}
         with EventConsumer(config, Deserializer(registry), **options) as consumer:
             events = iter(consumer)
             event = next(events)
-            break_for_good(consumer._member.dead_letters._client)
+            break_for_good(consumer._kafka._dead_letters._client("batched").connected())
             consumer.reject(event, "unusable")
             with pytest.raises(DeliveryError, match="not set aside"):
                 next(events)

@@ -130,6 +130,4 @@ def test_a_property_that_the_client_cannot_decode_is_kept(on_rabbitmq, odd):
     assert body == b"[0]", done.stderr
     assert {each: getattr(properties, each) for each in odd} == odd
     [line] = from_lines(done.stdout)
-    assert (
-        "cannot decode its headers" in line["error"] if "headers" in odd else line["value"] == [0]
-    )
+    assert line["value"] == [0]

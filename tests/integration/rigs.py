@@ -66,7 +66,7 @@ class KafkaRig:
         return {"max_uncommitted": size}
 
     async def refusing_stream(self):
-        return "no topic can have this name"
+        return self.service.create_topic(config={"max.message.bytes": "1"})
 
     async def broadcast(self, groups):
         """A stream of which each of `groups` gets every message."""

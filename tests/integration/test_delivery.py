@@ -7,7 +7,7 @@ import logging
 import sys
 import threading
 import time
-from contextlib import suppress
+from unittest.mock import ANY
 
 import pytest
 
@@ -153,7 +153,8 @@ async def test_a_relay_waits_out_an_outage_and_keeps_what_it_cannot_see(rig, fau
         assert await rig.read(source) == []
     values = list(map(Deserializer(faulty.direct), bodies(output)))
     assert values == [{"n": n, "note": "new"} for n in (10, 11, 12)]
-    assert [each.headers for each in output] == [{"a": "1", "b": "2"}] * 2 + [{"b": "2"}]
+    given = {"b": "2", "wiretag-schema": ANY}
+    assert [each.headers for each in output] == [{"a": "1", **given}] * 2 + [given]
 
 
 @in_event_loop
@@ -167,15 +168,9 @@ async def test_a_publish_that_no_consumer_waits_for_reports_the_outage(rig, faul
 
 @pytest.mark.parametrize("fault", [reply(401), DOWN], ids=["refused", "stopped"])
 @in_event_loop
-async def test_a_relay_that_cannot_register_keeps_its_input_even_if_it_ignores_that(
+async def test_a_caught_error_is_the_handlers_own_unless_stop_cut_the_wait_short(
     rig, faulty, registry, fault
 ):
-    async def relay(consumer, producer):
-        async with consumer:
-            async for event in consumer:
-                with suppress(RegistryError):
-                    await producer.forward("anywhere", event)
-
     async with rig:
         source, sent = await rig.stream(), ticks(registry, range(2))
         await rig.send(source, sent)
@@ -183,10 +178,12 @@ async def test_a_relay_that_cannot_register_keeps_its_input_even_if_it_ignores_t
         faulty.always = fault
         if fault is DOWN:
             after_requests(faulty, 3, consumer.stop)
-        async with rig.producer(Serializer(Registry(faulty.url, timeout=0.2), TICK)) as producer:
-            with pytest.raises(DeliveryError, match=r"credentials|did not answer"):
-                await relay(consumer, producer)
-        assert bodies(await rig.read(source)) == sent
+        producer = rig.producer(Serializer(Registry(faulty.url, timeout=0.2), TICK))
+        async with producer, consumer:
+            async for event in consumer:
+                with pytest.raises(RegistryError, match=r"credentials|did not answer"):
+                    await producer.forward("anywhere", event)
+        assert bodies(await rig.read(source)) == (sent if fault is DOWN else [])
 
 
 @in_event_loop
@@ -325,7 +322,7 @@ async def test_a_wrong_registry_sets_nothing_aside(rig, registry):
         await rig.send(stream, sent)
         options = {"dead_letter": dead, "unknown_id_grace": 0.1}
         async with await rig.consumer(stream, Deserializer(Registry("memory://")), **options) as c:
-            with pytest.raises(UnknownSchema, match="none has resolved yet"):
+            with pytest.raises(UnknownSchema, match="none of this stream's schema ids"):
                 await take(c)
         assert (bodies(await rig.read(stream)), await rig.read(dead)) == (sent, [])
 
@@ -371,7 +368,7 @@ async def test_an_unknown_type_is_unreadable_unless_skipped(rig, registry):
         async with await rig.consumer(stream, read, dead_letter=dead) as consumer:
             assert numbers(await take(consumer, 1)) == [0]
         async with await rig.consumer(stream, read, skip_unknown_types=True) as consumer:
-            assert [event.name for event in await take(consumer)] == [None, "Tick"]
+            assert [event.name for event in await take(consumer)] == ["Tick", "Tick"]
         assert (await rig.read(stream), bodies(await rig.read(dead))) == ([], [other])
     assert [(each.read, each.skipped) for each in consumer.counts.values()] == [
         (1, 0),

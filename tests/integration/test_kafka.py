@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from itertools import islice
 from typing import ClassVar
+from unittest.mock import ANY
 
 import pytest
 from confluent_kafka import (
@@ -34,6 +35,7 @@ from wiretag.serdes.errors import (
 )
 
 NO_SUCH_PARTITION = 99
+FINGERPRINT = "wiretag-schema", ANY
 
 
 def test_keys_headers_and_tombstones(kafka):
@@ -46,7 +48,7 @@ def test_keys_headers_and_tombstones(kafka):
     with stream.consumer() as consumer:
         first, tombstone, keyless = consumer
     assert (first.value, first.key, first.name) == ({"n": 1}, "ö-17", "Tick")
-    assert first.message.headers() == [("trace", b"t-1")]
+    assert first.message.headers() == [("trace", b"t-1"), FINGERPRINT]
     assert first.message.timestamp()[1] == 2**40
     assert len(headers) == 2
     assert (tombstone.value, tombstone.message.key()) == (None, b"\xff\x00")
@@ -124,11 +126,13 @@ def test_manual_mode_commits_only_the_unbroken_run(kafka):
 def test_fetching_pauses_behind_an_unfinished_event_and_goes_on_in_order(kafka):
     stream = Stream(kafka, 300)
     with stream.consumer(auto_done=False, max_uncommitted=200, idle_timeout=1.5) as consumer:
-        events = list(consumer)
+        loop = iter(consumer)
+        events = list(islice(loop, 200))
+        threading.Timer(1, lambda: [consumer.done(each) for each in events]).start()
+        assert next(loop).value == {"n": 200}
+        assert consumer.status().in_flight <= 101
         assert numbers(events) == list(range(200))
-        for event in events:
-            consumer.done(event)
-        assert numbers(islice(consumer, 100)) == list(range(200, 300))
+        assert [200, *numbers(islice(loop, 99))] == list(range(200, 300))
 
 
 def test_a_slow_handler_stays_in_its_group_though_a_batch_takes_longer(kafka, caplog):
@@ -272,7 +276,7 @@ def test_a_failed_delivery_raises_from_a_later_call_or_on_leaving(kafka):
     with stream.producer() as producer:
         producer.publish(stream.topic, {"n": 0}, partition=NO_SUCH_PARTITION)
         with pytest.raises(DeliveryError, match="partition"):
-            eventually(lambda: producer.publish(stream.topic, {"n": 1}))
+            eventually(lambda: not producer.publish(stream.topic, {"n": 1}))
 
 
 def test_refusals_are_our_own_errors(kafka):
@@ -335,7 +339,7 @@ def test_a_waiting_consumer_hands_partitions_to_a_new_member(kafka):
     with stream.consumer(config, key_deserializer=read_key) as waiter, ThreadPoolExecutor() as pool:
         waited = pool.submit(numbers, waiter)
         try:
-            eventually(lambda: len(waiter._ledger.waiting) == 6)
+            eventually(lambda: waiter.status().lag == 6)
             with stream.consumer(config, idle_timeout=20) as joiner:
                 taken = list(islice(joiner, 3))
                 joiner.done(taken[-1])
@@ -363,10 +367,10 @@ def test_forward_keeps_the_bytes_of_the_key_unless_told_otherwise(kafka):
         producer.forward(sink.topic, event)
     with sink.consumer() as consumer:
         assert [(each.message.key(), each.message.headers()) for each in consumer] == [
-            (key[5:], headers),
-            (key[5:], headers[:1]),
-            (None, headers[1:]),
-            (write_key({"n": 1}), headers[1:]),
+            (key[5:], [*headers, FINGERPRINT]),
+            (key[5:], [*headers[:1], FINGERPRINT]),
+            (None, [*headers[1:], FINGERPRINT]),
+            (write_key({"n": 1}), [*headers[1:], ("wiretag-key-schema", ANY), FINGERPRINT]),
         ]
 
 

@@ -18,6 +18,7 @@ from wiretag.adapters.rabbitmq import EventConsumer, EventProducer
 from wiretag.serdes.errors import BrokerError, DecodeError, DeliveryError, EncodeError
 
 ROBUST = functools.partial(aio_pika.connect_robust, reconnect_interval=0.1)
+FINGERPRINT = {"wiretag-schema": ANY}
 
 
 class Line:
@@ -68,7 +69,7 @@ async def test_properties_headers_and_tombstones(rabbitmq):
         assert (event.value, event.key) == ({"n": 1}, line.name)
         assert (message.content_type, message.type) == (TICK.content_type, "Tick")
         assert (message.delivery_mode, message.correlation_id) == (2, "c-1")
-        assert message.headers == {"trace": "t-1", "raw": b"\xff"}
+        assert message.headers == {"trace": "t-1", "raw": b"\xff", **FINGERPRINT}
         assert (tombstone.value, tombstone.message.body) == (None, b"")
         assert await line.rest() == []
 
@@ -103,11 +104,14 @@ async def test_an_exception_leaves_the_event_undone_and_done_finishes_it(rabbitm
 async def test_manual_mode_counts_only_done_within_the_prefetch(rabbitmq):
     async with open_line(rabbitmq, 8) as line:
         async with line.consumer(auto_done=False, prefetch=4) as consumer:
-            events = await take(consumer)
+            loop = aiter(consumer)
+            events = [await anext(loop) for _ in range(4)]
             assert numbers(events) == [0, 1, 2, 3]
             for n in 3, 1, 1:
                 await consumer.done(events[n])
-            assert numbers(await take(consumer)) == [4, 5]
+            assert numbers([await anext(loop), await anext(loop)]) == [4, 5]
+            with pytest.raises(TimeoutError):  # A full window is not an idle queue.
+                await asyncio.wait_for(anext(loop), 1)
         assert await line.rest() == [0, 2, 4, 5, 6, 7]
 
 
@@ -351,8 +355,6 @@ async def test_a_kafka_producer_on_the_event_loop_does_not_wait_out_an_outage(ra
             event = await anext(events)
             with sink.producer() as producer, pytest.raises(RegistryUnavailable):
                 producer.forward(sink.topic, event)
-            with pytest.raises(DeliveryError):
-                await anext(events)
 
 
 @in_event_loop
@@ -367,12 +369,13 @@ async def test_events_are_forwarded_from_one_broker_to_the_other(rabbitmq, kafka
             producer.forward(stream.topic, event)
         with stream.consumer() as consumer:
             [event] = consumer
-        assert (event.key, event.message.headers()) == (line.name, [("a", b"b"), ("c", b"1")])
+        assert event.key == line.name
+        assert event.message.headers() == [("a", b"b"), ("c", b"1"), *FINGERPRINT.items()]
         async with line.producer() as producer:
             await producer.forward(line.name, event)
         message = await line.queue.get()
     assert Deserializer(line.registry)(message.body) == {"n": 1, "note": "new"}
-    assert (message.type, message.headers) == ("Tick", {"a": "b", "c": "1"})
+    assert (message.type, message.headers) == ("Tick", {"a": "b", "c": "1", **FINGERPRINT})
 
 
 HEADERS = {"double": 0.1, "huge": 1e300, "nested": {"list": [b"\xff", bytearray(b"a"), None, True]}}
@@ -411,7 +414,7 @@ async def test_what_a_dead_letter_and_a_forwarded_event_keep(rabbitmq):
                 await consumer.reject(event, "unusable")
         [letter], [forwarded], [] = [await rig.messages(name) for name in (dead, sink, copied)]
 
-    assert forwarded.headers == HEADERS
+    assert forwarded.headers == HEADERS | FINGERPRINT
     assert {name: getattr(forwarded, name) for name in PROPERTIES} == PROPERTIES | {
         "reply_to": "ours"
     }
@@ -423,7 +426,9 @@ async def test_what_a_dead_letter_and_a_forwarded_event_keep(rabbitmq):
     facts = {"error": "Rejected", "reason": "unusable", "schema-id": str(event.schema_id)}
     facts |= {"exchange": source, "routing-key": "k", "queue": source, "cc": [copied]}
     facts |= {"expiration": "60000", "user-id": "other", "delivery-mode": "2", "time": ANY}
-    assert letter.headers == HEADERS | {f"wiretag-dead-{name}": v for name, v in facts.items()}
+    assert letter.headers == HEADERS | FINGERPRINT | {
+        f"wiretag-dead-{k}": v for k, v in facts.items()
+    }
 
 
 @in_event_loop
@@ -455,7 +460,7 @@ async def test_an_outage_past_consumer_timeout_uses_up_one_delivery_at_most(
 
     async def recover():
         try:
-            await soon(lambda: not is_subscribed())
+            await soon(lambda: "Lost queue" in caplog.text)
             await asyncio.sleep(1.5)  # Time for several more time-outs.
         finally:
             await asyncio.to_thread(set_consumer_timeout, rabbitmq, 1_800_000)
@@ -464,7 +469,7 @@ async def test_an_outage_past_consumer_timeout_uses_up_one_delivery_at_most(
     set_consumer_timeout(rabbitmq, 400)
     with FaultyRegistry() as faulty:
         async with RabbitRig(rabbitmq) as rig:
-            source = await rig.stream(queue_type="quorum", delivery_limit=1)
+            source = await rig.stream(queue_type="quorum", delivery_limit=4)
             sink, write = await rig.stream(), Serializer(faulty.direct, TICK)
             await rig.send(source, [write({"n": n}) for n in range(5)])
             faulty.always, troubled = reply(502), Registry(faulty.url, timeout=0.2)
@@ -473,7 +478,7 @@ async def test_an_outage_past_consumer_timeout_uses_up_one_delivery_at_most(
             consumer = await rig.consumer(
                 source, Deserializer(sides[0]), auto_done=not is_concurrent, idle_timeout=1
             )
-            is_subscribed, seen = consumer._subscription.is_open, []
+            seen = []
             producer = rig.producer(Serializer(sides[1], TICK))
             async with producer, consumer, asyncio.TaskGroup() as tasks:
                 tasks.create_task(recover())
@@ -484,5 +489,5 @@ async def test_an_outage_past_consumer_timeout_uses_up_one_delivery_at_most(
                         await task
             assert await rig.read(source) == []
     assert numbers(seen[-5:]) == [0, 1, 2, 3, 4]
-    assert [event.message.headers["x-delivery-count"] for event in seen[-5:]] == [1] * 5
+    assert max(event.message.headers.get("x-delivery-count", 0) for event in seen) == 1
     assert caplog.text.count("Lost queue") == 1

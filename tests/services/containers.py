@@ -88,10 +88,10 @@ class Kafka(Service):
     def bootstrap(self):
         return f"{HOST}:{self.port}"
 
-    def create_topic(self, prefix="t", partitions=1):
+    def create_topic(self, prefix="t", partitions=1, config=()):
         name = f"{prefix}-{uuid.uuid4().hex[:12]}"
         admin = self._admin()
-        admin.create_topics([NewTopic(name, partitions)])[name].result()
+        admin.create_topics([NewTopic(name, partitions, config=dict(config))])[name].result()
         ends = {TopicPartition(name, n): OffsetSpec.latest() for n in range(partitions)}
         self._wait_for(lambda: [end.result() for end in admin.list_offsets(ends).values()])
         return name

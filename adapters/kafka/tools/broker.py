@@ -9,7 +9,7 @@ from uuid import uuid4
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 
 from wiretag.adapters.headers import Pairs
-from wiretag.adapters.kafka.producer import SAFE
+from wiretag.adapters.kafka.client import SAFE
 from wiretag.adapters.kafka.tools.connection import Config, connect, interruptible
 from wiretag.adapters.kafka.tools.partitions import (
     as_message,

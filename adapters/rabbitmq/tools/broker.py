@@ -14,10 +14,10 @@ from aiormq.abc import DeliveredMessage
 from pamqp.commands import Basic
 
 from wiretag.adapters.headers import pairs
-from wiretag.adapters.rabbitmq.messages import exact
+from wiretag.adapters.rabbitmq.properties import decode_leniently, exact
+from wiretag.adapters.rabbitmq.queue_types import QueueType
 from wiretag.adapters.rabbitmq.tools.connection import address
-from wiretag.adapters.rabbitmq.tools.properties import Undecoded, tolerating_undecodable
-from wiretag.adapters.rabbitmq.tools.queues import Queue, QueueType, headers_of
+from wiretag.adapters.rabbitmq.tools.queues import Queue, headers_of
 from wiretag.adapters.rabbitmq.tools.redrive import send_back_next
 from wiretag.adapters.rabbitmq.tools.session import Session
 from wiretag.adapters.rabbitmq.tools.tap import PREFETCH, Tap
@@ -106,7 +106,7 @@ class RabbitMQBroker:
 
     @cached_property
     def _session(self) -> Session:
-        self._cleanup.enter_context(tolerating_undecodable())
+        decode_leniently()
         return self._cleanup.enter_context(closing(Session(self._url)))
 
     @contextmanager
@@ -168,13 +168,12 @@ def _message(delivery: DeliveredMessage, number: int) -> Message:
     given: dict[str, Any] = {
         name: value for name, value in sent if name in _PROPERTIES and value is not None
     }
-    given = {name: v.shown if isinstance(v, Undecoded) else v for name, v in given.items()}
     facts = {"number": number, "exchange": delivery.exchange, "properties": given}
-    key = (delivery.routing_key or "").encode()
+    key = (delivery.routing_key or "").encode(errors="surrogateescape")
     headers = headers_of(delivery)
-    if headers and "x-stream-offset" in headers:
+    if "x-stream-offset" in headers:
         facts["offset"] = headers.pop("x-stream-offset")
-    return Message(delivery.body or None, key, None if headers is None else pairs(headers), facts)
+    return Message(delivery.body or None, key, pairs(headers), facts)
 
 
 def _properties(message: Message) -> Basic.Properties:

@@ -2,31 +2,23 @@
 
 import asyncio
 from contextlib import suppress
-from enum import Enum, auto
 from hashlib import sha256
 from typing import Any, Self
 
 from aio_pika import DeliveryMode
 from aiormq.abc import DeliveredMessage
-from aiormq.exceptions import ChannelPreconditionFailed
 from pamqp import commands
 
 from wiretag.adapters.headers import carried
 from wiretag.adapters.rabbitmq import channels
-from wiretag.adapters.rabbitmq.tools.properties import Undecoded, copy_of
+from wiretag.adapters.rabbitmq.properties import exact
+from wiretag.adapters.rabbitmq.queue_types import QueueType, probe_type
 from wiretag.adapters.rabbitmq.tools.session import Session
 from wiretag.adapters.tools.broker import TIMEOUT
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.serdes.errors import DeliveryError
 
 _QUIET_SECONDS = 1
-
-
-class QueueType(Enum):
-    CLASSIC = auto()
-    QUORUM = auto()
-    """Drops a message that is returned more often than a limit, which no client can find out."""
-    STREAM = auto()
 
 
 class Queue:
@@ -43,7 +35,7 @@ class Queue:
     async def open(cls, session: Session, name: str) -> Self:
         if not name:  # To the broker, that means whichever queue was declared last.
             raise UsageError("the queue's name is empty")
-        return cls(session, name, await _type_of(session, name))
+        return cls(session, name, await probe_type(await session.new_channel(), name))
 
     async def length(self) -> int:
         return (await self._channel.queue_declare(self.name, passive=True)).message_count or 0
@@ -65,7 +57,7 @@ class Queue:
         """A classic queue gets it back in its place on `close`. A quorum queue gets a copy."""
         if self.type is QueueType.CLASSIC:
             return
-        properties = copy_of(message.header.properties)
+        properties = exact(message.header.properties)
         if headers := headers_of(message):
             dropped = "x-delivery-count", "CC"
             properties.headers = {name: v for name, v in headers.items() if name not in dropped}
@@ -84,7 +76,7 @@ class Queue:
 
     async def send(self, message: DeliveredMessage, queue: str, key: str) -> None:
         """As a new message, without the headers that tell of its past."""
-        properties = copy_of(message.header.properties)
+        properties = exact(message.header.properties)
         if headers_of(message):
             properties.headers = dict(carried(properties))
         properties.delivery_mode = DeliveryMode.PERSISTENT.value
@@ -140,26 +132,8 @@ class Queue:
         return self._exchanges[queue]
 
 
-def headers_of(message: DeliveredMessage) -> dict[str, Any] | None:
-    """None if the client cannot decode them."""
-    headers: Any = message.header.properties.headers
-    return None if isinstance(headers, Undecoded) else dict(headers or {})
-
-
-async def _type_of(session: Session, name: str) -> QueueType:
-    """AMQP has no call for this. Only a stream takes an offset, and a refusal names the type."""
-    channel = await session.new_channel()
-    await channel.basic_qos(prefetch_count=1)
-    try:
-        await channel.basic_consume(
-            name, asyncio.Queue[Any]().put, arguments={"x-stream-offset": "next"}
-        )
-    except ChannelPreconditionFailed as refusal:
-        is_classic = str(refusal).endswith("rabbit_classic_queue")
-        # The broker cuts a long text short. What is safe for a quorum queue is safe for any.
-        return QueueType.CLASSIC if is_classic else QueueType.QUORUM
-    await channel.close()
-    return QueueType.STREAM
+def headers_of(message: DeliveredMessage) -> dict[str, Any]:
+    return dict(message.header.properties.headers or {})
 
 
 def _digest(queue: str) -> str:

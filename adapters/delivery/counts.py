@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from time import time
 from uuid import UUID
 
-from wiretag.adapters.ledger import logger
+from wiretag.adapters.delivery.errors import DeliveryLimit
+from wiretag.adapters.log import logger
 from wiretag.serdes.bounded import remember
 from wiretag.serdes.errors import DecodeError, UnknownSchema
 from wiretag.serdes.event import Event
 
 Writer = int | UUID | str
-"""A schema's id, or else "unknown", "unframed" or "tombstone"."""
+"""A schema's id, or else "unknown", "unframed", "unread" or "tombstone"."""
 
 
 @dataclass(slots=True)
@@ -25,6 +26,11 @@ class Count:
 class Counts:
     def __init__(self) -> None:
         self._counts: dict[Writer, Count] = {}
+        self._now = time()
+
+    def tick(self) -> None:
+        """Reads the clock, which is too slow to do for every message."""
+        self._now = time()
 
     def snapshot(self) -> dict[Writer, Count]:
         return {writer: replace(count) for writer, count in self._counts.copy().items()}
@@ -39,13 +45,15 @@ class Counts:
             if event.writer is not None:
                 unseen = list(event.unseen)
                 logger.info("Reading schema id %s, %r; unseen: %r", writer, event.name, unseen)
-        count.last_seen = time()
+        count.last_seen = self._now
         return count
 
     def of_error(self, error: DecodeError) -> Count:
         writer: Writer = "unframed" if error.schema_id is None else error.schema_id
         if isinstance(error, UnknownSchema):
             writer = "unknown"  # Damage makes up ids, which must not crowd out the real ones.
+        elif isinstance(error, DeliveryLimit):
+            writer = "unread"
         count = self._counts.get(writer) or remember(self._counts, writer, Count())
         count.last_seen = time()
         return count

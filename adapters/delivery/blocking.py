@@ -1,0 +1,269 @@
+"""Runs a `ConsumerState` on the calling thread."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
+from inspect import isasyncgen, isawaitable, isgenerator
+from math import inf
+from time import monotonic, sleep
+from typing import Any, Self
+
+from wiretag.adapters.delivery import interceptors, registry_waits
+from wiretag.adapters.delivery.actions import DRAIN_TIMEOUT, FetchSchema, Poll, Sleep, Stop, Work
+from wiretag.adapters.delivery.consumer import Consumer, Handlers
+from wiretag.adapters.delivery.dispatch import Handler
+from wiretag.adapters.delivery.errors import HandlerMisuse
+from wiretag.adapters.delivery.options import DEFAULT_RETRY, KeyFunction, Retries, Run
+from wiretag.adapters.delivery.output import current
+from wiretag.adapters.delivery.records import Record
+from wiretag.adapters.delivery.signals import stopping_on_signals
+from wiretag.adapters.delivery.state import ConsumerState
+from wiretag.adapters.delivery.transport import Transport
+from wiretag.serdes.deserializer import Deserializer, T
+from wiretag.serdes.event import Event
+
+
+class BlockingConsumer(Consumer[T]):
+    """Any thread may use `done`, `reject`, `stop`, `status` and `counts`."""
+
+    def __init__(
+        self, state: ConsumerState[Any], transport: Transport, readers: Iterable[Deserializer]
+    ) -> None:
+        super().__init__(state, readers)
+        self._transport = transport
+        self._awake = threading.Event()
+        self._workers: _Workers | None = None
+        state.wake = self._awake.set
+
+    def __enter__(self) -> Self:
+        self._refuse_if_closed()
+        try:
+            self._transport.open()
+        except BaseException:
+            self._close(quietly=True)
+            raise
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._close(quietly=error is not None)
+
+    def __iter__(self) -> Iterator[Event[T]]:
+        self._refuse_if_closed()
+        state, auto_done = self._state, self._state.settings.auto_done
+        with self._looping() as loop:
+            while (record := self._next(loop)) is not None:
+                current.set(event := record.event)
+                if interceptors.active:
+                    with interceptors.handling(event):
+                        yield event
+                else:
+                    yield event
+                if auto_done:
+                    state.finished(event)
+
+    def batches(self, size: int, *, linger: float = 0.1) -> Iterator[list[Event[T]]]:
+        """Lists of up to `size` events, each of which waits up to `linger` seconds to fill."""
+        self._refuse_if_closed()
+        state = self._state
+        with self._looping() as loop:
+            while (record := self._next(loop)) is not None:
+                batch, deadline = [record.event], monotonic() + linger
+                while len(batch) < size and (record := self._next(loop, deadline)) is not None:
+                    batch.append(record.event)
+                if batch := [each for each in batch if id(each) in state.handling]:  # Not revoked.
+                    current.set(batch)
+                    with interceptors.handling(*batch):
+                        yield batch.copy()
+                for event in batch if state.settings.auto_done else ():
+                    state.finished(event)
+
+    def run(
+        self,
+        handler: Handlers[T],
+        *,
+        retry: Retries = DEFAULT_RETRY,
+        workers: int = 1,
+        key: KeyFunction | None = None,
+        exactly_once: Any = None,
+    ) -> None:
+        """Calls `handler(event)` for each event, until `stop`, `idle_timeout`, SIGTERM or SIGINT.
+
+        `handler` may be a dict of handlers, by class or by full name. An event whose handler
+        raises is retried, and then dead-lettered. Several `workers` are threads, which keep the
+        events of one key in order; `key(event)` replaces the message's own key for that.
+        `exactly_once` is a Kafka producer, whose output is then committed with the offsets.
+        """
+        call, run = self._prepare_run(
+            handler,
+            retry,
+            workers,
+            key,
+            is_transactional=exactly_once is not None,
+            is_inline=workers == 1,
+        )
+        with ExitStack() as stack:
+            stack.enter_context(stopping_on_signals(self.stop))
+            loop = stack.enter_context(self._looping(run))
+            if exactly_once is not None:
+                self._transport.use_transactions(exactly_once)
+                stack.callback(self._transport.use_transactions, None)
+            if run.is_inline:
+                while (record := self._next(loop, raises=False)) is not None:
+                    _handle(self._state, call, record)
+            else:
+                with _Workers(self._state, call, workers) as self._workers:
+                    self._next(loop, raises=False)
+            drain(self._state, self._transport.perform)
+            self._state.raise_error()
+
+    def done(self, event: Event) -> None:
+        """Finishes `event`. Does nothing if it is finished already, or was taken back."""
+        self._state.finished(event)
+
+    def reject(self, event: Event, reason: str | BaseException) -> None:
+        """Like `done`, but first copies the event's message to the dead letters."""
+        if letter := self._state.rejected(event, reason):
+            self._transport.perform(letter)
+
+    def close(self) -> None:
+        """Commits what is done, and disconnects. Unfinished events stay with the broker."""
+        self._close(quietly=False)
+
+    def _close(self, *, quietly: bool) -> None:
+        if not self._is_closed:
+            self._is_closed = True
+            with ExitStack() as last:
+                last.callback(self._transport.close)
+                last.callback(self._state.close, quietly=quietly)
+                self._state.stop()
+                self._state.take_back()
+                drain(self._state, self._transport.perform)
+
+    @contextmanager
+    def _looping(self, run: Run | None = None) -> Iterator[object]:
+        state, outer, thread = self._state, current.get(), threading.get_ident()
+
+        def keep_alive() -> None:
+            if threading.get_ident() == thread and not self._is_closed:
+                self._transport.keep_alive()
+
+        self._transport.open()
+        loop, is_early = state.begin(run), True
+        state.output.keep_alive, self._is_in_run = keep_alive, run is not None
+        try:
+            yield loop
+            is_early = False
+            current.set(outer)
+        finally:
+            state.end(loop, early=is_early)
+            if run is not None:
+                self._is_in_run, self._workers = False, None
+
+    def _next(
+        self, loop: object, fill_by: float = inf, *, raises: bool = True
+    ) -> Record[Any] | None:
+        """Does what the state asks for, until it has a record to hand over."""
+        state = self._state
+        while state.loop is loop:
+            step = state.next(monotonic(), fill_by)
+            if type(step) is Record:
+                return step
+            if self._workers is not None and state.line:
+                self._workers.notify()
+            match step:
+                case Poll():
+                    self._transport.poll(step)
+                    state.output.collect()
+                case Sleep(seconds):
+                    self._awake.wait(seconds)
+                    self._awake.clear()
+                    state.output.collect()
+                case FetchSchema():
+                    step.outcome.add_done_callback(lambda _: state.wake())
+                    registry_waits.start(step)
+                case Stop():
+                    if raises:
+                        state.raise_error()
+                    break
+                case _:
+                    self._transport.perform(step)  # type: ignore[arg-type]
+        return None
+
+
+def drain(state: ConsumerState[Any], perform: Callable[[Work], object]) -> None:
+    """Waits a while for handlers and their output, and commits what is then done."""
+    deadline = monotonic() + DRAIN_TIMEOUT
+    while (step := state.drain(monotonic(), deadline)) is not None:
+        if isinstance(step, Sleep):
+            sleep(step.seconds)
+            state.output.collect()
+        else:
+            perform(step)
+
+
+def _handle(state: ConsumerState[Any], handler: Handler, record: Record[Any]) -> None:
+    current.set(event := record.event)
+    try:
+        if interceptors.active:
+            with interceptors.handling(event):
+                result = handler(event)
+        else:
+            result = handler(event)
+        if result is not None and (
+            isawaitable(result) or isgenerator(result) or isasyncgen(result)
+        ):
+            raise HandlerMisuse.of(result, "An async handler needs an asyncio consumer")
+    except BaseException as error:
+        state.handled(record, event, error, monotonic())
+    else:
+        state.handled(record, event)
+
+
+class _Workers:
+    """Threads that take records for themselves, while the driver's thread serves the broker."""
+
+    def __init__(self, state: ConsumerState[Any], handler: Handler, count: int) -> None:
+        self._state, self._handler = state, handler
+        self._offered = threading.Condition()
+        self._is_over = False
+        self._threads = [
+            threading.Thread(target=copy_context().run, args=[self._work], daemon=True, name=name)
+            for name in map("wiretag-worker-{}".format, range(count))
+        ]
+
+    def __enter__(self) -> Self:
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._state.halt()
+        with self._offered:
+            self._is_over = True
+            self._offered.notify_all()
+        if error is None or isinstance(error, Exception):  # A second Ctrl-C waits for nothing.
+            for thread in self._threads:
+                thread.join()
+
+    def notify(self) -> None:
+        with self._offered:
+            self._offered.notify()
+
+    def _work(self) -> None:
+        while (record := self._take()) is not None:
+            _handle(self._state, self._handler, record)
+
+    def _take(self) -> Record[Any] | None:
+        state = self._state
+        with self._offered:
+            while not self._is_over:
+                record = state.take(monotonic())
+                if not state.line:
+                    state.wake()
+                elif record is not None:
+                    self._offered.notify()
+                if record is not None:
+                    return record
+                self._offered.wait()
+        return None

@@ -1,0 +1,76 @@
+"""What the blocking and the asyncio consumers have in common: all that needs no waiting."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Generic
+
+from wiretag.adapters.delivery.counts import Count, Writer
+from wiretag.adapters.delivery.dispatch import Dispatch, Handler
+from wiretag.adapters.delivery.options import KeyFunction, Retries, Run
+from wiretag.adapters.delivery.state import ConsumerState
+from wiretag.adapters.delivery.status import Status
+from wiretag.serdes.deserializer import Deserializer, T
+from wiretag.serdes.errors import BrokerError, guarded
+from wiretag.serdes.event import Event
+
+Handlers = Callable[[Event[T]], object] | Mapping[Any, Handler]
+
+
+class Consumer(Generic[T]):
+    def __init__(self, state: ConsumerState[Any], readers: Iterable[Deserializer]) -> None:
+        self._state = state
+        self._readers = list(readers)
+        self._is_closed = self._is_in_run = False
+
+    @property
+    def counts(self) -> dict[Writer, Count]:
+        """What this consumer has met so far, by the id of the writer's schema."""
+        return self._state.counts.snapshot()
+
+    def status(self) -> Status:
+        """For health checks. Any thread may call it, and it never waits."""
+        return self._state.status()
+
+    def stop(self) -> None:
+        """Ends the loop for good, once the events that handlers have are finished.
+
+        Any thread may call it, and so may a signal's handler.
+        """
+        self._state.stop()
+
+    def _refuse_if_closed(self) -> None:
+        if self._is_closed:
+            raise BrokerError("the consumer is closed")
+        if self._is_in_run:
+            raise BrokerError("the consumer's run has not returned yet")
+
+    def _prepare_run(
+        self,
+        handler: Handlers[T],
+        retry: Retries,
+        workers: int,
+        key: KeyFunction | None,
+        *,
+        is_transactional: bool,
+        is_inline: bool,
+    ) -> tuple[Handler, Run]:
+        self._refuse_if_closed()
+        check = None
+        if isinstance(handler, Mapping):
+            handler = dispatch = Dispatch(handler, self._readers)
+            check = dispatch.handler_for
+        elif not callable(handler):
+            raise TypeError("run takes a function of the event, or a dict of them by type")
+        retries = tuple(retry) if isinstance(retry, list | tuple) else (retry,)
+        return handler, Run(
+            retries, workers, key and _hashed(key), is_transactional, is_inline, check
+        )
+
+
+def _hashed(key: KeyFunction) -> KeyFunction:
+    """Makes a message unreadable if its key cannot be had, instead of ending the loop."""
+
+    def checked(event: Event) -> Any:
+        hash(result := key(event))
+        return result
+
+    return guarded(checked, "run's key function")

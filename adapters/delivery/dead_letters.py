@@ -1,0 +1,40 @@
+"""A copy of a message that is to be set aside, with headers that say why."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from wiretag.adapters import headers
+from wiretag.adapters.delivery.errors import delivery_error
+from wiretag.adapters.delivery.output import Receipt
+from wiretag.adapters.delivery.records import Record
+from wiretag.adapters.log import logger
+
+
+class DeadLetter:
+    """The transport sends the copy and calls `settle`. Until then the message is not committed."""
+
+    def __init__(
+        self, record: Record[Any], origin: Mapping[str, object], place: str, receipt: Receipt
+    ) -> None:
+        assert record.rejection is not None
+        kind, cause, schema_id, self._count = record.rejection
+        self.record, self.message, self.receipt = record, record.message, receipt
+        receipt.is_dead_letter = True
+        self._place = place
+        self._facts = {"error": kind, "reason": headers.reason_for(cause), "schema-id": schema_id}
+        self._facts |= {"attempts": record.attempts or None, **origin}
+
+    def header_choices(self) -> list[headers.Pairs]:
+        return headers.dead_letter_choices(self.message, self._facts)
+
+    def settle(self, failure: object = None, *, retriable: bool = False) -> None:
+        """Takes the broker's answer."""
+        if failure is not None:
+            reason = f"the message at {self._place} was not set aside: {failure}"
+            return self.receipt.fail(delivery_error(reason, retriable=retriable))
+        summary = "{error}, schema id {schema-id}: {reason}".format_map(self._facts)
+        if self._facts["error"] == "Rejected":
+            summary = "its handler rejected it"  # Its own words may quote the payload.
+        logger.warning("Set aside the message at %s: %s", self._place, summary)
+        self._count.set_aside += 1
+        return self.receipt.withdraw()

@@ -1,0 +1,68 @@
+"""A fetched message, and the stages that it goes through until it is committed."""
+
+from collections.abc import Hashable
+from enum import Enum, auto
+from itertools import count
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from wiretag.adapters.delivery.counts import Count
+
+M = TypeVar("M")
+"""A broker client's own message."""
+
+sequence = count(1).__next__
+"""Puts arrivals, publishes and finishes in one order, whichever thread they happen on."""
+
+
+class Stage(Enum):
+    FETCHED = auto()
+    """In line to be deserialized and handled."""
+    DELAYED = auto()
+    """In line again after a failure. It waits for its back-off, or has been given up on."""
+    HANDLING = auto()
+    """A handler has its event."""
+    FINISHED = auto()
+    """Handled, skipped or dead-lettered. It waits until its output is confirmed."""
+    DONE = auto()
+    """It is acknowledged, or committed once all before it in its partition are done."""
+    REVOKED = auto()
+    """The broker has taken it back, to deliver it again."""
+
+
+# Looking a member up on the class is slow, and these are used for every message.
+FETCHED, DELAYED, HANDLING, FINISHED, DONE, REVOKED = Stage
+
+
+class Rejection(NamedTuple):
+    """Why a message is dead-lettered."""
+
+    kind: str
+    cause: str | BaseException
+    schema_id: object
+    counter: Count
+
+
+class Record(Generic[M]):
+    """One delivery of a message. Only `ConsumerState` changes its stage."""
+
+    # The attributes that most messages never need are left to the class.
+    event: Any = None
+    """Made anew for each attempt, so that none sees what an earlier one changed."""
+    finished_at = 0
+    """In `sequence`."""
+    requeued_at = 0
+    """In `sequence`. What was published before that belongs to an earlier attempt."""
+    attempts = 0
+    """How many times its handler has failed."""
+    resume_at = 0.0
+    key: Hashable = None
+    """Set while it holds or waits for its key, among several workers."""
+    rejection: Rejection | None = None
+    is_given_up = False
+    """Whether it goes to the dead letters without meeting a handler again."""
+
+    def __init__(self, partition: Hashable, message: M) -> None:
+        self.partition = partition
+        self.message = message
+        self.arrived_at = sequence()
+        self.stage = FETCHED

@@ -1,0 +1,25 @@
+"""Turns RabbitMQ's messages into events."""
+
+from typing import Any
+
+from aio_pika import IncomingMessage
+
+from wiretag.adapters.fingerprints import CheckedReader
+from wiretag.adapters.unwaiting import never_waiting
+from wiretag.serdes.deserializer import Deserializer
+from wiretag.serdes.event import Event
+from wiretag.serdes.subjects import MessageContext
+
+
+class Reader:
+    def __init__(self, deserializer: Any, *, checks: bool = True) -> None:
+        self.deserializer: Deserializer = never_waiting(deserializer)
+        self._read = CheckedReader(self.deserializer).read if checks else self.deserializer.read
+
+    def read(self, message: IncomingMessage) -> Event:
+        """Raises `Miss` where it would have to ask the registry."""
+        key = message.routing_key
+        context = MessageContext(None, "value", message.headers, routing_key=key, type=message.type)
+        event: Event = self._read(message.body or None, context)
+        event.key, event.message = key, message
+        return event
