@@ -2,26 +2,22 @@
 
 from uuid import UUID
 
-from wiretag.registry_client.references import resolver_for
-from wiretag.registry_client.store import Document, Entry, IgnoreUnknown, Store
+from wiretag.registry_client.store import Document, IgnoreUnknown, Store
 from wiretag.serdes.errors import RegistryUnavailable
 
 
-def rule_sets_for_writing(store: Store, schema_id: int | UUID, subject: str) -> list[str]:
-    """The id's own, and that of the subject's newest version of the same schema.
+def rule_sets_for_writing(store: Store, schema_id: int | UUID | None, subject: str) -> list[str]:
+    """That of the subject's latest version, and the id's own.
 
-    A rule is added by registering the schema again with it. A producer that sends the bare schema
-    is still given the earlier id, and would go on writing plaintext.
+    A rule arrives with a new version. A producer of an earlier one is still given the earlier id,
+    and would go on writing plaintext.
     """
     latest = None
     with IgnoreUnknown():
         latest = store.entry(subject, "latest")
-    if latest is not None and latest.id == schema_id:
-        documents = [latest.document]
-    else:
-        documents = [_document(store, schema_id, subject)]
-        if latest is not None and latest.document.rule_set:
-            documents += _newest_alike(store, latest, documents[0])
+    documents = [latest.document] if latest else []
+    if schema_id is not None and not (latest and latest.id == schema_id):
+        documents.append(_document(store, schema_id, subject))
     return [each.rule_set for each in documents if each.rule_set]
 
 
@@ -32,13 +28,3 @@ def _document(store: Store, schema_id: int | UUID, subject: str) -> Document:
         f"the registry gave the id {schema_id} for {subject!r}, and does not yet say which rules "
         "it has. Retry."
     )
-
-
-def _newest_alike(store: Store, latest: Entry, document: Document) -> list[Document]:
-    resolver = resolver_for(store)
-    schema = resolver.schema(document)
-    for number in reversed(store.versions(latest.subject)):
-        other = store.entry(latest.subject, number, deleted=True).document
-        if resolver.schema(other) == schema:
-            return [other]
-    return []

@@ -66,6 +66,7 @@ class Registry:
         if not (isinstance(timeout, int | float) and 0 < timeout <= _LONGEST_TIMEOUT):
             raise RegistryError(f"timeout must be over 0 and at most {_LONGEST_TIMEOUT} seconds")
         urls = _urls(url)
+        self._make_file: Callable[[], None] = lambda: None
         if urls[0].lower().startswith(("http://", "https://")):
             from wiretag.registry_client.remote import open_remote
             from wiretag.registry_client.remote.endpoints import Credentials, Tls
@@ -83,7 +84,8 @@ class Registry:
         else:
             from wiretag.registry_client.embedded import open_embedded
 
-            self._store = open_embedded(urls[0], compatibility, timeout, context or ".")
+            embedded = open_embedded(urls[0], compatibility, timeout, context or ".")
+            self._store, self._make_file = embedded, embedded.make_file
             self._known = KnownSchemas(self._store, timeout)
         self._timeout = timeout
         self._registrations = Flights[int]()
@@ -146,9 +148,11 @@ class Registry:
             raise RegistryError(f"an id is an int or a UUID, not {type(schema_id).__name__}")
         return self._known.get(Sought(schema_id, subjects))
 
-    def rule_sets(self, schema_id: int | UUID, subject: str, /) -> list[str]:
-        """Those that a producer must heed when it writes with this id, as JSON."""
+    def rule_sets(self, schema_id: int | UUID | None, subject: str, /) -> list[str]:
+        """Those that a producer must heed, as JSON: the subject's, and the id's if it has one."""
         with deadline.within(self._timeout):
+            if schema_id is None:  # It is about to register, perhaps as the store's first user.
+                self._make_file()
             return rule_sets_for_writing(self._store, schema_id, subject)
 
     def watch(self, forget: Callable[[], object], /) -> None:

@@ -35,9 +35,13 @@ class RuleCheck:
     def __init__(self, ignored: Iterable[str] = ()) -> None:
         self._ignored = frozenset([ignored] if isinstance(ignored, str) else ignored)
 
-    def require_none(self, stage: Stage, schema_id: int | UUID, *rule_sets: str | None) -> None:
-        """Raise `RuleError` if one of the rule sets, which are JSON, has a rule for `stage`."""
-        problem = f"cannot {stage.verb} a message of schema id {schema_id}"
+    def require_none(self, stage: Stage, owner: int | UUID | str, *rule_sets: str | None) -> None:
+        """Raise `RuleError` if one of the rule sets, which are JSON, has a rule for `stage`.
+
+        `owner` is the schema id or the subject that has them.
+        """
+        named = f"subject {owner!r}" if isinstance(owner, str) else f"schema id {owner}"
+        problem = f"cannot {stage.verb} a message of {named}"
         try:
             rules = {
                 str(rule.get("name")): rule.get("type")

@@ -102,7 +102,7 @@ class Serializer(WarmSerializer):
 
     def _id_of(self, subject: str, schema: Schema) -> int:
         if self._auto_register:
-            return self._allowed(subject, self.registry.register(subject, schema))
+            return self._allowed(subject, self._register(subject, schema))
         if found := self.registry.lookup(subject, schema):
             return self._allowed(subject, found.id)
         raise SchemaError(
@@ -110,9 +110,14 @@ class Serializer(WarmSerializer):
             "auto_register is off. Register it first."
         )
 
+    def _register(self, subject: str, schema: Schema) -> int:
+        """A write that a rule refuses must not leave a version behind."""
+        self._rules.require_none(WRITING, subject, *self.registry.rule_sets(None, subject))
+        return self.registry.register(subject, schema)
+
     def _allowed(self, subject: str, schema_id: int) -> int:
-        """A new version inherits rules, so only the id that came back can say which there are."""
-        self._rules.require_none(WRITING, schema_id, *self.registry.rule_sets(schema_id, subject))
+        """The id that came back may have rules that the subject's latest version lacks."""
+        self._rules.require_none(WRITING, subject, *self.registry.rule_sets(schema_id, subject))
         return schema_id
 
     def _outlet(self, plan: Plan, topic: str | None, is_key: bool) -> Outlet:
@@ -125,7 +130,8 @@ class Serializer(WarmSerializer):
         subject = self._subject_of(own, topic, is_key)
         key = plan, topic, is_key
         allowed = partial(self._allowed, subject)
-        fetch = partial(Outlet, self.registry, subject, plan, own, self._auto_register, allowed)
+        register = partial(self._register, subject) if self._auto_register else None
+        fetch = partial(Outlet, self.registry, subject, plan, own, register, allowed)
 
         def add(outlet: Outlet) -> Outlet:
             if outlet.prefix is not None:

@@ -47,8 +47,8 @@ class SchemaSource(Protocol):
         Raises `UnknownSchema` if there is none.
         """
 
-    def rule_sets(self, schema_id: int, subject: str, /) -> list[str]:
-        """Those that a producer must heed when it writes with this id, as JSON."""
+    def rule_sets(self, schema_id: int | None, subject: str, /) -> list[str]:
+        """Those that a producer must heed, as JSON: the subject's, and the id's if it has one."""
 
     def watch(self, forget: Callable[[], object], /) -> None:
         """Call this method when earlier answers of `registered` may no longer hold."""

@@ -60,6 +60,11 @@ class EmbeddedStore:
             self._note_default(tables)
         self._database.may_create = False
 
+    def make_file(self) -> None:
+        """Make it if there is none, as a registration would."""
+        with self._tables("create"):
+            pass
+
     def register(self, subject: str, document: Document) -> int:
         return self.enter(subject, document).id
 

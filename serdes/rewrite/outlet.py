@@ -79,14 +79,15 @@ class Outlet:
         subject: str,
         plan: Plan,
         own: Schema,
-        auto_register: bool,
+        register: Callable[[Schema], int] | None,
         allowed: Callable[[int], int],
     ) -> None:
         self._allowed = allowed
         self._registry = registry
         self._subject = subject
         self._plan = plan
-        self._auto_register = auto_register
+        self._register = register
+        self._auto_register = register is not None
         self._writer = Target(plan, plan.writer, "the writer's schema")
         self._own = Target(plan, own, "the serializer's schema")
         self._versions: list[Target] | None = None
@@ -152,7 +153,8 @@ class Outlet:
         """Gives it its prefix, or its refusal."""
         try:
             if target.id is None:
-                target.id = self._registry.register(self._subject, target.schema)
+                assert self._register is not None
+                target.id = self._register(target.schema)
         except IncompatibleSchema as refusal:
             target.refusal = refusal
         else:

@@ -48,10 +48,10 @@ def test_100_tasks_share_one_fetch_and_the_loop_goes_on():
         values = await asyncio.gather(*map(deserialize, messages))
         assert values == [{"id": n} for n in range(100)]
         assert (await deserialize.read(messages[0])).name == "shop.Paid"
-        assert slow.calls == ["register", "rule_sets", "registered"]
+        assert slow.calls == ["rule_sets", "register", "rule_sets", "registered"]
         await serialize.prepare("orders")
         await deserialize.prepare()
-        assert slow.calls[3:] == ["register", "rule_sets", "ping"]
+        assert slow.calls[4:] == ["rule_sets", "register", "rule_sets", "ping"]
 
     asyncio.run(main())
 
@@ -103,7 +103,8 @@ def test_forwarding_waits_for_each_request_without_blocking():
         events = [await deserialize.read(data) for _ in range(20)]
         assert await asyncio.gather(*map(serialize.forward, events)) == [data] * 20
         assert serialize.blocking.forward(events[0]) == data
-        assert slow.calls == ["registered", "lookup", "history", "register", "rule_sets"]
+        registering = ["rule_sets", "register", "rule_sets"]
+        assert slow.calls == ["registered", "lookup", "history", *registering]
 
     asyncio.run(main())
 

@@ -77,6 +77,34 @@ def test_nor_under_the_id_that_the_schema_had_before_the_rule(registry, form):
 
 
 @every_format
+@pytest.mark.parametrize("auto_register", [True, False])
+def test_nor_by_a_version_from_before_the_rule(registry, form, auto_register):
+    old = version(form, 1)
+    event = Deserializer(registry, old).read(Serializer(registry, old)(old_order(), IN))
+    govern(registry, "in-value", version(form, 2))
+    serialize = Serializer(registry, old, auto_register=auto_register)
+    assert is_refused(serialize, old_order(), IN)
+    assert is_refused(serialize.forward, event, IN)
+    assert Deserializer(registry)(written(registry, old, old_order())) == old_order()
+
+
+@every_format
+def test_a_refused_write_registers_nothing(registry, form):
+    new = version(form, 2)
+    event = Deserializer(registry, new).read(Serializer(registry, new)(new_order(), OUT))
+    govern(registry, "in-value", version(form, 1))
+    assert is_refused(Serializer(registry, new), new_order(), IN)
+    assert is_refused(Serializer(registry, new).forward, event, IN)
+    assert len(registry.history("in-value")) == 1
+
+
+def test_a_store_that_has_no_file_yet_has_no_rules(tmp_path):
+    with Registry(f"sqlite:///{tmp_path}/new.db") as registry:
+        data = Serializer(registry, version("avro", 1))(old_order(), IN)
+        assert Deserializer(registry)(data) == old_order()
+
+
+@every_format
 def test_ciphertext_is_neither_a_value_nor_a_bad_message(registry, form):
     schema = version(form, 1)
     govern(registry, "in-value", schema)
@@ -175,6 +203,6 @@ def test_a_rule_outlasts_a_restart_during_an_outage(tmp_path, monkeypatch):
 def test_an_id_whose_rules_cannot_be_had_is_not_used():
     unknown = reply(404, {"error_code": 40403, "message": "Schema not found"})
     with FaultyRegistry() as server, Registry(server.url) as registry:
-        server.cue(reply(200, {"id": 1}), unknown, unknown)
+        server.cue(unknown, reply(200, {"id": 1}), unknown, unknown)
         with pytest.raises(RegistryUnavailable, match="which rules"):
             Serializer(registry, version("avro", 1))(old_order(), IN)

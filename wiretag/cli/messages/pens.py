@@ -79,6 +79,7 @@ class Pens:
             found = self._registry.lookup(subject, self._given)
         if found:
             return self._prefix(found.id, subject)
+        self._rules.require_none(WRITING, subject, *self._registry.rule_sets(None, subject))
         schema_id = self._registry.register(subject, self._given)
         terminal.note(f"Registered {self._given.described} under {subject}, with id {schema_id}.")
         return self._prefix(schema_id, subject)
@@ -109,7 +110,7 @@ class Pens:
             rule_sets = [self._registry.registered(schema_id).rule_set]
         else:
             rule_sets = [*self._registry.rule_sets(schema_id, subject)]
-        self._rules.require_none(WRITING, schema_id, *rule_sets)
+        self._rules.require_none(WRITING, subject or schema_id, *rule_sets)
         return b"\1" + schema_id.bytes if isinstance(schema_id, UUID) else framing.prefix(schema_id)
 
     def _vet(self, subject: str, schema: Schema) -> None:
