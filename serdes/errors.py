@@ -112,6 +112,11 @@ class DecodeError(ValueFault):
 
     advice = "Set it aside, and check its producer."
 
+    def advising(self, advice: str) -> Self:
+        """For a fault that is not the producer's to mend."""
+        self.advice = advice
+        return self
+
     def __str__(self) -> str:
         origin = "" if self.schema_id is None else f" of schema id {self.schema_id}"
         return f"cannot read a message{origin}: {self.located}. {self.advice}"
@@ -164,7 +169,9 @@ NOT_THE_MESSAGES = (MemoryError, MissingExtra, RegistryError, RuleError)
 """Faults that users' code can meet while a message is read, which must not set that aside."""
 
 
-def guarded(function: Callable[[Any], Any], what: str) -> Callable[[Any], Any]:
+def guarded(
+    function: Callable[[Any], Any], what: str, advice: str = DecodeError.advice
+) -> Callable[[Any], Any]:
     """Turns the errors of a user's function into a `DecodeError` that names it as `what`."""
 
     def call(given: Any) -> Any:
@@ -174,7 +181,7 @@ def guarded(function: Callable[[Any], Any], what: str) -> Callable[[Any], Any]:
             raise
         except Exception as error:
             fault = DecodeError(f"{what} raised {type(error).__name__}").caused_by(error)
-        raise fault
+        raise fault.advising(advice)
 
     return call
 

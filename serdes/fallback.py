@@ -13,11 +13,15 @@ from wiretag.serdes.json_scalars import float_with_digits
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.subjects import Context, MessageContext
 from wiretag.serdes.typed.binding import Binding
+from wiretag.serdes.typed.exact_numbers import ExactNumbers
 from wiretag.serdes.typed.hints import shape_of
 from wiretag.serdes.typed.members import is_record_class
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.typed.scalars import PlainFloats, lookup_of
 from wiretag.serdes.typed.shapes import Record, Symbols, class_name
+
+_MEND_EITHER = "Set it aside, and check its producer and the reader's fallback."
+_MEND_FLOATS = "Have the fallback keep the digits, as json.loads(data, parse_float=Decimal) does."
 
 
 class _EventType(NamedTuple):
@@ -25,6 +29,7 @@ class _EventType(NamedTuple):
     schema: Schema
     record: Record | None = None
     binding: Binding | None = None
+    numbers: ExactNumbers | None = None
 
     @property
     def cls(self) -> type | None:
@@ -58,7 +63,7 @@ class Fallback:
     def plan(self, message: bytes, ctx: Context | None) -> Plan:
         """For this message alone, since no schema says what its type and its fields are."""
         what = f"{framing.unframed(message)}; the fallback"
-        call = guarded(partial(self._call, MessageContext.of(ctx)), what)
+        call = guarded(partial(self._call, MessageContext.of(ctx)), what, _MEND_EITHER)
         try:
             plan: Plan = Converted(Rest(), lambda data: self._plan_of(call(data))).decode(message)
         except DecodeError as error:
@@ -80,8 +85,13 @@ class Fallback:
             value = PlainFloats().build(value, None)
         unseen: tuple[str, ...] = ()
         if kind and kind.binding and kind.binding.builder and not is_final:
-            plain, origins = value, Origins(value)
-            value = kind.binding.builder.build(plain, origins)
+            plain = kind.numbers.convert(value) if kind.numbers and not self._has_digits else value
+            origins = Origins(plain)
+            try:
+                value = kind.binding.builder.build(plain, origins)
+            except DecodeError as error:
+                error.advising(_MEND_EITHER)
+                raise
             unseen = tuple(dict.fromkeys(_left_out(plain, origins, "")))
         reader = Converted(Rest(), lambda _: value)
         return Plan(Resolution(reader, unseen), None, None, kind.schema if kind else None)
@@ -95,8 +105,11 @@ class Fallback:
         # Not quoted, since it may have come from the payload.
         known = " or ".join(each.name for each in found or self._types)
         if found:
-            raise DecodeError(f"the fallback's name for it could be {known}; give the full name")
-        raise UnknownType(f"the fallback gave it another type than {known}")
+            reason = f"the name in the fallback's (name, value) could be {known}"
+            raise DecodeError(reason).advising("Have the fallback give the full name.")
+        raise UnknownType(f"the name in the fallback's (name, value) is not {known}").advising(
+            "Mend the name, or give the reader a schema for that type."
+        )
 
     def _implied(self, value: Any) -> _EventType | None:
         """The only type, or the one that a `Literal` field names. A dict can do without."""
@@ -109,9 +122,9 @@ class Fallback:
             if all(tags) and sum(item in each for each in tags) == 1:
                 return next(k for k, each in zip(self._types, tags, strict=True) if item in each)
         known = " or ".join(each.name for each in self._types)
-        raise DecodeError(
-            f"it has no schema id, and nothing says whether it is {known}. Have the fallback "
-            "return (name, value); fallback_with_context= is given the topic, routing key and type"
+        raise DecodeError(f"it has no schema id, and nothing says whether it is {known}").advising(
+            "Have the fallback return (name, value); fallback_with_context= is given the topic, "
+            "routing key and type."
         )
 
 
@@ -123,7 +136,8 @@ def _event_types(schema: Schema, classes: Sequence[Any]) -> Iterator[_EventType]
         record = shape[0] if len(shape) == 1 and isinstance(shape[0], Record) else None
         own_name = class_name(record.cls) if record else ""
         name = schema.name if schema.name and len(classes) == 1 else own_name
-        yield _EventType(name, schema, record, Binding(None, [cls]))
+        numbers = ExactNumbers(shape, "the fallback", _MEND_FLOATS)
+        yield _EventType(name, schema, record, Binding(None, [cls]), numbers)
 
 
 def _is_labelled(result: Any) -> bool:

@@ -28,6 +28,10 @@ class WrittenFloat(float):
     __slots__ = ("text",)
     text: str
 
+    def __repr__(self) -> str:
+        # So that `Decimal(str(number))` is exact in an upgrade, and pydantic's conversion too.
+        return self.text
+
 
 def float_with_digits(text: str) -> float:
     """For a JSON parser. A plain float is one that is exactly what it prints as."""

@@ -9,8 +9,13 @@ from wiretag.serdes.errors import DecodeError, EncodeError, guarded
 from wiretag.serdes.given import as_schemas, classes_in
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.typed.binding import Binding
+from wiretag.serdes.typed.exact_numbers import ExactNumbers, has_decimal, with_digits
+from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.outline import has_field, outline_of, undeclared
 from wiretag.serdes.typed.writing import encoder_as_held
+
+_MEND = "Mend the reader's upgrades=, and read it again."
+_MEND_FLOATS = "Have the upgrade compute with Decimal(str(number)), which has every digit."
 
 
 class _Upgrade(NamedTuple):
@@ -70,7 +75,7 @@ class Upgrades:
             "its schema does not show which upgrade it needs, if any. Add that schema to "
             "upgrades=, with its function or with None"
         )
-        return Resolution(Failing(reason)), None
+        return Resolution(Failing(reason, kind=_fault)), None
 
     def _possible(self, writer: Schema, sides: Sequence[Schema]) -> list[Schema]:
         """Those that the writer's fields do not rule out. Being nearer to one proves nothing."""
@@ -88,7 +93,7 @@ class Upgrades:
         for path in _gap(writer, old).unseen:
             if upgrade and upgrade.current and has_field(outline_of(upgrade.current), path):
                 reason = "its upgrade would lose this field; give the writer's schema its own"
-                return Resolution(Failing(reason, path))
+                return Resolution(Failing(reason, path, _fault))
         return None
 
     def _upgraded(self, writer: Schema, old: Schema) -> tuple[Resolution, Schema | None]:
@@ -97,12 +102,21 @@ class Upgrades:
         upgrade = self._by_schema[old]
         assert upgrade
         function, current, argument = upgrade
-        resolution = argument.resolve(old, writer) if argument else old.resolve(writer)
-        reader = Converted(resolution.reader, argument.build) if argument else resolution.reader
-        reader = Converted(reader, guarded(function, "its upgrade"))
+        result = self._bindings.get(current) if current else None
+        needs_digits = _needs_digits(result)
+        if argument:
+            resolution = argument.resolve(old, writer)
+        elif needs_digits and old.self_describing:
+            resolution = old.resolve_for_class(writer, needs_digits=True)
+        else:
+            resolution = old.resolve(writer)
+        reader = Converted(resolution.reader, with_digits) if needs_digits else resolution.reader
+        reader = Converted(reader, argument.build) if argument else reader
+        reader = Converted(reader, guarded(function, "its upgrade", _MEND))
         if current is None:
             return replace(resolution, reader=Converted(reader, _not_none)), None
-        result = self._bindings.get(current)
+        if result and needs_digits:
+            reader = Converted(reader, _keeping_digits(current, result))
         resolution = replace(resolution, reader=Converted(reader, _conforming(current, result)))
         return result.narrowed(resolution, current) if result else resolution, current
 
@@ -132,9 +146,40 @@ def _fit(writer: Schema, reader: Schema) -> _Fit:
     return _Fit(reader, breaks, set(gap.unseen), set(gap.defaulted))
 
 
+def _fault(reason: str, path: str = "") -> DecodeError:
+    return DecodeError(reason, path).advising(_MEND)
+
+
+def _needs_digits(binding: Binding | None) -> bool:
+    return binding is not None and (binding.needs_digits or has_decimal(binding.shape))
+
+
+def _keeping_digits(schema: Schema, binding: Binding) -> Callable[[Any], Any]:
+    convert, outline = (
+        ExactNumbers(binding.shape, "its upgrade", _MEND_FLOATS).convert,
+        outline_of(schema),
+    )
+
+    def keep(value: Any) -> Any:
+        exact = convert(value)
+        if exact is value or schema.self_describing:
+            return exact
+        try:  # The schema may hold a class's Decimal as a double, or as text.
+            return flatten(exact, outline, as_held=True)
+        except EncodeError as error:
+            raise _misfit(schema, error) from error
+
+    return keep
+
+
+def _misfit(schema: Schema, error: EncodeError) -> DecodeError:
+    reason = f"its upgrade's result does not fit {schema.described}: {error.reason}"
+    return _fault(reason, error.path)
+
+
 def _not_none(value: Any) -> Any:
     if value is None:
-        raise DecodeError("its upgrade returned None, which would pass for a tombstone")
+        raise _fault("its upgrade returned None, which would pass for a tombstone")
     return value
 
 
@@ -147,8 +192,7 @@ def _conforming(schema: Schema, binding: Binding | None) -> Callable[[Any], Any]
         try:
             return decode(encode(value))
         except EncodeError as error:
-            reason = f"its upgrade's result does not fit {schema.described}: {error.reason}"
-            raise DecodeError(reason, error.path) from error
+            raise _misfit(schema, error) from error
 
     return conform
 

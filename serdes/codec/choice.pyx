@@ -64,6 +64,8 @@ cdef class Choice(Writer):
         if rivals > 1:
             return self.by_trial(out, value)
         if best < 0 and nearest < 0:
+            if type(value) is tuple and len(value) == 2 and type(value[0]) is str:
+                raise unknown_name(value[0], self.names)
             raise unfit(" or ".join(self.names) or "no value at all", value)
         return best if best >= 0 else nearest
 
@@ -109,6 +111,15 @@ cdef class Choice(Writer):
                     f"the dict fits {' and '.join(names)} equally; write ({names[0]!r}, value)"
                 )
         return max(errors, key=path_length)
+
+
+def unknown_name(name, names):
+    """It is not quoted, since it may have come from the payload."""
+    if alike := [each for each in names if each.rpartition(".")[2] == name]:
+        problem = f"could be {' or '.join(alike)}; give the full name"
+    else:
+        problem = f"is not {' or '.join(names)}"
+    return EncodeError(f"the name in (name, value) {problem}")
 
 
 def path_length(error):

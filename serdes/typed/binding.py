@@ -33,7 +33,7 @@ class Binding:
         self.builder: Builder | None = fitting.builder
         self.hides = fitting.hides
         self.needs_digits = fitting.needs_digits
-        self._shape = shape
+        self.shape = shape
 
     def resolve(self, reader: Schema, writer: Schema) -> Resolution:
         return reader.resolve_for_class(writer, needs_digits=self.needs_digits)
@@ -43,7 +43,7 @@ class Binding:
         # Where a message names its own fields, a reader keeps even those that it does not declare.
         outline = outline_of(writer) if writer.self_describing else self._outline
         with nesting_checked():
-            lacking = lacking_paths(self._shape, outline)
+            lacking = lacking_paths(self.shape, outline)
         known = {*resolution.defaulted, *resolution.unseen}
         unseen = tuple(path for path in lacking if known.isdisjoint(_enclosing(path)))
         defaulted = tuple(path for path in resolution.defaulted if path not in lacking)

@@ -9,6 +9,7 @@ from confluent_kafka.serialization import SerializationContext
 
 from tests.serdes.support import record
 from wiretag import (
+    Avro,
     DecodeError,
     Deserializer,
     EncodeError,
@@ -111,3 +112,13 @@ def test_a_named_dict_is_forwarded_as_its_type(registry):
 def test_there_is_one_fallback(registry):
     with pytest.raises(SchemaError, match="not both"):
         Deserializer(registry, fallback=json.loads, fallback_with_context=by_type)
+
+
+@pytest.mark.parametrize(("name", "problem"), [("Paid", "could be"), ("Payed", "is not")])
+def test_an_error_points_at_the_name(registry, name, problem):
+    schemas = [Avro(record("Paid", id="long").text.replace("shop", each)) for each in "ab"]
+    with pytest.raises(EncodeError, match=rf"the name in \(name, value\) {problem} a.Paid or b"):
+        Serializer(registry, schemas)((name, {"id": 1}))
+    with pytest.raises(DecodeError, match=rf"the name in the .* {problem} a.Paid or b") as caught:
+        Deserializer(registry, schemas, fallback=lambda _: (name, {"id": 1}))(b"{}")
+    assert "producer" not in str(caught.value)

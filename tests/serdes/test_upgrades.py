@@ -154,3 +154,12 @@ def test_nor_is_the_nearer_of_two_upgrades_taken():
     pence = record("Order", id="long", cents="int", region=("string", "UK"))
     with pytest.raises(DecodeError, match="does not show which upgrade"):
         Deserializer(registry, EUROS, upgrades={CENTS: to_euros, pence: to_euros})(data)
+
+
+@pytest.mark.parametrize("function", [lambda _: 1 / 0, lambda _: None, lambda _: {"id": "x"}])
+def test_an_upgrades_fault_is_not_laid_at_the_producer(function):
+    registry, old = Registry("memory://"), record("Order", number="long")
+    data = Serializer(registry, old)({"number": 1})
+    with pytest.raises(DecodeError, match="Mend the reader's upgrades=") as caught:
+        Deserializer(registry, record("Order", id="long"), upgrades={old: function})(data)
+    assert "producer" not in str(caught.value)
