@@ -52,6 +52,9 @@ REQUIRED_MISSING = Rule(
 NAME_CHANGED = Rule("name-changed", "Keep the name, or use aliases where the format has them.")
 DEFAULT_CHANGED = Rule("default-changed", "Keep the default.")
 SYMBOL_RENUMBERED = Rule("symbol-renumbered", "Keep the number of each symbol.")
+SYMBOL_RENAMED = Rule(
+    "symbol-renamed", "If it means something else, give it a number of its own.", breaking=False
+)
 MEMBER_UNSEEN = Rule("member-unseen", "Give readers the member first.", breaking=False)
 TAG_CHANGED = Rule("tag-changed", "Keep the number, or give the new field a new name too.")
 TAG_REUSED = Rule("tag-reused", "Give the new field a number that no version has used.")

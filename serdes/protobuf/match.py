@@ -89,10 +89,18 @@ class Pair(NamedTuple):
 
     @property
     def hides(self) -> bool:
-        """Whether the reader can miss an element, a symbol, or that a zero was set."""
-        writer, reader = self.writer, self.reader
-        fewer = writer.repeated > reader.repeated or reader.implicit > writer.implicit
-        return fewer or self.lacks_symbols
+        """Whether the reader can miss a symbol, or that a zero was set."""
+        return self.reader.implicit > self.writer.implicit or self.lacks_symbols
+
+    @property
+    def holds_fewer(self) -> bool:
+        return self.writer.repeated > self.reader.repeated
+
+    @property
+    def implies_zero(self) -> bool:
+        """Whether the writer leaves out its zero, which the reader would take for no value."""
+        has_presence = not (self.reader.implicit or self.reader.repeated)
+        return self.writer.implicit and has_presence and self.readable
 
     @property
     def fills(self) -> bool:
@@ -125,7 +133,12 @@ class Pair(NamedTuple):
     @property
     def verbatim(self) -> bool:
         """Whether the writer's bytes mean the same to the reader, bar those of `inner`."""
-        return self.readable and not (self.reencoded or self.narrowed or self.hides or self.fills)
+        return self.verbatim_if_written and not (self.fills or self.implies_zero)
+
+    @property
+    def verbatim_if_written(self) -> bool:
+        differs = self.reencoded or self.narrowed or self.hides or self.holds_fewer
+        return self.readable and not differs
 
 
 @dataclass(eq=False, repr=False)

@@ -18,6 +18,7 @@ from wiretag.serdes.rules import (
     NUMBER_NARROWED,
     REQUIRED_MISSING,
     SYMBOL_MISSING,
+    SYMBOL_RENAMED,
     SYMBOL_RENUMBERED,
     TAG_CHANGED,
     TAG_REUSED,
@@ -31,9 +32,7 @@ _NEW_FIELD = "Keep the field as it is, and add another with a new name and numbe
 ENCODING_CHANGED = Rule("encoding-changed", _NEW_FIELD)
 LABEL_CHANGED = Rule("label-changed", _NEW_FIELD)
 ONEOF_MERGED = Rule("oneof-merged", "Move at most one existing field into a new oneof.")
-ELEMENTS_UNSEEN = Rule(
-    "elements-unseen", "Make it repeated for readers before anyone writes two.", breaking=False
-)
+ELEMENTS_UNSEEN = Rule("elements-unseen", "Make it repeated for readers before anyone writes two.")
 MESSAGE_MISSING = Rule(
     "message-missing", "Give readers the message before anyone writes it.", breaking=False
 )
@@ -136,7 +135,8 @@ def _of_pair(pair: Pair) -> Found:
             outcome = "nothing" if writer.packed else "all elements merged into one"
             yield LABEL_CHANGED, f"{change}: readers other than wiretag see {outcome}", [None] * 2
         else:
-            yield ELEMENTS_UNSEEN, f"{change}, which is the last element", [None] * 2
+            outcome = "wiretag refuses several elements, and other readers see only the last"
+            yield ELEMENTS_UNSEEN, f"{change}: {outcome}", [None] * 2
     if _defaults_differ(pair):
         yield DEFAULT_CHANGED, "when it is left out, the two sides assume different values", []
     if writer.enum and reader.enum:
@@ -169,14 +169,16 @@ def _reuses(pair: Pair, message: Message, between: Sequence[File]) -> Found:
     """A number with a new name was reused if some version had no use for it, and else renamed."""
     writer, reader, _ = pair
     versions = (file.messages[message.name] for file in between if message.name in file.messages)
-    fields = (each.by_number.get(writer.number) for each in versions)
-    if writer.name != reader.name:
-        if None in fields:
-            yield TAG_REUSED, f"number {writer.number} is the writer's {writer.name}", [None]
+    fields = [each.by_number.get(writer.number) for each in versions]
+    if writer.name != reader.name and None in fields:
+        yield TAG_REUSED, f"number {writer.number} is the writer's {writer.name}", [None]
     elif writer.enum and reader.enum:
         written, read = writer.enum.symbols, reader.enum.symbols
         renamed = [n for n, symbol in written.items() if read.get(n, symbol) != symbol]
         enums = [each.enum for each in fields if each and each.enum] if renamed else []
         for n in renamed:
+            detail = f"the writer's {written[n]} is read as {read[n]}"
             if any(n not in each.symbols for each in enums):
-                yield TAG_REUSED, f"the writer's {written[n]} is read as {read[n]}", [written[n]]
+                yield TAG_REUSED, detail, [written[n]]
+            elif written[n] not in reader.enum.numbers:  # Else it is an alias, or renumbered.
+                yield SYMBOL_RENAMED, detail, [written[n]]

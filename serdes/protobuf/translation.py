@@ -84,13 +84,25 @@ class Inward(Translation):
     def __init__(self, root: Match, *, has_defaults: bool = False) -> None:
         super().__init__(root)
         self._has_defaults = has_defaults
+        # Of fields that moved into one oneof, those at zero are the members that are not set.
+        self._rivals = {pair for each in self._careful for pairs in each.rivals() for pair in pairs}
+        self._zeros = self._leading_zeros()
 
     @property
     def hides(self) -> bool:
         return any(pair.hides for pairs in self._careful.values() for pair in pairs)
 
     def body(self, written: bytes) -> bytes:
+        if self._zeros:
+            return self._zeros + written
         return self._message(self._root, written, 0, set())
+
+    def _leading_zeros(self) -> bytes:
+        """If the event's own fields only became `optional`: a later value overrides its zero."""
+        pairs = self._careful.get(self._root, [])
+        if self._root.moved or self._rivals or not all(map(_became_optional, pairs)):
+            return b""
+        return join(span for pair in pairs for span in _spans(pair.reader, [_default(pair.writer)]))
 
     def passed_over(self, written: bytes) -> tuple[str, ...]:
         passed: set[str] = set()
@@ -112,7 +124,8 @@ class Inward(Translation):
             step, within = match.step(reader), set[str]()
             try:
                 written = _items(pair, spans.get(writer.number, []))
-                items = written or _filled(pair)
+                is_zero = pair.implies_zero and pair not in self._rivals
+                items = written or ([_default(writer)] if is_zero else _filled(pair))
                 seen = self._converted(pair, self._held(pair, items), depth, within)
             except ValueFault as error:
                 raise error.in_field(step) from None
@@ -130,9 +143,10 @@ class Inward(Translation):
     def _held(self, pair: Pair, items: Items) -> Items:
         """A symbol that a closed enum lacks can be None, but not a default or a gap in a list."""
         reader = pair.reader
-        last = items if reader.repeated else items[-1:]
-        if all(_is_held(each, pair) for each in last):
-            return last
+        if len(items) > 1 and not reader.repeated:
+            raise DecodeError(f"it has {len(items)} elements, and the reader's field holds one")
+        if all(_is_held(each, pair) for each in items):
+            return items
         if self._has_defaults or reader.repeated or reader.absent is not None:
             raise DecodeError("the reader's enum is closed, and lacks the symbol")
         return []
@@ -148,7 +162,8 @@ class Outward(Translation):
             raise EncodeError(error.reason, error.path) from None
 
     def _differs(self, pair: Pair) -> bool:
-        return not pair.verbatim or _reversed(pair).hides or _reversed(pair).fills
+        back = _reversed(pair)
+        return not pair.verbatim or back.hides or back.holds_fewer or back.fills
 
     def _needs_care(self, match: Match) -> bool:
         return (
@@ -172,7 +187,8 @@ class Outward(Translation):
                 items = self._field(pair, shown.get(number, []), stash.get(number, []), depth)
             except ValueFault as error:
                 raise error.in_field(match.step(pair.writer)) from None
-            if _unset_mark(pair.reader) in marks and items == [_default(pair.reader)]:
+            is_unwritten = _unset_mark(pair.reader) in marks or _reversed(pair).implies_zero
+            if is_unwritten and _spans(pair.reader, items) == _default_spans(pair.reader):
                 items = []
             spans[number] = _spans(pair.reader, items)
         # A member that the handler set takes the place of one that it could not see.
@@ -205,12 +221,12 @@ def _unset_mark(field: Field) -> Span:
 
 def _restored(pair: Pair, written: Items, edited: Items) -> Items:
     """`edited`, with what the pair's reader did not see of `written`."""
-    *earlier, last = written
     if edited:
-        return earlier + edited
-    if not _is_held(last, pair) or (pair.reader.implicit and not last):
+        return edited
+    [item] = written
+    if not _is_held(item, pair) or (pair.reader.implicit and not item):
         return written
-    return [*earlier, type(last)()] if pair.reader.implicit else []
+    return []
 
 
 def _drop_own(field: Field, spans: list[Span]) -> None:
@@ -277,6 +293,16 @@ def _filled(pair: Pair) -> Items:
 
 def _default(field: Field) -> Any:
     return field.default.encode() if isinstance(field.default, str) else field.default
+
+
+def _became_optional(pair: Pair) -> bool:
+    is_bound = pair.reader.oneof or pair.reader.required
+    return pair.implies_zero and pair.verbatim_if_written and not is_bound
+
+
+def _default_spans(field: Field) -> list[Span]:
+    """Bytes tell -0.0 from 0.0, as equality does not."""
+    return _spans(field, [_default(field)])
 
 
 def _is_held(item: Any, pair: Pair) -> bool:

@@ -14,6 +14,7 @@ from wiretag.serdes.rules import (
     NUMBER_NARROWED,
     REQUIRED_MISSING,
     SYMBOL_MISSING,
+    SYMBOL_RENAMED,
     SYMBOL_RENUMBERED,
     TAG_CHANGED,
     TAG_REUSED,
@@ -122,9 +123,12 @@ class Judge:
         dropped: set[int] = set()
         for version in self._between if renamed else ():
             dropped |= renamed.difference(_follow(version, way).names)
-        for number in sorted(dropped):
+        for number in sorted(renamed):
             names = f"the writer's {writer.names[number]} is read as {reader.names[number]}"
-            yield TAG_REUSED, number, number, f"{number} was dropped and used again, so {names}"
+            if number in dropped:
+                yield TAG_REUSED, number, number, f"{number} was dropped and used again, so {names}"
+            elif not reader.is_struct and writer.names[number] not in reader.ids:
+                yield SYMBOL_RENAMED, number, number, names
 
     def _has_other_default(self, written: Field, read: Field, match: Match) -> bool:
         if written.default is None or written.required or read.required:

@@ -11,24 +11,29 @@ class Unreadable(Exception):
     pass
 
 
-def expected(value, written, read, classes=False):
+def expected(value, written, read, classes=False, *, by_runtime=False):
+    """The runtime does not know the writer, so to it a zero that was left out is not set."""
     seen = {}
+    moved = [written.fields_by_number.get(each.number) for each in read.fields if in_oneof(each)]
+    has_rivals = len({in_oneof(each) or each.name for each in moved if each}) > 1
     for field in read.fields:
         source = written.fields_by_number.get(field.number)
-        items = _sent(value[source.name], source, field) if source else []
+        shows_zero = field.has_presence and not (by_runtime or (in_oneof(field) and has_rivals))
+        items = _sent(value[source.name], source, field, shows_zero) if source else []
         if items and is_map(source) != is_map(field):
             raise Unreadable
         if is_map(field):
             parts = field.message_type.fields
-            item = partial(_item, classes=classes)
+            item = partial(_item, classes=classes, by_runtime=by_runtime)
             seen[field.name] = dict(
                 map(item, each, source.message_type.fields, parts) for each in items
             )
             if None in seen[field.name].values():
                 raise Unreadable
             continue
-        last = items if field.is_repeated else items[-1:]
-        items = [_item(each, source, field, classes) for each in last]
+        if len(items) > 1 and not field.is_repeated:
+            raise Unreadable
+        items = [_item(each, source, field, classes, by_runtime) for each in items]
         if None in items and (classes or field.is_repeated or _unset(field) is not None):
             raise Unreadable
         items = [each for each in items if each is not None]
@@ -40,7 +45,7 @@ def expected(value, written, read, classes=False):
     return seen
 
 
-def _sent(value, source, field):
+def _sent(value, source, field, shows_zero):
     """A zero without presence is not sent, and counts only where the reader needs it."""
     if source.is_repeated:
         return list(value.items() if is_map(source) else value)
@@ -51,7 +56,9 @@ def _sent(value, source, field):
         differs = (assumed or 0) != (meant or 0)
         if source.has_default_value if _unset(field) is None else differs:
             return [meant]
-    needed = _family(source) == _family(field) and (field.is_required or field.has_default_value)
+    needed = _family(source) == _family(field) and (
+        field.is_required or field.has_default_value or shows_zero
+    )
     unsent = not source.has_presence and value in (0, "", b"", "S0") and not needed
     return [] if value is None or unsent else [value]
 
@@ -66,12 +73,14 @@ def _family(field):
     return field.message_type.name if field.message_type else field.cpp_type == field.CPPTYPE_STRING
 
 
-def _item(value, source, field, classes):
+def _item(value, source, field, classes, by_runtime):
     """None for a number that a closed enum lacks."""
     if _family(source) != _family(field):
         raise Unreadable
     if field.message_type:
-        return expected(value, source.message_type, field.message_type, classes)
+        return expected(
+            value, source.message_type, field.message_type, classes, by_runtime=by_runtime
+        )
     if field.cpp_type == field.CPPTYPE_STRING:
         return _text(value.encode() if isinstance(value, str) else value, field)
     number = int(value[1:]) if isinstance(value, str) else value

@@ -25,6 +25,7 @@ CHANGES = {
     "repeated number": (X, f"repeated {X}", "", "label-changed"),
     "repeated message": ("M x = 1;", "repeated M x = 1;", "", "label-changed"),
     "symbol": (ENUM.format(""), ENUM.format("B = 1;"), "", ""),
+    "renamed symbol": (ENUM.format("B = 1;"), ENUM.format("C = 1;"), *["symbol-renamed"] * 2),
     "renumbered symbol": (ENUM.format("B = 1;"), ENUM.format("B = 2;"), *["symbol-renumbered"] * 2),
     "member": (ONEOF.format(""), ONEOF.format("bool y = 2;"), "", "member-unseen"),
     "into a oneof": (f"{X} bool y = 2;", ONEOF.format("bool y = 2;"), "oneof-merged", ""),
@@ -61,6 +62,12 @@ def test_what_a_change_does_in_each_direction(change):
         writer, reader = (old, new) if finding.hurts == "new readers" else (new, old)
         example = finding.example
         assert example.error or reader.to_json(example.read) != writer.to_json(example.written)
+
+
+@pytest.mark.parametrize("kind", ["string", "bytes", "int32", "M"])
+def test_repeated_breaks_old_readers_whatever_its_type(kind):
+    old, new = (schema(proto(f"{label} {kind} x = 1;")) for label in ("", "repeated"))
+    assert check(new, old).deploy_order == "consumers first"
 
 
 def test_an_example_is_small_and_shows_what_other_readers_get():

@@ -31,9 +31,12 @@ def test_a_plain_call_drops_what_is_unseen_and_forward_still_has_it(stream):
     [
         (one_field("int32"), one_field("sint64"), 5, -7, -7),
         (one_field("optional int32"), one_field("int32"), 0, 7, 7),
-        (one_field("repeated int32"), one_field("optional int32"), [1, 2], 7, [1, 7]),
-        (one_field("repeated int32"), one_field("optional int32"), [1, 2], None, []),
-        (one_field("repeated string"), one_field("string"), ["a", "b"], "", ["a", ""]),
+        (one_field("repeated int32"), one_field("optional int32"), [1], 7, [7]),
+        (one_field("repeated int32"), one_field("optional int32"), [1], None, []),
+        (one_field("repeated string"), one_field("string"), [""], "a", ["a"]),
+        (one_field("int32"), one_field("optional int32"), 0, 7, 7),
+        (one_field("double"), one_field("optional double"), 0.0, -0.0, -0.0),
+        (one_field("string"), one_field("optional string"), "a", None, ""),
         (
             proto("oneof o { int32 x = 1; int32 y = 2; }"),
             proto("oneof o { int32 x = 1; }"),

@@ -139,7 +139,8 @@ def test_the_runtime_reads_right_where_check_passes_and_wrong_where_it_shows_an_
             value = generator.value(writes.DESCRIPTOR)
             message = reads.FromString(writes(**value).SerializeToString())
             assert message.IsInitialized(), seed
-            assert as_dict(message) == expected(value, writes.DESCRIPTOR, reads.DESCRIPTOR), seed
+            right = expected(value, writes.DESCRIPTOR, reads.DESCRIPTOR, by_runtime=True)
+            assert as_dict(message) == right, seed
             passed += 1
         for finding in report.findings:
             name = finding.path[0] if finding.path[:2] in ("A.", "B.") else "M"
@@ -174,7 +175,7 @@ def _goes_wrong(finding, writes, reads):
     written = writes(**example.written)
     try:
         message = reads.FromString(written.SerializeToString())
-        right = expected(as_dict(written), writes.DESCRIPTOR, reads.DESCRIPTOR)
+        right = expected(as_dict(written), writes.DESCRIPTOR, reads.DESCRIPTOR, by_runtime=True)
     except (runtime.DecodeError, Unreadable):
         return True
     if example.error:

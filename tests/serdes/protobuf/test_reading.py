@@ -77,9 +77,21 @@ def test_repeated_and_optional_are_read_as_each_other(stream, kind, first, last)
     many, one = one_field(f"repeated {kind}"), one_field(f"optional {kind}")
     assert [stream(one, many).carry({"x": x})["x"] for x in (None, last)] == [[], [last]]
     fewer = stream(many, one)
-    for items, read, unseen in [([], None, ()), ([last], last, ()), ([first, last], last, ("x",))]:
-        event = fewer.event({"x": items})
-        assert (fewer.plain(event.value), event.unseen) == ({"x": read}, unseen)
+    assert [fewer.carry({"x": x})["x"] for x in ([], [last])] == [None, last]
+    with pytest.raises(DecodeError, match="x: it has 2 elements"):
+        fewer.carry({"x": [first, last]})
+
+
+@pytest.mark.parametrize(("kind", "zero"), [("int32", 0), ("string", ""), ("bool", False)])
+def test_a_zero_that_had_no_presence_is_a_value(stream, kind, zero):
+    for reader in one_field(f"optional {kind}"), proto(f"oneof o {{ {kind} x = 1; M y = 2; }}"):
+        assert stream(one_field(kind), reader).carry({"x": zero})["x"] == zero
+
+
+def test_of_fields_that_moved_into_one_oneof_those_at_zero_are_not_set(stream):
+    fields = "int32 x = 1; int32 y = 2;"
+    merged = stream(proto(fields), proto(f"oneof o {{ {fields} }}"))
+    assert merged.carry({"y": 5}) == {"x": None, "y": 5}
 
 
 def test_a_new_symbol_is_its_number_in_an_open_enum(stream):

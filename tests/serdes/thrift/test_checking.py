@@ -48,6 +48,7 @@ def nested(fields):
         ("1: AB x", "1: A x", "symbol-unknown", "x", MISREADS),
         ("1: i32 x", "1: A x", "symbol-unknown", "x", MISREADS),
         ("1: A x", "1: BA x", "symbol-renumbered", "x", MISREADS),
+        ("1: A x = X", "1: Renamed x = Z", "symbol-renamed", "x", MISREADS),
         ("1: Two x", "1: One x", "member-unseen", "x.b", MISREADS),
         ("1: i32 x = 1", "1: i32 x = 2", "default-differs", "x", MISREADS),
         ("1: binary x", "1: string x", "may-not-fit", "x", FAILS),
@@ -75,7 +76,6 @@ def test_each_rule_has_a_path_and_a_small_example(old, new, rule, path, outcome)
         ("1: required i32 x", "1: i32 x"),
         ("1: i32 x", "1: i32 x = 1"),
         ("1: string x", "1: binary x"),
-        ("1: A x = X", "1: Renamed x = Z"),
         ("1: A x", "1: i32 x"),
         ("1: One x", "1: Both x"),
     ],
@@ -147,7 +147,7 @@ def test_compatible_versions_read_as_in_apaches_library_and_each_example_goes_wr
                 [stream.writer.to_json(example.written), stream.reader.to_json(example.read)]
             )
             assert goes_wrong(finding, stream, written, read, apache), finding
-    assert len(tally) == 11
+    assert len(tally) == 12
     assert min(tally.values()) >= 5, tally
 
 
