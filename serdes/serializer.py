@@ -10,6 +10,7 @@ from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.event_types import versions_of
 from wiretag.serdes.given import Schemas, as_schemas, classes_in
 from wiretag.serdes.rewrite.outlet import Outlet
+from wiretag.serdes.rewrite.refusals import hide_payload_keys
 from wiretag.serdes.rule_sets import WRITING, RuleCheck
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.source import SchemaSource, Wait, block
@@ -22,7 +23,8 @@ from wiretag.serdes.subjects import (
     topic_record_subject,
     topic_subject,
 )
-from wiretag.serdes.typed.writing import index_for, writers_for
+from wiretag.serdes.typed.relaying import require_repeatable_within
+from wiretag.serdes.typed.writing import index_for, require_read_as, writers_for
 from wiretag.serdes.warm import EventChoice, Route, WarmSerializer
 
 
@@ -52,12 +54,12 @@ class Serializer(WarmSerializer):
         self._wait: Wait = block
         self._written: dict[tuple[str | None, bool, int], Schema] = {}
         """The schema of each id that it has written, by topic and by whether for a key."""
-        classes = classes_in(schema)
+        classes = self._classes = classes_in(schema)
         self._writers = list(map(writers_for, self.schemas, classes))
         self._choice = None
         if isinstance(schema, list | tuple):
             self._choice = EventChoice(
-                [writer_for(dict) for writer_for in self._writers],
+                [each.writer() for each in self.schemas],
                 [each.name or "" for each in self.schemas],
                 lru_cache(partial(index_for, self.schemas, classes)),
             )
@@ -127,6 +129,9 @@ class Serializer(WarmSerializer):
             raise EncodeError(
                 f"the event is {plan.writer.described}; this serializer writes {known}"
             )
+        for schema, cls in zip(self.schemas, self._classes, strict=True):
+            if cls is not None and schema == own:
+                require_read_as(cls, plan)
         subject = self._subject_of(own, topic, is_key)
         key = plan, topic, is_key
         allowed = partial(self._allowed, subject)
@@ -171,7 +176,13 @@ class Serializer(WarmSerializer):
             )
         # By name, or a dict would go out as whichever type its keys fit.
         is_named = self._choice and any(each.name == event.name for each in self.schemas)
-        return self((event.name, event.value) if is_named else event.value, ctx)
+        value = (event.name, event.value) if is_named else event.value
+        try:
+            require_repeatable_within(event.value, self.schema_for(value))
+            return self(value, ctx)
+        except EncodeError as error:
+            hide_payload_keys(error, self.schemas)
+            raise
 
     def _subject_of(self, schema: Schema, topic: str | None, is_key: bool) -> str:
         if isinstance(self._subject, str):

@@ -129,7 +129,7 @@ cdef class WarmSerializer(Called):
 
 cdef object plain_value(Event event):
     try:
-        return event.plan.binding.plain(event.value, event.snapshot)
+        return event.plan.binding.plain(event, event.snapshot)
     except EncodeError as error:
         error.schema_name = event.plan.name
         raise

@@ -17,6 +17,7 @@ from wiretag.registry_client import Registry
 from wiretag.serdes.compatibility import Level, check
 from wiretag.serdes.contract import Contract
 from wiretag.serdes.deserializer import Deserializer
+from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.event import Event
 from wiretag.serdes.given import as_schemas, classes_in
 from wiretag.serdes.rewrite.newer_version import fill, newer_version
@@ -99,6 +100,11 @@ def assert_forwards(
                 raise AssertionError(
                     f"Once a producer adds a field, forward will refuse this edit at "
                     f"{refusal.located}.\nThe handler was given {value!r:.500}"
+                ) from None
+            except EncodeError as refusal:
+                raise AssertionError(
+                    f"forward refuses the event: {refusal.located}.\n"
+                    f"The handler was given {value!r:.500}"
                 ) from None
 
 

@@ -158,9 +158,7 @@ class _Speller:
 
     def _scalar(self, option: Scalar) -> Any:
         if option.cls not in _USUAL:
-            raise SchemaError(
-                f"{'Any' if option == shapes.ANY else option.cls.__name__} has no Avro form"
-            )
+            raise SchemaError(_no_form(option))
         chosen = marks.last(marks.AvroType, option.marks)
         name = chosen.name if chosen else _USUAL[option.cls]
         logical: dict[str, Any] = {} if name in model.PRIMITIVES else {"logicalType": name}
@@ -267,3 +265,17 @@ def _at(record: str, field: str) -> Iterator[None]:
         raise SchemaError(f"{record}.{field}: its default does not fit: {error.located}") from None
     except Exception as error:
         raise SchemaError(f"{record}.{field}: its default raised {type(error).__name__}") from error
+
+
+def _no_form(option: Scalar) -> str:
+    name = "Any" if option == shapes.ANY else option.cls.__name__
+    if hasattr(option.cls, "get_secret_value"):
+        return (
+            f"{name} has no Avro form, since a message would hold either the secret or asterisks. "
+            "To send the secret, declare the field as str or bytes, with Field(repr=False); to "
+            "leave it out, use Field(exclude=True)"
+        )
+    return (
+        f"{name} has no Avro form. Declare the field as a type that has one, such as str, bytes, "
+        "a number or a dataclass"
+    )

@@ -10,7 +10,7 @@ from wiretag.serdes.errors import DecodeError, EncodeError, IncompatibleSchema
 from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.rewrite.equality import same
 from wiretag.serdes.rewrite.pairing import Rewrite
-from wiretag.serdes.rewrite.refusals import UnrecognisedPart
+from wiretag.serdes.rewrite.refusals import UnrecognisedPart, hide_payload_keys
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.source import SchemaSource, Wait
 
@@ -109,6 +109,9 @@ class Outlet:
             except UnrecognisedPart:
                 raise  # No other schema would help.
             except EncodeError as error:
+                if target.schema.self_describing:
+                    schemas = self._plan.writer, self._plan.reader_schema, target.schema
+                    hide_payload_keys(error, schemas)
                 faults.append((target.label, error))
                 continue
             if target.prefix is None and target.refusal is None:

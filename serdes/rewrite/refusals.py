@@ -1,10 +1,23 @@
 """What `forward` says where it would have to guess."""
 
+import re
+from collections.abc import Iterable
+
 from wiretag.serdes.errors import EncodeError
+from wiretag.serdes.schema import Schema
+from wiretag.serdes.typed.outline import field_names, outline_of
 
 
 class UnrecognisedPart(EncodeError):
     """Only the handler knows which part of the old message this is."""
+
+
+def hide_payload_keys(error: EncodeError, schemas: Iterable[Schema]) -> None:
+    """A plain write names an unknown key, as a slip in the code. Here it may be the producer's."""
+    names = {name for each in schemas for name in field_names(outline_of(each))}
+    error.path = re.sub(
+        r"(?:^|\.)([^.\[]+)", lambda step: step[0] if step[1] in names else "[]", error.path
+    )
 
 
 def possibly_rebuilt(removed: str) -> UnrecognisedPart:

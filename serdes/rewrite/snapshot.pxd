@@ -2,7 +2,7 @@ cdef class Snapshot:
     cdef readonly object root
     cdef readonly dict held, sources
     cdef bint marked, every_key
-    cdef list linked
+    cdef readonly list linked
 
     cdef int take(self, object container) except -1
     cdef object mark(self, object key, object container)

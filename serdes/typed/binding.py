@@ -5,6 +5,7 @@ from typing import Any
 
 from wiretag.serdes.documents import nesting_checked
 from wiretag.serdes.errors import EncodeError, SchemaError
+from wiretag.serdes.event import Event
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.typed.builders import Builder
 from wiretag.serdes.typed.fitting import Fitting, Misfit
@@ -13,6 +14,7 @@ from wiretag.serdes.typed.hints import shape_of
 from wiretag.serdes.typed.lacking import lacking_paths
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.typed.outline import ANYTHING, outline_of
+from wiretag.serdes.typed.relaying import Relaying
 from wiretag.serdes.typed.restoring import restored
 from wiretag.serdes.typed.shapes import Shape, spelled
 
@@ -34,6 +36,10 @@ class Binding:
         self.hides = fitting.hides
         self.needs_digits = fitting.needs_digits
         self.shape = shape
+        self.hints = hints
+        self._relaying = None
+        if schema and self.builder and Relaying.is_needed(shape):
+            self._relaying, self.hides = Relaying(schema, shape, self.builder), True
 
     def resolve(self, reader: Schema, writer: Schema) -> Resolution:
         return reader.resolve_for_class(writer, needs_digits=self.needs_digits)
@@ -53,12 +59,14 @@ class Binding:
         """It leaves `plain` as it is."""
         return plain if self.builder is None else self.builder.build(plain, Origins(plain))
 
-    def plain(self, value: Any, origins: Origins | None) -> Any:
-        """An edited value as the schema would have read it."""
+    def plain(self, event: Event, origins: Origins | None) -> Any:
+        """The event's edited value as the schema would have read it."""
         if origins is None or not self.hides:
-            return flatten(value, self._outline, origins)
+            return flatten(event.value, self._outline, origins)
         try:
-            return restored(value, self._outline, origins)
+            if self._relaying is not None:
+                return self._relaying.plain(event, origins)
+            return restored(event.value, self._outline, origins, [])
         except RecursionError as error:
             raise EncodeError.of(error) from None
 

@@ -1,7 +1,7 @@
 from typing import Any
 
 from wiretag.serdes.codec.nodes import Writer
-from wiretag.serdes.typed.layouts import Layout
+from wiretag.serdes.typed.layouts import Flattened
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.typed.outline import Outline
 
@@ -9,7 +9,7 @@ def flatten(
     value: object,
     outline: Outline,
     origins: Origins | None = None,
-    records: list[tuple[dict[str, Any], Layout]] | None = None,
+    records: list[Flattened] | None = None,
     *,
     as_held: bool = False,
 ) -> Any: ...

@@ -10,13 +10,15 @@ from wiretag.serdes.limits cimport LIMITS
 from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.typed.dumped import Dumped
-from wiretag.serdes.typed.layouts import layout_of, refuse_fields_of_a_subclass
+from wiretag.serdes.typed.layouts import Flattened, layout_of, refuse_fields_of_a_subclass
 from wiretag.serdes.typed.outline import ANYTHING
 from wiretag.serdes.typed.scalars import plain_scalar
 
+cdef object new_tuple = tuple.__new__  # A NamedTuple's own constructor is Python code.
+
 
 def flatten(value, outline, origins=None, list records=None, *, bint as_held=False):
-    """With `origins`, each part is linked to what was read. `records` gets (dict, layout)s.
+    """With `origins`, each part is linked to what was read. `records` gets `Flattened`s.
 
     `as_held` passes over the classes' own serializers, for a value that does not leave the process.
     """
@@ -77,7 +79,7 @@ cdef class Flattener:
             if not isinstance(flat, dict):
                 return flat
             if self.records is not None:
-                self.records.append((flat, layout))
+                self.records.append(new_tuple(Flattened, (flat, layout, value, outline)))
         elif is_mapping(value):
             flat = self.of_entries(value, outline, levels_left - 1)
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import MISSING
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.typed.hints import record_of
@@ -35,6 +35,15 @@ class Layout(NamedTuple):
     outlines: Mapping[str, Outline]
     """Of all the fields that the schema declares."""
     serializers: OwnSerializers | None
+
+
+class Flattened(NamedTuple):
+    """An instance, and the dict that was made of it."""
+
+    fields: dict[str, Any]
+    layout: Layout
+    instance: Any
+    outline: Outline
 
 
 @lru_cache(maxsize=10_000)

@@ -90,6 +90,18 @@ def has_field(outline: Outline, path: str) -> bool:
     return bool(places)
 
 
+@lru_cache(maxsize=1000)
+def field_names(outline: Outline) -> frozenset[str]:
+    """Those of all its records, at any depth."""
+    places, seen = [outline], {outline}
+    for place in places:
+        declared = (each for fields in place.records for each in fields.outlines.values())
+        inner = {each for each in (place.item, place.entry, *declared) if each} - seen
+        places += inner
+        seen |= inner
+    return frozenset(name for place in places for name in _declared(place))
+
+
 def undeclared(outline: Outline, other: Outline) -> tuple[str, ...]:
     """The paths of the fields that `outline` declares and `other` does not."""
     seen: set[tuple[Outline, Outline]] = set()

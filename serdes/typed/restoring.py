@@ -14,7 +14,8 @@ from wiretag.serdes.rewrite.pairing import Pairing
 from wiretag.serdes.rewrite.trail import Trail
 from wiretag.serdes.typed.defaults import steady_default
 from wiretag.serdes.typed.flattening import flatten
-from wiretag.serdes.typed.layouts import Layout
+from wiretag.serdes.typed.layouts import Flattened, Layout
+from wiretag.serdes.typed.masks import excluded_names
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.typed.outline import Outline
 
@@ -29,8 +30,8 @@ class _Hidden(NamedTuple):
 _NOTHING = _Hidden({}, {})
 
 
-def restored(value: Any, outline: Outline, origins: Origins) -> Any:
-    records: list[tuple[dict[str, Any], Layout]] = []
+def restored(value: Any, outline: Outline, origins: Origins, records: list[Flattened]) -> Any:
+    """`records` gets each instance that is in the value."""
     flat = flatten(value, outline, origins, records)
     pairing = _AnyPart(origins, records)
     trail = _InstanceTrail(origins, flat, pairing)
@@ -52,18 +53,21 @@ def _hidden(was: Any, origins: Origins) -> Any:
         return items if any(items) else None
     if held is None:
         return None
-    known = origins.records[id(was)].written if id(was) in origins.records else held
+    record = origins.records.get(id(was))
+    known = record.written if record else held
     within = {key: part for key in held if key in known and (part := _hidden(held[key], origins))}
     lacking = {name: each for name, each in held.items() if name not in known}
+    for name in excluded_names(record) if record and lacking else ():
+        lacking.pop(name, None)
     return _Hidden(lacking, within) if lacking or within else None
 
 
 class _AnyPart(Pairing):
     """Goes by what it meets, since a class has no tree of pairings."""
 
-    def __init__(self, origins: Origins, flattened: Iterable[tuple[Any, Layout]]) -> None:
+    def __init__(self, origins: Origins, flattened: Iterable[Flattened]) -> None:
         self.outcomes: list[tuple[dict[str, Any], dict[str, Any]]] = []
-        self.layouts = {id(flat): layout for flat, layout in flattened}
+        self.layouts = {id(flat): layout for flat, layout, _, _ in flattened}
         self._origins = origins
         self._items = Items(self)
 

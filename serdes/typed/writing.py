@@ -6,9 +6,11 @@ from typing import Any, get_origin
 
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.errors import EncodeError, SchemaError
+from wiretag.serdes.event import Plan
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.typed.flattening import Flattening, flatten
 from wiretag.serdes.typed.hints import shape_of
+from wiretag.serdes.typed.masks import InstancesOnly, Masks, hides_data
 from wiretag.serdes.typed.members import is_record_class
 from wiretag.serdes.typed.outline import named_after, outline_of
 from wiretag.serdes.typed.own_serializers import own_serializers
@@ -27,14 +29,32 @@ def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:
     @lru_cache
     def writer_for(cls: type) -> Writer:
         if not is_record_class(cls):
-            return plain
+            return _guarded(plain, given) if given else plain
         if given is not None and not issubclass(cls, _bare(given)):
             raise EncodeError(f"expected {given.__name__}, got {cls.__name__}")
-        [record] = shape_of(given if cls is get_origin(given) else cls)
+        hint = given if cls is get_origin(given) else cls
+        [record] = shape_of(hint)
         direct = schema.instance_writer(record) if isinstance(record, Record) else None
-        return direct or Flattening(plain, outline_of(schema))
+        return _guarded(direct or Flattening(plain, outline_of(schema)), hint)
 
     return writer_for
+
+
+def require_read_as(given: Any, plan: Plan) -> None:
+    """`forward` runs the serializers of the class that read the event, and no other's."""
+    if plan.binding is not None and given in plan.binding.hints:
+        return
+    for record in filter(hides_data, records_within(shape_of(given))):
+        raise EncodeError(
+            f"{record.cls.__name__} has serializers or excluded fields, which forward would "
+            f"bypass, since the event was not read as this serializer's {given.__name__}. Read it "
+            "with that class, or publish an instance of it"
+        )
+
+
+def _guarded(writer: Writer, hint: Any) -> Writer:
+    masks = Masks(shape_of(hint))
+    return InstancesOnly(writer, masks) if masks else writer
 
 
 def encoder_as_held(schema: Schema) -> Callable[[Any], bytes]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import pydantic
 import pytest
 
+from tests.serdes import versions
 from tests.serdes.support import record
 from wiretag import (
     DecodeError,
@@ -138,3 +139,22 @@ def test_a_traceback_still_leads_to_the_function_that_failed(registry):
         Deserializer(registry, fallback=parse)(SECRET.encode())
     assert_discreet(caught.value)
     assert "return int(data)" in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize("form", versions.FORMATS)
+def test_forward_does_not_name_a_key_of_a_bare_message(form):
+    registry, schema = Registry("memory://"), versions.version(form, 1)
+    bare = json.dumps({"id": 1, "items": [{"sku": "pen", "tok_live_4eC39": 1}]}).encode()
+    event = Deserializer(registry, schema, fallback=json.loads).read(bare)
+    with pytest.raises(EncodeError, match=r"items\[0\]\[\]: the schema has no such") as caught:
+        Serializer(registry, schema).forward(event)
+    assert "tok_live" not in str(caught.value)
+
+
+def test_forward_does_not_name_a_key_that_an_open_writer_did_not_declare():
+    registry, schema = Registry("memory://"), JsonSchema({"title": "R", "type": "object"})
+    registry.register("out", JsonSchema({"title": "R", "additionalProperties": False}))
+    event = Deserializer(registry).read(Serializer(registry, schema)({"tok_live_4eC39": 1}))
+    with pytest.raises(EncodeError, match="the schema has no such field") as caught:
+        Serializer(registry, schema, subject="out", auto_register=False).forward(event)
+    assert "tok_live" not in str(caught.value)
