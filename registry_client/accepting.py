@@ -1,16 +1,53 @@
 """Lets one version past a subject's level, for a rollout in a known order."""
 
-from collections.abc import Iterator
+import re
+import shlex
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import cast
 
 from wiretag.registry_client import deadline
 from wiretag.registry_client.store import Store
-from wiretag.serdes.compatibility import Level
+from wiretag.serdes.compatibility import Level, Report
 from wiretag.serdes.contract import StagedOrder
 from wiretag.serdes.errors import RegistryError
 
 DIRECTIONS: dict[StagedOrder, str] = {"consumers first": "BACKWARD", "producers first": "FORWARD"}
+
+_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/].*@")
+
+
+def without_password(url: str) -> str:
+    return _USER_AND_PASSWORD.sub("", url)
+
+
+def accept_command(order: str, settings: Sequence[str], subject: str, reference: str) -> str:
+    separator = ["--"] if subject.startswith("-") or reference.startswith("-") else []
+    options = ["--accept", order.replace(" ", "-"), *settings, *separator]
+    return shlex.join(["wiretag", "register", *options, subject, reference])
+
+
+def how_to_accept(report: Report, settings: Sequence[str], subject: str) -> str:
+    """Lines to add to a refusal; none unless a deploy order gets past it."""
+    if (order := report.deploy_order) not in DIRECTIONS:
+        return ""
+    *includes, reference = report.new.named_by or ["SCHEMA"]
+    lines = [""]
+    if all(f.against != len(report.history) - 1 for f in report.findings if f.rule.breaking):
+        lines.append(
+            "It is compatible with the latest version, but the level holds it to earlier ones too, "
+            "until those are soft-deleted."
+        )
+    when = "Once every consumer can read it"
+    if order == "producers first":
+        when = "If consumers take it up only once the old messages are gone"
+    lines.append(f"{when}, have the registry accept this one version:")
+    call = f"registry.accept({subject!r}, schema, {order!r})"
+    if "--registry=memory://" in settings:  # No command can reach it.
+        return "\n".join([*lines, f"  {call}"])
+    lines.append(f"  {accept_command(order, [*includes, *settings], subject, reference)}")
+    lines.append(f"From Python, that is {call}.")
+    return "\n".join(lines)
 
 
 @contextmanager

@@ -77,7 +77,7 @@ def _verdict(store: Store, describer: Describer, subject: str, schema: Schema) -
 
 
 def _refusal(subject: str, level: Level, breaking: list[Finding], numbers: list[int]) -> str:
-    broken = sorted({numbers[finding.against] for finding in breaking})
+    broken = sorted({_number(finding, numbers) for finding in breaking})
     versions = f"version{'s' if len(broken) > 1 else ''} {', '.join(map(str, broken))}"
     lines = _described(breaking[:_FINDINGS_SHOWN], numbers)
     if len(breaking) > len(lines):
@@ -92,4 +92,9 @@ def _refusal(subject: str, level: Level, breaking: list[Finding], numbers: list[
 
 
 def _described(findings: Iterable[Finding], numbers: list[int]) -> list[str]:
-    return [f"against version {numbers[finding.against]}: {finding}" for finding in findings]
+    return [f"against version {_number(finding, numbers)}: {finding}" for finding in findings]
+
+
+def _number(finding: Finding, numbers: list[int]) -> int:
+    assert finding.against is not None  # Only a class can be at odds with itself.
+    return numbers[finding.against]

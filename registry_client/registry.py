@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 from uuid import UUID
 
 from wiretag.registry_client import deadline
-from wiretag.registry_client.accepting import DIRECTIONS, level_for
+from wiretag.registry_client.accepting import DIRECTIONS, how_to_accept, level_for, without_password
 from wiretag.registry_client.arguments import check_subject
 from wiretag.registry_client.flights import Flights
 from wiretag.registry_client.governing import rule_sets_for_writing
@@ -23,9 +24,9 @@ from wiretag.registry_client.store import (
     Verdict,
     VersionNumber,
 )
-from wiretag.serdes.compatibility import Level
+from wiretag.serdes.compatibility import Level, check
 from wiretag.serdes.contract import StagedOrder
-from wiretag.serdes.errors import IncompatibleSchema, RegistryError
+from wiretag.serdes.errors import IncompatibleSchema, RegistryError, WiretagError
 from wiretag.serdes.given import as_schema
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.source import Registered, Version
@@ -88,6 +89,9 @@ class Registry:
             self._store, self._make_file = embedded, embedded.make_file
             self._known = KnownSchemas(self._store, timeout)
         self._timeout = timeout
+        where = {"": without_password(urls[0]), "-context": context, "-ca": ca_file}
+        where |= {"-cert": cert_file, "-key": key_file}
+        self._command_options = [f"--registry{name}={each}" for name, each in where.items() if each]
         self._registrations = Flights[int]()
 
     def register(self, subject: str, schema: Schema | type) -> int:
@@ -95,15 +99,13 @@ class Registry:
 
         Its imports are registered first, each under its own name.
         """
-        check_subject(subject)
         schema = as_schema(schema)
         with deadline.within(self._timeout):
-            schema_id = self._registrations.share(
-                (subject, schema.digest),
-                lambda: self._store.register(subject, Describer(self._place).document(schema)),
-            )
-        self._known.added()
-        return schema_id
+            try:
+                return self._register(subject, schema)
+            except IncompatibleSchema as refusal:
+                advice = self._how_to_accept(subject, schema)
+                raise IncompatibleSchema(f"{refusal}{advice}", refusal.findings) from None
 
     def accept(self, subject: str, schema: Schema | type, deploy_order: StagedOrder) -> int:
         """`register` a version that is safe only in this deploy order, as `check` reported it.
@@ -115,10 +117,10 @@ class Registry:
         schema = as_schema(schema)
         for name, each in [*all_imports(schema), (subject, schema)]:
             try:
-                schema_id = self.register(name, each)
+                schema_id = self._register(name, each)
             except IncompatibleSchema:
                 with level_for(deploy_order, self._store, name, self._timeout):
-                    schema_id = self.register(name, each)
+                    schema_id = self._register(name, each)
         return schema_id
 
     def lookup(self, subject: str, schema: Schema | type) -> Version | None:
@@ -250,6 +252,23 @@ class Registry:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _how_to_accept(self, subject: str, schema: Schema) -> str:
+        with suppress(WiretagError):  # The refusal matters more than the advice.
+            old = [each.schema.counterpart(schema) or each.schema for each in self.history(subject)]
+            report = check(schema, old, level=self.compatibility(subject))
+            return how_to_accept(report, self._command_options, subject)
+        return ""
+
+    def _register(self, subject: str, schema: Schema) -> int:
+        check_subject(subject)
+        with deadline.within(self._timeout):
+            schema_id = self._registrations.share(
+                (subject, schema.digest),
+                lambda: self._store.register(subject, Describer(self._place).document(schema)),
+            )
+        self._known.added()
+        return schema_id
 
     def _place(self, subject: str, document: Document) -> Entry:
         self._store.register(subject, document)

@@ -42,8 +42,8 @@ class Finding(Mismatch):
     """A mismatch between the new version and an old one, and whom it hurts."""
 
     hurts: Readers
-    against: int
-    """The old version's place in the list that was checked, from 0."""
+    against: int | None
+    """The old version's place in the list that was checked, from 0. None for the new one itself."""
 
     @cached_property
     def example(self) -> Example | None:
@@ -79,6 +79,8 @@ class Report:
     @property
     def deploy_order(self) -> DeployOrder:
         """Which side must be upgraded before the other."""
+        if any(each.against is None for each in self.findings):
+            return "none"
         hurt = frozenset(f.hurts for f in self.findings + self.tolerated if f.rule.breaking)
         return _ORDERS.get(hurt, "none")
 
@@ -96,6 +98,8 @@ def check(
     new = Contract.of(new)
     history = tuple(map(Contract.of, old if isinstance(old, Iterable) else [old]))
     findings = list(_findings(new, history, level, _protected(level)))
+    for each in new.own_mismatches() if level != "NONE" else ():
+        findings.append(Finding(**vars(each), hurts="new readers", against=None))
     if key and history and new.schema != history[-1].schema:
         latest = len(history) - 1
         findings.append(Finding(KEY_CHANGED, "", KEY_DETAIL, hurts="old readers", against=latest))

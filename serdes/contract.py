@@ -24,6 +24,7 @@ from wiretag.serdes.rules import (
     CLASS_REFUSES,
     CONSTRAINTS_UNKNOWN,
     FORMAT_CHANGED,
+    OWN_OUTPUT_REFUSED,
     Example,
     Mismatch,
 )
@@ -91,7 +92,7 @@ class Contract:
                 match, writer.constraints, self.constraints or {}, show
             ).mismatches()
         is_broken = any(each.rule.breaking for each in found)
-        return found if is_broken else [*found, *self._refused_by_validators(writer)]
+        return found if is_broken else [*found, *self._refused_as_sent(writer)]
 
     def _unknown(self) -> Iterator[Mismatch]:
         places = (re.split(r"[ \[{]", key.rpartition(".")[2])[0] for key in self.constraints or ())
@@ -99,24 +100,53 @@ class Contract:
             detail = f"the class constrains {fields:.200}, and the other version is only a schema"
             yield Mismatch(CONSTRAINTS_UNKNOWN, "", detail)
 
-    def _refused_by_validators(self, writer: Contract) -> Iterator[Mismatch]:
-        """Code cannot be compared, so it is run."""
-        if self._binding is None or writer._binding is None or self.cls is writer.cls:
+    def own_mismatches(self) -> Iterator[Mismatch]:
+        """A class's serializers can write what the class itself does not take."""
+        for _, sent in self._trials:
+            with suppress(ValueFault):
+                if refusal := self._refusal(self._read(sent)):
+                    detail = "the class refuses an event as its own serializers write it"
+                    example = partial(Example, sent, refusal.located)
+                    yield Mismatch(OWN_OUTPUT_REFUSED, _general(refusal.path), detail, example)
+                    return
+
+    def _refused_as_sent(self, writer: Contract) -> Iterator[Mismatch]:
+        """Validators and serializers cannot be compared, so they are run."""
+        if self.cls is writer.cls or not (self._binding or self.constraints):
             return
-        random, decode = Random(0), self.schema.resolve(writer.schema).reader.decode
-        for _ in range(_SAMPLES_FOR_VALIDATORS):
+        decode = self.schema.resolve(writer.schema).reader.decode
+        for held, sent in writer._trials:
             try:
-                sent = writer.as_sent(writer.sample(random, _REDRAWS_FOR_AN_EXAMPLE))
-                read, as_written = decode(writer._encode(sent)), writer._read(sent)
-            except SchemaError:  # Chance does not get past its validators.
-                return
-            except ValueFault:
+                read = decode(writer._encode(sent))
+                refusal = self._refusal(read)
+                if self._binding is None and not self._unmet(decode(writer._encode(held))):
+                    refusal = self._unmet(read)
+            except (SchemaError, ValueFault):
                 continue
-            if (refusal := self._refusal(read)) and not writer._refusal(as_written):
-                detail = "the reader's class refuses an event that the writer's class takes"
+            if refusal:
+                detail = "the reader's class refuses an event as the writer's class writes it"
                 example = partial(Example, sent, refusal.located)
                 yield Mismatch(CLASS_REFUSES, _general(refusal.path), detail, example)
                 return
+
+    def _unmet(self, plain: Any) -> DecodeError | None:
+        """By the constraints alone, which are all that a history has of a class."""
+        met = self._sampler.conformed(plain, Random(0))
+        if same(met, plain):
+            return None
+        names = [n for n in plain if not same(met[n], plain[n])] if isinstance(plain, dict) else []
+        return DecodeError("it is outside what the reader's class takes", "".join(names[:1]))
+
+    @cached_property
+    def _trials(self) -> list[tuple[Any, Any]]:
+        """Random events of the class, each as it is held and as it is written."""
+        random, trials = Random(0), []
+        with suppress(SchemaError):  # Chance does not get past its validators.
+            for _ in range(_SAMPLES_FOR_VALIDATORS if self._binding else 0):
+                with suppress(ValueFault):
+                    held = self.sample(random, _REDRAWS_FOR_AN_EXAMPLE)
+                    trials.append((held, self.as_sent(held)))
+        return trials
 
     def _refused_example(
         self,

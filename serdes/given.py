@@ -20,14 +20,23 @@ def as_schema(given: object) -> Schema:
     if has_fields(given):
         from wiretag.serdes.avro import Avro
 
-        return Avro.from_type(given)
+        return _of_class(Avro.from_type(given), given)
     if is_generated(given):
-        return format_class("Protobuf")(given)  # type: ignore[call-arg]
+        return _of_class(format_class("Protobuf")(given), given)  # type: ignore[call-arg]
     found = f"the class {given.__name__}" if isinstance(given, type) else type(given).__name__
     raise SchemaError(
         "expected a schema, such as Avro(text) or Avro.load(path), or a dataclass, pydantic model, "
         f"msgspec Struct or attrs class; got {found}"
     )
+
+
+def _of_class(schema: Schema, cls: Any) -> Schema:
+    """A command can import the class only if its module has it under its name."""
+    module, name = sys.modules.get(cls.__module__), cls.__qualname__
+    if getattr(module, name, None) is not cls:
+        return schema
+    place = getattr(module, "__file__", None) if cls.__module__ == "__main__" else cls.__module__
+    return schema._given_as(f"{place}:{name}") if place else schema
 
 
 def as_schemas(given: Schemas) -> tuple[Schema, ...]:

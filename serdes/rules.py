@@ -66,11 +66,19 @@ KEY_CHANGED = Rule(
 # These go by what a class asks for beyond its schema, which no registry sees.
 LITERAL_MISSING = Rule("literal-missing", "Give readers the value before anyone writes it.")
 BOUND_EXCEEDED = Rule("bound-exceeded", "Let readers take such values before anyone writes them.")
-CLASS_REFUSES = Rule("class-refuses", "Let the reader's validators take what the writer's do.")
+CLASS_REFUSES = Rule("class-refuses", "Let readers take such values before anyone writes them.")
+OWN_OUTPUT_REFUSED = Rule("own-output-refused", "Let the field take what its serializer gives.")
 PATTERN_CHANGED = Rule("pattern-changed", "Make sure that all text matches.", breaking=False)
 CONSTRAINTS_UNKNOWN = Rule(
     "constraints-unknown", "Check against the earlier class too, if there was one.", breaking=False
 )
 CLASS_RULES = frozenset(
-    [LITERAL_MISSING, BOUND_EXCEEDED, CLASS_REFUSES, PATTERN_CHANGED, CONSTRAINTS_UNKNOWN]
+    [
+        LITERAL_MISSING,
+        BOUND_EXCEEDED,
+        CLASS_REFUSES,
+        OWN_OUTPUT_REFUSED,
+        PATTERN_CHANGED,
+        CONSTRAINTS_UNKNOWN,
+    ]
 )

@@ -55,6 +55,8 @@ class Schema(ABC):
     """The full name of the event type, if it has one."""
     marker: bytes = b""
     """Follows the id in a message, where a document holds several types, and names this one."""
+    named_by: tuple[str, ...] = ()
+    """The arguments that give it to a `wiretag` command, if it came from a file or a class."""
 
     @classmethod
     @abstractmethod
@@ -168,10 +170,15 @@ class Schema(ABC):
             json.dumps([self.schema_type, imports, self.content()]).encode()
         ).digest()
 
+    def _given_as(self, reference: object, folders: Iterable[object] = ()) -> Self:
+        """For a schema that was just made."""
+        self.named_by = (*(f"--include={each}" for each in folders), str(reference))
+        return self
+
     def _with(self, **attributes: object) -> Self:
         """The same document, for `select` to point at another of its types."""
         other = object.__new__(type(self))
-        vars(other).update(vars(self), **attributes)
+        vars(other).update(vars(self), named_by=(), **attributes)
         return other
 
     @classmethod

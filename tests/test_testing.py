@@ -14,7 +14,7 @@ from tests.serdes import versions
 from tests.serdes.protobuf.helpers import generated, proto
 from tests.serdes.support import PAID, REFUND, record
 from tests.test_evolving import FORMATS
-from wiretag import Avro, Registry, SchemaError, Serializer
+from wiretag import Avro, Registry, SchemaError, Serializer, check
 from wiretag.testing import assert_compatible, assert_forwards, samples
 
 V1, V2 = record("Order", id="int"), record("Order", id="int", note=("string", ""))
@@ -222,3 +222,52 @@ def test_a_handler_of_generated_messages_meets_it_too():
 
     with pytest.raises(AssertionError, match="carry"):
         assert_forwards(handle, cls, [cls(all=[{"n": 1}])])
+
+
+def test_a_change_after_an_accepted_break_is_told_of_the_registry(recorded, monkeypatch):
+    history = recorded(V1)
+    with monkeypatch.context() as patch:
+        patch.setenv("WIRETAG_RECORD", "consumers-first")
+        assert_compatible(record("Order", id="long"), history)
+    with pytest.raises(AssertionError, match=r"(?s)is compatible.*registry .* will refuse it"):
+        assert_compatible(record("Order", id="long", note=("string", "")), history)
+
+
+def payment(pattern, masks):
+    class Payment(pydantic.BaseModel):
+        card: str = pydantic.Field(pattern=pattern)
+
+        if masks:
+
+            @pydantic.field_serializer("card")
+            def mask(self, card):
+                return "****" + card[-4:]
+
+    return Payment
+
+
+DIGITS, DIGITS_OR_MASK = r"^[0-9]{16}$", r"^([0-9]{12}|\*{4})[0-9]{4}$"
+
+
+@pytest.mark.parametrize("level", ["FULL_TRANSITIVE", "BACKWARD", "FORWARD"])
+def test_a_class_must_read_what_its_own_serializers_write(tmp_path, level):
+    masking = payment(DIGITS, masks=True)
+    with pytest.raises(AssertionError, match=r"(?s)own-output-refused at card.*\*{4}.*its own"):
+        assert_compatible(masking, tmp_path, level=level)
+    report = check(masking, payment(DIGITS, masks=False), level=level)
+    assert (report.compatible, report.deploy_order) == (False, "none")
+
+
+def test_and_so_must_its_earlier_versions(recorded):
+    plain, masking = payment(DIGITS, masks=False), payment(DIGITS, masks=True)
+    history = recorded(plain)
+    with pytest.raises(AssertionError, match="class-refuses at card hurts old readers"):
+        assert_compatible(masking, history)
+    hurt = {each.hurts for each in check(masking, plain).findings if each.against == 0}
+    assert hurt == {"old readers"}
+
+
+def test_a_mask_that_the_pattern_takes_is_compatible(recorded):
+    plain, masking = (payment(DIGITS_OR_MASK, masks) for masks in (False, True))
+    assert check(masking, plain).findings == ()
+    assert_compatible(masking, recorded(plain))

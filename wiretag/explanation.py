@@ -19,6 +19,7 @@ _DEPLOY = {
     "producers first": "producers first; consumers once the old messages are gone",
     "none": "none works. Publish under a new subject, and read both with upgrades=",
 }
+_ITSELF = "itself"
 _LONGEST_VALUE = 400
 
 
@@ -42,7 +43,10 @@ def as_lines(data: dict[str, Any]) -> Iterator[str]:
     if verdict := data.get("registry"):
         yield f"The registry would {'take' if verdict['compatible'] else 'refuse'} it."
         yield from (f"  {line}" for each in verdict["messages"] for line in each.splitlines())
-    yield f"Deploy order: {_DEPLOY[data['deploy_order']]}."
+    if any(_ITSELF in each["against"] for each in data["findings"]):
+        yield "Deploy order: none works, since it cannot read its own events."
+    else:
+        yield f"Deploy order: {_DEPLOY[data['deploy_order']]}."
     if command := data.get("accept"):
         when = (
             "Once every consumer has it" if data["deploy_order"] == "consumers first" else "First"
@@ -66,7 +70,7 @@ def _findings(report: Report, findings: Sequence[Finding], labels: Sequence[str]
             "breaking": latest.rule.breaking,
             "path": latest.path,
             "hurts": latest.hurts,
-            "against": list(dict.fromkeys(labels[each.against] for each in (*earlier, latest))),
+            "against": list(dict.fromkeys(_label(each, labels) for each in (*earlier, latest))),
             "detail": latest.detail,
             "fix": latest.rule.fix,
             "example": _example(report, latest),
@@ -75,10 +79,15 @@ def _findings(report: Report, findings: Sequence[Finding], labels: Sequence[str]
     ]
 
 
+def _label(finding: Finding, labels: Sequence[str]) -> str:
+    return _ITSELF if finding.against is None else labels[finding.against]
+
+
 def _example(report: Report, finding: Finding) -> dict[str, Any] | None:
     if (example := finding.example) is None:
         return None
-    writer, reader = report.history[finding.against], report.new
+    reader = report.new
+    writer = reader if finding.against is None else report.history[finding.against]
     if finding.hurts == "old readers":
         writer, reader = reader, writer
     outcome = {"error": example.error} if example.error else {"read": reader.to_json(example.read)}

@@ -14,7 +14,7 @@ from wiretag import explanation
 from wiretag.explanation import STAGED_ORDERS
 from wiretag.history_file import HistoryFile
 from wiretag.registry_client import Registry
-from wiretag.serdes.compatibility import Level, check
+from wiretag.serdes.compatibility import Level, Report, check
 from wiretag.serdes.contract import Contract
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import EncodeError
@@ -125,7 +125,7 @@ def _fault(current: Contract, folder: Path, level: Level) -> str | None:
             return None
         if record not in ("1", *STAGED_ORDERS):
             advice = f"Run once with {_RECORD}=1, and commit that."
-            return f"It is compatible, but {history.path} lacks it. {advice}"
+            return f"It is compatible, but {history.path} lacks it. {advice}{_of_registry(report)}"
         history.append(current)
         return None
     flag = explanation.flag_for(report.deploy_order)
@@ -137,3 +137,14 @@ def _fault(current: Contract, folder: Path, level: Level) -> str | None:
     if flag is not None:
         lines.append(f"To accept that, run once with {_RECORD}={flag}, and commit {history.path}.")
     return "\n".join(lines)
+
+
+def _of_registry(report: Report) -> str:
+    """A registry does not remember that a break was accepted, as a history does."""
+    by_schemas = check(report.new, report.history, level=report.level)
+    if by_schemas.compatible:
+        return ""
+    return (
+        "\nA registry that still has the versions from before the accepted break will refuse it. "
+        "`wiretag check --subject` gives the command that accepts it there."
+    )

@@ -60,7 +60,7 @@ class Avro(Schema):
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Named types that the file does not define are looked for in the .avsc files beside it."""
-        return cls._load(Path(path), {})
+        return cls._load(Path(path), {})._given_as(Path(path))
 
     @classmethod
     def from_type(cls, hint: Any) -> Self:

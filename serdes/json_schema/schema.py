@@ -62,7 +62,8 @@ class JsonSchema(Schema):
     def load(cls, path: str | PathLike[str]) -> Self:
         """A `$ref` may name a file by its path from this one."""
         with nesting_checked():
-            return cls(cls._load(Path(path), {}))
+            encoding = "+msgpack" if cls._format == "MessagePack" else ""
+            return cls(cls._load(Path(path), {}))._given_as(f"{Path(path)}{encoding}")
 
     @classmethod
     def from_registry(cls, text: str, imports: Mapping[str, Schema]) -> Self:

@@ -80,7 +80,8 @@ class Protobuf(Schema):
     ) -> Self:
         """Imports are looked for in `import_paths`, then in the file's folder and those above."""
         with nesting_checked():
-            return cls._load(Path(path), message, [Path(each) for each in import_paths], {})
+            folders = [Path(each) for each in import_paths]
+            return cls._load(Path(path), message, folders, {})._given_as(Path(path), folders)
 
     @classmethod
     def from_registry(cls, text: str, imports: Mapping[str, Schema]) -> Self:

@@ -72,9 +72,9 @@ class Thrift(Schema):
                 schema._choose(files, struct or its_struct, protocol or its_protocol.name)
             else:
                 dirs = [include_dirs] if isinstance(include_dirs, str | PathLike) else include_dirs
-                schema._choose(
-                    from_disk(path, list(map(Path, dirs))), struct, protocol or "compact"
-                )
+                folders, protocol = list(map(Path, dirs)), protocol or "compact"
+                schema._choose(from_disk(path, folders), struct, protocol)
+                schema._given_as(f"{path}{f':{struct}' if struct else ''}+{protocol}", folders)
         return schema
 
     @classmethod

@@ -1,10 +1,24 @@
 import json
 import shlex
+from functools import partial
+from importlib import import_module
 
 import pytest
 
 from tests.cli.command import record, refuse, run, succeed
-from wiretag import Avro, Registry, Serializer
+from wiretag import (
+    Avro,
+    IncompatibleSchema,
+    JsonSchema,
+    MessagePack,
+    Protobuf,
+    Registry,
+    Serializer,
+    Thrift,
+)
+
+NUMBERED = {"type": "record", "name": "A", "fields": [{"name": "n", "type": "%s"}]}
+BINARY_THRIFT = partial(Thrift.load, struct="A", protocol="binary")
 
 
 def money(scale):
@@ -108,3 +122,52 @@ def test_generated_protobuf_classes_can_be_named():
     names = "google.protobuf.timestamp_pb2:Timestamp", "google.protobuf.duration_pb2:Duration"
     assert "name-changed" in run("check", *names).stdout
     assert "generated from a .proto" in run("schema", names[0]).stderr
+
+
+def test_a_harmless_change_after_an_accepted_break(tmp_path, monkeypatch):
+    (tmp_path / "paid_versions.py").write_text(
+        "from dataclasses import dataclass\n"
+        "from wiretag.typed import Int32, Name\n"
+        "@Name('Paid')\n@dataclass\nclass V1: n: Int32\n"
+        "@Name('Paid')\n@dataclass\nclass V2: n: int\n"
+        "@Name('Paid')\n@dataclass\nclass V3: n: int; note: str = ''\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    paid, url = import_module("paid_versions"), f"sqlite:///{tmp_path}/s.db"
+    with Registry(url) as registry:
+        registry.register("Paid", paid.V1)
+        registry.accept("Paid", paid.V2, "consumers first")
+        done = run("check", "paid_versions:V3", "--subject", "Paid", "--registry", url)
+        with pytest.raises(IncompatibleSchema, match="compatible with the latest") as caught:
+            Serializer(registry, paid.V3).prepare()
+        command = str(caught.value).splitlines()[-2]
+        assert (done.returncode, done.stdout.splitlines()[-1]) == (1, command)
+        succeed(*shlex.split(command)[1:])
+        Serializer(registry, paid.V3).prepare()
+
+
+@pytest.mark.parametrize(
+    ("load", "file", "text", "narrow", "wide"),
+    [
+        (Avro.load, "a.avsc", json.dumps(NUMBERED), "int", "long"),
+        (JsonSchema.load, "a.json", '{"type": "%s"}', "integer", "number"),
+        (MessagePack.load, "a.json", '{"type": "%s"}', "integer", "number"),
+        (Protobuf.load, "a.proto", 'syntax = "proto3"; message A { %s n = 1; }', "int32", "int64"),
+        (BINARY_THRIFT, "a.thrift", "struct A { 1: %s i32 n }", "required", "optional"),
+    ],
+)
+def test_a_producers_error_has_the_command(
+    served_registry, tmp_path, load, file, text, narrow, wide
+):
+    path, subject = tmp_path / file, f"refused-{tmp_path.name}"
+    with Registry(served_registry.url.replace("://", "://me:hunter2@")) as registry:
+        path.write_text(text % narrow)
+        registry.register(subject, load(path))
+        path.write_text(text % wide)
+        serialize = Serializer(registry, load(path), subject=subject)
+        with pytest.raises(IncompatibleSchema) as caught:
+            serialize.prepare()
+        assert "hunter2" not in str(caught.value)
+        succeed(*shlex.split(str(caught.value).splitlines()[-2])[1:])
+        serialize.prepare()

@@ -1,8 +1,6 @@
 """`wiretag check`: what a new version breaks, for whom, and what to do."""
 
 import json
-import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Annotated, Any, cast
@@ -13,6 +11,7 @@ from wiretag import explanation
 from wiretag.cli import naming, options, terminal
 from wiretag.cli.errors import UsageError
 from wiretag.registry_client import Registry
+from wiretag.registry_client.accepting import accept_command, without_password
 from wiretag.serdes import compatibility
 from wiretag.serdes.compatibility import Level, Report
 from wiretag.serdes.contract import Contract
@@ -28,7 +27,6 @@ _REGISTRY_OPTIONS = {
     "cert_file": "--registry-cert",
     "key_file": "--registry-key",
 }
-_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/].*@")
 
 New = Annotated[str, typer.Argument(metavar="NEW", help="The new version.")]
 Old = Annotated[
@@ -73,7 +71,7 @@ def check(
         data = explanation.as_data(report, old or ())
     if (flag := explanation.flag_for(report.deploy_order)) and _is_refused(report, data):
         settings = [*(f"--include={each}" for each in include or ()), *_typed_options(registry)]
-        data["accept"] = _command(["--accept", flag, *settings], [subject or "SUBJECT", new])
+        data["accept"] = accept_command(flag, settings, subject or "SUBJECT", new)
     _print(data, as_json)
     if not (data["compatible"] and data.get("registry", data)["compatible"]):
         raise typer.Exit(1)
@@ -106,12 +104,7 @@ def _typed_options(registry: options.RegistryAccess) -> Iterator[str]:
     """Those that say where it is. A password or a token must not reach a build's log."""
     for field, option in _REGISTRY_OPTIONS.items():
         if field in registry.typed:
-            yield f"{option}={_USER_AND_PASSWORD.sub('', str(getattr(registry, field)))}"
-
-
-def _command(settings: list[str], arguments: list[str]) -> str:
-    separator = ["--"] if any(each.startswith("-") for each in arguments) else []
-    return shlex.join(["wiretag", "register", *settings, *separator, *arguments])
+            yield f"{option}={without_password(str(getattr(registry, field)))}"
 
 
 def _print(data: dict[str, Any], as_json: bool) -> None:
