@@ -8,14 +8,41 @@ from contextvars import Context
 from threading import Thread
 from typing import Any, TypeVar
 
-import aio_pika
+from aio_pika import RobustConnection
 from aio_pika.abc import AbstractChannel, AbstractConnection
-from aio_pika.exceptions import CONNECTION_EXCEPTIONS
+from aio_pika.connection import make_url
+from aio_pika.exceptions import (
+    CONNECTION_EXCEPTIONS,
+    AuthenticationError,
+    InvalidFrameError,
+    ProbableAuthenticationError,
+)
+from aiormq import ConnectionNotAllowed
+
+from wiretag.adapters.rabbitmq import channels
 
 R = TypeVar("R")
 
 _RECONNECT_INTERVAL = 1
 _CONNECT_TIMEOUT = 10
+_REFUSED_LOGIN = (AuthenticationError, ConnectionNotAllowed, ProbableAuthenticationError)
+
+
+def is_refused(error: BaseException) -> bool:
+    """Whether connecting again would end in the same way."""
+    return isinstance(error, _REFUSED_LOGIN) or _is_refused_host(error)
+
+
+def cannot_connect(error: BaseException) -> str:
+    reason = channels.describe(error)
+    if _is_refused_host(error):
+        reason = "the virtual host does not exist, or this user may not use it"
+    return f"cannot connect to RabbitMQ: {reason}"
+
+
+def _is_refused_host(error: BaseException) -> bool:
+    # The client drops the broker's own words.
+    return isinstance(error, InvalidFrameError) and "Connection.OpenOk" in str(error)
 
 
 class Background:
@@ -36,9 +63,7 @@ class Background:
         """Connects, the first time. From then on the connection comes back by itself."""
         async with self._connecting:
             if self._channel is None:
-                self._connection = self._connection or await aio_pika.connect_robust(
-                    self._url, timeout=_CONNECT_TIMEOUT, reconnect_interval=_RECONNECT_INTERVAL
-                )
+                self._connection = self._connection or await self._connect()
                 self._channel = await self._connection.channel()
             return self._channel
 
@@ -49,6 +74,16 @@ class Background:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
+
+    async def _connect(self) -> AbstractConnection:
+        connection = RobustConnection(make_url(self._url), reconnect_interval=_RECONNECT_INTERVAL)
+        try:
+            await connection.connect(_CONNECT_TIMEOUT)
+        except BaseException:
+            # If the caller gave up, it would go on trying for ever, and cannot be cancelled.
+            await connection.close()
+            raise
+        return connection
 
     async def _disconnect(self) -> None:
         if self._connection is not None:

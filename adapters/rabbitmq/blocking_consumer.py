@@ -8,7 +8,7 @@ from wiretag.adapters.delivery.actions import Poll, Work
 from wiretag.adapters.delivery.blocking import BlockingConsumer
 from wiretag.adapters.delivery.options import ConsumerOptions, Settings
 from wiretag.adapters.rabbitmq import channels
-from wiretag.adapters.rabbitmq.background import Background
+from wiretag.adapters.rabbitmq.background import Background, cannot_connect
 from wiretag.adapters.rabbitmq.dead_letters import DeadLetters
 from wiretag.adapters.rabbitmq.queue_types import DEFAULT_DELIVERY_LIMIT, Offset
 from wiretag.adapters.rabbitmq.reader import Reader
@@ -98,7 +98,7 @@ class _InBackground:
         except BaseException as error:
             if not channels.is_broker_fault(error):
                 raise
-            raise BrokerError(f"cannot connect to RabbitMQ: {channels.describe(error)}") from error
+            raise BrokerError(cannot_connect(error)) from error
         self._transport.attach(await channel.get_queue(self._queue, ensure=False))
         self._is_attached = True
         await self._transport.open()

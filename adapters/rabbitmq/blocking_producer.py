@@ -8,16 +8,13 @@ from threading import Lock
 from time import monotonic
 from typing import Any, Self, TypeVar
 
-from aio_pika.exceptions import AuthenticationError, ProbableAuthenticationError
-from aiormq import ConnectionNotAllowed
-
 from wiretag.adapters import forks
 from wiretag.adapters.delivery.actions import TICK
 from wiretag.adapters.delivery.errors import DeliveryTimeout, ProducerStopped, delivery_error
 from wiretag.adapters.delivery.output import Receipt, hold_input, producer_name, trackers
 from wiretag.adapters.delivery.registry_waits import RegistryWaits
 from wiretag.adapters.rabbitmq import channels
-from wiretag.adapters.rabbitmq.background import Background
+from wiretag.adapters.rabbitmq.background import Background, cannot_connect, is_refused
 from wiretag.adapters.rabbitmq.encoder import Draft, Encoded, Encoder, Headers
 from wiretag.adapters.rabbitmq.messages import Delivery
 from wiretag.adapters.rabbitmq.outbox import Outbox
@@ -29,8 +26,6 @@ from wiretag.serdes.event import Event
 from wiretag.serdes.serializer import Serializer
 
 R = TypeVar("R")
-
-_REFUSED_LOGIN = (AuthenticationError, ConnectionNotAllowed, ProbableAuthenticationError)
 
 
 class BlockingEventProducer:
@@ -222,8 +217,8 @@ class _Link:
         except BaseException as error:
             if not channels.is_broker_fault(error):
                 raise
-            reason = f"cannot connect to RabbitMQ: {channels.describe(error)}"
-            if isinstance(error, _REFUSED_LOGIN):
+            reason = cannot_connect(error)
+            if is_refused(error):
                 raise ProducerStopped(reason) from error
             raise delivery_error(f"{reason}. Publish it again.", retriable=True) from error
         self._senders = self._senders or (Outbox(channel), Requests(channel))

@@ -104,8 +104,20 @@ class DeliveryLimits:
         return message.returns >= 2
 
     def is_poison(self, message: Delivery) -> bool:
-        """If it was fetched alone, so that no neighbour can be to blame."""
-        return self._limit is not None and message.returns >= max(2, self._limit // 2)
+        """If it was fetched alone, so that no neighbour can be to blame.
+
+        Not once it is at risk, which it comes to be if its dead letter is refused at every start.
+        """
+        if self._limit is None:
+            return False
+        first = max(2, self._limit // 2)
+        return message.returns == first or (
+            message.returns > first and not self.is_at_risk(message)
+        )
 
     def is_at_risk(self, message: Delivery) -> bool:
         return self._limit is not None and message.returns >= max(1, self._limit * 3 // 4)
+
+    def can_return(self, message: Delivery) -> bool:
+        """Whether it would outlast one more exit."""
+        return self._limit is None or message.returns < self._limit

@@ -25,6 +25,9 @@ _DIRECT_REPLY_TO = "amq.rabbitmq.reply-to"
 async def send(outbox: Outbox, ticket: object, draft: Draft, encoded: Encoded) -> Channel | None:
     """Returns the channel that it used, once the broker has confirmed the message."""
     exchange, key = draft.exchange, draft.routing_key
+    if draft.is_reply and key.encode(errors="replace").decode() != key:
+        logger.warning("Dropped a reply, since its reply_to is not UTF-8 and so names no queue")
+        return None
     try:
         return await outbox.send(ticket, exchange, key, *encoded, mandatory=draft.mandatory)
     except BaseException as error:

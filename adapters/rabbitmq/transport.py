@@ -69,11 +69,12 @@ class RabbitTransport:
         self._type: QueueType | None = None
         self._can_pull = True
         self._subscription: Subscription | None = None
-        self._poisoned: Delivery | None = None
+        self._over_limit: set[Delivery] = set()
         self._at_risk: deque[Delivery] = deque()
         self._error: BrokerError | None = None
         self._arrival = Doorbell()
-        self._outage, self._requeue_outage = Outage("RabbitMQ"), Outage("room in the queue")
+        self._outage = Outage("RabbitMQ")
+        self._requeue_outage = Outage(f"queue {name!r} to take a message that is near its limit")
         self._tasks: set[asyncio.Task[None]] = set()
         self._fetching: asyncio.Task[None] | None = None
         self._is_acknowledging = False
@@ -99,7 +100,7 @@ class RabbitTransport:
         return subscription is not None and len(subscription.unacknowledged) >= self._prefetch
 
     def read(self, message: Delivery) -> Event:
-        if message is self._poisoned:
+        if message in self._over_limit:
             raise DeliveryLimit(f"consumers have exited {message.returns} times while they had it")
         return self._reader.read(message)
 
@@ -128,7 +129,7 @@ class RabbitTransport:
             if request.may_subscribe:
                 return await self._shielded(self._subscribe())
         elif self._at_risk and monotonic() >= self._requeue_at:
-            return await self._shielded(self._move_to_back(subscription))
+            return await self._shielded(self._rescue(subscription))
         elif request.wants_message and self._may_ask(subscription):
             return await self._shielded(self._ask(subscription))
         elif monotonic() >= self._measure_at:
@@ -145,6 +146,7 @@ class RabbitTransport:
             await self._dead_letters.send(work, self._outbox)
         elif isinstance(work, Commit) and (subscription := self._subscription) is not None:
             for message in work.messages:
+                self._over_limit.discard(message)
                 await subscription.acknowledge(message)
             if not subscription.is_pushing:
                 self._arrival.ring()
@@ -222,6 +224,7 @@ class RabbitTransport:
         if held and subscription.has_caught_up:
             # On an exit, the broker would return those that were pulled behind those it pushed.
             self._push_at = min(self._push_at, monotonic() + _SWITCH_WAIT)
+            self.state.note_activity()  # Nothing says that the queue is empty.
             return monotonic() >= self._push_at
         # A message that may be crashing consumers is handled alone, so that it alone is blamed.
         # A manual loop may well finish no event until it has had some more.
@@ -243,9 +246,33 @@ class RabbitTransport:
         except BaseException as error:
             await self._wait_out(error)
 
-    async def _move_to_back(self, subscription: Subscription) -> None:
-        """A copy starts its count anew. It loses its place, but the original would be lost."""
-        message, ticket = self._at_risk[0], self._outbox.ticket()
+    async def _rescue(self, subscription: Subscription) -> None:
+        """Deals with all that are at risk at once, since the next event may end the process."""
+        refused: set[Delivery] = set()
+        while subscription is self._subscription and len(refused) < len(self._at_risk):
+            message = next(each for each in self._at_risk if each not in refused)
+            reason = await self._move_to_back(message)
+            if subscription is not self._subscription:
+                return
+            if reason is None:
+                self._at_risk.remove(message)
+                await subscription.acknowledge(message)
+                self.state.note_activity()
+            elif self.has_dead_letter and self._limits.can_return(message):
+                self._at_risk.remove(message)
+                self._over_limit.add(message)
+                self.state.received([(subscription, message)])
+            else:
+                refused.add(message)
+                self._requeue_at = monotonic() + self._requeue_outage.pause(
+                    f"{reason}. A few more restarts will make the broker drop it"
+                )
+        if not refused:
+            self._requeue_outage.end()
+
+    async def _move_to_back(self, message: Delivery) -> str | None:
+        """A copy starts its count anew. Returns the reason, if the broker did not take it."""
+        ticket = self._outbox.ticket()
         try:
             await self._outbox.send(
                 ticket, "", self._name, message.body, message.requeued_properties()
@@ -253,23 +280,16 @@ class RabbitTransport:
         except BaseException as error:
             if not (isinstance(error, EncodeError) or channels.is_broker_fault(error)):
                 raise
-            self._requeue_at = monotonic() + self._requeue_outage.pause(
-                refusal("", self._name, error)
-            )
-            return
+            return refusal("", self._name, error)
         finally:
             self._outbox.give_up(ticket)
-        self._requeue_outage.end()
         logger.warning(
             "Moved a message to the back of queue %r, which would soon have dropped it: "
             "consumers have exited %d times while they had it",
             self._name,
             message.returns,
         )
-        if self._at_risk and self._at_risk[0] is message:
-            self._at_risk.popleft()
-        await subscription.acknowledge(message)
-        self.state.note_activity()
+        return None
 
     def _receive(self, subscription: Subscription, message: Delivery, is_alone: bool) -> None:
         if subscription is not self._subscription:
@@ -284,8 +304,9 @@ class RabbitTransport:
             )
             return self.state.poll_soon()
         if message.redelivered and self._type is QueueType.QUORUM:
+            is_alone = is_alone or self._prefetch == 1
             if is_alone and self.has_dead_letter and self._limits.is_poison(message):
-                self._poisoned = message
+                self._over_limit.add(message)
             elif self._limits.is_at_risk(message):
                 self._at_risk.append(message)
                 return self.state.poll_soon()
@@ -301,6 +322,7 @@ class RabbitTransport:
             return
         self._subscription = None
         self._at_risk.clear()
+        self._over_limit.clear()
         self.state.revoked([subscription])
         if subscription.unacknowledged and self._position is not None:
             self._position.rewind(next(iter(subscription.unacknowledged.values())))

@@ -1,59 +1,21 @@
 import asyncio
-import functools
 import threading
-import uuid
-from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from unittest.mock import ANY
 
 import aio_pika
 import pytest
 
+from tests.integration.queues import ROBUST, open_line
 from tests.integration.rigs import RabbitRig
 from tests.integration.streams import NOTED, TICK, Stream, in_event_loop, numbers, soon, take
 from tests.services.faulty import FaultyRegistry, forward, reply
 from wiretag import Deserializer, Registry, RegistryUnavailable, Serializer
 from wiretag.adapters.kafka import EventProducer as KafkaProducer
-from wiretag.adapters.rabbitmq import EventConsumer, EventProducer
+from wiretag.adapters.rabbitmq import EventProducer
 from wiretag.serdes.errors import BrokerError, DecodeError, DeliveryError, EncodeError
 
-ROBUST = functools.partial(aio_pika.connect_robust, reconnect_interval=0.1)
 FINGERPRINT = {"wiretag-schema": ANY}
-
-
-class Line:
-    """A queue of numbered events."""
-
-    def __init__(self, channel, queue):
-        self.queue, self.name = queue, queue.name
-        self.exchange = channel.default_exchange
-        self.registry = Registry("memory://")
-
-    def producer(self, exchange=None):
-        return EventProducer(exchange or self.exchange, Serializer(self.registry, TICK))
-
-    def consumer(self, **options):
-        options = {"idle_timeout": 0.2, **options}
-        return EventConsumer(self.queue, Deserializer(self.registry, TICK), **options)
-
-    async def fill(self, numbers):
-        async with self.producer() as producer:
-            await asyncio.gather(*(producer.publish(self.name, {"n": n}) for n in numbers))
-
-    async def rest(self):
-        async with self.consumer() as consumer:
-            return numbers(await take(consumer))
-
-
-@asynccontextmanager
-async def open_line(rabbitmq, count=0, connect=aio_pika.connect, arguments=None):
-    async with await connect(rabbitmq.url) as connection:
-        # The least safe channel there is: the adapters must not depend on it.
-        channel = await connection.channel(publisher_confirms=False)
-        name = f"q-{uuid.uuid4().hex}"
-        line = Line(channel, await channel.declare_queue(name, durable=True, arguments=arguments))
-        await line.fill(range(count))
-        yield line
 
 
 @in_event_loop
