@@ -169,6 +169,18 @@ def test_a_consumer_that_failed_to_start_raises_again(rabbitmq):
     consumer.close()
 
 
+def test_dead_letters_may_go_through_an_exchange(rabbitmq):
+    queue, dead = Queue(rabbitmq, 1), Queue(rabbitmq)
+    with pika.BlockingConnection(pika.URLParameters(rabbitmq.url)) as connection:
+        connection.channel().queue_bind(dead.name, "amq.topic", queue.name)
+    with queue.producer(exchange="amq.topic") as producer:
+        producer.publish(queue.name, {"n": 1})
+    with queue.consumer(dead_letter_exchange="amq.topic") as consumer:
+        for event in consumer:
+            consumer.reject(event, "no")
+    assert (queue.rest(), dead.rest()) == ([], [1, 0])
+
+
 def test_workers_keep_the_order_of_a_key_through_retries(rabbitmq):
     def handle(event):
         n = event.value["n"]

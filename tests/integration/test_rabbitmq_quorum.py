@@ -199,13 +199,16 @@ async def test_a_limit_that_the_queue_object_does_not_show_is_given(rabbitmq):
         assert numbers(await dead.drain()) == [POISON]
 
 
+@pytest.mark.parametrize("is_seen", [True, False], ids=["declared", "by_name"])
 @in_event_loop
-async def test_a_declared_dead_letter_exchange_is_left_to_the_broker(rabbitmq):
+async def test_a_dead_letter_exchange_is_left_to_the_broker(rabbitmq, is_seen):
     async with open_line(rabbitmq) as dead:
         route = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": dead.name}
-        line = await dead.beside(QUORUM | route | {"x-delivery-limit": 4})
+        line = await dead.beside(QUORUM | route)
         await line.fill(range(10))
-        assert sorted(await crash_loop(line)) == all_but_poison(10)
+        line.queue = line.queue if is_seen else await line.channel.get_queue(line.name)
+        options = {} if is_seen else {"delivery_limit": None}
+        assert sorted(await crash_loop(line, **options)) == all_but_poison(10)
         [letter] = await left_in(dead)
         assert letter.value == {"n": POISON}
         assert letter.message.headers["x-first-death-reason"] == "delivery_limit"
