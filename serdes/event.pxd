@@ -11,6 +11,7 @@ cdef class Plan:
     cdef bytes prefix
     cdef Py_ssize_t start
     cdef Plan sibling
+    cdef tuple lossy
     cdef readonly Rewrite rewrite
     cdef readonly object schema_id, writer, reader_schema, name, unseen, defaulted, passed_over
 
@@ -20,3 +21,4 @@ cdef class Event:
     cdef Plan plan
     cdef bytes data
     cdef Snapshot snapshot
+    cdef dict declared_new

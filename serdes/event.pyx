@@ -2,9 +2,12 @@
 
 cimport cython
 
+from wiretag.serdes.rewrite.other_events cimport is_noted, note
+
 from types import GenericAlias
 
 from wiretag.serdes.rewrite.copying import copy_with
+from wiretag.serdes.rewrite.refusals import from_another_event
 
 
 @cython.final
@@ -63,13 +66,29 @@ cdef class Event:
 
     def carry(self, old, new):
         """Returns `new`, to which `forward` will give what is unseen of `old`, if not None."""
+        hides = old is not None and is_noted(old)
+        if hides and not self._knows(old):
+            raise from_another_event()
         if self.plan is not None and self.plan.rewrite is not None:
             self.plan.rewrite.carry(old, new, self.snapshot)
+        if old is None or self._is_declared_new(old):
+            self.declared_new = self.declared_new or {}
+            self.declared_new[id(new)] = new
+        elif hides:
+            note(new, self.snapshot)
         return new
 
     def replace(self, part, /, **changes):
         """A copy of `part` with these changes, which keeps what is unseen of `part`."""
         return self.carry(part, copy_with(part, changes))
+
+    def _knows(self, part):
+        """Whether it was read, or the handler has said what it is."""
+        is_linked = self.snapshot is not None and self.snapshot.source(part) is not None
+        return is_linked or self._is_declared_new(part)
+
+    def _is_declared_new(self, part):
+        return self.declared_new is not None and id(part) in self.declared_new
 
     def _body(self):
         return self.data[self.plan.start:]

@@ -12,11 +12,14 @@ from wiretag.serdes.codec.nodes cimport Writer
 from wiretag.serdes.codec.values cimport is_mapping
 from wiretag.serdes.event cimport Event, Plan
 from wiretag.serdes.plans cimport Plans, is_for, is_from
+from wiretag.serdes.rewrite.other_events cimport note_parts, refuse_noted_parts
 
 from types import GenericAlias
 
 from wiretag.serdes import framing
 from wiretag.serdes.errors import DecodeError, EncodeError
+from wiretag.serdes.rewrite.other_events import lossy_records
+from wiretag.serdes.rewrite.refusals import hide_payload_keys
 from wiretag.serdes.typed.origins import Origins
 
 cdef tuple HEADERS = framing.HEADERS
@@ -113,6 +116,12 @@ cdef class WarmSerializer(Called):
         cdef Event event = <Event>consumed
         cdef Plan plan = event.plan
         cdef bint is_key = False
+        try:
+            refuse_noted_parts(event.value, event.snapshot, event.declared_new)
+        except EncodeError as error:
+            hide_payload_keys(error, self.schemas)
+            error.schema_name = event.name
+            raise
         if plan is None or plan.rewrite is None or event.value is None:
             return self._forward_afresh(event, ctx)
         topic = None if ctx is None else destination(ctx, &is_key)
@@ -191,6 +200,10 @@ cdef class WarmDeserializer(Called):
             build_event(event, event.plan)
         elif event.plan.rewrite is not None and event.plan.rewrite.watches:
             event.snapshot = event.plan.rewrite.watch(event.value, event.data, event.plan.start)
+        if event.snapshot is not None and event.plan.unseen:
+            if event.plan.lossy is None:
+                event.plan.lossy = lossy_records(event.plan.reader_schema, event.plan.unseen)
+            note_parts(event.snapshot, event.plan.lossy)
         return event
 
     def _writer_of(self, data, ctx=None):

@@ -214,6 +214,24 @@ def test_an_async_handler_of_classes_meets_it_in_samples():
         assert_forwards(handler(lambda event: replace), cls)
 
 
+def test_a_copy_beside_its_original_is_told_from_a_new_item():
+    line = make_dataclass("Line", [("sku", str), ("currency", str), ("count", int)])
+    cls = make_dataclass("Cart", [("lines", list[line])])
+
+    def adding(make):
+        def handle(event):
+            event.value.lines.append(make(event, event.value.lines[0]))
+
+        assert_forwards(handle, cls, [cls([line("pen", "EUR", 2)])])
+
+    adding(lambda event, old: event.replace(old, count=1))
+    adding(lambda event, old: event.carry(None, replace(old, count=1)))
+    adding(lambda event, old: line("fee", old.currency, old.count))
+    adding(lambda event, old: line("pen", "EUR", 2))
+    with pytest.raises(AssertionError, match=r"a new Line will get its default.*event\.replace"):
+        adding(lambda event, old: replace(old, count=1))
+
+
 def test_a_handler_of_generated_messages_meets_it_too():
     cls = generated(proto("repeated N all = 1; reserved 2 to 9; message N { int32 n = 1; }"))
 

@@ -20,6 +20,7 @@ from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.event import Event
 from wiretag.serdes.given import as_schemas, classes_in
+from wiretag.serdes.rewrite.losses import Losses
 from wiretag.serdes.rewrite.newer_version import fill, newer_version
 from wiretag.serdes.rewrite.refusals import UnrecognisedPart
 from wiretag.serdes.serializer import Serializer
@@ -76,7 +77,7 @@ def assert_forwards(
     *,
     into: Any = None,
 ) -> None:
-    """Fail if `forward` would refuse the handler's edits once a producer has added fields.
+    """Fail if `forward` would refuse the handler's edits, or they would lose a field that is added.
 
     Each of `values`, by default `samples(schema)`, is written in a made-up newer version that has
     one more field in every record. `handler`, which may be async, edits the `Event` that is read.
@@ -92,6 +93,7 @@ def assert_forwards(
         for value in samples(schema) if values is None else values:
             produce = producers[serialize.schema_for(value)]
             event = deserialize.read(produce(fill(as_written(serialize(value)), *produce.schemas)))
+            losses = Losses(event)
             if inspect.isawaitable(result := handler(event)):
                 asyncio.run(_awaited(result))
             try:
@@ -106,6 +108,10 @@ def assert_forwards(
                     f"forward refuses the event: {refusal.located}.\n"
                     f"The handler was given {value!r:.500}"
                 ) from None
+            if loss := losses.first():
+                raise AssertionError(
+                    f"Once a producer adds a field, {loss}.\nThe handler was given {value!r:.500}"
+                )
 
 
 async def _awaited(result: Awaitable[object]) -> None:

@@ -13,6 +13,7 @@ from wiretag.serdes.json_schema.bodies import BodyReader, BodyWriter
 from wiretag.serdes.json_schema.encoding import Encoding
 from wiretag.serdes.json_schema.match import Match
 from wiretag.serdes.json_schema.model import Node
+from wiretag.serdes.json_schema.newer_properties import NewerProperties, WithNewer
 from wiretag.serdes.json_schema.values import at_key
 from wiretag.serdes.rewrite.containers import Entries, Items, Parts, Unseen
 from wiretag.serdes.rewrite.equality import same
@@ -44,7 +45,9 @@ class AnyValue(Pairing):
         if not isinstance(value, Mapping):
             return self._number.merge(value, was, hidden, trail)
         was, hidden = trail.record(self, value, was, hidden)
-        hidden = hidden if type(hidden) is dict else None
+        hidden = hidden if isinstance(hidden, dict) else None
+        if isinstance(hidden, WithNewer):
+            value = trail.completed(value, was, hidden.names)
         if _SCALARS.issuperset(map(type, value.values())) and not _has_numbers(hidden):
             merged = dict(value)
         else:
@@ -61,6 +64,8 @@ class AnyValue(Pairing):
     def hides(self, hidden: Any) -> bool:
         if isinstance(hidden, Raw):  # 5.00 is only another spelling of 5.0.
             return Decimal(hidden.data.decode()) != Decimal(repr(float(hidden.data)))
+        if isinstance(hidden, WithNewer):
+            return True
         return isinstance(hidden, dict) and Unseen in map(type, hidden.values())
 
 
@@ -87,18 +92,27 @@ class Forwarding(Rewrite):
         super().__init__(Writer(), watches=True)
 
     def watch(self, value: Any, data: bytes, start: int) -> Snapshot:
-        return Snapshot(value, every_key=self._leaves_out)
+        has_newer = self._newer is not None
+        return Snapshot(value, True, has_newer or self._leaves_out, has_newer)
 
     def encode(
         self, value: Any, data: bytes, start: int, snapshot: Snapshot | None, prefix: bytes
     ) -> bytes:
+        hidden = self._hidden
+        if self._newer is not None and snapshot is not None and not snapshot.is_in_place(value):
+            hidden = Converted(hidden, partial(self._newer.noted, snapshot))
+
+        def through(writer: Writer) -> bytes:
+            rewrite = Rewrite(writer, self._pairing, hidden, True)
+            return rewrite.encode(value, data, start, snapshot, prefix)
+
         try:
-            return self._strict.encode(value, data, start, snapshot, prefix)
+            return through(self._strict)
         except EncodeError:
             old = self._encoding.loads(data[start:])
             if self._target.accepts(old, formats=True) or not self._target.accepts(old):
                 raise
-        return self._lax.encode(value, data, start, snapshot, prefix)
+        return through(self._lax)
 
     # These wait until they are needed, since many readers never forward.
 
@@ -111,15 +125,16 @@ class Forwarding(Rewrite):
         return bool(self._sees.steps.unseen) or self._sees.steps.may_leave_out_others
 
     @cached_property
-    def _strict(self) -> Rewrite:
-        return self._through(BodyWriter(self._encoding, self._target, formats=True))
+    def _newer(self) -> NewerProperties | None:
+        return NewerProperties.of(self._match)
 
     @cached_property
-    def _lax(self) -> Rewrite:
-        return self._through(BodyWriter(self._encoding, self._target, formats=False))
+    def _strict(self) -> Writer:
+        return BodyWriter(self._encoding, self._target, formats=True)
 
-    def _through(self, writer: Writer) -> Rewrite:
-        return Rewrite(writer, self._pairing, self._hidden, watches=True)
+    @cached_property
+    def _lax(self) -> Writer:
+        return BodyWriter(self._encoding, self._target, formats=False)
 
 
 def hidden_in(encoding: Encoding, sees: Reader, body: bytes) -> Any:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
-from wiretag.serdes.errors import EncodeError
+from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.typed.outline import field_names, outline_of
 
@@ -14,7 +15,10 @@ class UnrecognisedPart(EncodeError):
 
 def hide_payload_keys(error: EncodeError, schemas: Iterable[Schema]) -> None:
     """A plain write names an unknown key, as a slip in the code. Here it may be the producer's."""
-    names = {name for each in schemas for name in field_names(outline_of(each))}
+    names: set[str] = set()
+    for schema in schemas:
+        with suppress(SchemaError):  # A generated class has no outline.
+            names |= field_names(outline_of(schema))
     error.path = re.sub(
         r"(?:^|\.)([^.\[]+)", lambda step: step[0] if step[1] in names else "[]", error.path
     )
@@ -26,6 +30,23 @@ def possibly_rebuilt(removed: str) -> UnrecognisedPart:
         "would lose data that this reader cannot see. Make a changed copy with "
         "event.replace(old, **changes), or call event.carry(old, new). If it is another part, call "
         "event.carry(None, new)"
+    )
+
+
+def from_another_event() -> UnrecognisedPart:
+    return UnrecognisedPart(
+        "this part came from another event, and would lose the fields that this reader cannot see. "
+        "To keep them, read both events with a schema that has them. To let them go, call "
+        "event.carry(None, part) on the event that is forwarded"
+    )
+
+
+def left_out_of_a_copy(name: str) -> UnrecognisedPart:
+    return UnrecognisedPart(
+        "only the writer's schema declares this property, and a copy of its object lacks it. To "
+        "keep it, call event.carry(old, new). To remove it, del it from the object that was read, "
+        "or from event.replace(old)",
+        name,
     )
 
 

@@ -1,7 +1,8 @@
 cdef class Snapshot:
     cdef readonly object root
     cdef readonly dict held, sources
-    cdef bint marked, every_key
+    cdef public dict carried
+    cdef bint marked, every_key, every_root_key
     cdef readonly list linked
 
     cdef int take(self, object container) except -1

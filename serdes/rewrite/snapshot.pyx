@@ -24,12 +24,15 @@ cdef class Snapshot:
     Every way of copying a dict reuses its key objects. So each dict is `marked` with a key
     object of its own, which is in `sources` too, and its copies can be told from new dicts.
     Where a copy may well leave out some keys, `every_key` is marked.
+
+    `carried` has, by the id of each dict that was given to `carry`, the entries that it lacked then.
     """
 
-    def __init__(self, root, bint marked=True, bint every_key=False):
+    def __init__(self, root, bint marked=True, bint every_key=False, bint every_root_key=False):
         self.root = root
         self.marked = marked
         self.every_key = every_key
+        self.every_root_key = every_root_key
         self.held = {}
         self.sources = {}
         self.linked = []
@@ -42,6 +45,10 @@ cdef class Snapshot:
             return  # Python shares these, and they have no parts.
         source = DECLARED_NEW if old is None else self.source(old)
         self.link(new, source)
+        if isinstance(old, dict) and isinstance(new, dict):
+            self.carried = self.carried or {}
+            entries = {**self.carried.get(id(old), {}), **old}
+            self.carried[id(new)] = {key: entries[key] for key in entries.keys() - new.keys()}
         if self.marked and isinstance(new, dict):
             # Its copies must follow it, and not the part that it may itself be a copy of.
             for key in list(new):
@@ -66,13 +73,28 @@ cdef class Snapshot:
                     found = marked
         return found
 
+    def is_in_place(self, value):
+        """Whether `value` is the root, and each list and dict still stands where it was read."""
+        if value is not self.root:
+            return False
+        for address, held in self.held.items():
+            now = self.sources[address]
+            is_list = type(held) is list
+            if id(now) != address or (is_list and len(now) != len(held)):
+                return False
+            for key, part in enumerate(held) if is_list else held.items():
+                if isinstance(part, (dict, list)):
+                    if part is not (now[key] if is_list else now.get(key)):
+                        return False
+        return not self.carried
+
     cdef int take(self, object container) except -1:
         address = id(container)
         self.sources[address] = container
         if isinstance(container, list):
             self.held[address] = parts = (<list>container)[:]
         else:
-            if self.every_key and container is not self.root:  # The root is known by its place.
+            if self.every_root_key if container is self.root else self.every_key:
                 for key in list(container):
                     container[self.mark(key, container)] = container.pop(key)
             elif self.marked and container:

@@ -8,14 +8,14 @@ could be a removed one, rebuilt, whose unseen data would be lost.
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import join_path
 from wiretag.serdes.rewrite.equality import fingerprint, same
-from wiretag.serdes.rewrite.refusals import UnrecognisedPart, possibly_rebuilt
+from wiretag.serdes.rewrite.refusals import UnrecognisedPart, left_out_of_a_copy, possibly_rebuilt
 from wiretag.serdes.rewrite.snapshot import DECLARED_NEW, Snapshot
 
 if TYPE_CHECKING:
@@ -100,6 +100,19 @@ class Trail:
             return was, hidden
         by_place = was is not None and id(was) not in self._present
         return self._identify(pairing, value, was, hidden, by_place=by_place)
+
+    def completed(self, value: Mapping[Any, Any], was: Any, names: Iterable[str]) -> Any:
+        """`value` with those of `was`'s entries that the handler saw, but may know nothing of.
+
+        It removed one on purpose only if the very dict that had it now lacks it.
+        """
+        lacked = (self._snapshot.carried or {}).get(id(value))
+        if lacked is None:
+            lacked = {} if id(value) in self._snapshot.sources else was
+        missing = {name: lacked[name] for name in names if name in lacked and name not in value}
+        if missing and lacked is was and self._snapshot.source(value) is not None:
+            raise left_out_of_a_copy(next(iter(missing)))
+        return {**value, **missing} if missing else value
 
     def visible(self, record: Any, fields: dict[Any, Any]) -> dict[Any, Any]:
         """Those of a record's fields by which it equals another."""

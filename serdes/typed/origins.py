@@ -37,6 +37,8 @@ class Origins(Snapshot):
     def link_if_known(self, new: Any, old: Any) -> None:
         if (source := self.source(old)) is not None:
             self.link(new, source)
+            if self.carried and id(old) in self.carried:
+                self.carried[id(new)] = self.carried[id(old)]
 
     def as_read(self, built: Any, outline: Outline) -> Any:
         """So that a time keeps its nanoseconds, say, unless it moved to a field of another type."""

@@ -80,14 +80,18 @@ def outline_of(schema: Schema) -> Outline:
 
 def has_field(outline: Outline, path: str) -> bool:
     """Whether it declares a path such as `lines[].sku`."""
+    return bool(places_at(outline, path))
+
+
+def places_at(outline: Outline, path: str) -> list[Outline]:
     places = [outline]
-    for step in path.replace("[]", ".[]").removeprefix(".").split("."):
+    for step in path.replace("[]", ".[]").removeprefix(".").split(".") if path else ():
         if step == "[]":
             places = [inner for each in places for inner in (each.item, each.entry) if inner]
         else:
             known = [fields.outlines for each in places for fields in each.records]
             places = [each[step] for each in known if step in each]
-    return bool(places)
+    return places
 
 
 @lru_cache(maxsize=1000)

@@ -153,6 +153,13 @@ def test_an_edit_that_makes_one_rebuilt_item_equal_another_is_refused():
         relay.forwarded()
 
 
+def test_a_dict_with_an_old_ones_keys_is_its_copy_unless_it_is_declared_new(relay):
+    home = relay.value["home"] = dict.fromkeys(relay.value["home"], "Rome")
+    assert relay.forwarded().value["home"] == {"city": "Rome", "zip": "0150"}
+    relay.event.carry(None, home)
+    assert relay.forwarded().value["home"] == {"city": "Rome", "zip": ""}
+
+
 def test_a_copy_follows_what_was_said_of_its_original(relay):
     first, second, *_ = items = relay.value["items"]
     items.append({**relay.event.carry(None, {**first, "sku": "y"}), "count": 2})
@@ -378,9 +385,15 @@ def test_a_rebuilt_record_does_not_lose_a_symbol_that_it_saw_as_the_default():
         relay.forwarded()
 
 
-def test_the_parts_of_a_record_that_is_declared_new_are_new_too():
+def test_the_parts_of_a_record_that_is_declared_new_are_new_unless_they_were_read():
     places = (record("Place", city="string", **more) for more in ({}, {"zip": ("string", "")}))
     old, new = (record("A", buyer=spelled(record("Buyer", home=spelled(p)))) for p in places)
+    relay = Relay(new, old, {"buyer": {"home": {"city": "Oslo", "zip": "0150"}}})
+    home = relay.value["buyer"]["home"]
+    relay.value["buyer"] = relay.event.carry(None, {"home": home})
+    assert relay.forwarded().value == {"buyer": {"home": {"city": "Oslo", "zip": "0150"}}}
+    relay.event.carry(None, home)
+    assert relay.forwarded().value == {"buyer": {"home": {"city": "Oslo", "zip": ""}}}
     relay = Relay(new, old, {"buyer": {"home": {"city": "Oslo", "zip": "0150"}}})
     relay.value["buyer"] = relay.event.carry(None, {"home": {"city": "Oslo"}})
     assert relay.forwarded().value == {"buyer": {"home": {"city": "Oslo", "zip": ""}}}

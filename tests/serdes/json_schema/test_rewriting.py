@@ -36,9 +36,12 @@ class Editor:
             if self.chance("set", 0.3):
                 whole = seen = self.events.value(schema)
             return whole, seen
+        original = seen
         if seen and self.chance("copy", 0.3):  # Nothing tells an empty copy from a new one.
             seen = seen.copy()
         (self.items if isinstance(whole, list) else self.members)(schema, whole, seen)
+        if isinstance(seen, dict) and not original.keys() <= seen.keys():
+            self.event.carry(seen, seen)  # The copy lacks them on purpose.
         return whole, seen
 
     def items(self, schema, whole, seen):
@@ -71,7 +74,7 @@ def test_a_rewrite_changes_exactly_what_was_edited(form):
         stream, editor = Stream(form, written, events.evolved(written)), Editor(events)
         for _ in range(8):
             message = stream.serialize(whole := events.value(written))
-            event = stream.deserialize.read(message)
+            event = editor.event = stream.deserialize.read(message)
             assert stream.forward(event) == message[PREFIX:], seed
             whole, event.value = editor.edit(written, whole, event.value)
             assert LOADS[form](stream.forward(event)) == whole, seed

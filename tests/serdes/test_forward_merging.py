@@ -1,0 +1,134 @@
+"""A part that a handler takes from another event does not lose its unseen fields in silence."""
+
+import copy
+import gc
+import weakref
+from dataclasses import dataclass, make_dataclass
+
+import pytest
+
+from tests.serdes import versions
+from tests.serdes.support import record
+from wiretag import Deserializer, EncodeError, Registry, Serializer
+
+ANOTHER = r"items\[1\]: this part came from another event"
+
+
+def order_class(**options):
+    item = make_dataclass("Item", [("sku", str)], **options)
+    return make_dataclass("Order", [("id", int), ("items", list[item])])
+
+
+READERS = {
+    "dicts": (1, None),
+    "classes": (1, order_class()),
+    "classes with slots": (1, order_class(slots=True)),
+    "classes that lack the field": (2, order_class()),
+}
+
+
+class Service:
+    def __init__(self, form, version, into):
+        self.form, self.registry = form, Registry("memory://")
+        self.deserialize = Deserializer(self.registry, versions.version(form, version), into=into)
+        self.serialize = Serializer(self.registry, versions.version(form, version), subject="out")
+
+    def written(self, sku, tax=None):
+        produce = Serializer(self.registry, versions.version(self.form, 2 if tax else 1))
+        return produce({"id": 1, "items": [{"sku": sku} | ({"tax": tax} if tax else {})]})
+
+    def read(self, sku, tax=None):
+        return self.deserialize.read(self.written(sku, tax))
+
+    def forwarded(self, event):
+        out = Deserializer(self.registry)(self.serialize.forward(event))["items"]
+        return [(each["sku"], each.get("tax") or 0) for each in out]
+
+
+@pytest.fixture(params=[(f, r) for f in versions.FORMATS for r in READERS], ids=" ".join)
+def service(request):
+    form, reader = request.param
+    return Service(form, *READERS[reader])
+
+
+def items(event):
+    return event.value["items"] if isinstance(event.value, dict) else event.value.items
+
+
+@pytest.mark.parametrize("own_tax", [19, None])
+def test_it_is_refused_until_its_fields_are_let_go(service, own_tax):
+    [item] = items(service.read("ink", 25))
+    for _ in range(200):  # Its event is long gone by now.
+        service.read("other", 1)
+    event = service.read("pen", own_tax)
+    items(event).append(item)
+    with pytest.raises(EncodeError, match=ANOTHER):
+        service.forwarded(event)
+    event.carry(None, item)
+    assert service.forwarded(event) == [("pen", own_tax or 0), ("ink", 0)]
+
+
+def test_so_is_a_copy_of_it(service):
+    event, other = service.read("pen", 19), service.read("ink", 25)
+    [item] = items(other)
+    for attempt in lambda: event.carry(item, copy.copy(item)), lambda: event.replace(item):
+        with pytest.raises(EncodeError, match="came from another event"):
+            attempt()
+    items(event).append(other.replace(item, sku="red ink"))
+    with pytest.raises(EncodeError, match=ANOTHER):
+        service.forwarded(event)
+    assert service.forwarded(other) == [("ink", 25)]
+
+
+@pytest.mark.parametrize("form", versions.FORMATS)
+def test_a_part_that_has_nothing_unseen_may_be_taken(form):
+    service = Service(form, 1, None)
+    event = service.read("pen", 19)
+    items(event).extend(items(service.read("ink")))
+    assert service.forwarded(event) == [("pen", 19), ("ink", 0)]
+
+
+def test_so_may_one_of_a_type_that_has_no_unseen_fields():
+    def schema(**more):
+        item = {"type": "record", "name": "Item", "fields": [{"name": "sku", "type": "string"}]}
+        item["fields"] += [{"name": name, "type": "int", "default": 0} for name in more]
+        buyer = {"type": "record", "name": "Buyer", "fields": [{"name": "id", "type": "int"}]}
+        return record("Order", item=item, buyer=buyer)
+
+    registry = Registry("memory://")
+    produce, read = Serializer(registry, schema(tax=0)), Deserializer(registry, schema()).read
+    event, other = (read(produce({"item": {"sku": "a"}, "buyer": {"id": n}})) for n in (1, 2))
+    event.value["buyer"] = other.value["buyer"]
+    assert read(produce.forward(event)).value["buyer"] == {"id": 2}
+
+
+@pytest.mark.parametrize("form", versions.FORMATS)
+def test_events_that_are_read_as_written_merge_without_loss(form):
+    service = Service(form, 1, None)
+    messages = service.written("pen", 19), service.written("ink", 25)
+    event, other = map(Deserializer(service.registry).read, messages)
+    items(event).extend(items(other))
+    assert service.forwarded(event) == [("pen", 19), ("ink", 25)]
+
+
+def test_parts_that_are_no_longer_used_are_freed():
+    watched = []
+
+    class Watched:
+        pass
+
+    @dataclass
+    class Item:
+        __slots__ = ("sku", "watched")
+        sku: str
+
+        def __post_init__(self):
+            self.watched = Watched()
+            watched.append(weakref.ref(self.watched))
+
+    service = Service("avro", 1, make_dataclass("Order", [("id", int), ("items", list[Item])]))
+    data = service.written("pen", 19)
+    gc.collect()
+    for _ in range(20_000):
+        service.deserialize.read(data)
+    assert sum(each() is not None for each in watched) < 2_000
