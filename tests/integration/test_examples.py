@@ -125,9 +125,14 @@ def test_fastapi_stops_on_sigterm_with_each_event_handled_or_left(site, kafka):
 
     config = {"bootstrap.servers": kafka.bootstrap, "group.id": "shipping"}
     with EventConsumer(config, site.deserializer, topics=["checkouts"], idle_timeout=1) as consumer:
-        left = [str(event.value) for event in consumer]
-    assert left
-    assert sorted(site.printed() + left) == sorted(map(str, as_v1(range(100))))
+        left = [(event.message.partition(), str(event.value)) for event in consumer]
+    handled = site.printed()
+    assert {*handled, *(value for _, value in left)} == set(map(str, as_v1(range(100))))
+    # Each partition is committed up to its first unhandled event. Workers may have got past that.
+    firsts = dict(reversed(left)).values()
+    assert firsts
+    assert not set(firsts) & set(handled)
+    assert len(handled) == len(set(handled))
 
 
 @pytest.mark.parametrize("broker", ["kafka", "rabbitmq"])
