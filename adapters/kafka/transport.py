@@ -43,6 +43,7 @@ _BATCH = 500
 _JOIN_TIMEOUT = 60  # Longer than a dead member holds up its group by default.
 _LAG_INTERVAL = 0.5
 _PAUSE_DELAY = 0.2
+_REJOIN_DELAY = 0.5
 
 
 class KafkaTransport:
@@ -78,7 +79,8 @@ class KafkaTransport:
         self._dead_letters: DeadLetters | None = None
         self._is_open = self._is_closed = False
         self._must_check_dead_letters = self.has_dead_letter
-        self._join_by, self._pause_at, self._measure_at = inf, inf, 0.0
+        self._join_by = self._rejoin_at = self._pause_at = inf
+        self._measure_at = 0.0
         try:
             for pattern in (each for each in topics if each.startswith("^")):
                 re.compile(pattern)
@@ -91,7 +93,7 @@ class KafkaTransport:
 
     @property
     def is_paused(self) -> bool:
-        return bool(self._paused) or self._pause_at < inf
+        return bool(self._paused) or min(self._pause_at, self._rejoin_at) < inf
 
     def key(self, message: Message) -> Hashable:
         return message.key()
@@ -139,6 +141,10 @@ class KafkaTransport:
         self._serve(request.timeout)
         self._raise_errors()
         now = monotonic()
+        if now >= self._rejoin_at:
+            self._rejoin_at = inf
+            self._client.unsubscribe()
+            self._subscribe()
         if self.assignment is None:
             return self._await_joining(now)
         self._join_by = inf
@@ -269,8 +275,8 @@ class KafkaTransport:
             del self._errors[0]
             logger.warning("Kafka: %s", error.str())
             if "Failed to fetch committed offset" in error.str():
-                self._client.unsubscribe()  # The client never asks again, and so never fetches.
-                self._subscribe()
+                # The client never asks again, and so never fetches. It reports each partition.
+                self._rejoin_at = monotonic() + _REJOIN_DELAY
             elif error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART and self.assignment is None:
                 self.assignment = ()  # A topic that is yet to be made is a quiet one.
 

@@ -3,7 +3,7 @@
 import ctypes
 
 import pytest
-from confluent_kafka import cimpl
+from confluent_kafka import KafkaError, cimpl
 
 from wiretag import Avro, BrokerError, DeliveryError, Deserializer, Registry, Serializer
 from wiretag.adapters.kafka import EventConsumer, EventProducer
@@ -12,9 +12,13 @@ QUEUEING = {"test.mock.num.brokers": 1, "linger.ms": 60_000, "log_level": 0}
 OUT_OF_ORDER_SEQUENCE = 45
 
 
+def handle_of(client):
+    return ctypes.c_void_p.from_address(id(client) + object.__basicsize__)
+
+
 def break_for_good(client):
-    handle = ctypes.c_void_p.from_address(id(client) + object.__basicsize__)
-    ctypes.CDLL(cimpl.__file__).rd_kafka_test_fatal_error(handle, OUT_OF_ORDER_SEQUENCE, b"a gap")
+    library = ctypes.CDLL(cimpl.__file__)
+    library.rd_kafka_test_fatal_error(handle_of(client), OUT_OF_ORDER_SEQUENCE, b"a gap")
 
 
 def test_a_producers_fatal_error_gives_back_what_was_queued_and_refuses_more(caplog):
@@ -51,3 +55,35 @@ def test_a_topic_pattern_that_is_not_valid_is_our_own_error():
     read = Deserializer(Registry("memory://"))
     with pytest.raises(BrokerError, match="not valid"):
         EventConsumer({"group.id": "g"}, read, topics=["^orders("], dead_letter="dead")
+
+
+FETCH, OFFSET_FETCH, JOIN_GROUP = 1, 9, 11
+
+
+@pytest.mark.parametrize(
+    ("request_type", "error"),
+    [
+        (JOIN_GROUP, KafkaError.REBALANCE_IN_PROGRESS),
+        (FETCH, KafkaError.UNKNOWN),
+        (FETCH, KafkaError.REQUEST_TIMED_OUT),
+        (OFFSET_FETCH, KafkaError.NOT_COORDINATOR),
+    ],
+)
+def test_a_passing_error_neither_raises_nor_stalls(request_type, error):
+    registry = Registry("memory://")
+    with EventProducer(QUEUEING, Serializer(registry, Avro("int"))) as producer:
+        producer.publish("t", 1)
+        producer.flush()
+        host, library = producer._client.connected(), ctypes.CDLL(cimpl.__file__)
+        library.rd_kafka_handle_mock_cluster.restype = ctypes.c_void_p
+        cluster = ctypes.c_void_p(library.rd_kafka_handle_mock_cluster(handle_of(host)))
+        library.rd_kafka_mock_group_initial_rebalance_delay_ms(cluster, 0)
+        errors = (ctypes.c_int * 2)(error, error)
+        library.rd_kafka_mock_push_request_errors_array(cluster, request_type, 2, errors)
+        [broker] = host.list_topics(timeout=30).brokers.values()
+        config = {"bootstrap.servers": f"{broker.host}:{broker.port}", "group.id": "g"}
+        config |= {"session.timeout.ms": 1000, "heartbeat.interval.ms": 100}
+        with EventConsumer(
+            config, Deserializer(registry), topics=["t"], idle_timeout=30
+        ) as consumer:
+            assert next(iter(consumer)).value == 1

@@ -48,6 +48,8 @@ class Awaited:
 
 
 class KafkaRig:
+    name = "kafka"
+
     def __init__(self, service):
         self.service = service
         self.address = service.bootstrap
@@ -107,6 +109,8 @@ class KafkaRig:
 
 
 class RabbitRig:
+    name = "rabbitmq"
+
     def __init__(self, service):
         self.service = service
         self.address = service.url

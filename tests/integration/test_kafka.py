@@ -6,7 +6,6 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from itertools import islice
-from typing import ClassVar
 from unittest.mock import ANY
 
 import pytest
@@ -18,11 +17,10 @@ from confluent_kafka import (
     TopicPartition,
     cimpl,
 )
-from confluent_kafka.admin import AdminClient
 from confluent_kafka.aio import AsyncDeserializingConsumer, AsyncSerializingProducer
 
 from tests.integration.streams import NOTED, TICK, Stream, eventually, in_event_loop, numbers
-from tests.services.containers import Kafka
+from tests.services.containers import LockedKafka
 from tests.services.faulty import FaultyRegistry, hang
 from wiretag import AsyncDeserializer, AsyncSerializer, Deserializer, Registry, Serializer
 from wiretag.adapters.kafka import EventConsumer, EventProducer
@@ -425,45 +423,35 @@ def test_a_header_name_that_is_not_text_is_no_poison_pill(kafka):
     assert dict(raw_messages(dead, 1)[0].headers())["wiretag-dead-offset"] == b"100"
 
 
-class LockedKafka(Kafka):
-    """Lets in only a client with the password."""
+@pytest.fixture(scope="module")
+def locked_kafka():
+    with LockedKafka() as service:
+        yield service
 
-    login: ClassVar = {
-        "security.protocol": "SASL_PLAINTEXT",
-        "sasl.mechanism": "PLAIN",
-        "sasl.username": "me",
-        "sasl.password": "s3cret",
+
+def test_dead_letters_log_in_as_the_consumer_does(locked_kafka, capfd):
+    stream, dead = (Stream(locked_kafka, config=locked_kafka.login) for _ in range(2))
+    stream.fill([7])
+    own = {
+        "on_commit": lambda *_: None,
+        "isolation.level": "read_committed",
+        "max.poll.interval.ms": 60_000,
     }
-
-    def _configure(self):
-        super()._configure()
-        jaas = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_me="s3cret";'
-        self._container.with_envs(
-            KAFKA_LISTENER_SECURITY_PROTOCOL_MAP=(
-                "CLIENT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT,INTERNAL:PLAINTEXT"
-            ),
-            KAFKA_SASL_ENABLED_MECHANISMS="PLAIN",
-            KAFKA_LISTENER_NAME_CLIENT_PLAIN_SASL_JAAS_CONFIG=jaas,
-        )
-
-    def _admin(self):
-        return AdminClient({"bootstrap.servers": self.bootstrap, "log_level": 0, **self.login})
-
-
-def test_dead_letters_log_in_as_the_consumer_does(capfd):
-    with LockedKafka() as kafka:
-        stream, dead = (Stream(kafka, config=kafka.login) for _ in range(2))
-        stream.fill([7])
-        own = {
-            "on_commit": lambda *_: None,
-            "isolation.level": "read_committed",
-            "max.poll.interval.ms": 60_000,
-        }
-        with stream.consumer(own, dead_letter=dead.topic, idle_timeout=60) as consumer:
-            consumer.reject(next(iter(consumer)), "unusable")
-        assert Deserializer(stream.registry)(raw_messages(dead, 1)[0].value()) == {"n": 7}
-        assert stream.committed() == 1
+    with stream.consumer(own, dead_letter=dead.topic, idle_timeout=60) as consumer:
+        consumer.reject(next(iter(consumer)), "unusable")
+    assert Deserializer(stream.registry)(raw_messages(dead, 1)[0].value()) == {"n": 7}
+    assert stream.committed() == 1
     assert "CONFWARN" not in capfd.readouterr().err
+
+
+def test_a_wrong_password_raises_without_waiting_for_any_timeout(locked_kafka):
+    stream, wrong = Stream(locked_kafka, config=locked_kafka.login), {"sasl.password": "wrong"}
+    with stream.producer(wrong) as producer, pytest.raises(BrokerError, match="password") as caught:
+        producer.publish(stream.topic, {"n": 1}).result(30)
+    assert "again" not in str(caught.value)
+    consumer = stream.consumer(wrong, idle_timeout=None)
+    with consumer, pytest.raises(BrokerError, match="password"):
+        consumer.run(print)
 
 
 @in_event_loop

@@ -6,6 +6,7 @@ import socket
 import time
 import uuid
 from pathlib import Path
+from typing import ClassVar
 from urllib.request import urlopen
 
 from confluent_kafka import KafkaException, TopicPartition
@@ -108,6 +109,31 @@ class Kafka(Service):
     def _probe(self):
         if not self._admin().list_topics(timeout=1).brokers:
             raise ConnectionError("no broker has registered")
+
+
+class LockedKafka(Kafka):
+    """Lets in only a client with the password."""
+
+    login: ClassVar = {
+        "security.protocol": "SASL_PLAINTEXT",
+        "sasl.mechanism": "PLAIN",
+        "sasl.username": "me",
+        "sasl.password": "s3cret",
+    }
+
+    def _configure(self):
+        super()._configure()
+        jaas = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_me="s3cret";'
+        self._container.with_envs(
+            KAFKA_LISTENER_SECURITY_PROTOCOL_MAP=(
+                "CLIENT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT,INTERNAL:PLAINTEXT"
+            ),
+            KAFKA_SASL_ENABLED_MECHANISMS="PLAIN",
+            KAFKA_LISTENER_NAME_CLIENT_PLAIN_SASL_JAAS_CONFIG=jaas,
+        )
+
+    def _admin(self):
+        return AdminClient({"bootstrap.servers": self.bootstrap, "log_level": 0, **self.login})
 
 
 class RabbitMQ(Service):
