@@ -4,6 +4,7 @@ import asyncio
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -34,11 +35,28 @@ def report() -> None:
     ]:
         with service() as broker:
             rounds = [[rival(broker) for rival in rivals] for _ in range(ROUNDS)]
-        for step, work in enumerate(["produce", "consume"]):
-            ours, theirs = (min(each[side][step] for each in rounds) for side in (0, 1))
+        for step, work in enumerate(["produce", "consume in a loop", "consume with `run`"]):
+            ours = min(each[0][step] for each in rounds)
+            theirs = min(each[1][min(step, 1)] for each in rounds)
             print(
                 f"| {service.__name__}, {work} | {ours * 1e6:.1f} | {peer} | {theirs / ours:.2f} |"
             )
+
+
+class _Countdown:
+    """A handler that stops its consumer at the last event."""
+
+    def __init__(self, consumer: Any, count: int) -> None:
+        self._consumer, self._left = consumer, count
+
+    def handle(self, event: Any) -> None:
+        self._left -= 1
+        if not self._left:
+            assert event.value == ORDER
+            self._consumer.stop()
+
+    async def handle_async(self, event: Any) -> None:
+        self.handle(event)
 
 
 def _cpu_each(count: int, work: Callable[[], object]) -> float:
@@ -52,7 +70,7 @@ def _drain(values: Iterator[Any]) -> None:
     assert sum(value == ORDER for value in islice(values, ON_KAFKA - 1, ON_KAFKA)) == 1
 
 
-def _our_kafka(broker: Kafka) -> tuple[float, float]:
+def _our_kafka(broker: Kafka) -> list[float]:
     config, topic = {"bootstrap.servers": broker.bootstrap}, broker.create_topic()
 
     def produce() -> None:
@@ -60,13 +78,17 @@ def _our_kafka(broker: Kafka) -> tuple[float, float]:
             for _ in range(ON_KAFKA):
                 producer.publish(topic, ORDER, key="o-17")
 
-    def consume() -> None:
-        with kafka.EventConsumer(
-            config | {"group.id": topic}, deserialize, topics=[topic]
-        ) as events:
-            _drain(event.value for event in events)
+    def consume(*, is_loop: bool) -> None:
+        group = config | {"group.id": f"{topic}-{is_loop}"}
+        with kafka.EventConsumer(group, deserialize, topics=[topic]) as consumer:
+            handle = _Countdown(consumer, ON_KAFKA).handle
+            if not is_loop:
+                consumer.run(handle)
+            for event in consumer if is_loop else ():
+                handle(event)
 
-    return _cpu_each(ON_KAFKA, produce), _cpu_each(ON_KAFKA, consume)
+    steps = produce, partial(consume, is_loop=True), partial(consume, is_loop=False)
+    return [_cpu_each(ON_KAFKA, step) for step in steps]
 
 
 def _confluents_kafka(broker: Kafka) -> tuple[float, float]:
@@ -95,7 +117,8 @@ def _confluents_kafka(broker: Kafka) -> tuple[float, float]:
     return _cpu_each(ON_KAFKA, produce), _cpu_each(ON_KAFKA, consume)
 
 
-Steps = tuple[Callable[[], Awaitable[object]], Callable[[], Awaitable[object]]]
+Steps = tuple[Callable[[], Awaitable[object]], ...]
+"""The first fills the queue, and each of the others empties it."""
 
 
 def _on_rabbitmq(steps: Callable[[Any, Any], Steps]) -> Callable[[RabbitMQ], list[float]]:
@@ -104,8 +127,10 @@ def _on_rabbitmq(steps: Callable[[Any, Any], Steps]) -> Callable[[RabbitMQ], lis
             channel = await connection.channel(publisher_confirms=True, on_return_raises=True)
             await channel.set_qos(prefetch_count=200)
             queue = await channel.declare_queue(uuid.uuid4().hex, durable=True)
-            times = []
-            for step in steps(channel, queue):
+            times, (produce, *consumers) = [], steps(channel, queue)
+            for step in produce, *consumers:
+                if len(times) > 1:
+                    await produce()
                 start = time.process_time()
                 await step()
                 times.append((time.process_time() - start) / ON_RABBITMQ)
@@ -124,14 +149,17 @@ def _our_rabbitmq(channel: Any, queue: Any) -> Steps:
         async with rabbitmq.EventProducer(channel.default_exchange, serialize) as producer:
             await _in_lots(lambda: producer.publish(queue.name, ORDER))
 
-    async def consume() -> None:
-        left = ON_RABBITMQ
+    async def loop() -> None:
         async with rabbitmq.EventConsumer(queue, deserialize) as consumer:
-            async for _ in consumer:
-                if not (left := left - 1):
-                    consumer.stop()
+            handle = _Countdown(consumer, ON_RABBITMQ).handle_async
+            async for event in consumer:
+                await handle(event)
 
-    return produce, consume
+    async def run() -> None:
+        async with rabbitmq.EventConsumer(queue, deserialize) as consumer:
+            await consumer.run(_Countdown(consumer, ON_RABBITMQ).handle_async)
+
+    return produce, loop, run
 
 
 def _bare_aio_pika(channel: Any, queue: Any) -> Steps:

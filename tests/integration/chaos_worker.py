@@ -5,7 +5,10 @@ import logging
 import os
 import signal
 import sys
+import time
+from functools import partial
 
+from tests.integration.drivers import async_producer, blocking_producer, consumer_on
 from tests.integration.workers import own_job, rig_for, say
 from wiretag import Avro, Deserializer, Registry, Serializer
 
@@ -32,32 +35,53 @@ async def pace(place):
         await asyncio.sleep(0.01 * place)
 
 
-async def relay(consumer, producer):
-    async def handle(place, event):
-        await pace(place)
-        event.value["relayed"] = True
-        event.value["items"].reverse()
-        await producer.forward(job.sink, event)
-        say(f"event {event.value['n']}")
-
-    async for batch in consumer.batches(100):
-        await asyncio.gather(*(handle(*each) for each in enumerate(batch)))
+def edited(event):
+    event.value["relayed"] = True
+    event.value["items"].reverse()
+    return event
 
 
-async def consume(consumer):
-    async for event in consumer:
-        await pace(1)
-        say(f"event {event.value!r}")
+async def handle(producer, event, place=4):
+    await pace(place)
+    if job.sink:
+        await producer.forward(job.sink, edited(event))
+    say(f"event {event.value!r}")
+
+
+def handle_blocking(producer, event):
+    if os.path.exists(job.brake):
+        time.sleep(0.04)
+    if job.sink:
+        producer.forward(job.sink, edited(event))
+    say(f"event {event.value!r}")
+
+
+async def loop(consumer, producer):
+    signal.signal(signal.SIGTERM, lambda *_: consumer.stop())
+    if job.sink:
+        async for batch in consumer.batches(100):
+            await asyncio.gather(*(handle(producer, e, place) for place, e in enumerate(batch)))
+    else:
+        async for event in consumer:
+            await handle(producer, event, 1)
 
 
 async def main():
     registry, schema = Registry(job.registry, timeout=2), order_schema(job.version)
+    write, read = Serializer(registry, schema), Deserializer(registry, schema)
+    options = {"dead_letter": job.dead, "unknown_id_grace": 0.5, "idle_timeout": None}
+    spread = {"workers": 4, "key": lambda event: event.value["n"] % 16}
     async with rig_for(job) as rig:
-        options = {"dead_letter": job.dead, "unknown_id_grace": 0.5, "idle_timeout": None}
-        consumer = await rig.consumer(job.source, Deserializer(registry, schema), **options)
-        signal.signal(signal.SIGTERM, lambda *_: consumer.stop())
-        async with rig.producer(Serializer(registry, schema)) as producer, consumer:
-            await (relay(consumer, producer) if job.sink else consume(consumer))
+        if job.driver == "loop":
+            consumer = await rig.consumer(job.source, read, **options)
+            async with rig.producer(write) as producer, consumer:
+                return await loop(consumer, producer)
+        consumer = await consumer_on(rig, job.driver, job.source, read, **options)
+        if job.driver == "asyncio":
+            async with async_producer(rig, write) as producer, consumer:
+                return await consumer.run(partial(handle, producer), **spread)
+    with blocking_producer(rig, write) as producer, consumer:
+        return consumer.run(partial(handle_blocking, producer), **spread)
 
 
 if __name__ == "__main__":

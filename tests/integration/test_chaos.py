@@ -10,7 +10,7 @@ import pytest
 
 from tests.integration.chaos_worker import order_schema
 from tests.integration.rigs import RIGS, bodies
-from tests.integration.streams import eventually, in_event_loop
+from tests.integration.streams import Stream, eventually, in_event_loop
 from tests.integration.workers import Worker
 from tests.services.served import ServerProcess
 from wiretag import Registry, Serializer
@@ -59,15 +59,20 @@ def events(*workers):
 
 
 @pytest.mark.parametrize("broker", RIGS)
+@pytest.mark.parametrize("style", ["loop", "run"])
 @in_event_loop
-async def test_nothing_is_lost(request, tmp_path, broker):
+async def test_nothing_is_lost(request, tmp_path, broker, style):
     service, brake = request.getfixturevalue(broker), tmp_path / "brake"
     running, consumers = [], []
+    # The relay, the consumer, a second relay and a second consumer.
+    drivers = iter(
+        ["loop"] * 4 if style == "loop" else ["blocking", "asyncio", "asyncio", "blocking"]
+    )
 
     def start(version, source, sink=None):
         job = {"broker": broker, "address": rig.address, "registry": server.url, "dead": dead}
         job |= {"version": version, "source": source, "sink": sink, "brake": str(brake)}
-        worker = stack.enter_context(Worker("chaos_worker", job))
+        worker = stack.enter_context(Worker("chaos_worker", job | {"driver": next(drivers)}))
         running.append(worker)
         if sink is None:
             consumers.append(worker)
@@ -133,3 +138,40 @@ async def test_nothing_is_lost(request, tmp_path, broker):
 
     assert set(events(*consumers)) == expected
     assert letters == damaged
+
+
+def test_exactly_once_through_kills_and_a_broker_restart(kafka, tmp_path):
+    source, sink, dead = Stream(kafka, partitions=4), Stream(kafka, partitions=4), Stream(kafka)
+    address = f"sqlite:///{tmp_path}/schemas.db"
+    source.registry = sink.registry = dead.registry = Registry(address)
+    source.fill(range(EVENTS))
+    job = {"broker": "kafka", "address": kafka.bootstrap, "registry": address}
+    job |= {"source": source.topic, "sink": sink.topic, "dead": dead.topic}
+    brake = tmp_path / "brake"
+    brake.touch()
+
+    def start(driver):
+        own = {"driver": driver, "brake": str(brake)}
+        return stack.enter_context(Worker("transactional_worker", job | own))
+
+    def at_work(*workers):
+        before = {worker: len(events(worker)) for worker in workers}
+        for worker, count in before.items():
+            eventually(lambda: len(events(worker)) > count + 300, 120)  # noqa: B023
+
+    with ExitStack() as stack:
+        blocking, on_asyncio = start("blocking"), start("asyncio")
+        at_work(blocking, on_asyncio)
+        blocking.stop(signal.SIGKILL)
+        at_work(blocking := start("blocking"), on_asyncio)
+        kafka.restart()
+        at_work(blocking, on_asyncio)
+        on_asyncio.stop(signal.SIGKILL)
+        assert source.committed() < EVENTS
+        on_asyncio = start("asyncio")
+        at_work(on_asyncio)
+        brake.unlink()
+        eventually(lambda: source.committed() == EVENTS, 120)
+        assert [each.stop(signal.SIGTERM) for each in (blocking, on_asyncio)] == [0, 0]
+    assert sorted(sink.rest()) == [n for n in range(EVENTS) if n % 2500]
+    assert sorted(dead.rest()) == list(range(0, EVENTS, 2500))
