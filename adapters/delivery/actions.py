@@ -1,10 +1,9 @@
 """What `ConsumerState` asks its driver to do. A `Record` in their place is one to hand over."""
 
-from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
+from wiretag.adapters.background_call import BackgroundCall
 from wiretag.adapters.delivery.dead_letters import DeadLetter
 
 TICK = 0.1
@@ -33,18 +32,8 @@ class Sleep:
     seconds: float
 
 
-@dataclass(slots=True)
-class FetchSchema:
-    """Call `run` on another thread, since the registry may take long to answer."""
-
-    call: Callable[[], object]
-    outcome: Future[object] = field(default_factory=Future)
-
-    def run(self) -> None:
-        try:
-            self.outcome.set_result(self.call())
-        except BaseException as error:
-            self.outcome.set_exception(error)
+class FetchSchema(BackgroundCall):
+    """Start it, and wake the state once it is done."""
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ from threading import get_ident
 from time import monotonic
 from typing import Any, Self
 
-from wiretag.adapters.delivery import interceptors, registry_waits
+from wiretag.adapters.delivery import interceptors
 from wiretag.adapters.delivery.actions import DRAIN_TIMEOUT, FetchSchema, Poll, Sleep, Stop
 from wiretag.adapters.delivery.consumer import Consumer, Handlers
 from wiretag.adapters.delivery.dispatch import Handler
@@ -185,7 +185,7 @@ class AsyncConsumer(Consumer[T]):
                     state.output.collect()
                 case FetchSchema():
                     step.outcome.add_done_callback(lambda _: state.wake())
-                    registry_waits.start(step)
+                    step.start()
                 case Stop():
                     if raises:
                         state.raise_error()

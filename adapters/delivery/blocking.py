@@ -9,7 +9,7 @@ from math import inf
 from time import monotonic, sleep
 from typing import Any, Self
 
-from wiretag.adapters.delivery import interceptors, registry_waits
+from wiretag.adapters.delivery import interceptors
 from wiretag.adapters.delivery.actions import DRAIN_TIMEOUT, FetchSchema, Poll, Sleep, Stop, Work
 from wiretag.adapters.delivery.consumer import Consumer, Handlers
 from wiretag.adapters.delivery.dispatch import Handler
@@ -181,7 +181,7 @@ class BlockingConsumer(Consumer[T]):
                     state.output.collect()
                 case FetchSchema():
                     step.outcome.add_done_callback(lambda _: state.wake())
-                    registry_waits.start(step)
+                    step.start()
                 case Stop():
                     if raises:
                         state.raise_error()

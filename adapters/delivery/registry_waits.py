@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import wait
 from functools import partial
-from threading import Thread
 from time import monotonic, sleep
 from typing import TypeVar
 
@@ -22,12 +21,6 @@ def resolve(miss: Miss) -> None:
     result = miss.fetch()
     if miss.use is not None:
         miss.use(result)
-
-
-def start(fetch: FetchSchema) -> None:
-    # Not on a pool's thread, for which the program's exit would wait.
-    fetch.outcome.set_running_or_notify_cancel()
-    Thread(target=fetch.run, name="wiretag-registry", daemon=True).start()
 
 
 class RegistryWaits:
@@ -81,7 +74,7 @@ class RegistryWaits:
         fetch = self._fetches.setdefault(key, own)
         if fetch is own:
             fetch.outcome.add_done_callback(lambda _: self._fetches.pop(key, None))
-            start(fetch)
+            fetch.start()
         return fetch
 
     def _pause(self, error: RegistryUnavailable, receipt: Receipt | None) -> float:

@@ -42,6 +42,10 @@ class ProducerClient:
         self.on_delivery: Report | None = config.get("on_delivery")
         self._on_error: Callable[[KafkaError], object] | None = config.get("error_cb")
         self._config = {name: value for name, value in config.items() if name != "on_delivery"}
+        if self.is_transactional:
+            # Otherwise a restart of all brokers leaves the client waiting for ever for a group
+            # coordinator that it has itself discarded (librdkafka 2.16).
+            self._config.setdefault("metadata.recovery.strategy", "none")
         self._fatal: str | None = None
         self._refused_login: str | None = None
         self._retry_login_at = 0.0

@@ -1,12 +1,15 @@
 """For `run(exactly_once=)`: a producer's output is committed together with a consumer's offsets."""
 
 from collections.abc import Callable
+from concurrent.futures import wait
+from functools import partial
 from math import inf
 from time import monotonic
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
+from wiretag.adapters.background_call import BackgroundCall
 from wiretag.adapters.delivery.actions import DRAIN_TIMEOUT
 from wiretag.adapters.delivery.output import OutputTracker
 from wiretag.adapters.kafka.client import ProducerClient
@@ -15,6 +18,7 @@ from wiretag.adapters.outage import Outage
 from wiretag.serdes.errors import BrokerError
 
 _CALL_TIMEOUT = 1.0
+_COORDINATOR_TIMEOUT = 60.0  # By then Kafka aborts the transaction, by default.
 
 
 class Transactions:
@@ -48,8 +52,7 @@ class Transactions:
     def commit(self, messages: list[Message]) -> bool:
         """Of the offsets after `messages`. False if the transaction must be aborted instead."""
         offsets = [TopicPartition(m.topic(), m.partition(), m.offset() + 1) for m in messages]  # type: ignore[arg-type,operator]
-        send = self._producer.send_offsets_to_transaction
-        if not self._call(lambda timeout: send(offsets, self._membership, timeout)):
+        if not self._call(partial(self._send_offsets, offsets)):
             return False
         if not self._call(self._producer.commit_transaction):
             return False
@@ -66,6 +69,19 @@ class Transactions:
                 self._call(self._producer.abort_transaction)
         finally:
             self.client.transactions_of = None
+
+    def _send_offsets(self, offsets: list[TopicPartition], timeout: float) -> None:
+        """On another thread, since the client ignores `timeout` while it seeks the coordinator."""
+        send = self._producer.send_offsets_to_transaction
+        call = BackgroundCall(partial(send, offsets, self._membership, timeout))
+        call.start()
+        if not wait([call.outcome], _COORDINATOR_TIMEOUT).done:
+            self._is_open = False
+            raise BrokerError(
+                "the transactional producer cannot go on: it has not reached the group's "
+                f"coordinator in {_COORDINATOR_TIMEOUT:g} s. Make a new producer and consumer."
+            )
+        call.outcome.result()
 
     def _begin(self) -> None:
         self._is_open = self._call(lambda _: self._producer.begin_transaction())

@@ -156,8 +156,7 @@ def test_exactly_once_through_kills_and_a_broker_restart(kafka, tmp_path):
 
     def at_work(*workers):
         before = {worker: len(events(worker)) for worker in workers}
-        for worker, count in before.items():
-            eventually(lambda: len(events(worker)) > count + 300, 120)  # noqa: B023
+        eventually(lambda: all(len(events(w)) > count + 300 for w, count in before.items()), 120)
 
     with ExitStack() as stack:
         blocking, on_asyncio = start("blocking"), start("asyncio")

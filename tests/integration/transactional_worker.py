@@ -1,6 +1,7 @@
 """A relay with `exactly_once`, whose handler fails for a few events after it has published."""
 
 import asyncio
+import logging
 import os
 import time
 
@@ -47,4 +48,5 @@ async def main():
 
 if __name__ == "__main__":
     job = own_job()
+    logging.basicConfig(format=f"%(asctime)s {job.driver}: %(message)s")
     asyncio.run(main())
