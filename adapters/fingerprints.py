@@ -54,7 +54,7 @@ class CheckedReader:
     def __init__(self, deserializer: Deserializer, *, is_key: bool = False) -> None:
         self._deserializer = deserializer
         self._name = HEADERS[is_key]
-        self._agreed: dict[tuple[object, int], Schema] = {}
+        self._agreed: dict[str | bytes, Schema] = {}
 
     def read(self, data: bytes | None, context: MessageContext) -> Event:
         headers = context.headers
@@ -73,7 +73,7 @@ class CheckedReader:
             if error.schema_id is not None and not isinstance(error, UnknownSchema):
                 self._check(said, *self._writer_of(data, context))
             raise
-        if (said, id(event.writer)) not in self._agreed:
+        if self._agreed.get(said) is not event.writer:
             self._check(said, event.schema_id, event.writer)
         return event
 
@@ -84,7 +84,7 @@ class CheckedReader:
             return None, None
 
     def _check(self, said: str | bytes, schema_id: object, writer: Schema | None) -> None:
-        if writer is None or (said, id(writer)) in self._agreed:
+        if writer is None or self._agreed.get(said) is writer:
             return
         found = _FORM.fullmatch(said if isinstance(said, str) else said.decode(errors="replace"))
         # A header with another id was copied from another message.
@@ -94,7 +94,7 @@ class CheckedReader:
                 "producer wrote this message with. Check that both use the same registry, and "
                 "that it has not been reset."
             )
-        remember(self._agreed, (said, id(writer)), writer)
+        remember(self._agreed, said, writer)
 
 
 async def read(

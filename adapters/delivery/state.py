@@ -211,7 +211,7 @@ class ConsumerState(Generic[M]):
     def next(self, now: float, fill_by: float = inf) -> Record[M] | Action:
         """With `fill_by` it adds to a batch, which no later message's trouble may hold up."""
         is_calm = now < self._poll_at and not self.output.has_news
-        if is_calm and self._is_inline and (record := self.take(now)):
+        if is_calm and self._is_inline and (record := self.take(now)) is not None:
             return record
         with self._lock:
             return self._decide(now, fill_by)
@@ -517,6 +517,8 @@ class ConsumerState(Generic[M]):
             self.output.excuse_awaited(record)
             self._alert()
         record.stage, record.finished_at = FINISHED, sequence()
+        if not self.output.receipts:
+            record.event = None  # Nothing can blame it now, and kept values slow the collector.
         self._finished.append(record)
         if self.on_finish is not None:
             self.on_finish()
