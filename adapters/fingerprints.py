@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 from wiretag.serdes.asynchronous import AsyncDeserializer
-from wiretag.serdes.bounded import remember
+from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DecodeError, RegistryError, UnknownSchema
 from wiretag.serdes.event import Event

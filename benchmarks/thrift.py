@@ -20,7 +20,7 @@ from benchmarks.timing import Race, call
 from benchmarks.workloads import WORKLOADS
 from benchmarks.workloads.values import VALUES
 from wiretag import Deserializer, Registry, Serializer, Thrift
-from wiretag.serdes.thrift.model import BINARY, Type
+from wiretag.serdes.formats.thrift.model import BINARY, Type
 
 FACTORIES = {
     "compact": TCompactProtocolAcceleratedFactory(fallback=False),

@@ -6,6 +6,6 @@ SQLite, and `remote` one over HTTP. `server` puts the first behind the API that 
 
 from wiretag.registry_client.registry import Registry
 from wiretag.registry_client.store import Code, Refused, Verdict
-from wiretag.serdes.source import Version
+from wiretag.serdes.schema_source import Version
 
 __all__ = ["Code", "Refused", "Registry", "Verdict", "Version"]

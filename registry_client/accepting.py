@@ -8,8 +8,8 @@ from typing import cast
 
 from wiretag.registry_client import deadline
 from wiretag.registry_client.store import Store
-from wiretag.serdes.compatibility import Level, Report
-from wiretag.serdes.contract import StagedOrder
+from wiretag.serdes.compatibility.checker import Level, Report
+from wiretag.serdes.compatibility.contract import StagedOrder
 from wiretag.serdes.errors import RegistryError
 
 DIRECTIONS: dict[StagedOrder, str] = {"consumers first": "BACKWARD", "producers first": "FORWARD"}

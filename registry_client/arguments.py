@@ -4,7 +4,7 @@ import re
 from typing import get_args
 
 from wiretag.registry_client.store import Code, Mode, Refused
-from wiretag.serdes.compatibility import LEVELS
+from wiretag.serdes.compatibility.checker import LEVELS
 
 LATEST = ("latest", -1)
 

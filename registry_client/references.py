@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from wiretag.registry_client.store import Document, Entry, Reference, Refused, Store
 from wiretag.serdes.errors import SchemaError
-from wiretag.serdes.formats import parse_schema
+from wiretag.serdes.formats.catalog import parse_schema
 from wiretag.serdes.schema import Schema
 
 MAX_CHAIN = 100

@@ -11,11 +11,11 @@ from uuid import UUID
 from wiretag.registry_client import deadline
 from wiretag.registry_client.accepting import DIRECTIONS, how_to_accept, level_for, without_password
 from wiretag.registry_client.arguments import check_subject
-from wiretag.registry_client.flights import Flights
-from wiretag.registry_client.governing import rule_sets_for_writing
-from wiretag.registry_client.judging import verdict
-from wiretag.registry_client.known import KnownSchemas, Sought
+from wiretag.registry_client.compatibility import verdict
 from wiretag.registry_client.references import Describer, Resolver, all_imports, resolver_for
+from wiretag.registry_client.rule_sets import rule_sets_for_writing
+from wiretag.registry_client.schema_cache import SchemaCache, Sought
+from wiretag.registry_client.single_flight import SingleFlight
 from wiretag.registry_client.store import (
     Document,
     Entry,
@@ -24,12 +24,12 @@ from wiretag.registry_client.store import (
     Verdict,
     VersionNumber,
 )
-from wiretag.serdes.compatibility import Level, check
-from wiretag.serdes.contract import StagedOrder
+from wiretag.serdes.compatibility.checker import Level, check
+from wiretag.serdes.compatibility.contract import StagedOrder
 from wiretag.serdes.errors import IncompatibleSchema, RegistryError, WiretagError
-from wiretag.serdes.given import as_schema
 from wiretag.serdes.schema import Schema
-from wiretag.serdes.source import Registered, Version
+from wiretag.serdes.schema_arguments import as_schema
+from wiretag.serdes.schema_source import Registered, Version
 
 if TYPE_CHECKING:
     from wiretag.registry_client.copying import Copied
@@ -87,12 +87,12 @@ class Registry:
 
             embedded = open_embedded(urls[0], compatibility, timeout, context or ".")
             self._store, self._make_file = embedded, embedded.make_file
-            self._known = KnownSchemas(self._store, timeout)
+            self._known = SchemaCache(self._store, timeout)
         self._timeout = timeout
         where = {"": without_password(urls[0]), "-context": context, "-ca": ca_file}
         where |= {"-cert": cert_file, "-key": key_file}
         self._command_options = [f"--registry{name}={each}" for name, each in where.items() if each]
-        self._registrations = Flights[int]()
+        self._registrations = SingleFlight[int]()
 
     def register(self, subject: str, schema: Schema | type) -> int:
         """The id of `schema`, which becomes a version of `subject` unless it is one.

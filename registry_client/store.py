@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import Any, Literal, Protocol
 from uuid import UUID
 
-from wiretag.serdes.compatibility import Level
+from wiretag.serdes.compatibility.checker import Level
 from wiretag.serdes.errors import RegistryError
 from wiretag.serdes.schema import Schema
 

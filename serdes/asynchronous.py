@@ -9,9 +9,9 @@ from typing import Any, Generic, NoReturn, Self, TypeVar, Unpack, overload
 
 from wiretag.serdes.deserializer import Classes, Deserializer, Options, T
 from wiretag.serdes.event import Event
-from wiretag.serdes.given import Schemas
+from wiretag.serdes.schema_arguments import Schemas
+from wiretag.serdes.schema_source import SchemaSource
 from wiretag.serdes.serializer import Serializer
-from wiretag.serdes.source import SchemaSource
 from wiretag.serdes.subjects import Context, Strategy
 
 R = TypeVar("R")

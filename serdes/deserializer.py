@@ -12,20 +12,20 @@ from wiretag.serdes.errors import DecodeError, SchemaError, UnknownType
 from wiretag.serdes.event import Plan
 from wiretag.serdes.event_types import versions_of
 from wiretag.serdes.fallback import Fallback
-from wiretag.serdes.given import Schemas, as_schemas, classes_for
-from wiretag.serdes.plans import origin_of
-from wiretag.serdes.rule_sets import (
+from wiretag.serdes.fast_path import FastDeserializer
+from wiretag.serdes.plan_cache import origin_of
+from wiretag.serdes.rules.rule_sets import (
     READING_AS_ANOTHER_VERSION,
     READING_BODY,
     READING_VALUE,
     RuleCheck,
 )
 from wiretag.serdes.schema import Resolution, Schema
-from wiretag.serdes.source import Registered, SchemaSource, Wait, block
+from wiretag.serdes.schema_arguments import Schemas, as_schemas, classes_for
+from wiretag.serdes.schema_source import Registered, SchemaSource, Wait, block
 from wiretag.serdes.subjects import Context, MessageContext, Strategy, likely_subjects
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.upgrades import Upgrades
-from wiretag.serdes.warm import WarmDeserializer
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -48,7 +48,7 @@ class Options(TypedDict, total=False):
     fallback_with_context: Callable[[bytes, MessageContext], Any] | None
 
 
-class Deserializer(WarmDeserializer[T]):
+class Deserializer(FastDeserializer[T]):
     """Call it as `deserialize(data, ctx=None)`, or `.read` for an `Event`.
 
     With no schema it reads each message as it was written. It builds instances if the schema is a
@@ -128,7 +128,7 @@ class Deserializer(WarmDeserializer[T]):
         names = [each.name for each in self.schemas]
         subjects = likely_subjects(self._subject, topic, is_key, names, listed=self._is_list)
         with _blaming(schema_id):
-            return self._plans.doubts, self.registry.registered(schema_id, subjects)
+            return self._plans.generation, self.registry.registered(schema_id, subjects)
 
     def _add_plan(
         self,
@@ -140,13 +140,13 @@ class Deserializer(WarmDeserializer[T]):
     ) -> Plan:
         if known := self._plans.find(message, ctx):
             return known  # Another thread or task that shared the fetch has made it.
-        doubts, found = fetched
+        generation, found = fetched
         self._rules.require_none(READING_BODY, schema_id, found.rule_set)
         with _blaming(schema_id):
             writer, length = found.schema.select(message[start:])
             plan = self._plan_for(schema_id, writer, found.rule_set)
         origin = None if found.is_global else origin_of(ctx)
-        self._plans.add(plan, message[: start + length], origin, doubts)
+        self._plans.add(plan, message[: start + length], origin, generation)
         return plan
 
     def _plan_for(self, schema_id: int | UUID, writer: Schema, rule_set: str | None) -> Plan:

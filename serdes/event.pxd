@@ -1,6 +1,6 @@
 from wiretag.serdes.codec.nodes cimport Reader
-from wiretag.serdes.rewrite.pairing cimport Rewrite
-from wiretag.serdes.rewrite.snapshot cimport Snapshot
+from wiretag.serdes.forwarding.pairing cimport Rewrite
+from wiretag.serdes.forwarding.snapshot cimport Snapshot
 from wiretag.serdes.typed.builders cimport Builder
 
 

@@ -3,7 +3,7 @@ from uuid import UUID
 
 from typing_extensions import TypeVar
 
-from wiretag.serdes.rewrite.pairing import Rewrite
+from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.typed.binding import Binding
 

@@ -2,12 +2,12 @@
 
 cimport cython
 
-from wiretag.serdes.rewrite.other_events cimport is_noted, note
+from wiretag.serdes.forwarding.other_events cimport is_noted, note
 
 from types import GenericAlias
 
-from wiretag.serdes.rewrite.copying import copy_with
-from wiretag.serdes.rewrite.refusals import from_another_event
+from wiretag.serdes.forwarding.copying import copy_with
+from wiretag.serdes.forwarding.refusals import from_another_event
 
 
 @cython.final

@@ -9,16 +9,16 @@ from wiretag.serdes import framing
 from wiretag.serdes.codec.nodes import Converted, Rest
 from wiretag.serdes.errors import DecodeError, UnknownType, guarded, join_path
 from wiretag.serdes.event import Plan
-from wiretag.serdes.json_scalars import float_with_digits
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.subjects import Context, MessageContext
 from wiretag.serdes.typed.binding import Binding
+from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.exact_numbers import ExactNumbers
-from wiretag.serdes.typed.hints import shape_of
-from wiretag.serdes.typed.members import is_record_class
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.typed.scalars import PlainFloats, lookup_of
 from wiretag.serdes.typed.shapes import Record, Symbols, class_name
+from wiretag.serdes.typed.type_hints import shape_of
+from wiretag.serdes.values.json_scalars import float_with_digits
 
 _MEND_EITHER = "Set it aside, and check its producer and the reader's fallback."
 _MEND_FLOATS = "Have the fallback keep the digits, as json.loads(data, parse_float=Decimal) does."

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from random import Random
 
     from wiretag.serdes.codec.nodes import Reader, Writer
-    from wiretag.serdes.rewrite.pairing import Rewrite
-    from wiretag.serdes.rules import Mismatch
+    from wiretag.serdes.forwarding.pairing import Rewrite
+    from wiretag.serdes.mismatches import Mismatch
     from wiretag.serdes.typed.shapes import Record
 
 

@@ -4,16 +4,17 @@ from collections.abc import Iterable
 from functools import lru_cache, partial
 
 from wiretag.serdes import framing
-from wiretag.serdes.bounded import remember
+from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.event_types import versions_of
-from wiretag.serdes.given import Schemas, as_schemas, classes_in
-from wiretag.serdes.rewrite.outlet import Outlet
-from wiretag.serdes.rewrite.refusals import hide_payload_keys
-from wiretag.serdes.rule_sets import WRITING, RuleCheck
+from wiretag.serdes.fast_path import EventChoice, FastSerializer, Route
+from wiretag.serdes.forwarding.refusals import hide_payload_keys
+from wiretag.serdes.forwarding.target_schema import TargetSchema
+from wiretag.serdes.rules.rule_sets import WRITING, RuleCheck
 from wiretag.serdes.schema import Schema
-from wiretag.serdes.source import SchemaSource, Wait, block
+from wiretag.serdes.schema_arguments import Schemas, as_schemas, classes_in
+from wiretag.serdes.schema_source import SchemaSource, Wait, block
 from wiretag.serdes.subjects import (
     Context,
     MessageContext,
@@ -25,10 +26,9 @@ from wiretag.serdes.subjects import (
 )
 from wiretag.serdes.typed.relaying import require_repeatable_within
 from wiretag.serdes.typed.writing import index_for, require_read_as, writers_for
-from wiretag.serdes.warm import EventChoice, Route, WarmSerializer
 
 
-class Serializer(WarmSerializer):
+class Serializer(FastSerializer):
     """Call it as `serialize(value, ctx=None)`. It is safe to share between threads.
 
     `subject` is a name or a strategy. By default it is `<topic>-value` or `<topic>-key`;
@@ -122,7 +122,7 @@ class Serializer(WarmSerializer):
         self._rules.require_none(WRITING, subject, *self.registry.rule_sets(schema_id, subject))
         return schema_id
 
-    def _outlet(self, plan: Plan, topic: str | None, is_key: bool) -> Outlet:
+    def _target_schema(self, plan: Plan, topic: str | None, is_key: bool) -> TargetSchema:
         own = self._own_version(plan)
         if own is None:
             known = " or ".join(each.described for each in self.schemas)
@@ -136,13 +136,13 @@ class Serializer(WarmSerializer):
         key = plan, topic, is_key
         allowed = partial(self._allowed, subject)
         register = partial(self._register, subject) if self._auto_register else None
-        fetch = partial(Outlet, self.registry, subject, plan, own, register, allowed)
+        fetch = partial(TargetSchema, self.registry, subject, plan, own, register, allowed)
 
-        def add(outlet: Outlet) -> Outlet:
-            if outlet.prefix is not None:
-                schema_id = int(framing.split(outlet.prefix)[0])
+        def add(target_schema: TargetSchema) -> TargetSchema:
+            if target_schema.prefix is not None:
+                schema_id = int(framing.split(target_schema.prefix)[0])
                 remember(self._written, (topic, is_key, schema_id), plan.writer)
-            return remember(self._outlets, key, outlet)
+            return remember(self._target_schemas, key, target_schema)
 
         return self._wait(key, fetch, add)
 
@@ -155,10 +155,15 @@ class Serializer(WarmSerializer):
         return None
 
     def _forward_elsewhere(
-        self, event: Event, value: object, outlet: Outlet, topic: str | None, is_key: bool
+        self,
+        event: Event,
+        value: object,
+        target_schema: TargetSchema,
+        topic: str | None,
+        is_key: bool,
     ) -> bytes:
         try:
-            data = outlet.write(event, value, self._wait)
+            data = target_schema.write(event, value, self._wait)
         except EncodeError as error:
             error.schema_name, error.__context__ = event.name, None
             raise

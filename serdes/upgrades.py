@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from wiretag.serdes.codec.nodes import Converted, Failing
 from wiretag.serdes.errors import DecodeError, EncodeError, guarded
-from wiretag.serdes.given import as_schemas, classes_in
 from wiretag.serdes.schema import Resolution, Schema
+from wiretag.serdes.schema_arguments import as_schemas, classes_in
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.typed.exact_numbers import ExactNumbers, has_decimal, with_digits
 from wiretag.serdes.typed.flattening import flatten

@@ -11,7 +11,7 @@ import pydantic
 import pytest
 
 from tests.serdes import versions
-from tests.serdes.protobuf.helpers import generated, proto
+from tests.serdes.formats.protobuf.helpers import generated, proto
 from tests.serdes.support import PAID, REFUND, record
 from tests.test_evolving import FORMATS
 from wiretag import Avro, Registry, SchemaError, Serializer, check

@@ -9,9 +9,12 @@ if TYPE_CHECKING:
         AsyncDeserializer as AsyncDeserializer,
         AsyncSerializer as AsyncSerializer,
     )
-    from wiretag.serdes.avro import Avro as Avro, Duration as Duration
     from wiretag.serdes.codec.branch import Branch as Branch
-    from wiretag.serdes.compatibility import Finding as Finding, Report as Report, check as check
+    from wiretag.serdes.compatibility.checker import (
+        Finding as Finding,
+        Report as Report,
+        check as check,
+    )
     from wiretag.serdes.deserializer import Deserializer as Deserializer
     from wiretag.serdes.errors import (
         BrokerError as BrokerError,
@@ -30,28 +33,29 @@ if TYPE_CHECKING:
         WiretagError as WiretagError,
     )
     from wiretag.serdes.event import Event as Event
-    from wiretag.serdes.json_schema import JsonSchema as JsonSchema
+    from wiretag.serdes.formats.avro import Avro as Avro, Duration as Duration
+    from wiretag.serdes.formats.json_schema import JsonSchema as JsonSchema
+    from wiretag.serdes.formats.messagepack import MessagePack as MessagePack
+    from wiretag.serdes.formats.protobuf import Protobuf as Protobuf
+    from wiretag.serdes.formats.thrift import Thrift as Thrift
     from wiretag.serdes.limits import limits as limits
-    from wiretag.serdes.messagepack import MessagePack as MessagePack
-    from wiretag.serdes.protobuf import Protobuf as Protobuf
-    from wiretag.serdes.rules import Example as Example
+    from wiretag.serdes.mismatches import Example as Example
     from wiretag.serdes.schema import Schema as Schema
+    from wiretag.serdes.schema_source import Version as Version
     from wiretag.serdes.serializer import Serializer as Serializer
-    from wiretag.serdes.source import Version as Version
     from wiretag.serdes.subjects import (
         MessageContext as MessageContext,
         record_subject as record_subject,
         topic_record_subject as topic_record_subject,
         topic_subject as topic_subject,
     )
-    from wiretag.serdes.thrift import Thrift as Thrift
 else:
     _MODULES = {
         "registry_client": "Registry",
         "serdes.asynchronous": "AsyncDeserializer AsyncSerializer",
-        "serdes.avro": "Avro Duration",
+        "serdes.formats.avro": "Avro Duration",
         "serdes.codec.branch": "Branch",
-        "serdes.compatibility": "Finding Report check",
+        "serdes.compatibility.checker": "Finding Report check",
         "serdes.deserializer": "Deserializer",
         "serdes.errors": (
             "BrokerError DecodeError DeliveryError EncodeError IncompatibleSchema MissingExtra "
@@ -60,10 +64,10 @@ else:
         ),
         "serdes.event": "Event",
         "serdes.limits": "limits",
-        "serdes.rules": "Example",
+        "serdes.mismatches": "Example",
         "serdes.schema": "Schema",
         "serdes.serializer": "Serializer",
-        "serdes.source": "Version",
+        "serdes.schema_source": "Version",
         "serdes.subjects": "MessageContext record_subject topic_record_subject topic_subject",
     }
     _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
@@ -72,7 +76,7 @@ else:
 
     def __getattr__(name):
         """Each name loads on first use."""
-        from wiretag.serdes.formats import FORMATS, format_class
+        from wiretag.serdes.formats.catalog import FORMATS, format_class
 
         if name in _HOMES:
             found = getattr(import_module(f"wiretag.{_HOMES[name]}"), name)

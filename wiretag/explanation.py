@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from wiretag.serdes.compatibility import Finding, Report
-from wiretag.serdes.contract import StagedOrder
+from wiretag.serdes.compatibility.checker import Finding, Report
+from wiretag.serdes.compatibility.contract import StagedOrder
 
 STAGED_ORDERS: dict[str, StagedOrder] = {
     "consumers-first": "consumers first",

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from wiretag.serdes.contract import Contract
+from wiretag.serdes.compatibility.contract import Contract
 from wiretag.serdes.errors import EncodeError, SchemaError
-from wiretag.serdes.formats import parse_schema
+from wiretag.serdes.formats.catalog import parse_schema
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.typed.constraints import constraint_from_json, constraint_to_json
 

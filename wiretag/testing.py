@@ -14,15 +14,15 @@ from wiretag import explanation
 from wiretag.explanation import STAGED_ORDERS
 from wiretag.history_file import HistoryFile
 from wiretag.registry_client import Registry
-from wiretag.serdes.compatibility import Level, Report, check
-from wiretag.serdes.contract import Contract
+from wiretag.serdes.compatibility.checker import Level, Report, check
+from wiretag.serdes.compatibility.contract import Contract
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.event import Event
-from wiretag.serdes.given import as_schemas, classes_in
-from wiretag.serdes.rewrite.losses import Losses
-from wiretag.serdes.rewrite.newer_version import fill, newer_version
-from wiretag.serdes.rewrite.refusals import UnrecognisedPart
+from wiretag.serdes.forwarding.losses import Losses
+from wiretag.serdes.forwarding.newer_version import fill, newer_version
+from wiretag.serdes.forwarding.refusals import UnrecognisedPart
+from wiretag.serdes.schema_arguments import as_schemas, classes_in
 from wiretag.serdes.serializer import Serializer
 
 __all__ = ["assert_compatible", "assert_forwards", "registry", "samples"]

@@ -1,6 +1,6 @@
 """What a class can say about its schema beyond its types: in `Annotated`, or as a decorator."""
 
-from wiretag.serdes.typed.marks import (
+from wiretag.serdes.typed.annotated import (
     Aliases,
     AvroType,
     DefaultSymbol,

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from wiretag.adapters.delivery.errors import DeliveryLimit
 from wiretag.adapters.log import logger
-from wiretag.serdes.bounded import remember
+from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.errors import DecodeError, UnknownSchema
 from wiretag.serdes.event import Event
 

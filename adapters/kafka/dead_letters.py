@@ -11,7 +11,7 @@ from wiretag.adapters.delivery.dead_letters import DeadLetter
 from wiretag.adapters.kafka import errors
 from wiretag.adapters.kafka.client import ProducerClient
 from wiretag.adapters.kafka.topics import matches
-from wiretag.serdes.bounded import remember
+from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.errors import BrokerError, DeliveryError
 
 # Naming what stays behind means that no security setting, present or future, is missed.

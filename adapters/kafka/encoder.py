@@ -10,7 +10,7 @@ from wiretag.adapters.headers import Pairs, carried, pairs
 from wiretag.adapters.kafka.topics import ByTopic
 from wiretag.serdes import framing
 from wiretag.serdes.asynchronous import AsyncSerializer
-from wiretag.serdes.bounded import remember
+from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.event import Event
 from wiretag.serdes.serializer import Serializer

@@ -9,7 +9,7 @@ from confluent_kafka import Message
 from wiretag.adapters.fingerprints import CheckedReader
 from wiretag.adapters.kafka.topics import ByTopic
 from wiretag.serdes.asynchronous import AsyncDeserializer, Miss
-from wiretag.serdes.bounded import remember
+from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DecodeError, UnknownSchema
 from wiretag.serdes.event import Event

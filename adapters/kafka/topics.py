@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from wiretag.adapters.unwaiting import never_waiting
+from wiretag.adapters.non_blocking import never_waiting
 from wiretag.serdes.errors import BrokerError
 
 

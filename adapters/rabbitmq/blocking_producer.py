@@ -15,9 +15,9 @@ from wiretag.adapters.delivery.output import Receipt, hold_input, producer_name,
 from wiretag.adapters.delivery.registry_waits import RegistryWaits
 from wiretag.adapters.rabbitmq import channels
 from wiretag.adapters.rabbitmq.background import Background, cannot_connect, is_refused
+from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel
 from wiretag.adapters.rabbitmq.encoder import Draft, Encoded, Encoder, Headers
 from wiretag.adapters.rabbitmq.messages import Delivery
-from wiretag.adapters.rabbitmq.outbox import Outbox
 from wiretag.adapters.rabbitmq.reader import Reader
 from wiretag.adapters.rabbitmq.sender import Requests, no_reply, send
 from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
@@ -189,7 +189,7 @@ class _Link:
     def __init__(self, url: str) -> None:
         self.background = Background(url)
         self.calls: set[Future[Any]] = set()
-        self._senders: tuple[Outbox, Requests] | None = None
+        self._senders: tuple[ConfirmingChannel, Requests] | None = None
 
     def submit(self, work: Coroutine[Any, Any, R]) -> Future[R]:
         self.calls.add(call := self.background.submit(work))
@@ -211,7 +211,7 @@ class _Link:
         finally:
             outbox.give_up(ticket)
 
-    async def _connect(self) -> tuple[Outbox, Requests]:
+    async def _connect(self) -> tuple[ConfirmingChannel, Requests]:
         try:
             channel = await self.background.channel()
         except BaseException as error:
@@ -221,5 +221,5 @@ class _Link:
             if is_refused(error):
                 raise ProducerStopped(reason) from error
             raise delivery_error(f"{reason}. Publish it again.", retriable=True) from error
-        self._senders = self._senders or (Outbox(channel), Requests(channel))
+        self._senders = self._senders or (ConfirmingChannel(channel), Requests(channel))
         return self._senders

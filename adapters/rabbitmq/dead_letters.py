@@ -9,8 +9,8 @@ from aiormq import ChannelAccessRefused, ChannelNotFoundEntity
 from wiretag.adapters.delivery.dead_letters import DeadLetter
 from wiretag.adapters.headers import DEAD
 from wiretag.adapters.rabbitmq import channels
+from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel, refusal
 from wiretag.adapters.rabbitmq.messages import Delivery
-from wiretag.adapters.rabbitmq.outbox import Outbox, refusal
 from wiretag.serdes.errors import BrokerError, EncodeError
 
 _AT_ONCE = 1.0  # A queue that sends its messages back after longer is a deliberate retry.
@@ -58,7 +58,7 @@ class DeadLetters:
             return time >= self._first_time  # An older one may be from before the route was mended.
         return any(sent == time and monotonic() < at + _AT_ONCE for sent, at in self._recent)
 
-    async def send(self, letter: DeadLetter, outbox: Outbox) -> None:
+    async def send(self, letter: DeadLetter, outbox: ConfirmingChannel) -> None:
         message: Delivery = letter.message
         exchange, key = "", self._target
         if self._is_exchange:

@@ -10,8 +10,8 @@ from aio_pika import DeliveryMode, IncomingMessage, Message
 from wiretag.adapters import fingerprints
 from wiretag.adapters.delivery import interceptors
 from wiretag.adapters.headers import Pairs, carried, pairs
+from wiretag.adapters.non_blocking import never_waiting
 from wiretag.adapters.rabbitmq.properties import Exact, RawTimestamp, exact
-from wiretag.adapters.unwaiting import never_waiting
 from wiretag.serdes.asynchronous import AsyncSerializer
 from wiretag.serdes.errors import BrokerError, EncodeError
 from wiretag.serdes.event import Event

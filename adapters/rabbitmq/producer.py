@@ -11,8 +11,8 @@ from aiormq import Channel
 from wiretag.adapters.delivery.errors import as_failure
 from wiretag.adapters.delivery.output import hold_input, producer_name, trackers
 from wiretag.adapters.delivery.registry_waits import RegistryWaits
+from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel
 from wiretag.adapters.rabbitmq.encoder import Draft, Encoder, Headers
-from wiretag.adapters.rabbitmq.outbox import Outbox
 from wiretag.adapters.rabbitmq.reader import Reader
 from wiretag.adapters.rabbitmq.sender import Requests, no_reply, send
 from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
@@ -36,7 +36,7 @@ class EventProducer:
     ) -> None:
         self.name = producer_name("RabbitMQ")
         channel = cast(Exchange, exchange).channel  # The abstract class omits it.
-        self._outbox, self._requests = Outbox(channel), Requests(channel)
+        self._outbox, self._requests = ConfirmingChannel(channel), Requests(channel)
         self._encoder = Encoder(exchange.name, serializer)
         self._registry = RegistryWaits()
         self._is_independent = independent
@@ -127,7 +127,7 @@ class EventProducer:
     def collect(self) -> None:
         """Confirmations arrive by themselves."""
 
-    async def _send(self, draft: Draft, outbox: Outbox | None = None) -> Channel | None:
+    async def _send(self, draft: Draft, outbox: ConfirmingChannel | None = None) -> Channel | None:
         # Before anything is awaited, while the event is still in hand and the calls are in order.
         receipt = hold_input(self, draft.value) if trackers and not self._is_independent else None
         outbox = outbox or self._outbox

@@ -5,7 +5,7 @@ from typing import Any
 from aio_pika import IncomingMessage
 
 from wiretag.adapters.fingerprints import CheckedReader
-from wiretag.adapters.unwaiting import never_waiting
+from wiretag.adapters.non_blocking import never_waiting
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.event import Event
 from wiretag.serdes.subjects import MessageContext

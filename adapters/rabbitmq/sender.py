@@ -14,15 +14,17 @@ from aiormq.abc import DeliveredMessage
 from wiretag.adapters.delivery.errors import DeliveryTimeout
 from wiretag.adapters.log import logger
 from wiretag.adapters.rabbitmq import channels, properties
+from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel
 from wiretag.adapters.rabbitmq.encoder import Draft, Encoded
 from wiretag.adapters.rabbitmq.messages import Delivery
-from wiretag.adapters.rabbitmq.outbox import Outbox
 from wiretag.serdes.errors import DeliveryError, EncodeError
 
 _DIRECT_REPLY_TO = "amq.rabbitmq.reply-to"
 
 
-async def send(outbox: Outbox, ticket: object, draft: Draft, encoded: Encoded) -> Channel | None:
+async def send(
+    outbox: ConfirmingChannel, ticket: object, draft: Draft, encoded: Encoded
+) -> Channel | None:
     """Returns the channel that it used, once the broker has confirmed the message."""
     exchange, key = draft.exchange, draft.routing_key
     if draft.is_reply and key.encode(errors="replace").decode() != key:
@@ -43,7 +45,7 @@ class Requests:
     """By direct reply-to, which needs the consumer of the replies on the publishing channel."""
 
     def __init__(self, beside: AbstractChannel) -> None:
-        self.outbox = Outbox(beside, self._listen)
+        self.outbox = ConfirmingChannel(beside, self._listen)
         self._awaited: dict[str, asyncio.Future[Delivery]] = {}
 
     @staticmethod

@@ -21,9 +21,9 @@ from wiretag.adapters.delivery.transport import Backlog
 from wiretag.adapters.log import logger
 from wiretag.adapters.outage import Outage
 from wiretag.adapters.rabbitmq import channels, properties
+from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel, refusal
 from wiretag.adapters.rabbitmq.dead_letters import DeadLetters
 from wiretag.adapters.rabbitmq.messages import Delivery
-from wiretag.adapters.rabbitmq.outbox import Outbox, refusal
 from wiretag.adapters.rabbitmq.queue_types import (
     DeliveryLimits,
     Offset,
@@ -82,7 +82,7 @@ class RabbitTransport:
         self._push_at = inf
 
     def attach(self, queue: AbstractQueue) -> None:
-        self._queue, self._outbox = queue, Outbox(queue.channel)
+        self._queue, self._outbox = queue, ConfirmingChannel(queue.channel)
         self._limits = DeliveryLimits(self._delivery_limit, queue)
 
     @property

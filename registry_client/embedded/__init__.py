@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from wiretag.registry_client.embedded.store import EmbeddedStore
-from wiretag.serdes.compatibility import Level
+from wiretag.serdes.compatibility.checker import Level
 from wiretag.serdes.errors import RegistryError
 
 __all__ = ["EmbeddedStore", "open_embedded"]

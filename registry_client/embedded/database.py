@@ -17,7 +17,7 @@ from wiretag.registry_client.embedded.tables import (
     Damaged,
     create_tables,
 )
-from wiretag.serdes.compatibility import Level
+from wiretag.serdes.compatibility.checker import Level
 from wiretag.serdes.errors import RegistryError, RegistryUnavailable
 
 Access = Literal["read", "write", "create"]

@@ -11,11 +11,11 @@ from wiretag.registry_client.arguments import (
     check_subject,
     is_id,
 )
+from wiretag.registry_client.compatibility import admit, judged_at, key_warning
+from wiretag.registry_client.content_ids import derive_digest
+from wiretag.registry_client.contexts import exported, qualify, split
 from wiretag.registry_client.embedded.settings import in_force, require_mode
 from wiretag.registry_client.embedded.tables import Row, Tables
-from wiretag.registry_client.identity import derive_digest
-from wiretag.registry_client.judging import admit, judged_at, key_warning
-from wiretag.registry_client.qualified import exported, qualify, split
 from wiretag.registry_client.references import Resolver
 from wiretag.registry_client.store import Code, Document, Reference, Refused, VersionNumber
 from wiretag.serdes.errors import SchemaError

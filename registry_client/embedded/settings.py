@@ -5,7 +5,7 @@ from typing import Any
 
 from wiretag.registry_client.embedded.tables import Tables
 from wiretag.registry_client.store import Code, Mode, Refused
-from wiretag.serdes.compatibility import Level
+from wiretag.serdes.compatibility.checker import Level
 
 DEFAULT_LEVEL: Level = "FULL_TRANSITIVE"
 

@@ -10,11 +10,11 @@ from typing import Any, Self, cast
 from uuid import UUID
 
 from wiretag.registry_client.arguments import check_choice, check_context, check_subject, is_id
+from wiretag.registry_client.contexts import exported, split
 from wiretag.registry_client.embedded.database import Access, Database
 from wiretag.registry_client.embedded.history import History
 from wiretag.registry_client.embedded.settings import DEFAULT_LEVEL, change_settings, in_force
 from wiretag.registry_client.embedded.tables import Row, Tables
-from wiretag.registry_client.qualified import exported, split
 from wiretag.registry_client.store import (
     Code,
     Document,
@@ -24,7 +24,7 @@ from wiretag.registry_client.store import (
     Verdict,
     VersionNumber,
 )
-from wiretag.serdes.compatibility import Level
+from wiretag.serdes.compatibility.checker import Level
 from wiretag.serdes.errors import IncompatibleSchema
 
 log = logging.getLogger("wiretag.registry")

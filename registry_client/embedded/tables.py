@@ -6,10 +6,10 @@ from itertools import count
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from wiretag.registry_client.identity import derive_guid, derive_id
-from wiretag.registry_client.qualified import qualify, split
+from wiretag.registry_client.content_ids import derive_guid, derive_id
+from wiretag.registry_client.contexts import qualify, split
 from wiretag.registry_client.store import Document, Reference
-from wiretag.serdes.compatibility import Level
+from wiretag.serdes.compatibility.checker import Level
 
 APPLICATION_ID = int.from_bytes(b"wtag")
 FORMAT_VERSION = 1

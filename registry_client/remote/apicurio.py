@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from wiretag.registry_client.remote.rest import RestStore
 from wiretag.registry_client.store import Code, Refused
-from wiretag.serdes.compatibility import Level
+from wiretag.serdes.compatibility.checker import Level
 
 T = TypeVar("T")
 

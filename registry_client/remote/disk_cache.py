@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from wiretag.registry_client.known import Sought
 from wiretag.registry_client.references import all_imports
+from wiretag.registry_client.schema_cache import Sought
 from wiretag.serdes.errors import SchemaError
-from wiretag.serdes.formats import parse_schema
+from wiretag.serdes.formats.catalog import parse_schema
 from wiretag.serdes.schema import Schema
-from wiretag.serdes.source import Registered
+from wiretag.serdes.schema_source import Registered
 
 log = logging.getLogger("wiretag.registry")
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 from uuid import UUID
 
-from wiretag.registry_client import qualified
+from wiretag.registry_client import contexts
 from wiretag.registry_client.arguments import (
     LATEST,
     check_choice,
@@ -18,9 +18,9 @@ from wiretag.registry_client.arguments import (
     check_subject,
     is_id,
 )
-from wiretag.registry_client.judging import judge, judged_versions, key_warning
+from wiretag.registry_client.compatibility import judge, judged_versions, key_warning
 from wiretag.registry_client.references import resolver_for
-from wiretag.registry_client.remote import shapes
+from wiretag.registry_client.remote import responses
 from wiretag.registry_client.remote.connections import Request
 from wiretag.registry_client.remote.transport import NoSuchRoute, Transport
 from wiretag.registry_client.store import (
@@ -33,7 +33,7 @@ from wiretag.registry_client.store import (
     Verdict,
     VersionNumber,
 )
-from wiretag.serdes.compatibility import Level
+from wiretag.serdes.compatibility.checker import Level
 from wiretag.serdes.errors import (
     IncompatibleSchema,
     RegistryError,
@@ -67,7 +67,7 @@ class RestStore:
                 return self.lookup(subject, document).id
             warnings = judge(self, subject, schema)
         replaced = self._replaced_key(subject, document)
-        schema_id = self._offer(path, document.as_json(), shapes.schema_id, self._normalize)
+        schema_id = self._offer(path, document.as_json(), responses.schema_id, self._normalize)
         if not self._has_imports(subject, schema_id, document):
             raise SchemaError(
                 f"the registry gave this schema the id {schema_id}, which it has with other "
@@ -81,7 +81,7 @@ class RestStore:
         return schema_id
 
     def lookup(self, subject: str, document: Document, *, deleted: bool = False) -> Entry:
-        path, body, read = _subject(subject), document.as_json(), partial(shapes.entry, subject)
+        path, body, read = _subject(subject), document.as_json(), partial(responses.entry, subject)
         entry = self._offer(path, body, read, self._normalize, deleted=deleted)
         if not self._has_imports(subject, entry.id, document):
             raise Refused(Code.UNKNOWN_SCHEMA, f"the schema is not a version of {subject!r}")
@@ -95,7 +95,7 @@ class RestStore:
         # One version at a time, since only Confluent has a route for all of them.
         path, body = f"/compatibility{_subject(subject)}/versions", document.as_json()
         verdicts = [
-            self._offer(f"{path}/{number}", body, shapes.verdict, self._normalize, verbose=True)
+            self._offer(f"{path}/{number}", body, responses.verdict, self._normalize, verbose=True)
             for number in judged_versions(self, subject, self.level(subject))
         ]
         messages = dict.fromkeys(message for each in verdicts for message in each.messages)
@@ -103,7 +103,7 @@ class RestStore:
 
     def restore(self, entry: Entry) -> None:
         body = entry.document.as_json() | {"id": entry.id, "version": entry.version}
-        given = self._offer(f"{_subject(entry.subject)}/versions", body, shapes.schema_id, False)
+        given = self._offer(f"{_subject(entry.subject)}/versions", body, responses.schema_id, False)
         if given != entry.id:
             raise Refused(Code.ID_MISMATCH, f"the registry gave the id {given}, not {entry.id}")
 
@@ -122,44 +122,46 @@ class RestStore:
 
     def contexts(self) -> list[str]:
         request = Request("GET", "/contexts", {})
-        read = shapes.list_of(shapes.text)
+        read = responses.list_of(responses.text)
         return sorted(self._if_offered(lambda: self._transport.ask(request, read)) or ["."])
 
     def subjects(self, *, deleted: bool = False) -> list[str]:
-        listed = self._listing("/subjects", shapes.text, deleted)
-        names = (qualified.split(each, self.context) for each in listed)
+        listed = self._listing("/subjects", responses.text, deleted)
+        names = (contexts.split(each, self.context) for each in listed)
         return sorted(name for context, name in names if context == self.context)
 
     def versions(self, subject: str, *, deleted: bool = False) -> list[int]:
-        if numbers := self._listing(f"{_subject(subject)}/versions", shapes.number, deleted):
+        if numbers := self._listing(f"{_subject(subject)}/versions", responses.number, deleted):
             return sorted(numbers)
         raise Refused(Code.UNKNOWN_SUBJECT, f"there is no subject {subject!r}")
 
     def entry(self, subject: str, version: VersionNumber, *, deleted: bool = False) -> Entry:
         # A reference may name another context, and its own references then belong there too.
-        context, plain = qualified.split(subject, self.context)
+        context, plain = contexts.split(subject, self.context)
         check_subject(plain)
         path = f"/subjects/{_segment(subject)}/versions/{_version(version)}"
 
         def read(data: object) -> Entry:
-            return replace(shapes.entry(subject, data), document=self._held(data, context)[1])
+            return replace(responses.entry(subject, data), document=self._held(data, context)[1])
 
         return self._ask("GET", path, read, deleted=deleted)
 
     def delete_subject(self, subject: str, *, permanent: bool) -> list[int]:
-        return sorted(self._delete(_subject(subject), shapes.list_of(shapes.number), permanent))
+        return sorted(
+            self._delete(_subject(subject), responses.list_of(responses.number), permanent)
+        )
 
     def delete_version(self, subject: str, version: VersionNumber, *, permanent: bool) -> int:
         if _version(version) == "latest":  # Repeated after a lost answer, it would delete another.
             version = self.versions(subject, deleted=permanent)[-1]
-        return self._delete(f"{_subject(subject)}/versions/{version}", shapes.number, permanent)
+        return self._delete(f"{_subject(subject)}/versions/{version}", responses.number, permanent)
 
     def level(self, subject: str | None) -> Level:
-        return self._setting("/config", subject, shapes.level)
+        return self._setting("/config", subject, responses.level)
 
     def set_level(self, subject: str | None, level: Level) -> None:
         check_choice("compatibility", level)
-        self._ask("PUT", _scoped("/config", subject), shapes.level, {"compatibility": level})
+        self._ask("PUT", _scoped("/config", subject), responses.level, {"compatibility": level})
 
     def inherits_level(self, subject: str) -> bool:
         """False if it has any setting of its own, since they can only be deleted together."""
@@ -175,17 +177,19 @@ class RestStore:
         self._if_offered(lambda: self._ask("DELETE", _scoped("/config", subject), lambda _: True))
 
     def mode(self, subject: str | None) -> Mode:
-        return self._if_offered(lambda: self._setting("/mode", subject, shapes.mode)) or "READWRITE"
+        return (
+            self._if_offered(lambda: self._setting("/mode", subject, responses.mode)) or "READWRITE"
+        )
 
     def set_mode(self, subject: str | None, mode: Mode, *, force: bool = False) -> None:
         path, body = _scoped("/mode", subject), {"mode": mode}
-        if not self._if_offered(lambda: self._ask("PUT", path, shapes.mode, body, force=force)):
+        if not self._if_offered(lambda: self._ask("PUT", path, responses.mode, body, force=force)):
             raise Refused(Code.NOT_PERMITTED, "this registry's mode cannot be changed")
 
     def ping(self) -> None:
         # An id, since a consumer may not be allowed to ask for anything else.
         with IgnoreUnknown():
-            self._ask("GET", f"/schemas/ids/{2**31 - 1}", shapes.document)
+            self._ask("GET", f"/schemas/ids/{2**31 - 1}", responses.document)
 
     def close(self) -> None:
         self._transport.close()
@@ -206,11 +210,11 @@ class RestStore:
 
     def _held(self, data: object, context: str) -> tuple[str | None, Document]:
         """An answer's plain subject and document. It may be from another context than we asked."""
-        subject, document = shapes.subject(data), shapes.document(data)
+        subject, document = responses.subject(data), responses.document(data)
         if subject is not None:
-            context, subject = qualified.split(subject, context)
+            context, subject = contexts.split(subject, context)
         is_ours = context == self.context
-        return subject, document if is_ours else qualified.exported(document, context)
+        return subject, document if is_ours else contexts.exported(document, context)
 
     def _ask(
         self, method: str, path: str, read: Callable[[Any], T], body: object = None, **query: int
@@ -236,7 +240,7 @@ class RestStore:
         found: dict[T, None] = {}
         while True:
             offset = len(found)
-            page = self._ask("GET", path, shapes.list_of(read), deleted=deleted, offset=offset)
+            page = self._ask("GET", path, responses.list_of(read), deleted=deleted, offset=offset)
             found |= dict.fromkeys(page)
             if len(found) == offset:
                 return list(found)

@@ -16,8 +16,8 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wiretag.registry_client.embedded import EmbeddedStore
+from wiretag.registry_client.server.authentication import Guard
 from wiretag.registry_client.server.call import Call
-from wiretag.registry_client.server.guard import Guard
 from wiretag.registry_client.server.routes import ROUTES, Handler
 from wiretag.registry_client.store import Code, Refused
 from wiretag.serdes.errors import (

@@ -8,8 +8,8 @@ from uuid import UUID
 
 import msgspec
 
+from wiretag.registry_client.contexts import exported, qualify, split
 from wiretag.registry_client.embedded import EmbeddedStore
-from wiretag.registry_client.qualified import exported, qualify, split
 from wiretag.registry_client.references import resolver_for
 from wiretag.registry_client.server.bodies import Query, entry_json
 from wiretag.registry_client.store import Code, Document, Entry, Refused, VersionNumber

@@ -9,7 +9,7 @@ import uvicorn
 
 from wiretag.registry_client.embedded import EmbeddedStore
 from wiretag.registry_client.server.app import create_app
-from wiretag.registry_client.server.guard import Guard
+from wiretag.registry_client.server.authentication import Guard
 from wiretag.serdes.errors import RegistryError
 
 _GRACE_SECONDS = 5

@@ -8,13 +8,13 @@ from uuid import UUID
 import msgspec
 
 from wiretag.registry_client.arguments import check_choice
+from wiretag.registry_client.contexts import split
 from wiretag.registry_client.embedded.tables import Row
-from wiretag.registry_client.qualified import split
 from wiretag.registry_client.server.bodies import ConfigBody, ModeBody, SchemaBody, present
 from wiretag.registry_client.server.call import Call, full_name
 from wiretag.registry_client.store import Code, Entry, Refused, Verdict
 from wiretag.serdes.errors import SchemaError
-from wiretag.serdes.formats import SCHEMA_TYPES
+from wiretag.serdes.formats.catalog import SCHEMA_TYPES
 
 Json = dict[str, Any]
 Handler = Callable[[Call], object]

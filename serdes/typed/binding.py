@@ -3,20 +3,20 @@
 from dataclasses import replace
 from typing import Any
 
-from wiretag.serdes.documents import nesting_checked
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.event import Event
 from wiretag.serdes.schema import Resolution, Schema
+from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.typed.builders import Builder
 from wiretag.serdes.typed.fitting import Fitting, Misfit
 from wiretag.serdes.typed.flattening import flatten
-from wiretag.serdes.typed.hints import shape_of
-from wiretag.serdes.typed.lacking import lacking_paths
+from wiretag.serdes.typed.missing_fields import lacking_paths
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.typed.outline import ANYTHING, outline_of
 from wiretag.serdes.typed.relaying import Relaying
 from wiretag.serdes.typed.restoring import restored
 from wiretag.serdes.typed.shapes import Shape, spelled
+from wiretag.serdes.typed.type_hints import shape_of
 
 
 class Binding:

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from wiretag.serdes.typed.making import Maker
+from wiretag.serdes.typed.constructors import Maker
 from wiretag.serdes.typed.origins import Origins
 
 class Builder:

@@ -6,7 +6,7 @@ from typing import Any
 
 from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.typed.builders import Builder
-from wiretag.serdes.typed.making import is_needed
+from wiretag.serdes.typed.constructors import is_needed
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.typed.outline import Fields, named_after
 from wiretag.serdes.typed.scalars import lookup_of

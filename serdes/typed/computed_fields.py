@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.json_scalars import scalar_to_json
-from wiretag.serdes.rewrite.equality import same
+from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.layouts import Flattened
 from wiretag.serdes.typed.masks import excluded_names
+from wiretag.serdes.values.json_scalars import scalar_to_json
 
 
 class Received(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.json_scalars import scalar_from_json, scalar_to_json
+from wiretag.serdes.values.json_scalars import scalar_from_json, scalar_to_json
 
 
 class Condition(NamedTuple):

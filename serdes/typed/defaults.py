@@ -14,7 +14,7 @@ from types import CodeType, FunctionType
 from typing import Any, cast
 from uuid import UUID
 
-from wiretag.serdes.typed.members import Member, is_record_class, members
+from wiretag.serdes.typed.class_fields import Member, is_record_class, members
 
 _PURE = (
     *(list, set, frozenset, dict, str, bytes, int, float, bool),

@@ -17,10 +17,10 @@ from uuid import UUID
 
 from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.json_scalars import scalar_from_json
-from wiretag.serdes.rewrite.equality import fingerprint, same
+from wiretag.serdes.forwarding.equality import fingerprint, same
 from wiretag.serdes.typed.layouts import Layout, layout_of
 from wiretag.serdes.typed.outline import ANYTHING, Outline
+from wiretag.serdes.values.json_scalars import scalar_from_json
 
 _FROM_TEXT = (date, datetime, time, UUID, Decimal)
 

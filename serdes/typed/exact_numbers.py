@@ -12,9 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from wiretag.serdes.errors import DecodeError
-from wiretag.serdes.json_scalars import WrittenFloat, exact_decimal
-from wiretag.serdes.typed.hints import shape_of
-from wiretag.serdes.typed.members import is_record_class
+from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.scalars import Converting
 from wiretag.serdes.typed.shapes import (
     Entries,
@@ -28,6 +26,8 @@ from wiretag.serdes.typed.shapes import (
     options_within,
     records_within,
 )
+from wiretag.serdes.typed.type_hints import shape_of
+from wiretag.serdes.values.json_scalars import WrittenFloat, exact_decimal
 
 _AS_INTEGER = Converting([int])
 _PASSED_OVER = frozenset([str, int, bool, bytes, type(None)])

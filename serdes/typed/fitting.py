@@ -19,7 +19,7 @@ from wiretag.serdes.typed.builders import (
     Part,
 )
 from wiretag.serdes.typed.choosing import ByBranch, ByFields, ByKeys, Positions, Refusing
-from wiretag.serdes.typed.making import record_builder, why_not_callable
+from wiretag.serdes.typed.constructors import record_builder, why_not_callable
 from wiretag.serdes.typed.outline import ANYTHING, Enumeration, Fields, Outline, named_after
 from wiretag.serdes.typed.scalars import (
     Converting,

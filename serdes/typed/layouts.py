@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.typed.hints import record_of
-from wiretag.serdes.typed.members import Member
+from wiretag.serdes.typed.class_fields import Member
 from wiretag.serdes.typed.outline import ANYTHING, Fields, Outline, named_after
 from wiretag.serdes.typed.own_serializers import OwnSerializers, own_serializers
 from wiretag.serdes.typed.shapes import Field, Record, options_within
+from wiretag.serdes.typed.type_hints import record_of
 
 
 class Slot(NamedTuple):

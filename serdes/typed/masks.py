@@ -7,8 +7,8 @@ from typing import Any
 
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.typed import marks
-from wiretag.serdes.typed.members import is_record_class
+from wiretag.serdes.typed import annotated
+from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.own_serializers import own_serializers
 from wiretag.serdes.typed.shapes import (
     ANY,
@@ -33,8 +33,8 @@ def excluded_names(record: Record) -> frozenset[str]:
         if info.exclude:
             aliases = getattr(info.validation_alias, "choices", [info.validation_alias])
             names |= {name, info.serialization_alias, *(a for a in aliases if isinstance(a, str))}
-            names |= {mark.name for mark in info.metadata if isinstance(mark, marks.Name)}
-            names |= set(marks.aliases_in(tuple(info.metadata)))
+            names |= {mark.name for mark in info.metadata if isinstance(mark, annotated.Name)}
+            names |= set(annotated.aliases_in(tuple(info.metadata)))
     return frozenset(names - {None} - record.written.keys())
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wiretag.serdes.rewrite.snapshot import Snapshot
+from wiretag.serdes.forwarding.snapshot import Snapshot
 from wiretag.serdes.typed.outline import Outline
 from wiretag.serdes.typed.scalars import plain_scalar
 from wiretag.serdes.typed.shapes import Record

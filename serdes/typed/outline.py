@@ -9,9 +9,9 @@ from importlib import import_module
 from types import NoneType
 from typing import TypeVar
 
-from wiretag.serdes.documents import nesting_checked
 from wiretag.serdes.errors import join_path
 from wiretag.serdes.schema import Schema
+from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.typed.shapes import class_name
 
 

@@ -8,11 +8,11 @@ from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.event import Event
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.typed.builders import Builder
+from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.computed_fields import Received, keep_computed
 from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.layouts import Flattened
 from wiretag.serdes.typed.masks import Masks, excluded_names, excluding, hides_data
-from wiretag.serdes.typed.members import is_record_class
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.typed.outline import field_names, outline_of
 from wiretag.serdes.typed.restoring import restored

@@ -8,10 +8,10 @@ from dataclasses import MISSING
 from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.rewrite.containers import Items, Parts
-from wiretag.serdes.rewrite.equality import same
-from wiretag.serdes.rewrite.pairing import Pairing
-from wiretag.serdes.rewrite.trail import Trail
+from wiretag.serdes.forwarding.containers import Items, Parts
+from wiretag.serdes.forwarding.equality import same
+from wiretag.serdes.forwarding.pairing import Pairing
+from wiretag.serdes.forwarding.provenance import Provenance
 from wiretag.serdes.typed.defaults import steady_default
 from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.layouts import Flattened, Layout
@@ -34,13 +34,13 @@ def restored(value: Any, outline: Outline, origins: Origins, records: list[Flatt
     """`records` gets each instance that is in the value."""
     flat = flatten(value, outline, origins, records)
     pairing = _AnyPart(origins, records)
-    trail = _InstanceTrail(origins, flat, pairing)
-    trail.merged()
-    # Only now, since the trail must see the value as the handler left it.
+    provenance = _InstanceProvenance(origins, flat, pairing)
+    provenance.merged()
+    # Only now, since the provenance must see the value as the handler left it.
     for record, fields in pairing.outcomes:
         record.clear()
         record.update(fields)
-    for part, was in trail.equal.values():
+    for part, was in provenance.equal.values():
         origins.link(part, was)
     return flat
 
@@ -71,38 +71,40 @@ class _AnyPart(Pairing):
         self._origins = origins
         self._items = Items(self)
 
-    def merge(self, value: Any, was: Any, hidden: Any, trail: Trail) -> Any:
+    def merge(self, value: Any, was: Any, hidden: Any, provenance: Provenance) -> Any:
         if isinstance(value, list):
             if not isinstance(was, list):
                 was = hidden = None
-            self._items.merge(value, was, hidden, trail)
+            self._items.merge(value, was, hidden, provenance)
         elif isinstance(value, dict):
-            if not isinstance(was, dict) or not trail.could_be(value, was):
+            if not isinstance(was, dict) or not provenance.could_be(value, was):
                 was = hidden = None
-            self._merge_fields(value, *trail.record(self, value, was, hidden), trail)
+            self._merge_fields(value, *provenance.record(self, value, was, hidden), provenance)
         return value
 
-    def _merge_fields(self, value: dict[Any, Any], was: Any, hidden: Any, trail: Trail) -> None:
+    def _merge_fields(
+        self, value: dict[Any, Any], was: Any, hidden: Any, provenance: Provenance
+    ) -> None:
         layout = self.layouts.get(id(value))
-        held, (lacking, within) = trail.held(was) or {}, hidden or _NOTHING
+        held, (lacking, within) = provenance.held(was) or {}, hidden or _NOTHING
         for key, item in value.items():
             if isinstance(item, dict | list):
                 try:
-                    self.merge(item, held.get(key), within.get(key), trail)
+                    self.merge(item, held.get(key), within.get(key), provenance)
                 except EncodeError as error:
                     raise (error.in_field(key) if layout else error.in_entry()) from None
         if was is not None and (layout or lacking):
             fields = lacking | (_without_unset(value, held, layout) if layout else value)
             self.outcomes.append((value, {k: fields[k] for k in held if k in fields} | fields))
 
-    def parts(self, was: Any, hidden: Any, trail: Trail) -> Parts:
+    def parts(self, was: Any, hidden: Any, provenance: Provenance) -> Parts:
         if isinstance(was, list):
             return [("", self._items, was, hidden)]
         lacking, within = hidden or _NOTHING
         is_record = id(was) in self._origins.records
         return [
             (key if is_record else "[]", self, item, within.get(key))
-            for key, item in (trail.held(was) or {}).items()
+            for key, item in (provenance.held(was) or {}).items()
             if key not in lacking and isinstance(item, dict | list)
         ]
 
@@ -110,7 +112,7 @@ class _AnyPart(Pairing):
         return isinstance(hidden, _Hidden) and bool(hidden.lacking)
 
 
-class _InstanceTrail(Trail):
+class _InstanceProvenance(Provenance):
     """Compares a flattened instance with just that much of a record which its class has."""
 
     def __init__(self, origins: Origins, flat: Any, pairing: _AnyPart) -> None:

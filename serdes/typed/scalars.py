@@ -13,17 +13,17 @@ from uuid import UUID
 
 from wiretag.serdes.codec.branch import Symbol
 from wiretag.serdes.errors import DecodeError, EncodeError
-from wiretag.serdes.json_scalars import (
+from wiretag.serdes.forwarding.snapshot import twin_of
+from wiretag.serdes.limits import limits
+from wiretag.serdes.typed.builders import Builder
+from wiretag.serdes.typed.outline import Outline, named_after
+from wiretag.serdes.typed.shapes import Scalar, Shape, Symbols, symbol_for
+from wiretag.serdes.values.json_scalars import (
     WrittenFloat,
     exact_decimal,
     scalar_from_json,
     scalar_to_json,
 )
-from wiretag.serdes.limits import limits
-from wiretag.serdes.rewrite.snapshot import twin_of
-from wiretag.serdes.typed.builders import Builder
-from wiretag.serdes.typed.outline import Outline, named_after
-from wiretag.serdes.typed.shapes import Scalar, Shape, Symbols, symbol_for
 
 if TYPE_CHECKING:
     from wiretag.serdes.typed.origins import Origins

@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import Any
 
 from wiretag.serdes.errors import EncodeError, ValueFault
-from wiretag.serdes.rewrite.equality import same
+from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.typed.fitting import Fitting
 from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.layouts import Layout, layout_of

@@ -9,9 +9,9 @@ from enum import Enum
 from types import NoneType
 from typing import Any
 
-from wiretag.serdes.typed import marks
+from wiretag.serdes.typed import annotated
+from wiretag.serdes.typed.class_fields import Member
 from wiretag.serdes.typed.constraints import UNCONSTRAINED, Constraint
-from wiretag.serdes.typed.members import Member
 
 is_symbol = re.compile(r"[A-Za-z_][A-Za-z0-9_]*").fullmatch
 
@@ -104,7 +104,7 @@ def unparametrized(cls: type) -> type:
 def class_name(cls: type) -> str:
     """Its name in a schema, which owes nothing to its module."""
     cls = unparametrized(cls)
-    named = marks.last(marks.Name, marks.class_marks(cls))
+    named = annotated.last(annotated.Name, annotated.class_marks(cls))
     return named.name if named else cls.__name__
 
 

@@ -8,13 +8,13 @@ from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.event import Plan
 from wiretag.serdes.schema import Schema
+from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.flattening import Flattening, flatten
-from wiretag.serdes.typed.hints import shape_of
 from wiretag.serdes.typed.masks import InstancesOnly, Masks, hides_data
-from wiretag.serdes.typed.members import is_record_class
 from wiretag.serdes.typed.outline import named_after, outline_of
 from wiretag.serdes.typed.own_serializers import own_serializers
 from wiretag.serdes.typed.shapes import Record, records_within, unparametrized
+from wiretag.serdes.typed.type_hints import shape_of
 
 
 def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:

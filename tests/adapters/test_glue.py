@@ -27,7 +27,7 @@ def with_faststream(serialize, deserialize, body):
 
 @pytest.mark.parametrize("decode", [with_kombu, with_faststream])
 def test_a_missing_extra_is_waited_for(decode, monkeypatch):
-    module, causes = "wiretag.serdes.json_schema", []
+    module, causes = "wiretag.serdes.formats.json_schema", []
 
     def install(_, cause):
         causes.append(str(cause))

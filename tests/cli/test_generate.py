@@ -7,16 +7,16 @@ import subprocess
 import pytest
 
 from tests.cli.command import COMMAND, ENVIRONMENT
-from tests.serdes.avro.generate import Generator
-from tests.serdes.avro.helpers import array, enum, field, fixed, record
+from tests.serdes.formats.avro.generate import Generator
+from tests.serdes.formats.avro.helpers import array, enum, field, fixed, record
 from tests.serdes.typed.support import module_of
 from tests.services.checkers import mypy, ruff
 from wiretag import Avro, Deserializer, Registry, Serializer, check
 from wiretag.cli.generation.classes import module_for
-from wiretag.serdes.avro import model
-from wiretag.serdes.avro.match import Matcher
-from wiretag.serdes.avro.reading import Readers
-from wiretag.serdes.typed.members import is_record_class
+from wiretag.serdes.formats.avro import model
+from wiretag.serdes.formats.avro.match import Matcher
+from wiretag.serdes.formats.avro.reading import Readers
+from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.shapes import class_name
 
 NAMES = [

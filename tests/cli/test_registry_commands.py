@@ -4,7 +4,7 @@ import trustme
 from tests.cli.command import from_lines, record, refuse, run, succeed
 from tests.services.served import ServedRegistry
 from wiretag import Avro, MessagePack, Protobuf, Registry, Thrift
-from wiretag.cli import naming
+from wiretag.cli import schema_names
 from wiretag.cli.errors import UsageError
 
 
@@ -75,15 +75,17 @@ def test_the_ways_to_name_a_schema(tmp_path, monkeypatch):
         "named_events.py": "import dataclasses\n@dataclasses.dataclass\nclass Paid:\n  n: int",
     }.items():
         (tmp_path / name).write_text(text)
-    assert naming.load("shop.PROTO:B") == Protobuf(proto, "B") != naming.load("shop.PROTO")
-    assert naming.load("near.proto", [tmp_path / "far"]).name == "C"
-    assert naming.load("shop.thrift:B+binary") == Thrift(idl, "B", "binary")
-    assert naming.load("shop.thrift:A") == Thrift(idl, "A")
-    assert naming.load("n.json+msgpack") == MessagePack({"type": "integer"})
-    assert naming.load("a:b+c.avsc") == Avro("int")
-    assert naming.load("named_events:Paid").name.endswith("Paid")
+    assert (
+        schema_names.load("shop.PROTO:B") == Protobuf(proto, "B") != schema_names.load("shop.PROTO")
+    )
+    assert schema_names.load("near.proto", [tmp_path / "far"]).name == "C"
+    assert schema_names.load("shop.thrift:B+binary") == Thrift(idl, "B", "binary")
+    assert schema_names.load("shop.thrift:A") == Thrift(idl, "A")
+    assert schema_names.load("n.json+msgpack") == MessagePack({"type": "integer"})
+    assert schema_names.load("a:b+c.avsc") == Avro("int")
+    assert schema_names.load("named_events:Paid").name.endswith("Paid")
     for wrong in "n.json+binary", "n.json:A", "shop.thrift+msgpack":
         with pytest.raises(UsageError, match="does not name a schema"):
-            naming.load(wrong)
+            schema_names.load(wrong)
     assert run("check", "shop.thrift:A+binary", "shop.thrift:B").returncode == 1
     succeed("rehearse", "shop.PROTO:B", "--count", 3)

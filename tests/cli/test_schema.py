@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy
 
 from tests.cli.command import COMMAND, ENVIRONMENT
-from tests.serdes.avro.helpers import array, decimal, logical
+from tests.serdes.formats.avro.helpers import array, decimal, logical
 from tests.serdes.typed.support import carried
 from tests.services.postgres import PASSWORD
 from wiretag import Avro, check

@@ -6,10 +6,10 @@ An input's first byte chooses a writer and a reader, and the rest is the message
 from random import Random
 from uuid import UUID
 
-from tests.serdes.avro import generate as avro
-from tests.serdes.protobuf import generate as protobuf
-from tests.serdes.protobuf.helpers import generated
-from tests.serdes.thrift import generate as thrift
+from tests.serdes.formats.avro import generate as avro
+from tests.serdes.formats.protobuf import generate as protobuf
+from tests.serdes.formats.protobuf.helpers import generated
+from tests.serdes.formats.thrift import generate as thrift
 from wiretag import (
     Avro,
     DecodeError,
@@ -20,8 +20,8 @@ from wiretag import (
     Serializer,
     UnknownSchema,
 )
-from wiretag.serdes.rewrite.equality import same
-from wiretag.serdes.source import Registered
+from wiretag.serdes.forwarding.equality import same
+from wiretag.serdes.schema_source import Registered
 
 
 class Pair:

@@ -8,7 +8,7 @@ import os
 import sys
 
 from wiretag import Deserializer, Protobuf, Registry, Serializer
-from wiretag.serdes.protobuf import compiler
+from wiretag.serdes.formats.protobuf import compiler
 
 framework, address, url, source, dead_letter, grace = sys.argv[1:]
 registry = Registry(url)

@@ -7,7 +7,7 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
 from confluent_kafka.serialization import SerializationContext
 
-from tests.serdes.protobuf.helpers import generated
+from tests.serdes.formats.protobuf.helpers import generated
 from tests.services.served import ServerProcess
 from wiretag import Deserializer, Protobuf, Registry, Serializer
 

@@ -127,7 +127,7 @@ async def test_a_missing_extra_ends_the_batch_and_the_message_stays(rig, faulty,
         read = Deserializer(Registry(faulty.url))
         read(sent[0])
         faulty.always = reply(200, {"schemaType": "PROTOBUF", "schema": "message M {}"})
-        monkeypatch.setitem(sys.modules, "wiretag.serdes.protobuf", None)
+        monkeypatch.setitem(sys.modules, "wiretag.serdes.formats.protobuf", None)
         async with await rig.consumer(stream, read, dead_letter=dead) as consumer:
             batches = consumer.batches(10, linger=5)
             assert numbers(await anext(batches)) == [0]

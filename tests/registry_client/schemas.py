@@ -1,6 +1,6 @@
 """Schemas for the registry's tests."""
 
-from wiretag.serdes.avro import Avro
+from wiretag.serdes.formats.avro import Avro
 
 
 def record(name, *, imports=(), doc="", **fields):

@@ -8,9 +8,9 @@ import pytest
 
 from tests.registry_client.schemas import diamond, order, record
 from wiretag.registry_client import Code, Refused, Registry, Verdict
-from wiretag.serdes.avro import Avro
-from wiretag.serdes.compatibility import LEVELS, check
+from wiretag.serdes.compatibility.checker import LEVELS, check
 from wiretag.serdes.errors import IncompatibleSchema, RegistryError, SchemaError, UnknownSchema
+from wiretag.serdes.formats.avro import Avro
 
 
 @pytest.fixture(params=["memory", "sqlite", "served", "foreign"])

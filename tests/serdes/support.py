@@ -1,5 +1,5 @@
 from wiretag import Avro
-from wiretag.serdes.source import Registered
+from wiretag.serdes.schema_source import Registered
 
 
 def record(name, **fields):

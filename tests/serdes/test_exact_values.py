@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from tests.serdes.protobuf.helpers import generated
+from tests.serdes.formats.protobuf.helpers import generated
 from tests.serdes.support import record
 from wiretag import (
     DecodeError,

@@ -18,7 +18,7 @@ from wiretag import (
     Registry,
     Serializer,
 )
-from wiretag.serdes.rewrite import outlet
+from wiretag.serdes.forwarding import target_schema
 
 OUT = MessageContext("out")
 
@@ -323,7 +323,7 @@ def test_tombstones_and_unprefixed_messages_are_forwarded_too():
 
 @pytest.mark.parametrize("is_async", [False, True])
 def test_a_slow_attempt_is_not_repeated_for_ever(relay, monkeypatch, is_async):
-    monkeypatch.setattr(outlet, "monotonic", list(range(100, 0, -10)).pop)
+    monkeypatch.setattr(target_schema, "monotonic", list(range(100, 0, -10)).pop)
     relay.value["id"] = "x"
     forward = AsyncSerializer.of(relay.serializer).forward
     with pytest.raises(EncodeError, match="an int"):
@@ -331,7 +331,7 @@ def test_a_slow_attempt_is_not_repeated_for_ever(relay, monkeypatch, is_async):
 
 
 def test_an_old_list_of_versions_is_renewed_before_an_event_is_refused(monkeypatch):
-    monkeypatch.setattr(outlet, "monotonic", list(range(100, 0, -10)).pop)
+    monkeypatch.setattr(target_schema, "monotonic", list(range(100, 0, -10)).pop)
     relay = Relay(V1, V2, {"id": 1, "coupon": "x"})
     assert relay.forwarded().writer == V1
     relay.target.register("out-value", V3)

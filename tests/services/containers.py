@@ -17,7 +17,7 @@ from testcontainers.core.container import DockerContainer
 from tests.services import unavailable
 
 HOST = "127.0.0.1"
-PATIENCE = 120  # seconds
+START_TIMEOUT = 120  # seconds
 
 
 def free_port():
@@ -69,7 +69,7 @@ class Service:
 
     def _wait_for(self, probe):
         container = self._container.get_wrapped_container()
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + START_TIMEOUT
         while True:
             try:
                 return probe()

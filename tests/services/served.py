@@ -6,7 +6,7 @@ import threading
 
 from tests.cli.command import COMMAND, ENVIRONMENT
 from wiretag.registry_client.embedded import EmbeddedStore
-from wiretag.registry_client.server.guard import Guard
+from wiretag.registry_client.server.authentication import Guard
 from wiretag.registry_client.server.listener import Listener
 
 

@@ -25,7 +25,7 @@ from wiretag.cli import (
     tail,
     terminal,
 )
-from wiretag.cli.groups import flattened
+from wiretag.cli.option_groups import flattened
 from wiretag.serdes.errors import WiretagError
 
 app = typer.Typer(

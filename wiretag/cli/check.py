@@ -8,16 +8,16 @@ from typing import Annotated, Any, cast
 import typer
 
 from wiretag import explanation
-from wiretag.cli import naming, options, terminal
+from wiretag.cli import options, schema_names, terminal
 from wiretag.cli.errors import UsageError
 from wiretag.registry_client import Registry
 from wiretag.registry_client.accepting import accept_command, without_password
-from wiretag.serdes import compatibility
-from wiretag.serdes.compatibility import Level, Report
-from wiretag.serdes.contract import Contract
-from wiretag.serdes.rules import CLASS_RULES
+from wiretag.serdes.compatibility import checker
+from wiretag.serdes.compatibility.checker import Level, Report
+from wiretag.serdes.compatibility.contract import Contract
+from wiretag.serdes.mismatches import CLASS_RULES
 
-EXAMPLE = f"{naming.HELP}\n\nExample: wiretag check order.v3.avsc order.v1.avsc order.v2.avsc"
+EXAMPLE = f"{schema_names.HELP}\n\nExample: wiretag check order.v3.avsc order.v1.avsc order.v2.avsc"
 
 _STYLES = {"error": "bold red", "warning": "yellow", "Not": "bold red", "Compatible": "green"}
 _REGISTRY_OPTIONS = {
@@ -51,7 +51,7 @@ def check(
     level_name: LevelName = None,
     key: Key = False,
     as_json: AsJson = False,
-    include: naming.Include = None,
+    include: schema_names.Include = None,
     registry: options.RegistryAccess,
 ) -> None:
     """Show what a new version of a schema breaks, with an event that proves it.
@@ -60,14 +60,14 @@ def check(
     """
     if bool(old) == bool(subject):
         raise UsageError("give either the earlier versions' files, or --subject")
-    contract = Contract.of(naming.load_as_given(new, include))
+    contract = Contract.of(schema_names.load_as_given(new, include))
     level = cast(Level, level_name.upper()) if level_name else None
     if subject:
         with registry.open() as source:
             report, data = _against_subject(contract, source, subject, level, key)
     else:
-        history = [naming.load_as_given(each, include) for each in old or ()]
-        report = compatibility.check(contract, history, level=level or "FULL_TRANSITIVE", key=key)
+        history = [schema_names.load_as_given(each, include) for each in old or ()]
+        report = checker.check(contract, history, level=level or "FULL_TRANSITIVE", key=key)
         data = explanation.as_data(report, old or ())
     if (flag := explanation.flag_for(report.deploy_order)) and _is_refused(report, data):
         settings = [*(f"--include={each}" for each in include or ()), *_typed_options(registry)]
@@ -83,7 +83,7 @@ def _against_subject(
     versions = registry.history(subject)
     if not versions:
         terminal.warn(f"subject {subject!r} has no versions yet")
-    report = compatibility.check(
+    report = checker.check(
         new,
         [each.schema.counterpart(new.schema) or each.schema for each in versions],
         level=level or registry.compatibility(subject),

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from wiretag.cli.errors import UsageError
-from wiretag.serdes.given import has_fields, is_generated
+from wiretag.serdes.schema_arguments import has_fields, is_generated
 
 
 def load_class(reference: str) -> Any:

@@ -7,7 +7,7 @@ import typer
 from wiretag.cli import options, terminal
 from wiretag.cli.errors import UsageError
 from wiretag.registry_client.store import Mode
-from wiretag.serdes.compatibility import LEVELS, Level
+from wiretag.serdes.compatibility.checker import LEVELS, Level
 
 EXAMPLE = "Example: wiretag config orders-value --level BACKWARD"
 

@@ -7,13 +7,13 @@ from typing import Annotated, BinaryIO
 import typer
 
 from wiretag.adapters.tools.broker import Message
-from wiretag.cli import naming, options, terminal
+from wiretag.cli import options, schema_names, terminal
 from wiretag.cli.errors import UsageError
 from wiretag.cli.messages.reading import Reading, explained
 from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.limits import limits
 
-EXAMPLE = f"{naming.HELP}\n\nExample: wiretag decode --hex '00 00 00 00 07 02 54'"
+EXAMPLE = f"{schema_names.HELP}\n\nExample: wiretag decode --hex '00 00 00 00 07 02 54'"
 
 File = Annotated[
     typer.FileBinaryRead | None,
@@ -35,8 +35,8 @@ def decode(
     *,
     in_hex: Hex = None,
     in_base64: Base64 = None,
-    schema: naming.Reader = None,
-    include: naming.Include = None,
+    schema: schema_names.Reader = None,
+    include: schema_names.Include = None,
     topic: Topic = None,
     ignore_rules: options.IgnoreRules = None,
     registry: options.RegistryAccess,
@@ -47,7 +47,7 @@ def decode(
     """
     if [file, in_hex, in_base64].count(None) < 2:
         raise UsageError("give one of FILE, --hex and --base64")
-    reader = naming.load(schema, include) if schema else None
+    reader = schema_names.load(schema, include) if schema else None
     with registry.open() as source:
         reading = Reading(source, reader, ignore_rules=ignore_rules)
         try:

@@ -7,11 +7,13 @@ from typing import Annotated, Literal
 import typer
 
 from wiretag.adapters.tools.broker import Span
-from wiretag.cli import naming, options, terminal
+from wiretag.cli import options, schema_names, terminal
 from wiretag.cli.errors import UsageError
 from wiretag.cli.reading_options import Count, MoveToBack, Peek
 
-EXAMPLE = f"{naming.HELP}\n\nExample: wiretag export orders orders.avro --kafka localhost:9092"
+EXAMPLE = (
+    f"{schema_names.HELP}\n\nExample: wiretag export orders orders.avro --kafka localhost:9092"
+)
 
 Source = Annotated[str, typer.Argument(metavar="NAME", help="The topic, or with --peek the queue.")]
 Output = Annotated[Path, typer.Argument(metavar="FILE", help="The file to write.")]
@@ -32,12 +34,12 @@ def export(
     name: Source,
     path: Output,
     *,
-    schema: naming.Reader = None,
+    schema: schema_names.Reader = None,
     subject: Subject = None,
     codec: Codec = "deflate",
     lossy: Lossy = False,
     force: Force = False,
-    include: naming.Include = None,
+    include: schema_names.Include = None,
     ignore_rules: options.IgnoreRules = None,
     count: Count = None,
     peek: Peek = None,
@@ -58,7 +60,7 @@ def export(
         raise UsageError(f"FILE must be a plain file, which {path} is not")
     if path.exists() and not force:
         raise UsageError(f"{path} exists; --force replaces it")
-    reader = naming.load(schema, include) if schema else None
+    reader = schema_names.load(schema, include) if schema else None
     with registry.open() as source, brokers.open() as broker, whole_or_absent(path) as file:
         reader = source.version(subject).schema if subject else reader
         codec_name = codec.replace("zstd", "zstandard")

@@ -7,8 +7,8 @@ import typer
 
 from wiretag.cli import terminal
 from wiretag.cli.errors import UsageError
-from wiretag.serdes.documents import in_file, nesting_checked
-from wiretag.serdes.formats import load_schema
+from wiretag.serdes.formats.catalog import load_schema
+from wiretag.serdes.schema_files import in_file, nesting_checked
 
 EXAMPLE = "Example: wiretag generate order.avsc --output order.py"
 
@@ -22,7 +22,7 @@ Output = Annotated[
 def generate(path: Source, output: Output = None) -> None:
     """Write typed Python classes for an Avro schema."""
     from wiretag.cli.generation.classes import module_for
-    from wiretag.serdes.avro import Avro
+    from wiretag.serdes.formats.avro import Avro
 
     schema = load_schema(path)
     if not isinstance(schema, Avro):

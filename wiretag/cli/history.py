@@ -10,9 +10,9 @@ import typer
 
 from wiretag.cli import options, terminal
 from wiretag.cli.errors import UsageError
-from wiretag.serdes.compatibility import check
+from wiretag.serdes.compatibility.checker import check
 from wiretag.serdes.schema import Schema
-from wiretag.serdes.source import Version
+from wiretag.serdes.schema_source import Version
 
 EXAMPLE = "Example: wiretag history orders-value --diff"
 

@@ -8,7 +8,7 @@ import typer
 from wiretag.adapters.tools.broker import Message
 from wiretag.cli import options
 from wiretag.cli.errors import UsageError
-from wiretag.cli.messages.shipment import Draft, Sending, Shipment
+from wiretag.cli.messages.spool import Draft, Sending, Spool
 from wiretag.serdes.errors import ValueFault
 
 if TYPE_CHECKING:
@@ -37,13 +37,11 @@ def import_(
         raise UsageError("FILE must be a plain file, not a pipe")
     blocks = BlockReader(file)
     with registry.open() as target, brokers.open() as broker:
-        shipment = Shipment(broker, name, target, sending, blocks.schema)
+        shipment = Spool(broker, name, target, sending, blocks.schema)
         shipment.send(_drafts(file.name, blocks, shipment, sending))
 
 
-def _drafts(
-    path: str, blocks: "BlockReader", shipment: Shipment, sending: Sending
-) -> Iterator[Draft]:
+def _drafts(path: str, blocks: "BlockReader", shipment: Spool, sending: Sending) -> Iterator[Draft]:
     from wiretag.cli.containers.records import Records
 
     records, pen, number = Records(blocks.schema), shipment.values.choose(), 1

@@ -10,7 +10,7 @@ import typer
 from wiretag.adapters.tools.broker import Broker
 from wiretag.cli import terminal
 from wiretag.cli.errors import UsageError
-from wiretag.cli.groups import Group, Suffixed, setting
+from wiretag.cli.option_groups import Group, Suffixed, setting
 from wiretag.registry_client import Registry
 
 RegistryUrl = Annotated[str | None, setting("registry", "URL", "The schema registry.")]

@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from wiretag.cli import naming, options
+from wiretag.cli import options, schema_names
 from wiretag.cli.errors import UsageError
 from wiretag.cli.json_lines import read_json_lines
-from wiretag.cli.messages.shipment import Sending, Shipment
+from wiretag.cli.messages.spool import Sending, Spool
 from wiretag.cli.messages.writing import drafts
 
 EXAMPLE = (
-    f"{naming.HELP}\n\n"
+    f"{schema_names.HELP}\n\n"
     "Example: wiretag publish orders orders.jsonl --schema order.avsc --kafka localhost:9092\n\n"
     "Example: wiretag tail orders --stop-at-end --envelope | wiretag publish copy --envelope"
 )
@@ -41,7 +41,7 @@ def publish(
     key_schema: KeyWriter = None,
     envelope: Envelope = False,
     sending: Sending,
-    include: naming.Include = None,
+    include: schema_names.Include = None,
     brokers: options.Brokers,
     registry: options.RegistryAccess,
 ) -> None:
@@ -51,8 +51,8 @@ def publish(
     """
     if key_schema and (not envelope or sending.key is not None or sending.key_field):
         raise UsageError("--key-schema is for the keys that --envelope gives")
-    writers = [naming.load(each, include) if each else None for each in (schema, key_schema)]
+    writers = [schema_names.load(each, include) if each else None for each in (schema, key_schema)]
     with registry.open() as source, brokers.open() as broker:
-        shipment = Shipment(broker, name, source, sending, *writers)
+        shipment = Spool(broker, name, source, sending, *writers)
         lines = read_json_lines(file or sys.stdin.buffer)
         shipment.send(drafts(lines, shipment, sending, envelopes=envelope))

@@ -10,7 +10,7 @@ import typer
 
 from wiretag.adapters.tools.broker import Span
 from wiretag.cli.errors import UsageError
-from wiretag.cli.groups import Group
+from wiretag.cli.option_groups import Group
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 

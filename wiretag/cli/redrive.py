@@ -10,8 +10,8 @@ import typer
 from wiretag.adapters.tools.redrive import Filter, Outcome, Redrive, Verdict
 from wiretag.cli import options, terminal
 from wiretag.cli.errors import UsageError
-from wiretag.cli.groups import Group
 from wiretag.cli.messages import plain
+from wiretag.cli.option_groups import Group
 from wiretag.cli.reading_options import parse_time
 
 EXAMPLE = (

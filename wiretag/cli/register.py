@@ -4,12 +4,14 @@ from typing import Annotated
 
 import typer
 
-from wiretag.cli import naming, options, terminal
+from wiretag.cli import options, schema_names, terminal
 from wiretag.cli.errors import UsageError
 from wiretag.explanation import STAGED_ORDERS
 from wiretag.serdes.errors import IncompatibleSchema
 
-EXAMPLE = f"{naming.HELP}\n\nExample: wiretag register orders-value order.v1.avsc order.v2.avsc"
+EXAMPLE = (
+    f"{schema_names.HELP}\n\nExample: wiretag register orders-value order.v1.avsc order.v2.avsc"
+)
 
 Subject = Annotated[
     str, typer.Argument(metavar="SUBJECT", help="TOPIC-value; on RabbitMQ, the type's full name.")
@@ -29,7 +31,7 @@ def register(
     references: Schemas,
     *,
     accept: Accept = None,
-    include: naming.Include = None,
+    include: schema_names.Include = None,
     registry: options.RegistryAccess,
 ) -> None:
     """Add schemas to a subject, and print their ids.
@@ -38,7 +40,7 @@ def register(
     """
     if accept is not None and (accept not in STAGED_ORDERS or len(references) > 1):
         raise UsageError(f"--accept takes {' or '.join(STAGED_ORDERS)}, and one schema")
-    schemas = [naming.load(each, include) for each in references]
+    schemas = [schema_names.load(each, include) for each in references]
     with registry.open() as target:
         for reference, schema in zip(references, schemas, strict=True):
             try:

@@ -5,16 +5,17 @@ from typing import Annotated
 
 import typer
 
-from wiretag.cli import naming, options, terminal
+from wiretag.cli import options, schema_names, terminal
 from wiretag.cli.json_lines import read_json_lines
 from wiretag.cli.rehearsal import events, report
-from wiretag.cli.rehearsal.cast import Cast, Role, risks_among
-from wiretag.cli.rehearsal.scratch import ScratchRegistry
-from wiretag.cli.rehearsal.stages import choose_stages
-from wiretag.serdes.contract import Contract
+from wiretag.cli.rehearsal.brokers import choose_stages
+from wiretag.cli.rehearsal.participants import Participants, Role, risks_among
+from wiretag.cli.rehearsal.temporary_subjects import ScratchRegistry
+from wiretag.serdes.compatibility.contract import Contract
 
 EXAMPLE = (
-    f"{naming.HELP}\n\nExample: wiretag rehearse order.v1.avsc order.v2.avsc --kafka localhost:9092"
+    f"{schema_names.HELP}\n\n"
+    "Example: wiretag rehearse order.v1.avsc order.v2.avsc --kafka localhost:9092"
 )
 
 _BUNDLED = Path(__file__).with_name("example")
@@ -37,7 +38,7 @@ def rehearse(
     events_file: Events = None,
     count: Count = 500,
     seed: Seed = 0,
-    include: naming.Include = None,
+    include: schema_names.Include = None,
     brokers: options.Brokers,
     registry: options.RegistryAccess,
 ) -> None:
@@ -49,7 +50,7 @@ def rehearse(
     """
     named = enumerate(schemas or sorted(map(str, _BUNDLED.glob("*.avsc"))), 1)
     roles = [
-        Role(f"v{n}", Path(name), Contract.of(naming.load_as_given(name, include)))
+        Role(f"v{n}", Path(name), Contract.of(schema_names.load_as_given(name, include)))
         for n, name in named
     ]
     risks = risks_among(roles)
@@ -59,7 +60,7 @@ def rehearse(
     else:
         script = events.assign(roles, read_json_lines(events_file))
     with terminal.working("Rehearsing"), ScratchRegistry(registry) as scratch:
-        cast = Cast(roles, risks, script, scratch)
+        cast = Participants(roles, risks, script, scratch)
         results = {place: cast.judge(perform(cast)) for place, perform in stages.items()}
     terminal.out.print(report.render(roles, script, results))
     if any(pair.failed or pair.risks for pairs in results.values() for pair in pairs):

@@ -9,8 +9,8 @@ from wiretag.cli import terminal
 from wiretag.cli.classes import load_class
 from wiretag.cli.errors import UsageError
 from wiretag.serdes.errors import MissingExtra
-from wiretag.serdes.given import as_schema
 from wiretag.serdes.schema import Schema
+from wiretag.serdes.schema_arguments import as_schema
 
 EXAMPLE = (
     "Examples: wiretag schema shop.events:Order; wiretag schema --table sqlite:///shop.db orders"

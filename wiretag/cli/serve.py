@@ -9,7 +9,7 @@ import typer
 
 from wiretag.cli import options, terminal
 from wiretag.cli.errors import UsageError
-from wiretag.serdes.compatibility import Level
+from wiretag.serdes.compatibility.checker import Level
 from wiretag.serdes.errors import MissingExtra
 
 EXAMPLE = "Example: wiretag serve --registry sqlite:///schemas.db --port 8081"
@@ -60,7 +60,7 @@ def serve(
     """
     try:
         from wiretag.registry_client.embedded import open_embedded
-        from wiretag.registry_client.server.guard import Guard
+        from wiretag.registry_client.server.authentication import Guard
         from wiretag.registry_client.server.listener import Listener
     except ModuleNotFoundError as error:
         raise MissingExtra.of("The server", "server", error) from None

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from wiretag.adapters.tools.broker import Message
-from wiretag.cli import naming, options, terminal
+from wiretag.cli import options, schema_names, terminal
 from wiretag.cli.errors import UsageError
 from wiretag.cli.messages import bare
 from wiretag.cli.messages.reading import Reading, bare_envelope, explained, unreadable
@@ -17,7 +17,7 @@ from wiretag.cli.reading_options import SpanOptions
 from wiretag.serdes.errors import DecodeError
 
 EXAMPLE = (
-    f"{naming.HELP}\n\nExample: wiretag tail orders --kafka localhost:9092 --last 10\n\n"
+    f"{schema_names.HELP}\n\nExample: wiretag tail orders --kafka localhost:9092 --last 10\n\n"
     "Example: wiretag tail orders.dlq --amqp amqp://localhost --peek 5 --envelope"
 )
 
@@ -35,11 +35,11 @@ Summarize = Annotated[
 def tail(
     name: options.Place,
     *,
-    schema: naming.Reader = None,
+    schema: schema_names.Reader = None,
     envelope: Envelope = False,
     decode_keys: DecodeKeys = False,
     summary: Summarize = False,
-    include: naming.Include = None,
+    include: schema_names.Include = None,
     ignore_rules: options.IgnoreRules = None,
     which: SpanOptions,
     brokers: options.Brokers,
@@ -52,7 +52,7 @@ def tail(
     if decode_keys and not envelope:
         raise UsageError("--decode-keys needs --envelope")
     span = which.parsed()
-    reader = naming.load(schema, include) if schema else None
+    reader = schema_names.load(schema, include) if schema else None
     with registry.open() as source, brokers.open() as broker:
         source.ping()
         if summary and broker.has_topics:

@@ -12,7 +12,7 @@ from aiormq import Channel
 from pamqp.commands import Basic
 
 from wiretag.adapters.rabbitmq import channels
-from wiretag.adapters.rabbitmq.outbox import Outbox, refusal
+from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel, refusal
 from wiretag.adapters.rabbitmq.tools.connection import address, connect
 from wiretag.adapters.tools.broker import TIMEOUT
 from wiretag.serdes.errors import BrokerError, DeliveryError
@@ -71,7 +71,7 @@ class Session:
     async def _open(self, url: str) -> None:
         self._connection = await connect(url)
         self._beside: AbstractChannel = await self._connection.channel()
-        self._outbox = Outbox(self._beside)
+        self._outbox = ConfirmingChannel(self._beside)
         self.channel = await self.new_channel()
 
     async def _reporting(self, step: Coroutine[Any, Any, T]) -> T:

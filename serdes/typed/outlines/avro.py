@@ -8,12 +8,12 @@ from types import NoneType
 from typing import TYPE_CHECKING
 from uuid import UUID
 
-from wiretag.serdes.avro.logical import Duration
-from wiretag.serdes.avro.model import Collection, Enum, Record, Type, Union
+from wiretag.serdes.formats.avro.logical import Duration
+from wiretag.serdes.formats.avro.model import Collection, Enum, Record, Type, Union
 from wiretag.serdes.typed.outline import TEXT, Enumeration, Fields, Outline
 
 if TYPE_CHECKING:
-    from wiretag.serdes.avro.schema import Avro
+    from wiretag.serdes.formats.avro.schema import Avro
 
 _CLASSES: dict[str, type] = {
     "null": NoneType,

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from wiretag.serdes.typed.outline import ANYTHING, TEXT, Enumeration, Fields, Outline
 
 if TYPE_CHECKING:
-    from wiretag.serdes.json_schema import JsonSchema
-    from wiretag.serdes.json_schema.model import Case, Node
+    from wiretag.serdes.formats.json_schema import JsonSchema
+    from wiretag.serdes.formats.json_schema.model import Case, Node
 
 
 def outline(schema: JsonSchema) -> Outline:

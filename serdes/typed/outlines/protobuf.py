@@ -9,8 +9,8 @@ from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.typed.outline import Enumeration, Fields, Outline
 
 if TYPE_CHECKING:
-    from wiretag.serdes.protobuf import Protobuf
-    from wiretag.serdes.protobuf.model import Field, Message
+    from wiretag.serdes.formats.protobuf import Protobuf
+    from wiretag.serdes.formats.protobuf.model import Field, Message
 
 _CLASSES: dict[str, type] = {
     "bool": bool,

@@ -8,8 +8,8 @@ from uuid import UUID
 from wiretag.serdes.typed.outline import Enumeration, Fields, Outline
 
 if TYPE_CHECKING:
-    from wiretag.serdes.thrift import Thrift
-    from wiretag.serdes.thrift.model import Type
+    from wiretag.serdes.formats.thrift import Thrift
+    from wiretag.serdes.formats.thrift.model import Type
 
 _CLASSES = {"bool": bool, "double": float, "string": str, "binary": bytes, "uuid": UUID}
 

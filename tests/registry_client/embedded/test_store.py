@@ -13,7 +13,6 @@ from wiretag.registry_client import Registry
 from wiretag.registry_client.embedded import EmbeddedStore, tables
 from wiretag.registry_client.references import Resolver
 from wiretag.registry_client.store import Code, Document, Entry, Reference, Refused, Verdict
-from wiretag.serdes.avro import Avro
 from wiretag.serdes.errors import (
     IncompatibleSchema,
     RegistryError,
@@ -21,8 +20,9 @@ from wiretag.serdes.errors import (
     SchemaError,
     UnknownSchema,
 )
+from wiretag.serdes.formats.avro import Avro
 from wiretag.serdes.limits import limits
-from wiretag.serdes.rules import Mismatch, Rule
+from wiretag.serdes.mismatches import Mismatch, Rule
 
 ORDER_ID, INVOICE_ID = 136034485, 839248180
 

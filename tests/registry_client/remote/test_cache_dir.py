@@ -14,11 +14,11 @@ import pytest
 from tests.registry_client.schemas import diamond, order
 from tests.services.faulty import FaultyRegistry, forward, hang, reply
 from wiretag import Avro, Deserializer, Registry, Serializer
-from wiretag.registry_client.known import Sought
-from wiretag.registry_client.remote import saved
+from wiretag.registry_client.remote import offline_cache
 from wiretag.registry_client.remote.disk_cache import DiskCache
+from wiretag.registry_client.schema_cache import Sought
 from wiretag.serdes.errors import RegistryError, RegistryUnavailable, UnknownSchema
-from wiretag.serdes.source import Registered
+from wiretag.serdes.schema_source import Registered
 
 DOWN = reply(503)
 UNKNOWN = reply(404, {"error_code": 40403, "message": "Schema not found"})
@@ -39,7 +39,7 @@ def watching(registry):
 @pytest.fixture
 def start(faulty, tmp_path, monkeypatch):
     """Starts a consumer's registry afresh, with the server behaving as told."""
-    monkeypatch.setattr(saved, "CONFIRM_SECONDS", 0.02)
+    monkeypatch.setattr(offline_cache, "CONFIRM_SECONDS", 0.02)
     started = []
 
     def start(behaviour, url=faulty.url, **options):
@@ -158,7 +158,7 @@ def test_nothing_is_borrowed_that_no_thread_can_check(start, monkeypatch):
 
     start(holding(order(1))).schema(1)
     registry = start(DOWN)
-    monkeypatch.setattr(saved, "workers", SimpleNamespace(start=no_thread))
+    monkeypatch.setattr(offline_cache, "workers", SimpleNamespace(start=no_thread))
     for _ in range(2):
         with pytest.raises(RegistryUnavailable):
             registry.schema(1)
@@ -210,7 +210,7 @@ def test_a_forked_child_does_not_keep_a_schema_from_the_files(faulty, start):
 
 
 def test_in_a_known_outage_a_saved_id_does_not_wait_out_the_timeout(faulty, start, monkeypatch):
-    monkeypatch.setattr(saved, "OUTAGE_TIMEOUT", 0.1)
+    monkeypatch.setattr(offline_cache, "OUTAGE_TIMEOUT", 0.1)
     before = start(holding(order(1)))
     assert before.schema(1) == before.schema(2)
     registry = start(DOWN, timeout=3600)

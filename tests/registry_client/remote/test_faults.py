@@ -29,7 +29,7 @@ from tests.services.faulty import (
     reply,
 )
 from wiretag import AsyncDeserializer, Avro, Deserializer, MessageContext, Registry, Serializer
-from wiretag.registry_client import known
+from wiretag.registry_client import schema_cache
 from wiretag.registry_client.remote import transport
 from wiretag.serdes.errors import (
     DecodeError,
@@ -143,7 +143,7 @@ def test_a_shared_reference_is_fetched_once(faulty, registry):
 def test_1000_messages_with_an_id_of_no_use_make_one_request(
     faulty, registry, monkeypatch, answer, reason
 ):
-    monkeypatch.setattr(known, "FAILURE_SECONDS", 600)
+    monkeypatch.setattr(schema_cache, "FAILURE_SECONDS", 600)
     faulty.always, deserialize = answer, Deserializer(registry)
     for _ in range(1000):
         with pytest.raises(DecodeError, match=f"schema id 7: .*{reason}"):
@@ -161,7 +161,7 @@ def test_an_unknown_id_is_remembered_only_briefly(faulty, registry):
 
 
 def test_an_id_that_we_register_is_known_at_once(registry, monkeypatch):
-    monkeypatch.setattr(known, "FAILURE_SECONDS", 600)
+    monkeypatch.setattr(schema_cache, "FAILURE_SECONDS", 600)
     with pytest.raises(UnknownSchema):
         registry.schema(Registry("memory://").register("orders", order(1)))
     assert registry.schema(registry.register("orders", order(1))) == order(1)

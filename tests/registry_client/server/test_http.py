@@ -14,7 +14,7 @@ from tests.registry_client.server.api import JSON, Api, body
 from tests.services.served import ServedRegistry
 from wiretag.registry_client.embedded import EmbeddedStore
 from wiretag.registry_client.server import app
-from wiretag.registry_client.server.guard import Guard
+from wiretag.registry_client.server.authentication import Guard
 from wiretag.registry_client.store import Refused
 
 NEW = "/subjects/a/versions"

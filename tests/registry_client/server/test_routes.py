@@ -11,7 +11,7 @@ import pytest
 from tests.registry_client.schemas import order, record
 from tests.registry_client.server.api import Api, body, refer
 from wiretag.registry_client.server import routes
-from wiretag.serdes.formats import SCHEMA_TYPES
+from wiretag.serdes.formats.catalog import SCHEMA_TYPES
 
 BREAKING = record("Order", id="int")
 BOX = record("Box", item="Order", imports=[order(1)])
@@ -297,7 +297,7 @@ def test_metadata_and_rule_sets_are_kept_and_are_part_of_what_a_schema_says(api)
 
 
 def test_a_format_whose_libraries_the_server_lacks_is_no_outage(api, monkeypatch):
-    monkeypatch.setitem(sys.modules, "wiretag.serdes.protobuf", None)
+    monkeypatch.setitem(sys.modules, "wiretag.serdes.formats.protobuf", None)
     schema = body('syntax = "proto3"; message A {}', schemaType="PROTOBUF")
     assert api.refusal("POST", "/subjects/a/versions", schema) == 42201
     assert "wiretag[protobuf]" in api.message

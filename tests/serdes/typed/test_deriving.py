@@ -20,7 +20,7 @@ import pydantic
 import pytest
 from typing_extensions import TypeAliasType
 
-from tests.serdes.avro.helpers import array, decimal, logical, mapping
+from tests.serdes.formats.avro.helpers import array, decimal, logical, mapping
 from tests.serdes.typed.support import carried, fields_of, module_of
 from wiretag import Avro, Duration, IncompatibleSchema, Registry, SchemaError, check
 from wiretag.typed import Aliases, AvroType, DefaultSymbol, Fixed, Float32, Int32, Name, Precision

@@ -12,7 +12,7 @@ import msgspec
 import pydantic
 import pytest
 
-from tests.serdes.avro.generate import Generator, label, nodes
+from tests.serdes.formats.avro.generate import Generator, label, nodes
 from tests.serdes.test_forward import order, written
 from tests.serdes.typed.support import module_of
 from wiretag import (
@@ -26,7 +26,7 @@ from wiretag import (
     Serializer,
 )
 from wiretag.cli.generation.classes import module_for
-from wiretag.serdes.typed.hints import record_of
+from wiretag.serdes.typed.type_hints import record_of
 from wiretag.typed import DefaultSymbol, Int32, Name
 
 

@@ -9,7 +9,8 @@ from typing import Any, assert_type
 from aio_pika import Queue
 
 from wiretag import AsyncDeserializer, Avro, Deserializer, Event, Registry, Serializer, check
-from wiretag.adapters import kafka, rabbitmq
+from wiretag.adapters import kafka
+from wiretag.adapters import rabbitmq
 from wiretag.typed import Int32, Name
 
 @Name("shop.Order")

@@ -16,7 +16,7 @@ import msgspec
 import pydantic
 import pytest
 
-from tests.serdes.avro.helpers import array, enum
+from tests.serdes.formats.avro.helpers import array, enum
 from tests.serdes.support import PAID, REFUND, record
 from tests.serdes.typed.support import carried
 from wiretag import (

@@ -10,9 +10,9 @@ from wiretag.cli.errors import UsageError
 from wiretag.cli.messages.reading import Reading, explained
 from wiretag.registry_client import Registry
 from wiretag.serdes import framing
-from wiretag.serdes.avro import Avro
 from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.event import Event
+from wiretag.serdes.formats.avro import Avro
 from wiretag.serdes.schema import Schema
 
 

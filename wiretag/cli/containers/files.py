@@ -12,8 +12,8 @@ from uuid import uuid4
 
 from wiretag.cli.containers.standalone import standalone
 from wiretag.cli.errors import UsageError
-from wiretag.serdes.avro import Avro
 from wiretag.serdes.errors import MissingExtra
+from wiretag.serdes.formats.avro import Avro
 
 try:
     import fastavro.read

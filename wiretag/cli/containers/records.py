@@ -6,9 +6,9 @@ from typing import Any
 from wiretag.adapters.tools.broker import Message
 from wiretag.cli.messages.reading import id_header
 from wiretag.serdes import framing
-from wiretag.serdes.avro import Avro
 from wiretag.serdes.codec.nodes import Reader, read_index
 from wiretag.serdes.errors import DecodeError
+from wiretag.serdes.formats.avro import Avro
 from wiretag.serdes.limits import limits
 
 _LENGTH = Avro("long").writer()

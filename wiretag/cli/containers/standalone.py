@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from wiretag.serdes.avro.model import PRIMITIVES
-from wiretag.serdes.avro.parse import qualified
+from wiretag.serdes.formats.avro.model import PRIMITIVES
+from wiretag.serdes.formats.avro.parse import qualified
 from wiretag.serdes.schema import Schema
 
 _NAMED = ("record", "error", "enum", "fixed")

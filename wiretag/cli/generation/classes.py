@@ -20,11 +20,20 @@ from wiretag.cli.generation.layout import (
     statement,
     subscript,
 )
-from wiretag.serdes.avro import Avro, Duration
-from wiretag.serdes.avro.match import Matcher
-from wiretag.serdes.avro.model import Collection, Enum, Field, Fixed, Named, Record, Type, Union
-from wiretag.serdes.avro.reading import Readers
 from wiretag.serdes.errors import SchemaError
+from wiretag.serdes.formats.avro import Avro, Duration
+from wiretag.serdes.formats.avro.match import Matcher
+from wiretag.serdes.formats.avro.model import (
+    Collection,
+    Enum,
+    Field,
+    Fixed,
+    Named,
+    Record,
+    Type,
+    Union,
+)
+from wiretag.serdes.formats.avro.reading import Readers
 from wiretag.serdes.typed.outlines.avro import class_of
 
 _MARKED = {"int": "Int32", "float": "Float32"}

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
 
 from wiretag import typed
-from wiretag.serdes.avro.model import Named
+from wiretag.serdes.formats.avro.model import Named
 
 IMPORTS = {
     "dataclasses": ["dataclass", "field"],

@@ -6,7 +6,7 @@ from math import isfinite
 from typing import Any
 
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.json_scalars import scalar_from_json, scalar_to_json
+from wiretag.serdes.values.json_scalars import scalar_from_json, scalar_to_json
 
 _KINDS: dict[str, type] = {"base64": bytes, "time": datetime, "decimal": Decimal, "float": float}
 

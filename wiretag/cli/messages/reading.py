@@ -14,9 +14,9 @@ from wiretag.serdes.codec.nodes import Reader
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.event import Event
-from wiretag.serdes.json_scalars import WrittenFloat, exact_decimal, scalar_to_json
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.subjects import MessageContext
+from wiretag.serdes.values.json_scalars import WrittenFloat, exact_decimal, scalar_to_json
 
 _MAY_BE_ROUNDED = re.compile(rb"[\d.]{17}|\d[eE]")
 

@@ -8,8 +8,8 @@ from uuid import UUID
 from wiretag.registry_client import Registry
 from wiretag.serdes.errors import DecodeError, UnknownSchema
 from wiretag.serdes.event import Event
-from wiretag.serdes.json_scalars import scalar_to_json
 from wiretag.serdes.schema import Schema
+from wiretag.serdes.values.json_scalars import scalar_to_json
 
 
 class Summary:

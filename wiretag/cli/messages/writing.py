@@ -7,8 +7,8 @@ from wiretag.adapters.headers import Pairs
 from wiretag.adapters.tools.broker import Message
 from wiretag.cli.errors import UsageError
 from wiretag.cli.messages import plain
-from wiretag.cli.messages.pens import Pen, Pens
-from wiretag.cli.messages.shipment import Draft, Sending, Shipment
+from wiretag.cli.messages.schema_selection import SchemaSelection, SelectedSchema
+from wiretag.cli.messages.spool import Draft, Sending, Spool
 from wiretag.cli.terminal import exact_json
 from wiretag.serdes import framing
 from wiretag.serdes.errors import EncodeError, SchemaError
@@ -20,7 +20,7 @@ _MEMBERS = {
 
 
 def drafts(
-    lines: Iterable[tuple[str, Any]], shipment: Shipment, sending: Sending, *, envelopes: bool
+    lines: Iterable[tuple[str, Any]], shipment: Spool, sending: Sending, *, envelopes: bool
 ) -> Iterator[Draft]:
     for place, data in lines:
         try:
@@ -42,7 +42,7 @@ def _checked(envelope: Any) -> dict[str, Any]:
     return envelope
 
 
-def _draft(envelope: dict[str, Any], shipment: Shipment, sending: Sending) -> Draft:
+def _draft(envelope: dict[str, Any], shipment: Spool, sending: Sending) -> Draft:
     value, pen = _written(envelope, shipment.values)
     key, key_pen = sending.key_for(envelope["value"]), None
     if key is None:
@@ -64,7 +64,9 @@ def _draft(envelope: dict[str, Any], shipment: Shipment, sending: Sending) -> Dr
     return shipment.draft(Message(value, key, headers, facts), pen, key_pen)
 
 
-def _written(envelope: dict[str, Any], pens: Pens) -> tuple[bytes | None, Pen | None]:
+def _written(
+    envelope: dict[str, Any], pens: SchemaSelection
+) -> tuple[bytes | None, SelectedSchema | None]:
     """Null is a tombstone, unless an id says that some schema wrote it."""
     data, schema_id = envelope["value"], envelope.get("schema_id")
     if envelope.get("bare") is True and not pens.is_given:
@@ -75,7 +77,7 @@ def _written(envelope: dict[str, Any], pens: Pens) -> tuple[bytes | None, Pen | 
     return pen.write(data), pen
 
 
-def _key(data: Any, pens: Pens) -> tuple[bytes | None, Pen | None]:
+def _key(data: Any, pens: SchemaSelection) -> tuple[bytes | None, SelectedSchema | None]:
     if isinstance(data, dict) and "value" in data:
         return _written(data, pens)
     if data is not None and pens.is_given:

@@ -5,9 +5,9 @@ from random import Random
 from typing import Any
 
 from wiretag.cli.errors import UsageError
-from wiretag.cli.rehearsal.cast import Risks, Role, Script
-from wiretag.serdes.documents import in_file
+from wiretag.cli.rehearsal.participants import Risks, Role, Script
 from wiretag.serdes.errors import ValueFault
+from wiretag.serdes.schema_files import in_file
 
 
 def generate(roles: list[Role], risks: Risks, count: int, seed: int) -> Script:

@@ -12,8 +12,8 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from wiretag.cli.rehearsal.cast import Role, Script
 from wiretag.cli.rehearsal.pairs import Pair
+from wiretag.cli.rehearsal.participants import Role, Script
 from wiretag.cli.terminal import plain
 from wiretag.serdes.errors import DecodeError
 

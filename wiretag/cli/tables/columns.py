@@ -11,8 +11,8 @@ from sqlalchemy.dialects import postgresql
 from sqlalchemy.engine.interfaces import ReflectedColumn
 
 from wiretag.cli.tables.database import Table
-from wiretag.serdes.avro import Avro
-from wiretag.serdes.avro.model import PRIMITIVES
+from wiretag.serdes.formats.avro import Avro
+from wiretag.serdes.formats.avro.model import PRIMITIVES
 from wiretag.serdes.typed.shapes import is_symbol
 
 _SQLITE_ANY = ["long", "double", "string", "bytes"]

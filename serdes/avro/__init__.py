@@ -1,6 +1,0 @@
-"""Apache Avro 1.12: the binary encoding and schema resolution."""
-
-from wiretag.serdes.avro.logical import Duration
-from wiretag.serdes.avro.schema import Avro
-
-__all__ = ["Avro", "Duration"]

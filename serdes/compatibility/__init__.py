@@ -1,0 +1,1 @@
+"""Judges whether versions of an event type can share a stream."""

@@ -1,0 +1,46 @@
+from collections.abc import Callable, Iterable
+from typing import Any, Generic
+from uuid import UUID
+
+from typing_extensions import TypeVar
+
+from wiretag.serdes.codec.choice import Choice
+from wiretag.serdes.codec.nodes import Writer
+from wiretag.serdes.event import Event, Plan
+from wiretag.serdes.forwarding.target_schema import TargetSchema
+from wiretag.serdes.plan_cache import Plans
+from wiretag.serdes.schema import Schema
+from wiretag.serdes.subjects import Context
+
+Data = bytes | bytearray | memoryview | None
+T = TypeVar("T", default=Any)
+
+class Route:
+    def __init__(
+        self, prefix: bytes, writer_for: Callable[[type], Writer], name: str | None
+    ) -> None: ...
+
+class EventChoice(Choice):
+    def __init__(
+        self,
+        writers: Iterable[Writer],
+        names: Iterable[str],
+        index_for: Callable[[type], int | None],
+    ) -> None: ...
+
+class FastSerializer:
+    _value_routes: tuple[dict[str | None, Route], ...]
+    _key_routes: tuple[dict[str | None, Route], ...]
+    _target_schemas: dict[tuple[Plan, str | None, bool], TargetSchema]
+    def __init__(self, schemas: int, choice: Choice | None) -> None: ...
+    def __call__(self, value: object, ctx: Context | None = None) -> bytes | None: ...
+    def forward(self, event: Event, ctx: Context | None = None, /) -> bytes | None:
+        """Write an `Event` with the changes to its value, and all that its reader could not see."""
+
+class FastDeserializer(Generic[T]):
+    _plans: Plans
+    def __call__(self, data: Data, ctx: Context | None = None) -> T | None: ...
+    def read(self, data: Data, ctx: Context | None = None) -> Event[T]: ...
+    def _writer_of(
+        self, data: Data, ctx: Context | None = None
+    ) -> tuple[int | UUID, Schema] | None: ...

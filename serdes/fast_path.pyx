@@ -1,0 +1,286 @@
+"""The path of a message whose schema is known: one lookup and one call.
+
+Whatever is not known yet is asked of the Python subclasses, Serializer and Deserializer.
+A copy of either shares its caches.
+"""
+
+cimport cython
+
+from wiretag.serdes.codec.vectorcall cimport Called
+from wiretag.serdes.codec.choice cimport Choice
+from wiretag.serdes.codec.nodes cimport Writer
+from wiretag.serdes.codec.values cimport is_mapping
+from wiretag.serdes.event cimport Event, Plan
+from wiretag.serdes.plan_cache cimport Plans, is_for, is_from
+from wiretag.serdes.forwarding.other_events cimport note_parts, refuse_noted_parts
+
+from types import GenericAlias
+
+from wiretag.serdes import framing
+from wiretag.serdes.errors import DecodeError, EncodeError
+from wiretag.serdes.forwarding.other_events import lossy_records
+from wiretag.serdes.forwarding.refusals import hide_payload_keys
+from wiretag.serdes.typed.origins import Origins
+
+cdef tuple HEADERS = framing.HEADERS
+
+
+@cython.final
+cdef class Route:
+    """How one schema is written to one subject."""
+
+    cdef bytes prefix
+    cdef object writer_for, name
+    # For the class of the last value.
+    cdef object cls
+    cdef Writer writer
+
+    def __init__(self, bytes prefix not None, writer_for, name):
+        self.prefix = prefix
+        self.writer_for = writer_for
+        self.name = name
+
+    cdef bytes encode(self, object value):
+        cdef Writer writer = self.writer
+        try:
+            if type(value) is not self.cls:
+                writer = <Writer?>self.writer_for(type(value))
+                self.cls, self.writer = type(value), writer
+            return writer.encode(value, self.prefix)
+        except EncodeError as error:
+            error.schema_name, error.__context__ = self.name, None
+            raise
+
+
+cdef class EventChoice(Choice):
+    """Among event types. `index_for` gives that of an instance's class, else None."""
+
+    cdef object index_for
+
+    def __init__(self, writers, names, index_for):
+        super().__init__(writers, names)
+        self.index_for = index_for
+
+    cdef object labelled(self, object value):
+        index = None if type(value) is dict else self.index_for(type(value))
+        return Choice.labelled(self, value) if index is None else (index, value)
+
+
+cdef class FastSerializer(Called):
+    cdef Choice choice
+    # For each of the schemas, its routes by topic.
+    cdef readonly tuple _value_routes, _key_routes
+    cdef readonly dict _target_schemas
+
+    def __cinit__(self):
+        self.skip_tuples(FastSerializer)
+
+    def __init__(self, Py_ssize_t schemas, Choice choice):
+        self.choice = choice
+        self._value_routes = tuple([{} for _ in range(schemas)])
+        self._key_routes = tuple([{} for _ in range(schemas)])
+        self._target_schemas = {}
+
+    def __copy__(self):
+        cdef FastSerializer twin = type(self).__new__(type(self))
+        twin.choice, twin._target_schemas = self.choice, self._target_schemas
+        twin._value_routes, twin._key_routes = self._value_routes, self._key_routes
+        vars(twin).update(vars(self))
+        return twin
+
+    def __call__(self, value, ctx=None):
+        return self.call(value, ctx)
+
+    cdef object call(self, object value, object ctx):
+        cdef bint is_key = False
+        cdef Py_ssize_t index = 0
+        topic = None if ctx is None else destination(ctx, &is_key)
+        if value is None:
+            return None
+        if type(value) is Event:
+            raise EncodeError(
+                "this is an Event: forward(event) keeps what this service cannot see, "
+                "and passing event.value drops it"
+            )
+        if self.choice is not None:
+            index, value = self.choice.choose(value)
+        route = (<dict>(self._key_routes if is_key else self._value_routes)[index]).get(topic)
+        if route is None:
+            route = self._route(index, topic, is_key)
+        return (<Route?>route).encode(value)
+
+    def forward(self, consumed, ctx=None):
+        """Write an `Event` with the changes to its value, and all that its reader could not see."""
+        if type(consumed) is not Event:
+            raise EncodeError(f"forward takes an Event, not {type(consumed).__name__}")
+        cdef Event event = <Event>consumed
+        cdef Plan plan = event.plan
+        cdef bint is_key = False
+        try:
+            refuse_noted_parts(event.value, event.snapshot, event.declared_new)
+        except EncodeError as error:
+            hide_payload_keys(error, self.schemas)
+            error.schema_name = event.name
+            raise
+        if plan is None or plan.rewrite is None or event.value is None:
+            return self._forward_afresh(event, ctx)
+        topic = None if ctx is None else destination(ctx, &is_key)
+        target_schema = self._target_schemas.get((plan, topic, is_key)) or self._target_schema(plan, topic, is_key)
+        prefix = target_schema.prefix
+        value = event.value if plan.builder is None else plain_value(event)
+        if prefix is not None:
+            try:
+                return plan.rewrite.encode(value, event.data, plan.start, event.snapshot, prefix)
+            except EncodeError:
+                pass
+        return self._forward_elsewhere(event, value, target_schema, topic, is_key)
+
+
+cdef object plain_value(Event event):
+    try:
+        return event.plan.binding.plain(event, event.snapshot)
+    except EncodeError as error:
+        error.schema_name = event.plan.name
+        raise
+
+
+cdef inline object destination(object ctx, bint* is_key):
+    """The topic. An id forwarded in another message's header would win over our prefix."""
+    is_key[0] = ctx.field == "key"
+    headers = ctx.headers
+    if headers and id_header(headers, is_key[0]) is not None:
+        framing.remove_header(headers, is_key[0])
+    return ctx.topic
+
+
+cdef class FastDeserializer(Called):
+    cdef readonly Plans _plans
+
+    def __cinit__(self):
+        self._plans = Plans()
+        self.skip_tuples(FastDeserializer)
+
+    @classmethod
+    def __class_getitem__(cls, value_type):
+        return GenericAlias(cls, value_type)
+
+    def __copy__(self):
+        cdef FastDeserializer twin = type(self).__new__(type(self))
+        twin._plans = self._plans
+        vars(twin).update(vars(self))
+        return twin
+
+    def __call__(self, data, ctx=None):
+        return self.call(data, ctx)
+
+    cdef object call(self, object data, object ctx):
+        if data is None:
+            return None
+        cdef bytes message = as_message(data)
+        cdef Plan plan
+        if ctx is not None and ctx.headers:
+            plan, message = self.plan_with_headers(message, ctx)
+        else:
+            plan = self.plan_for(message, ctx)
+        value = decode(plan, message)
+        return value if plan.builder is None else build(plan, value, None)
+
+    def read(self, data, ctx=None):
+        """The value, and what is known of its writer."""
+        cdef Event event = Event.__new__(Event)
+        if data is None:
+            return event
+        event.data = as_message(data)
+        if ctx is not None and ctx.headers:
+            event.plan, event.data = self.plan_with_headers(event.data, ctx)
+        else:
+            event.plan = self.plan_for(event.data, ctx)
+        event.value = decode(event.plan, event.data)
+        if event.plan.builder is not None:
+            build_event(event, event.plan)
+        elif event.plan.rewrite is not None and event.plan.rewrite.watches:
+            event.snapshot = event.plan.rewrite.watch(event.value, event.data, event.plan.start)
+        if event.snapshot is not None and event.plan.unseen:
+            if event.plan.lossy is None:
+                event.plan.lossy = lossy_records(event.plan.reader_schema, event.plan.unseen)
+            note_parts(event.snapshot, event.plan.lossy)
+        return event
+
+    def _writer_of(self, data, ctx=None):
+        """A message's schema id and writer, without reading its body. None if it has no id."""
+        if data is None:
+            return None
+        cdef bytes message = as_message(data)
+        cdef Plan plan
+        if ctx is not None and id_header(ctx.headers or (), ctx.field == "key") is not None:
+            plan = self.plan_with_headers(message, ctx)[0]
+        elif framing.is_framed(message):
+            plan = self.plan_for(message, ctx)
+        else:
+            return None
+        return plan.schema_id, plan.writer
+
+    cdef tuple plan_with_headers(self, bytes body, object ctx):
+        """The plan, and the message as it would be with the header's id as its prefix."""
+        header = id_header(ctx.headers, ctx.field == "key")
+        if header is None:
+            return self.plan_for(body, ctx), body
+        cdef bytes lead = framing.header_prefix(header)
+        cdef bytes message = lead + body
+        cdef Plan plan = self.plan_for(message, ctx)
+        in_body = b"" if plan.writer.marker_is_prefix else plan.writer.marker
+        if len(lead) + len(in_body) != plan.start:
+            raise framing.bad_header(plan.schema_id)
+        return plan, message
+
+    cdef inline Plan plan_for(self, bytes message, object ctx):
+        cdef Plan plan = self._plans.last
+        cdef tuple seen = self._plans.last_seen
+        if plan is not None and is_for(plan, message) and (seen is None or is_from(seen, ctx)):
+            return plan
+        plan = self._plans.find(message, ctx)
+        return plan if plan is not None else <Plan?>self._plan(message, ctx)
+
+
+cdef object id_header(object headers, bint is_key):
+    """The last header of that name counts."""
+    name = HEADERS[is_key]
+    if is_mapping(headers):
+        return headers.get(name)
+    found = None
+    for key, value in headers:
+        if key == name:
+            found = value
+    return found
+
+
+cdef inline bytes as_message(object data):
+    if type(data) is bytes:
+        return data
+    if not isinstance(data, (bytes, bytearray, memoryview)):
+        raise DecodeError(f"expected bytes, got {type(data).__name__}")
+    return memoryview(data).tobytes()
+
+
+cdef inline object decode(Plan plan, bytes message):
+    try:
+        return plan.reader.decode(message, plan.start)
+    except DecodeError as error:
+        error.schema_id, error.__context__ = plan.schema_id, None
+        raise
+
+
+cdef object build(Plan plan, object plain, object origins):
+    try:
+        return plan.builder.build(plain, origins)
+    except Exception as error:
+        fault = DecodeError.of(error)
+    fault.schema_id, fault.__context__ = plan.schema_id, None
+    raise fault
+
+
+cdef int build_event(Event event, Plan plan) except -1:
+    if plan.rewrite is not None and (plan.rewrite.watches or plan.binding.hides):
+        event.snapshot = Origins(event.value)
+    event.value = build(plan, event.value, event.snapshot)
+    return 0

@@ -1,0 +1,252 @@
+"""The Avro format, behind the interface that all formats share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import product
+from os import PathLike
+from pathlib import Path
+from random import Random
+from types import MappingProxyType
+from typing import Any, Self
+
+from wiretag.serdes.codec.nodes import Writer, read_index
+from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError
+from wiretag.serdes.formats.avro import canonical, compatibility
+from wiretag.serdes.formats.avro.examples import Examples
+from wiretag.serdes.formats.avro.files import defining_file
+from wiretag.serdes.formats.avro.forwarding import Pairings, SplicingWriters
+from wiretag.serdes.formats.avro.json_form import JsonForm
+from wiretag.serdes.formats.avro.match import Matcher, names_match
+from wiretag.serdes.formats.avro.model import PRIMITIVES, Named, Record, Type, Union
+from wiretag.serdes.formats.avro.normal_form import respelled
+from wiretag.serdes.formats.avro.parse import Finder, Parser
+from wiretag.serdes.formats.avro.paths import field_paths
+from wiretag.serdes.formats.avro.raw_bytes import UnsizedReader, UnsizedWriter
+from wiretag.serdes.formats.avro.reading import Readers
+from wiretag.serdes.formats.avro.samples import Sampler
+from wiretag.serdes.formats.avro.writing import Writers
+from wiretag.serdes.forwarding.pairing import Rewrite
+from wiretag.serdes.mismatches import Mismatch
+from wiretag.serdes.schema import Resolution, Schema, namespaces_differ
+from wiretag.serdes.schema_files import (
+    in_file,
+    nesting_checked,
+    parse_json,
+    print_json,
+    read_document,
+)
+from wiretag.serdes.typed import shapes
+from wiretag.serdes.typed.avro.deriving import derive
+from wiretag.serdes.typed.avro.instance_writing import InstanceWriters
+from wiretag.serdes.typed.type_hints import shape_of
+
+
+class Avro(Schema):
+    """An Avro schema, from JSON text or the data that it parses to.
+
+    `imports` define named types that it uses, and are registered as its references.
+    """
+
+    schema_type = "AVRO"
+    content_type = "application/avro"
+
+    def __init__(self, schema: Any, *, imports: Iterable[Avro] = ()) -> None:
+        is_text = isinstance(schema, bytes) or (
+            isinstance(schema, str) and schema not in PRIMITIVES
+        )
+        text = print_json(parse_json(schema) if is_text else schema)
+        named: dict[str, Schema] = {}
+        for each in imports:
+            if named.setdefault(each._import_name, each) != each:
+                raise SchemaError(f"two different imports define {each._import_name}")
+        self._parse(text, named)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Named types that the file does not define are looked for in the .avsc files beside it."""
+        return cls._load(Path(path), {})._given_as(Path(path))
+
+    @classmethod
+    def from_type(cls, hint: Any) -> Self:
+        """The schema of a dataclass, pydantic model, Struct or attrs class, or of an annotation."""
+        with nesting_checked():
+            return cls(derive(shape_of(hint)))
+
+    @classmethod
+    def from_registry(cls, text: str, imports: Mapping[str, Schema]) -> Self:
+        schema = cls.__new__(cls)
+        schema._parse(text, dict(imports), strict=False)
+        return schema
+
+    @property
+    def canonical_form(self) -> str:
+        """The specification's parsing canonical form, with imported types written out."""
+        with nesting_checked():
+            return canonical.canonical_form(self._root)
+
+    @property
+    def fingerprint(self) -> int:
+        """The CRC-64-AVRO of the canonical form."""
+        return canonical.fingerprint(self.canonical_form)
+
+    def validate(self) -> None:
+        object.__new__(Avro)._parse(self.text, dict(self.imports))
+
+    def content(self) -> str:
+        with nesting_checked():
+            return print_json(respelled(parse_json(self.text, strict=False)), sort_keys=True)
+
+    def layout(self) -> object:
+        with nesting_checked():
+            return [self.canonical_form, sorted(self._annotations())]
+
+    def writer(self) -> Writer:
+        with nesting_checked():
+            writer = self._writers.writer(self._written)
+        return UnsizedWriter(writer) if self._root.kind == "bytes" else writer
+
+    def instance_writer(self, record: shapes.Record) -> Writer:
+        with nesting_checked():
+            return InstanceWriters(self._writers).writer((record,), self._written)
+
+    def resolve(self, writer: Self) -> Resolution:
+        with nesting_checked():
+            matcher = Matcher()
+            match = matcher.match(writer._written, self._root)
+            reader = Readers(matcher).reader(match)
+            return Resolution(
+                UnsizedReader(reader) if writer._root.kind == "bytes" else reader,
+                unseen=field_paths(match, lambda record: record.unseen),
+                defaulted=field_paths(match, lambda record: record.added),
+            )
+
+    def rewrite(self, writer: Self) -> Rewrite:
+        with nesting_checked():
+            matcher = Matcher()
+            match = matcher.match(writer._written, self._root)
+            pairings = Pairings(match, matcher, self._writers)
+            pairing, hidden = pairings.of(match)
+            if pairing is None:
+                return Rewrite(writer.writer())
+            splicing = SplicingWriters().writer(writer._written)
+        if writer._root.kind == "bytes":
+            splicing, hidden = UnsizedWriter(splicing), UnsizedReader(hidden)
+        return Rewrite(splicing, pairing, hidden, pairings.watches)
+
+    def mismatches(self, writer: Self, between: Sequence[Self] = ()) -> list[Mismatch]:
+        with nesting_checked():
+            match = Matcher().match(writer._root, self._root)
+            return compatibility.mismatches(match, Examples(writer._root, self._root))
+
+    def is_same_type(self, writer: Self) -> bool:
+        written = writer._written
+        if self.name is None and not isinstance(written, Named):
+            return True
+        pairs = product(_named_in(written), _named_in(self._root))
+        return any(names_match(*pair) for pair in pairs)
+
+    def is_namesake(self, writer: Self) -> bool:
+        pairs = product(_named_in(writer._written), _named_in(self._root))
+        return any(
+            written.short_name == read.short_name
+            and namespaces_differ(written.name, read.name)
+            and written.name not in read.aliases
+            for written, read in pairs
+        )
+
+    def select(self, body: bytes) -> tuple[Self, int]:
+        """A union of records is how Confluent's users put several event types in one subject."""
+        root = self._root
+        if not isinstance(root, Union) or not all(isinstance(b, Record) for b in root.branches):
+            return self, 0
+        index, length = read_index(body)
+        if not 0 <= index < len(root.branches):
+            raise DecodeError(f"the union has no branch {index}")
+        branch = root.branches[index]
+        return self._with(_written=branch, name=branch.label, marker=body[:length]), length
+
+    def sample(self, random: Random) -> Any:
+        with nesting_checked():
+            return self._sampler.sample(self._written, random)
+
+    def to_json(self, value: Any) -> Any:
+        return JsonForm(self._writers).to_json(self._written, value)
+
+    def from_json(self, data: Any) -> Any:
+        try:
+            return JsonForm(self._writers).from_json(self._written, data)
+        except RecursionError:
+            raise EncodeError("it is nested too deeply") from None
+
+    @cached_property
+    def _writers(self) -> Writers:
+        # Complete before it is shared, since other threads must not meet a half-defined record.
+        writers = Writers()
+        writers.writer(self._root)
+        return writers
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return Sampler(self._root)
+
+    @property
+    def _import_name(self) -> str:
+        """The first type that this document itself defines."""
+        imports = [each._named for each in self.imports.values() if isinstance(each, Avro)]
+        for name in self._named:
+            if not any(name in named for named in imports):
+                return name
+        raise SchemaError("an import must define a named type")
+
+    def _annotations(self) -> set[str]:
+        imported = (each._annotations() for each in self.imports.values() if isinstance(each, Avro))
+        return set(canonical.annotations(parse_json(self.text, strict=False))).union(*imported)
+
+    def _parse(
+        self,
+        text: str,
+        imports: dict[str, Schema],
+        *,
+        strict: bool = True,
+        find: Finder | None = None,
+    ) -> None:
+        parser = Parser(strict=strict, find=find)
+        with nesting_checked():
+            for name, each in imports.items():
+                if not isinstance(each, Avro):
+                    raise SchemaError(f"the import {name} is not an Avro schema")
+                parser.include(each._named)
+            self._root: Type = parser.parse(parse_json(text, strict=strict))
+        self._written = self._root
+        self._named: dict[str, Named] = parser.named
+        self.text = text
+        self.imports = MappingProxyType(imports)
+        self.name = self._root.name if isinstance(self._root, Named) else None
+
+    @classmethod
+    def _load(cls, path: Path, loaded: dict[Path, Self | None]) -> Self:
+        """`loaded` has None for the files that are still being read."""
+        imports: dict[str, Schema] = {}
+
+        def find(names: list[str]) -> Mapping[str, Named]:
+            if (other := defining_file(names, path)) is None:
+                return {}
+            if (found := loaded[other] if other in loaded else cls._load(other, loaded)) is None:
+                raise SchemaError(f"it and {other.name} need each other; put both in one file")
+            imports[found._import_name] = found
+            return found._named
+
+        loaded[path] = None
+        schema = cls.__new__(cls)
+        with in_file(path):
+            schema._parse(print_json(parse_json(read_document(path))), imports, find=find)
+        loaded[path] = schema
+        return schema
+
+
+def _named_in(kind: Type) -> list[Named]:
+    """Itself, or those among its branches."""
+    branches = kind.branches if isinstance(kind, Union) else (kind,)
+    return [each for each in branches if isinstance(each, Named)]

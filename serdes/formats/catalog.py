@@ -1,0 +1,79 @@
+"""Finds the format for a registry's document or a file."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wiretag.serdes.errors import MissingExtra, SchemaError
+from wiretag.serdes.schema import Schema
+from wiretag.serdes.schema_files import in_file, parse_json, read_document
+
+
+class Format(NamedTuple):
+    folder: str
+    extra: str
+    schema_type: str
+    suffix: str | None = None
+    media_types: tuple[str, ...] = ()
+    """For a format that is stored as a JSON Schema document, its `contentMediaType`s."""
+
+
+_THRIFT = ("application/vnd.apache.thrift.compact", "application/vnd.apache.thrift.binary")
+
+FORMATS = {
+    "Avro": Format("avro", "", "AVRO", ".avsc"),
+    "Protobuf": Format("protobuf", "protobuf", "PROTOBUF", ".proto"),
+    "JsonSchema": Format("json_schema", "json", "JSON", ".json"),
+    "MessagePack": Format("messagepack", "msgpack", "JSON", None, ("application/vnd.msgpack",)),
+    "Thrift": Format("thrift", "thrift", "JSON", ".thrift", _THRIFT),
+}
+SCHEMA_TYPES = tuple(dict.fromkeys(each.schema_type for each in FORMATS.values()))
+
+
+def format_class(name: str) -> type[Schema]:
+    """Imports it, and its libraries."""
+    try:
+        module = import_module(f"wiretag.serdes.formats.{FORMATS[name].folder}")
+    except ModuleNotFoundError as error:
+        raise MissingExtra.of(name, FORMATS[name].extra, error) from None
+    found: type[Schema] = getattr(module, name)
+    return found
+
+
+def parse_schema(schema_type: str, text: str, imports: Mapping[str, Schema]) -> Schema:
+    """The schema that a registry holds as `text`."""
+    names = [name for name, each in FORMATS.items() if each.schema_type == schema_type]
+    if not names:
+        raise SchemaError(f"unknown schema type {schema_type!r}; known: {', '.join(SCHEMA_TYPES)}")
+    name = json_format(parse_json(text, strict=False)) if schema_type == "JSON" else names[0]
+    return format_class(name).from_registry(text, imports)
+
+
+def load_schema(path: str | PathLike[str]) -> Schema:
+    """The schema in a file, in the format that its extension names."""
+    path = Path(path)
+    by_suffix = {each.suffix: name for name, each in FORMATS.items() if each.suffix}
+    name = by_suffix.get(path.suffix.lower())
+    if name is None:
+        raise SchemaError(f"{path}: a schema file's name must end in {', '.join(by_suffix)}")
+    if name == "JsonSchema":
+        with in_file(path):
+            document = parse_json(read_document(path))
+        name = "Avro" if _is_avro(document) else json_format(document)
+    return format_class(name).load(path)
+
+
+def json_format(document: Any) -> str:
+    """The name of the format that a JSON Schema document stands for."""
+    media_type = document.get("contentMediaType") if isinstance(document, dict) else None
+    named = (name for name, each in FORMATS.items() if media_type in each.media_types)
+    return next(named, "JsonSchema")
+
+
+def _is_avro(document: Any) -> bool:
+    """Avro is often saved as .json, and no JSON Schema is a list or has these types."""
+    if isinstance(document, dict):
+        return document.get("type") in ("record", "error", "enum", "fixed", "map")
+    return isinstance(document, list | str)

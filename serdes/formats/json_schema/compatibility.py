@@ -1,0 +1,51 @@
+"""JSON Schema's own compatibility rules, and the record of a place where one applies."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from wiretag.serdes.formats.json_schema.drafts import Subschema
+from wiretag.serdes.formats.json_schema.match import Pair
+from wiretag.serdes.formats.json_schema.model import Case, Key, Keywords
+from wiretag.serdes.mismatches import Rule
+
+_LENIENT = "Confluent's strict policy refuses this; there, set compatibilityPolicy to LENIENT."
+
+CONSTRAINT_ADDED = Rule("constraint-added", "Keep the constraint as it was, or loosen it.")
+BRANCHES_OVERLAP = Rule("branches-overlap", "Use anyOf, or give each branch a `const` of its own.")
+PROPERTY_ADDED = Rule("property-added", _LENIENT, breaking=False)
+PROPERTY_UNSEEN = Rule("property-unseen", _LENIENT, breaking=False)
+REQUIRED_DEFAULTED = Rule("required-defaulted", "Make the field optional.", breaking=False)
+RESHAPED = Rule("reshaped", "Keep the shape, if the registry is Confluent's.", breaking=False)
+
+
+@dataclass(eq=False)
+class Trouble:
+    rule: Rule
+    detail: str
+    case: Case
+    """The writer's."""
+    like: Keywords
+    """What the values that run into it look like."""
+    broken: Subschema | None = None
+    """The part of the reader's schema that they break, if validation is what fails."""
+    name: str = ""
+    """The property that it concerns, if the way ends at that property's object."""
+
+
+Way = tuple[tuple[Pair, Key], ...]
+"""The objects and arrays on the way to a trouble, each with the key that leads on."""
+Found = dict[Trouble, Way]
+
+
+def unkept(
+    pair: Pair, keyword: str, bound: Any, like: Keywords, rule: Rule = CONSTRAINT_ADDED
+) -> Trouble:
+    named = f"`{keyword}`" if isinstance(bound, dict) else f"{keyword} {shown(bound)}"
+    detail = f"the writer does not keep to the reader's {named}"
+    return Trouble(rule, detail, pair.writer, {"type": pair.kind, **like}, {keyword: bound})
+
+
+def shown(data: Any) -> str:
+    text = json.dumps(data, ensure_ascii=False)
+    return text if len(text) <= 200 else f"{text[:200]}...{text[-1]}"

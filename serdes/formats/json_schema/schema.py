@@ -1,0 +1,223 @@
+"""The JSON Schema format, behind the interface that all formats share."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from random import Random
+from types import MappingProxyType
+from typing import Any, ClassVar, Self
+
+from wiretag.serdes.codec.nodes import Writer
+from wiretag.serdes.errors import EncodeError, SchemaError
+from wiretag.serdes.formats.catalog import json_format
+from wiretag.serdes.formats.json_schema import places
+from wiretag.serdes.formats.json_schema.bodies import BodyReader, BodyWriter
+from wiretag.serdes.formats.json_schema.drafts import Fault, Translation
+from wiretag.serdes.formats.json_schema.encoding import Encoding, Json
+from wiretag.serdes.formats.json_schema.examples import example, path_of
+from wiretag.serdes.formats.json_schema.files import line_of, named_files
+from wiretag.serdes.formats.json_schema.forwarding import Forwarding, hidden_in, unseen_steps
+from wiretag.serdes.formats.json_schema.match import Match
+from wiretag.serdes.formats.json_schema.model import Model, Node
+from wiretag.serdes.formats.json_schema.references import Document
+from wiretag.serdes.formats.json_schema.samples import Sampler
+from wiretag.serdes.formats.json_schema.subsumption import Judge
+from wiretag.serdes.formats.json_schema.values import Floats, Place
+from wiretag.serdes.forwarding.pairing import Rewrite
+from wiretag.serdes.mismatches import NAME_CHANGED, Mismatch
+from wiretag.serdes.schema import Resolution, Schema
+from wiretag.serdes.schema_files import (
+    in_file,
+    nesting_checked,
+    parse_json,
+    print_json,
+    read_document,
+)
+
+_VERSION = re.compile(r"(?:(?<=[\W_])[vV]|(?<=[a-z])V)\d[\d.]*\)?$")
+
+
+class JsonSchema(Schema):
+    """A JSON Schema, from JSON text or the data that it parses to.
+
+    `imports` are the documents that its `$ref`s name, and are registered as its references.
+    """
+
+    schema_type = "JSON"
+    content_type = "application/json"
+    self_describing = True
+    _format: ClassVar[str] = "JsonSchema"
+    _encoding: ClassVar[Encoding] = Json()
+    _document: Document
+
+    def __init__(self, schema: Any, *, imports: Mapping[str, JsonSchema] | None = None) -> None:
+        if isinstance(schema, JsonSchema):
+            schema, imports = schema.text, {**schema._imports, **(imports or {})}
+        if not isinstance(imports, Mapping | None):
+            raise SchemaError("imports is a dict, from each name that a $ref uses to its schema")
+        data = self._stored(parse_json(schema) if isinstance(schema, str | bytes) else schema)
+        self._parse(print_json(data), imports or {})
+        self.validate()
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """A `$ref` may name a file by its path from this one."""
+        with nesting_checked():
+            encoding = "+msgpack" if cls._format == "MessagePack" else ""
+            return cls(cls._load(Path(path), {}))._given_as(f"{Path(path)}{encoding}")
+
+    @classmethod
+    def from_registry(cls, text: str, imports: Mapping[str, Schema]) -> Self:
+        schema = cls.__new__(cls)
+        schema._parse(text, imports)
+        return schema
+
+    def validate(self) -> None:
+        try:
+            json.dumps(parse_json(self.text), allow_nan=False)
+        except ValueError:
+            raise SchemaError("the schema has a number that is not a finite float") from None
+        if (named := json_format(self._document.data)) != self._format:
+            raise SchemaError(f"its contentMediaType says that it is {named}")
+        self._root = self._translate(strict=True)
+        self._root.validator(formats=False)
+
+    def content(self) -> str:
+        return print_json(self._document.data, sort_keys=True)
+
+    def writer(self) -> Writer:
+        with nesting_checked():
+            return self._writer
+
+    def resolve(self, writer: Self) -> Resolution:
+        return self.resolve_for_class(writer, needs_digits=False)
+
+    def resolve_for_class(self, writer: Self, *, needs_digits: bool) -> Resolution:
+        floats = Floats.WITH_DIGITS if needs_digits else Floats.ROUNDED
+        with nesting_checked():
+            reader = BodyReader(self._encoding, Match(writer._root, self._root), floats=floats)
+            unseen = reader.steps.unseen
+
+            def others(body: bytes) -> tuple[str, ...]:
+                """What an open writer did not declare."""
+                ways = unseen_steps(hidden_in(self._encoding, reader, body))
+                paths = (places.shown_path(way, self._place) for way in ways)
+                return tuple(path for path in dict.fromkeys(paths) if path not in unseen)
+
+            passed_over = others if reader.steps.may_leave_out_others else None
+            return Resolution(reader, unseen, reader.steps.defaulted, passed_over)
+
+    def rewrite(self, writer: Self) -> Rewrite:
+        return self.rewrite_as(writer, writer)
+
+    def rewrite_as(self, writer: Self, target: Self) -> Rewrite:
+        return Forwarding(self._encoding, Match(writer._root, self._root), target._root)
+
+    def mismatches(self, writer: Self, between: Sequence[Self] = ()) -> list[Mismatch]:
+        if writer is self or (writer.text, writer.imports) == (self.text, self.imports):
+            return []
+        with nesting_checked():
+            troubles = Judge().compare(writer._root, self._root).items()
+        found = [
+            Mismatch(
+                each.rule,
+                path_of(each, way),
+                each.detail,
+                partial(example, writer, self, each, way),
+            )
+            for each, way in troubles
+        ]
+        if not self.is_same_type(writer):
+            detail = (
+                f"the reader takes {writer.name!r} for another type than its own, {self.name!r}"
+            )
+            found.insert(0, Mismatch(NAME_CHANGED, "", detail))
+        return list(dict.fromkeys(found))
+
+    def is_same_type(self, writer: Self) -> bool:
+        """A schema with no title is taken for any type."""
+        return None in (self.name, writer.name) or not self._names.isdisjoint(writer._names)
+
+    def sample(self, random: Random) -> Any:
+        with nesting_checked():
+            return self.from_json(Sampler(random).sample(self._root))
+
+    def to_json(self, value: Any) -> Any:
+        return places.to_json(value, self._place)
+
+    def from_json(self, data: Any) -> Any:
+        try:
+            return places.from_json(data, self._place)
+        except RecursionError:
+            raise EncodeError("it is nested too deeply") from None
+
+    @classmethod
+    def _stored(cls, data: Any) -> Any:
+        """The document as a registry must hold it."""
+        return data
+
+    @cached_property
+    def _root(self) -> Node:
+        return self._translate(strict=False)
+
+    @cached_property
+    def _writer(self) -> Writer:
+        return BodyWriter(self._encoding, self._root, formats=True)
+
+    @cached_property
+    def _place(self) -> Place:
+        return places.place_of(self._root)
+
+    @cached_property
+    def _names(self) -> set[str]:
+        """Its title and aliases, whatever their case, punctuation and version number."""
+        aliases = self._document.data.get("aliases")
+        names = [self.name, *(aliases if isinstance(aliases, list) else ())]
+        texts = (_VERSION.sub("", name) for name in names if isinstance(name, str))
+        return {re.sub(r"[\W_]", "", text).casefold() or text for text in texts}
+
+    def _translate(self, *, strict: bool) -> Node:
+        with nesting_checked():
+            translation = Translation(self._document, strict=strict)
+        model = Model(translation.targets, binary=self._encoding.binary)
+        return model.node([translation.targets[translation.root]])
+
+    def _parse(self, text: str, imports: Mapping[str, Schema]) -> None:
+        data = parse_json(text, strict=False)
+        if not isinstance(data, dict | bool):
+            raise SchemaError("a JSON Schema is an object or a bool")
+        self._imports: dict[str, JsonSchema] = {}
+        for name, each in imports.items():
+            if not isinstance(name, str) or not isinstance(each, JsonSchema):
+                raise SchemaError(f"the import {name!r} is not a JSON Schema under a name")
+            self._imports[name] = each
+        with nesting_checked():
+            self._document = Document(data, {n: s._document for n, s in self._imports.items()})
+        self.text = text
+        self.imports = MappingProxyType(self._imports)
+        self.name = self._document.title
+
+    @classmethod
+    def _load(cls, path: Path, loaded: dict[Path, JsonSchema | None]) -> JsonSchema:
+        """As the file stands, so that both formats can share it. None marks those being read."""
+        place = path.resolve()
+        if place in loaded:
+            if (found := loaded[place]) is None:
+                raise SchemaError(f"{path.name} leads back to itself; put the cycle in one file")
+            return found
+        loaded[place] = None
+        with in_file(path):
+            text = read_document(path)
+            document = Document(parse_json(text), {})
+            imports = {name: cls._load(file, loaded) for name, file in named_files(document, path)}
+            kind = cls if json_format(document.data) == cls._format else JsonSchema
+            try:
+                schema = loaded[place] = kind(text, imports=imports)
+            except Fault as fault:
+                raise SchemaError(f"line {line_of(text, fault.steps)}, {fault}") from None
+        return schema

@@ -1,0 +1,3 @@
+from wiretag.serdes.formats.json_schema.encoding import Encoding
+
+class Packed(Encoding): ...

@@ -1,0 +1,114 @@
+"""Lossless rewrites. An edited value is written as the reader's, with its unknown fields, and
+translation.py then makes that the writer's."""
+
+from functools import cached_property
+from typing import Any
+
+from google.protobuf.message import Message as Generated
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from wiretag.serdes.codec.nodes import Converted, Reader, Rest
+from wiretag.serdes.errors import EncodeError
+from wiretag.serdes.formats.protobuf.classes import ClassWriter, unknown_depth
+from wiretag.serdes.formats.protobuf.match import Matcher, values_of
+from wiretag.serdes.formats.protobuf.model import Field, Message, reachable
+from wiretag.serdes.formats.protobuf.reading import UNKNOWN, DictReader
+from wiretag.serdes.formats.protobuf.translation import EMPTY_STASH, Inward, Outward
+from wiretag.serdes.formats.protobuf.unknown_fields import MessagesRead, carry, restore
+from wiretag.serdes.formats.protobuf.writing import DictWriter
+from wiretag.serdes.forwarding import pairing
+from wiretag.serdes.forwarding.containers import Entries, Items
+from wiretag.serdes.forwarding.pairing import Fields, Leaf, Pairing, Rewrite
+from wiretag.serdes.forwarding.snapshot import Snapshot
+
+
+def translating(inward: Inward, reader: Reader) -> Reader:
+    if not inward.needed:
+        return reader
+    return Converted(Rest(), lambda body: reader.decode(inward.body(body)))
+
+
+class DictRewrite(Rewrite):
+    """Any message may carry unknown fields, so each is looked at before it is watched."""
+
+    def __init__(self, writer: Message, reader: Message) -> None:
+        inward = Inward(Matcher().match(writer, reader))
+        self._outward = Outward(Matcher().match(reader, writer))
+        self._reader, self._writer = reader, DictWriter(reader)
+        self._hidden = translating(inward, DictReader(reader, for_rewrite=True))
+        messages = reachable(reader)
+        self._always = inward.needed or any(f.has_default for m in messages for f in m.fields)
+        root = _pairings(messages)[reader]
+        super().__init__(self._writer, root, self._hidden, watches=True)
+
+    def watch(self, value: Any, data: bytes, start: int) -> Snapshot | None:
+        hides = self._always or unknown_depth(self._reader, data, start) > 1
+        return Snapshot(value) if hides else None
+
+    def encode(
+        self, value: Any, data: bytes, start: int, snapshot: Snapshot | None, prefix: bytes
+    ) -> bytes:
+        if snapshot is not None:
+            body = super().encode(value, data, start, snapshot, b"")
+        else:
+            unknown = self._hidden.decode(data, start).get(UNKNOWN)
+            body = self._writer.encode(value) + (unknown.data if unknown else b"")
+        return prefix + self._outward.body(body)
+
+
+def _pairings(messages: list[Message]) -> dict[Message, Fields]:
+    made = {each: Fields() for each in messages}
+
+    def of(field: Field) -> Pairing | None:
+        if field.has_default:
+            return Leaf(Converted(Rest(), lambda _: field.absent), lambda value: value)
+        item = values_of(field)
+        if item.message is None or item.form:
+            return None
+        inner = made[item.message]
+        return Entries(inner) if field.is_map else Items(inner) if field.repeated else inner
+
+    for message, node in made.items():
+        inner = {field.name: of(field) for field in message.fields}
+        fields = [pairing.Field(name, name, each) for name, each in inner.items() if each]
+        node.define(fields, [UNKNOWN], {})
+    return made
+
+
+class ClassRewrite(Rewrite):
+    """A generated message holds its own unknown fields, through any move or copy."""
+
+    def __init__(self, writer: Message, reader: Message, cls: type[Generated]) -> None:
+        self._inward = Inward(Matcher().match(writer, reader))
+        self._back = Matcher().match(reader, writer)
+        self._outward = Outward(self._back)
+        self._reader, self._cls = reader, cls
+        self._writer = ClassWriter(reader, cls, with_unknown=True)
+        super().__init__(self._writer, watches=bool(reader.parts or reader.repeated))
+
+    def watch(self, value: Any, data: bytes, start: int) -> Snapshot | None:
+        if self._inward.needed:  # It may stash what the class cannot hold, as an unknown field.
+            data, start = self._inward.body(data[start:]), 0
+        hides = unknown_depth(self._reader, data, start) > 1
+        return MessagesRead(value) if hides else None
+
+    def carry(self, old: Any, new: Any, snapshot: Snapshot | None) -> None:
+        if not isinstance(new, Generated) or not isinstance(old, type(new) | None):
+            raise EncodeError("carry takes two messages of one class, or None and a message")
+        carry(old, new)
+
+    def encode(
+        self, value: Any, data: bytes, start: int, snapshot: Snapshot | None, prefix: bytes
+    ) -> bytes:
+        body, was = self._writer.encode(value), self._inward.body(data[start:])
+        read = snapshot if isinstance(snapshot, MessagesRead) else None
+        is_whole = read is None and UnknownFieldSet(value)
+        if body != was and not is_whole and unknown_depth(self._reader, was):
+            copy = self._cls.FromString(body)
+            restore(copy, value, self._cls.FromString(was), read)
+            body = self._writer.encode(copy)
+        return prefix + (self._thorough if EMPTY_STASH in body else self._outward).body(body)
+
+    @cached_property
+    def _thorough(self) -> Outward:
+        return Outward(self._back, everywhere=True)

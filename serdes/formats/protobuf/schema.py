@@ -1,0 +1,256 @@
+"""The Protobuf format, behind the interface that all formats share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from importlib import import_module
+from itertools import filterfalse
+from os import PathLike
+from pathlib import Path
+from random import Random
+from types import MappingProxyType
+from typing import Any, Self
+
+from google.protobuf import descriptor_pool, message_factory
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.message import Message as Generated
+
+from wiretag.serdes.codec.nodes import Reader, Writer
+from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError
+from wiretag.serdes.formats.protobuf import compatibility, files, json_form
+from wiretag.serdes.formats.protobuf.canonical import canonical, layout
+from wiretag.serdes.formats.protobuf.classes import ClassReader, ClassWriter
+from wiretag.serdes.formats.protobuf.compiler import import_names
+from wiretag.serdes.formats.protobuf.forwarding import ClassRewrite, DictRewrite, translating
+from wiretag.serdes.formats.protobuf.loading import clean_text, imported_file
+from wiretag.serdes.formats.protobuf.match import Match, Matcher
+from wiretag.serdes.formats.protobuf.message_indexes import entries_last, marker_of, read_marker
+from wiretag.serdes.formats.protobuf.model import Message
+from wiretag.serdes.formats.protobuf.reading import DictReader
+from wiretag.serdes.formats.protobuf.samples import Sampler
+from wiretag.serdes.formats.protobuf.translation import Inward
+from wiretag.serdes.formats.protobuf.writing import DictWriter
+from wiretag.serdes.forwarding.pairing import Rewrite
+from wiretag.serdes.mismatches import Mismatch
+from wiretag.serdes.schema import Resolution, Schema
+from wiretag.serdes.schema_files import in_file, nesting_checked, read_document
+from wiretag.serdes.values.graphs import paths
+
+
+class Protobuf(Schema):
+    """One message of a .proto file, whose values are dicts; or a generated class.
+
+    `message` names it, and is by default the file's first. `imports` are the files that the text
+    imports, by their names in it, and are registered as its references.
+    """
+
+    schema_type = "PROTOBUF"
+    content_type = "application/x-protobuf"
+    marker_is_prefix = True
+
+    _file: files.File
+    _cls: type[Generated] | None = None
+
+    def __init__(
+        self,
+        schema: str | bytes | type[Generated],
+        message: str | None = None,
+        *,
+        imports: Mapping[str, Protobuf] | None = None,
+    ) -> None:
+        if isinstance(schema, str | bytes):
+            self._parse(clean_text(schema), imports or {}, message)
+        elif isinstance(schema, type) and issubclass(schema, Generated) and schema.DESCRIPTOR:
+            self._parse(*_of_generated(schema.DESCRIPTOR.file, {}), schema.DESCRIPTOR.full_name)
+            if imports or (message and self._full_name(message) != self.name):
+                raise SchemaError("a generated class names its own message and imports")
+            self._cls = schema
+        else:
+            kind = type(schema).__name__
+            raise SchemaError(f"expected .proto text or a generated message class, not {kind}")
+
+    @classmethod
+    def load(
+        cls,
+        path: str | PathLike[str],
+        message: str | None = None,
+        *,
+        import_paths: Iterable[str | PathLike[str]] = (),
+    ) -> Self:
+        """Imports are looked for in `import_paths`, then in the file's folder and those above."""
+        with nesting_checked():
+            folders = [Path(each) for each in import_paths]
+            return cls._load(Path(path), message, folders, {})._given_as(Path(path), folders)
+
+    @classmethod
+    def from_registry(cls, text: str, imports: Mapping[str, Schema]) -> Self:
+        schema = cls.__new__(cls)
+        schema._parse(clean_text(text), imports, None)
+        return schema
+
+    @property
+    def value_class(self) -> type:
+        return self._cls or dict
+
+    def content(self) -> str:
+        return canonical(self._file.proto)
+
+    def layout(self) -> object:
+        used = [each.descriptor for each in self._file.messages.values()]
+        return layout(self._file.proto, used)
+
+    def text_as(self, form: str) -> str:
+        return files.in_base64(self._file.proto) if form == "serialized" else self.text
+
+    def writer(self) -> Writer:
+        return ClassWriter(self._message, self._cls) if self._cls else DictWriter(self._message)
+
+    def resolve(self, writer: Self) -> Resolution:
+        return self._resolve(writer, has_defaults=self._cls is not None)
+
+    def resolve_for_class(self, writer: Self, *, needs_digits: bool) -> Resolution:
+        return self._resolve(writer, has_defaults=True)
+
+    def _resolve(self, writer: Self, *, has_defaults: bool) -> Resolution:
+        match = Matcher().match(writer._message, self._message)
+        inward = Inward(match, has_defaults=has_defaults)
+        reader: Reader = DictReader(self._message)
+        if self._cls:
+            reader = ClassReader(self._message, self._cls)
+        with nesting_checked():
+            return Resolution(
+                translating(inward, reader),
+                unseen=paths(match, Match.parts, lambda each: [f.name for f in each.unseen]),
+                defaulted=paths(match, Match.parts, lambda each: [f.name for f in each.added]),
+                passed_over=inward.passed_over if inward.hides else None,
+            )
+
+    def rewrite(self, writer: Self) -> Rewrite:
+        if self._cls:
+            return ClassRewrite(writer._message, self._message, self._cls)
+        return DictRewrite(writer._message, self._message)
+
+    def rewrite_as(self, writer: Self, target: Self) -> Rewrite:
+        """A generated message's unknown fields are in the writer's encoding."""
+        if self._cls and target == self:
+            return Rewrite(self.writer())
+        if self._cls and Inward(Matcher().match(writer._message, target._message)).needed:
+            raise EncodeError("it has other types than the writer's for some fields")
+        return self.rewrite(target)
+
+    def mismatches(self, writer: Self, between: Sequence[Self] = ()) -> list[Mismatch]:
+        versions = [each._file for each in between]
+        return list(compatibility.mismatches(writer._file, self._file, writer.name, versions))
+
+    def counterpart(self, other: Schema) -> Self | None:
+        if self.reads(other):
+            return self
+        is_here = isinstance(other, Protobuf) and other.name in self._markers
+        return self._selecting(other.name) if is_here and other.name else None
+
+    def select(self, body: bytes) -> tuple[Self, int]:
+        position, length = read_marker(body)
+        name = self._file.positions.get(position) or self._file.stray_positions.get(position)
+        if name is None:
+            raise DecodeError(f"its schema has no message at the indexes {list(position)}")
+        return self._selecting(name), length
+
+    def sample(self, random: Random) -> Any:
+        with nesting_checked():
+            return self._from_dict(self._sampler.sample(self._message, random))
+
+    def to_json(self, value: Any) -> Any:
+        if isinstance(value, Generated):
+            value = DictReader(self._message).decode(self.writer().encode(value))
+        return json_form.to_json(value)
+
+    def from_json(self, data: Any) -> Any:
+        try:
+            return self._from_dict(json_form.from_json(self._message, data))
+        except RecursionError:
+            raise EncodeError("it is nested too deeply") from None
+
+    def _from_dict(self, value: Any) -> Any:
+        return self._cls.FromString(DictWriter(self._message).encode(value)) if self._cls else value
+
+    @property
+    def _message(self) -> Message:
+        if self.name is None:
+            raise SchemaError("the file has no message, so it can only be imported")
+        return self._file.messages[self.name]
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return Sampler(self._message)
+
+    def _parse(self, text: str, imports: Mapping[str, Schema], message: str | None) -> None:
+        imported = {}
+        for name, each in imports.items():
+            if not isinstance(each, Protobuf):
+                raise SchemaError(f"the import {name} is not a Protobuf schema")
+            imported[name] = each._file
+        self.text = text
+        self.imports = MappingProxyType(dict(imports))
+        self._file = files.parse(text, imported)
+        self._markers = {name: marker_of(place) for place, name in self._file.positions.items()}
+        self.name = next(iter(self._markers), None) if message is None else self._full_name(message)
+        self.marker = self._markers.get(self.name or "", b"")
+
+    @classmethod
+    def _load(
+        cls, path: Path, message: str | None, folders: list[Path], loaded: dict[Path, Self | None]
+    ) -> Self:
+        """`loaded` has None for the files that are still being read."""
+        loaded[path.absolute()] = None
+        imports: dict[str, Protobuf] = {}
+        with in_file(path):
+            text = clean_text(read_document(path))
+            for name in filterfalse(files.builtin, import_names(text)):
+                other = imported_file(name, path, folders).absolute()
+                found = (
+                    loaded[other] if other in loaded else cls._load(other, None, folders, loaded)
+                )
+                if found is None:
+                    raise SchemaError(f"it and {other.name} import each other")
+                imports[name] = found
+            schema = loaded[path.absolute()] = cls(text, message, imports=imports)
+        return schema
+
+    def _full_name(self, message: str) -> str:
+        """From the name in its package, or any end of the full name that no other has."""
+        for name in (f"{self._file.proto.package}.{message}", str(message).lstrip(".")):
+            if name in self._markers:
+                return name
+        found = [name for name in self._markers if name.endswith(f".{message}")]
+        if len(found) != 1:
+            known = ", ".join(found or self._markers) or "none"
+            raise SchemaError(f"{message!r} does not name one message; the file has {known:.500}")
+        return found[0]
+
+    def _selecting(self, name: str) -> Self:
+        other = self._with(name=name, marker=self._markers[name], _cls=None)
+        vars(other).pop("_sampler", None)
+        return other
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._cls is None:
+            return super().__reduce__()
+        # By its full name, since pickle cannot find a nested class.
+        return _of_class_named, (self._cls.__module__, self.name)
+
+
+def _of_generated(file: Any, made: dict[str, Protobuf]) -> tuple[str, dict[str, Protobuf]]:
+    """The text and imports of a generated module's file descriptor."""
+    needed = [each for each in file.dependencies if not files.builtin(each.name)]
+    for each in needed:
+        if each.name not in made:
+            made[each.name] = Protobuf.from_registry(*_of_generated(each, made))
+    proto = entries_last(FileDescriptorProto.FromString(file.serialized_pb))
+    return files.in_base64(proto), {each.name: made[each.name] for each in needed}
+
+
+def _of_class_named(module: str, name: str) -> Protobuf:
+    import_module(module)
+    descriptor = descriptor_pool.Default().FindMessageTypeByName(name)
+    return Protobuf(message_factory.GetMessageClass(descriptor))

@@ -1,0 +1,163 @@
+"""Finds a small event that shows a mismatch, by writing it and reading it as Apache's Java does."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
+from enum import Enum, auto
+from functools import cached_property
+from random import Random
+from typing import Any, NamedTuple
+
+from wiretag.serdes.codec.nodes import Converted, Failing, Reader
+from wiretag.serdes.errors import DecodeError, SchemaError
+from wiretag.serdes.formats.thrift.match import Match, Matcher, Shared
+from wiretag.serdes.formats.thrift.model import Field, Protocol, Type
+from wiretag.serdes.formats.thrift.reading import Readers
+from wiretag.serdes.formats.thrift.samples import Sampler, filled
+from wiretag.serdes.formats.thrift.writing import Writers
+from wiretag.serdes.forwarding.equality import same
+from wiretag.serdes.mismatches import Example
+
+_TRIES = 12
+
+
+class Part(Enum):
+    """Stands for a value that is still to be found."""
+
+    ANY = auto()
+    LOST = auto()
+    """One that the reader's field does not get, even by chance."""
+    NOT_ONE_MEMBER = auto()
+
+
+class Step(NamedTuple):
+    """Into a field, which one side may lack."""
+
+    outer: Match
+    written: Field | None
+    read: Field | None
+
+
+Way = tuple[Step, ...]
+
+
+class UsualReaders(Readers):
+    """They pass over a field of another type, and take a number that an enum lacks for null."""
+
+    heeds_writer = False
+
+    def _reader(self, match: Match) -> Reader:
+        return Failing(match.reason) if match.is_retyped else super()._reader(match)
+
+    def _scalar(self, writer: Type, reader: Type) -> Reader:
+        node = super()._scalar(writer, reader)
+        return Converted(node, _symbol_or_none) if reader.kind == "enum" else node
+
+    def _shared(self, shared: Shared) -> Reader:
+        written, read, match = shared
+        node = self.skipper(written.type) if match.is_retyped else self.reader(match)
+
+        def outcome(value: Any) -> Any:
+            if read.required and (match.is_retyped or value is None):
+                reason = match.reason if match.is_retyped else f"{read.type} lacks its number"
+                raise DecodeError(f"the field is required, and {reason}")
+            return deepcopy(read.default) if match.is_retyped else value
+
+        return Converted(node, outcome)
+
+
+class Examples:
+    def __init__(self, writer: Type, reader: Type, protocol: Protocol) -> None:
+        self._writer, self._reader = writer, reader
+        self._matcher = Matcher()
+        self._writers = Writers(self._matcher, protocol)
+        self._readers = UsualReaders(self._matcher, protocol)
+
+    def find(self, way: Way, wanted: Any) -> Example | None:
+        """An event with `wanted`, a value or a `Part`, at the end of the way."""
+        random = Random(0)
+        with suppress(SchemaError, RecursionError):  # The writer has no value that leads here.
+            for room in range(_TRIES):
+                part = self._part(way, wanted, random, room)
+                holder = self._around(part, way[-1:], random)
+                event = self._around(holder, way[:-1], random)
+                try:
+                    self._read_event(event, _only(way, self._reader))
+                except DecodeError as error:
+                    return Example(event, error.located)
+                with suppress(DecodeError):  # for another mismatch's reason
+                    if wanted is not Part.LOST or self._is_lost(part, holder, way[-1]):
+                        return Example(event, read=self._read_event(event, self._reader))
+        return None
+
+    def carried(self, value: Any, match: Match) -> Any:
+        """What is read for a value of the writer's, or None if that fails."""
+        with suppress(DecodeError):
+            return self._read(value, match)
+        return None
+
+    def _read_event(self, event: Any, reader: Type) -> Any:
+        return self._read(event, self._matcher.events(self._writer, reader))
+
+    def _read(self, value: Any, match: Match) -> Any:
+        body = self._writers.as_written(match.writer).encode(value)
+        return self._readers.reader(match).decode(body)
+
+    def _is_lost(self, part: Any, holder: Any, step: Step) -> bool:
+        record = self._read(holder, step.outer)
+        return step.read is None or not same(record.get(step.read.name), part)
+
+    def _part(self, way: Way, wanted: Any, random: Random, room: int) -> Any:
+        if not isinstance(wanted, Part):
+            return wanted
+        kind = way[-1].written.type if way and way[-1].written else self._writer
+        if wanted is not Part.NOT_ONE_MEMBER:
+            return self._sampler.sample(kind, random, room)
+        needed = [each for each in kind.fields.values() if each.required]
+        chosen = self._settable(kind) if len(needed) == 1 else needed
+        return dict.fromkeys(kind.ids) | self._least(chosen, random)
+
+    def _around(self, part: Any, way: Way, random: Random) -> Any:
+        """The least value that has `part` at the end of the way."""
+        for outer, written, _ in reversed(way):
+            kind = outer.writer
+            others = [each for each in self._settable(kind) if each is not written]
+            if kind.kind == "union":
+                others = others[:1] if part is None else []
+            elif kind.kind == "struct":
+                awaited = {each.id for each in outer.reader.fields.values() if each.required}
+                others = [each for each in others if each.required or each.id in awaited]
+            parts = self._least(others, random) | ({written.name: part} if written else {})
+            part = parts if kind.is_struct else _holding(kind, parts)
+        return part
+
+    def _settable(self, kind: Type) -> list[Field]:
+        fields = kind.fields.values()
+        return [each for each in fields if each.required or self._sampler.has_values(each.type)]
+
+    def _least(self, fields: list[Field], random: Random) -> dict[str, Any]:
+        return {each.name: self._sampler.sample(each.type, random, room=0) for each in fields}
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return Sampler(self._writer)
+
+
+def _holding(container: Type, parts: dict[str, Any]) -> Any:
+    return filled(container, [[parts[each.name] for each in container.fields.values()]])
+
+
+def _only(way: Sequence[Step], reader: Type) -> Type:
+    """The reader, less all that is off the way, so that nothing else can make it fail."""
+    if not way:
+        return replace(reader, fields={}) if reader.is_struct else reader
+    (outer, _, read), *rest = way
+    fields = {} if reader.is_struct else dict(outer.writer.fields)
+    if read is not None:
+        fields[read.id] = replace(read, type=_only(rest, read.type), default=None)
+    return Type(reader.wire, reader.name, fields)
+
+
+def _symbol_or_none(value: Any) -> str | None:
+    return value if isinstance(value, str) else None

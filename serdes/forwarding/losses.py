@@ -1,0 +1,62 @@
+"""For `assert_forwards`: the edits that `forward` must take as meant, but that are likely slips."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from wiretag.serdes.event import Event
+from wiretag.serdes.forwarding.newer_version import ADDED_FIELD
+from wiretag.serdes.typed.shapes import Scalar
+from wiretag.serdes.typed.type_hints import record_of
+
+
+class Losses:
+    """Made before the handler runs, from an event of the made-up newer version."""
+
+    def __init__(self, event: Event) -> None:
+        self._event = event
+        read = _parts(event.value)
+        self._open = [each for each in read if isinstance(each, dict) and ADDED_FIELD in each]
+        self._read = {id(each): each for each in read}
+
+    def first(self) -> str | None:
+        present = _parts(self._event.value)
+        ids = set(map(id, present))
+        if any(id(each) in ids and ADDED_FIELD not in each for each in self._open):
+            return (
+                "the handler will remove it from an open JSON object, with all other properties "
+                "that it does not know. Remove properties by name, and do not clear the object"
+            )
+        kept = {_texts(each) for each in present if id(each) in self._read} - {None}
+        for each in _parts(self._event.value, skips=self._event._is_declared_new)[1:]:
+            if not self._event._knows(each) and _texts(each) in kept:
+                return (
+                    f"a new {type(each).__name__} will get its default, although all its text "
+                    "comes from one that was read. If it is a copy, make it with "
+                    "event.replace(old, **changes). If not, call event.carry(None, new)"
+                )
+        return None
+
+
+def _texts(part: Any) -> tuple[object, ...] | None:
+    """An instance's class and the identity of its strings, which every way of copying shares."""
+    cls: Any = type(part)
+    record = record_of(cls)
+    texts = [
+        getattr(part, each.member.attribute)
+        for each in (record.fields.values() if record else ())
+        if any(isinstance(option, Scalar) and option.cls is str for option in each.shape)
+    ]
+    return (cls, *map(id, texts)) if any(isinstance(t, str) and t for t in texts) else None
+
+
+def _parts(root: Any, skips: Callable[[object], bool] = lambda _: False) -> list[Any]:
+    found = [root]
+    for whole in found:
+        cls: Any = type(whole)
+        inner: Any = whole if isinstance(whole, list | tuple | set | frozenset) else ()
+        if record := record_of(cls):
+            inner = [getattr(whole, each.member.attribute) for each in record.fields.values()]
+        elif isinstance(whole, Mapping):
+            inner = whole.values()
+        found += [each for each in inner if not skips(each)]
+    return found

@@ -1,0 +1,188 @@
+"""Chooses the schema under which a forwarded event goes out."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from time import monotonic
+from typing import Any
+
+from wiretag.serdes import framing
+from wiretag.serdes.errors import DecodeError, EncodeError, IncompatibleSchema
+from wiretag.serdes.event import Event, Plan
+from wiretag.serdes.forwarding.equality import same
+from wiretag.serdes.forwarding.pairing import Rewrite
+from wiretag.serdes.forwarding.refusals import UnrecognisedPart, hide_payload_keys
+from wiretag.serdes.schema import Schema
+from wiretag.serdes.schema_source import SchemaSource, Wait
+
+_FRESH_SECONDS = 1.0
+
+
+class Target:
+    """A schema that may be able to hold one writer's events."""
+
+    def __init__(self, plan: Plan, schema: Schema, label: str, id: int | None = None) -> None:
+        self.schema = schema
+        self.label = label
+        self.id = id
+        """None until the subject has the schema."""
+        self.prefix: bytes | None = None
+        """None until the id is known to have no rules that stand in the way."""
+        self.refusal: IncompatibleSchema | None = None
+        self._plan = plan
+
+    def body(self, event: Event, value: Any) -> bytes:
+        old = event._body()
+        if self.schema is not self._plan.writer:
+            return event._rewritten(self._rewrite, value, self._convert(old))
+        try:
+            return event._rewritten(self._plan.rewrite, value, old)
+        except EncodeError as error:
+            # Another library can write what we would not, such as a single field twice.
+            if not isinstance(error, UnrecognisedPart) and same(event._as_read(), value):
+                return old
+            raise
+
+    @cached_property
+    def _rewrite(self) -> Rewrite:
+        return self._plan.reader_schema.rewrite_as(self._plan.writer, self.schema)
+
+    @cached_property
+    def _convert(self) -> Callable[[bytes], bytes]:
+        """Turns the writer's body into this schema's, if nothing is lost on the way."""
+        writer, write = self._plan.writer, self.schema.writer().encode
+        there = self.schema.resolve(writer)
+        back, as_written = writer.resolve(self.schema).reader, writer.resolve(writer).reader
+
+        def convert(body: bytes) -> bytes:
+            if there.unseen:
+                raise EncodeError(f"it lacks {', '.join(there.unseen):.500}")
+            if writer.self_describing:
+                return body
+            try:
+                converted = write(there.reader.decode(body))
+                path = _first_difference(as_written.decode(body), back.decode(converted))
+            except DecodeError as error:
+                path = error.path
+            if path is not None:
+                raise EncodeError("it cannot hold the value that was written", path)
+            return converted
+
+        return convert
+
+
+class TargetSchema:
+    """One writer's events on their way to one subject. `allowed` raises for an id with rules."""
+
+    def __init__(
+        self,
+        registry: SchemaSource,
+        subject: str,
+        plan: Plan,
+        own: Schema,
+        register: Callable[[Schema], int] | None,
+        allowed: Callable[[int], int],
+    ) -> None:
+        self._allowed = allowed
+        self._registry = registry
+        self._subject = subject
+        self._plan = plan
+        self._register = register
+        self._auto_register = register is not None
+        self._writer = Target(plan, plan.writer, "the writer's schema")
+        self._own = Target(plan, own, "the serializer's schema")
+        self._versions: list[Target] | None = None
+        self._listed_at = 0.0
+        self._has_written = False
+        """Since the versions were listed. Else the list was made for the event in hand."""
+        self.prefix: bytes | None = None
+        """The writer's, if the subject has its schema. The compiled path tries that first."""
+        if found := registry.lookup(subject, plan.writer):
+            self._writer.id = found.id
+            self._open(self._writer)
+
+    def write(self, event: Event, value: Any, wait: Wait) -> bytes:
+        is_stale = self._has_written and monotonic() > self._listed_at + _FRESH_SECONDS
+        faults: list[tuple[str, Exception]] = []
+        for target in self._targets(wait):
+            try:
+                body = target.body(event, value)
+            except UnrecognisedPart:
+                raise  # No other schema would help.
+            except EncodeError as error:
+                if target.schema.self_describing:
+                    schemas = self._plan.writer, self._plan.reader_schema, target.schema
+                    hide_payload_keys(error, schemas)
+                faults.append((target.label, error))
+                continue
+            if target.prefix is None and target.refusal is None:
+                wait(target, partial(self._open, target))
+            if target.prefix is not None:
+                self._has_written = True
+                return target.prefix + body
+            faults.append((target.label, target.refusal or EncodeError("it is not registered")))
+        # Someone may be about to register one that can hold it.
+        self._versions, self._has_written = None, False
+        if is_stale:
+            return self.write(event, value, wait)
+        self._plan.reader_schema.writer().encode(value)  # A plain mistake is the better message.
+        raise self._no_room(event, faults)
+
+    def _targets(self, wait: Wait) -> Iterator[Target]:
+        while (versions := self._versions) is None:
+            wait(self, self._list_versions)
+        listed = self._writer.id is not None
+        if listed:
+            yield self._writer
+        yield from versions
+        if self._auto_register and not listed:
+            yield self._writer
+        known = [self._writer.schema, *(each.schema for each in versions)]
+        if self._auto_register and self._own.schema not in known:
+            yield self._own
+
+    def _list_versions(self) -> None:
+        versions, writer = [], self._plan.writer
+        for version in reversed(self._registry.history(self._subject)):
+            if schema := version.schema.counterpart(writer):
+                if schema != writer:
+                    label = f"version {version.number}"
+                    versions.append(Target(self._plan, schema, label, version.id))
+                elif self._writer.id is None:
+                    self._writer.id = version.id
+        self._writer.refusal = self._own.refusal = None
+        self._versions, self._listed_at = versions, monotonic()
+
+    def _open(self, target: Target) -> None:
+        """Gives it its prefix, or its refusal."""
+        try:
+            if target.id is None:
+                assert self._register is not None
+                target.id = self._register(target.schema)
+        except IncompatibleSchema as refusal:
+            target.refusal = refusal
+        else:
+            target.prefix = framing.prefix(self._allowed(target.id)) + target.schema.marker
+            self.prefix = self._writer.prefix
+
+    def _no_room(self, event: Event, faults: list[tuple[str, Exception]]) -> EncodeError:
+        reason = f"no schema of subject {self._subject!r} can hold the event"
+        if event.unseen:  # Only the schema's names are shown; the others are from the payload.
+            reason += f" with its unseen fields {', '.join(self._plan.unseen):.500}".rstrip()
+        for label, fault in faults[:10]:
+            reason += f"\n  {label}: {fault.located if isinstance(fault, EncodeError) else fault}"
+        advice = "Register a version that can" + (
+            "" if self._auto_register else " (auto_register is off)"
+        )
+        paths = [fault.path for _, fault in faults if isinstance(fault, EncodeError) and fault.path]
+        return EncodeError(
+            f"{reason}\n{advice}, or publish event.value to drop what is unseen.",
+            next(iter([*paths, *self._plan.unseen]), ""),
+        )
+
+
+def _first_difference(one: Any, other: Any) -> str | None:
+    if same(one, other):
+        return None
+    if isinstance(one, dict) and isinstance(other, dict):
+        return next((str(key) for key in one if not same(one[key], other.get(key))), "")
+    return ""

@@ -1,5 +1,0 @@
-"""JSON Schema, drafts 4 to 2020-12, with JSON as the encoding."""
-
-from wiretag.serdes.json_schema.schema import JsonSchema
-
-__all__ = ["JsonSchema"]

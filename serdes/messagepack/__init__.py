@@ -1,5 +1,0 @@
-"""MessagePack: JSON Schema's documents and rules, with a binary encoding and real bytes."""
-
-from wiretag.serdes.messagepack.schema import MessagePack
-
-__all__ = ["MessagePack"]

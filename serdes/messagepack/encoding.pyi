@@ -1,3 +1,0 @@
-from wiretag.serdes.json_schema.encoding import Encoding
-
-class Packed(Encoding): ...

@@ -1,5 +1,0 @@
-"""Protocol Buffers: proto2, proto3 and editions."""
-
-from wiretag.serdes.protobuf.schema import Protobuf
-
-__all__ = ["Protobuf"]

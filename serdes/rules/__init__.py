@@ -1,0 +1,1 @@
+"""The rule sets that a registry keeps beside a schema."""

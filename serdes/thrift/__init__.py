@@ -1,5 +1,0 @@
-"""Apache Thrift: its IDL, and the compact and binary protocols."""
-
-from wiretag.serdes.thrift.schema import Thrift
-
-__all__ = ["Thrift"]

@@ -1,0 +1,1 @@
+"""Avro schemas that are derived from classes."""

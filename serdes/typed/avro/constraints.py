@@ -1,0 +1,71 @@
+"""Where a class's constraints stand in its Avro schema."""
+
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from typing import Any
+
+from wiretag.serdes.formats.avro import model
+from wiretag.serdes.typed.avro.deriving import has_enum_form, records_by_name
+from wiretag.serdes.typed.constraints import LENGTHS, UNCONSTRAINED, Condition, Constraint
+from wiretag.serdes.typed.outline import TEXT
+from wiretag.serdes.typed.outlines.avro import class_of
+from wiretag.serdes.typed.scalars import plain_scalar
+from wiretag.serdes.typed.shapes import Entries, Items, Option, Row, Scalar, Shape, Symbols
+
+Constraints = Mapping[str, Constraint]
+"""By place and class, such as `shop.Order.tags[] str`. History files hold these keys."""
+
+KEYS = "{key}"
+STEPS = {"array": "[]", "map": "{}"}
+
+
+def constraints_of(shape: Shape) -> Constraints:
+    found: dict[str, Constraint] = {}
+    for name, record in records_by_name(shape).items():
+        for field in record.fields.values():
+            for key, constraint in _within(field.shape, f"{name}.{field.name}"):
+                found[key] = tuple(dict.fromkeys(found.get(key, ()) + constraint))
+    return {key: each for key, each in found.items() if all(each)}
+
+
+def constraint_at(constraints: Constraints, place: str, kind: model.Type) -> Constraint:
+    if isinstance(kind, model.Record | model.Union | model.Enum):
+        return UNCONSTRAINED
+    name = kind.kind if isinstance(kind, model.Collection) else class_of(kind).__name__
+    return constraints.get(f"{place} {name}", UNCONSTRAINED)
+
+
+def _within(shape: Shape, place: str) -> Iterator[tuple[str, Constraint]]:
+    for option in shape:
+        match option:
+            case Scalar():
+                yield f"{place} {option.cls.__name__}", option.constraint
+            case Symbols() if not has_enum_form(option):
+                yield f"{place} {option.cls.__name__}", _only(Condition("one_of", option.values))
+            case Items():
+                yield f"{place} array", option.constraint
+                yield from _within(option.item, place + STEPS["array"])
+            case Row(parts=parts):
+                length = len(parts)
+                yield f"{place} array", _only(*(Condition(n, length) for n in LENGTHS))
+                yield from _within(sum(parts, ()), place + STEPS["array"])
+            case Entries():
+                yield f"{place} map", option.constraint
+                yield from ((f"{place}{KEYS} str", _of_key(each)) for each in option.key)
+                yield from _within(option.item, place + STEPS["map"])
+
+
+def _of_key(option: Option) -> Constraint:
+    if isinstance(option, Symbols):
+        return _only(Condition("one_of", tuple(map(_key_text, option.values))))
+    if isinstance(option, Scalar) and option.cls is str:
+        return option.constraint
+    return _only(Condition("text_of", option.cls.__name__))
+
+
+def _key_text(symbol: Any) -> Any:
+    return plain_scalar(symbol, TEXT) if isinstance(symbol, Enum) else symbol
+
+
+def _only(*conditions: Condition) -> Constraint:
+    return (conditions,)

@@ -1,0 +1,281 @@
+"""Derives a schema from a class."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import MISSING
+from datetime import date, datetime, time
+from decimal import Decimal
+from enum import Enum
+from types import NoneType
+from typing import Any, NamedTuple, cast
+from uuid import UUID
+
+from wiretag.serdes.codec.nodes import read_index
+from wiretag.serdes.errors import EncodeError, SchemaError
+from wiretag.serdes.formats.avro import model
+from wiretag.serdes.formats.avro.logical import Duration, logical_type
+from wiretag.serdes.formats.avro.match import Matcher
+from wiretag.serdes.formats.avro.parse import Parser
+from wiretag.serdes.formats.avro.reading import Readers
+from wiretag.serdes.formats.avro.writing import Writers
+from wiretag.serdes.forwarding.equality import same
+from wiretag.serdes.typed import annotated, shapes
+from wiretag.serdes.typed.avro.default_json import UnderlyingReaders
+from wiretag.serdes.typed.defaults import steady_default
+from wiretag.serdes.typed.flattening import flatten
+from wiretag.serdes.typed.outlines.avro import Outlines
+from wiretag.serdes.typed.shapes import Entries, Items, Option, Record, Row, Scalar, Shape, Symbols
+
+_USUAL: dict[type, str] = {
+    NoneType: "null",
+    bool: "boolean",
+    int: "long",
+    float: "double",
+    bytes: "bytes",
+    str: "string",
+    Decimal: "decimal",
+    UUID: "uuid",
+    date: "date",
+    time: "time-micros",
+    datetime: "timestamp-micros",
+    Duration: "duration",
+}
+_UNDERLYING = {
+    **dict.fromkeys(["decimal", "big-decimal"], "bytes"),
+    **dict.fromkeys(["date", "time-millis"], "int"),
+    "uuid": "string",
+}
+_USUAL_PRECISION = annotated.Precision(38, 9)
+_KEYS = (str, UUID, date)
+
+
+class _Default(NamedTuple):
+    value: Any
+    """As a reader gives it."""
+    json: Any
+    branch: int
+
+
+def derive(shape: Shape) -> Any:
+    """The schema's JSON. It is spelled twice: a default can be written only once its type is known,
+    and then decides which branch of a union comes first."""
+    speller = _Speller(shape)
+    speller.defaults = dict(_defaults(_parsed(speller.document()), speller.owners))
+    document = speller.document()
+    _verify(_parsed(document), speller.defaults)
+    return document
+
+
+def records_by_name(shape: Shape) -> dict[str, Record]:
+    """By their full names in the schema."""
+    speller = _Speller(shape)
+    speller.document()
+    return {name: each for name, each in speller.owners.items() if isinstance(each, Record)}
+
+
+def has_enum_form(option: Symbols) -> bool:
+    symbols = map(shapes.symbol_for, option.values)
+    return _is_text(option) and all(map(shapes.is_symbol, symbols))
+
+
+class _Speller:
+    def __init__(self, root: Shape) -> None:
+        self.defaults: dict[tuple[str, str], _Default] = {}
+        self.owners: dict[str, object] = {}
+        """What each named type comes from."""
+        self._root = root
+        is_class = len(root) == 1 and isinstance(root[0], Record | Symbols)
+        self._namespace = shapes.class_name(root[0].cls).rpartition(".")[0] if is_class else ""
+        self._defined: set[str] = set()
+        self._within = ""
+        self._field_names = ["Value"]
+        """For a type that has no name: that of its record and field, then the earlier ones."""
+
+    def document(self) -> Any:
+        self._defined.clear()
+        return self._type(self._root)
+
+    def _type(self, shape: Shape, first: int = 0) -> Any:
+        options = sorted(shape, key=lambda each: each != shapes.NONE)
+        options.insert(0, options.pop(first))
+        branches = [self._option(each) for each in options]
+        return branches if len(branches) > 1 else branches[0]
+
+    def _option(self, option: Option) -> Any:
+        match option:
+            case Record():
+                return self._record(option)
+            case Symbols():
+                return self._symbols(option)
+            case Items(item=item):
+                return {"type": "array", "items": self._type(item)}
+            case Row(parts=parts):
+                return {"type": "array", "items": self._type(tuple(dict.fromkeys(sum(parts, ()))))}
+            case Entries(key=key, item=item):
+                if not all(each.cls in _KEYS or _is_text(each) for each in key):
+                    raise SchemaError(f"a map's keys are text, not {shapes.spelled(key)}")
+                return {"type": "map", "values": self._type(item)}
+            case Scalar():
+                return self._scalar(option)
+        raise SchemaError(option.reason)
+
+    def _record(self, record: Record) -> Any:
+        name, node = self._class(record.cls, "record", record)
+        if isinstance(node, dict):
+            outer = self._within, self._field_names
+            self._within = name.rpartition(".")[0]
+            names = [name, *node.get("aliases", ())]
+            node["fields"] = [self._field(names, each) for each in record.written.values()]
+            self._within, self._field_names = outer
+        return node
+
+    def _field(self, record_names: list[str], field: shapes.Field) -> Any:
+        own = field.name, *field.aliases
+        self._field_names = [f"{record}_{name}" for record in record_names for name in own]
+        default = self.defaults.get((record_names[0], field.name))
+        with _at(record_names[0], field.name):
+            node = {
+                "name": field.name,
+                "type": self._type(field.shape, default.branch if default else 0),
+            }
+        node |= {"default": default.json} if default else {}
+        return node | ({"aliases": list(field.aliases)} if field.aliases else {})
+
+    def _symbols(self, option: Symbols) -> Any:
+        symbols, given = list(map(shapes.symbol_for, option.values)), option.marks
+        is_enum = issubclass(option.cls, Enum)
+        if is_enum and option.values == tuple(cast(Any, option.cls)):
+            given = (*annotated.class_marks(option.cls), *given)
+            _, node = self._class(option.cls, "enum", option.cls)
+        elif has_enum_form(option):
+            node = self._unnamed("enum", option)
+        else:
+            return self._scalar(Scalar(option.cls, given))
+        if isinstance(node, dict):
+            default = annotated.last(annotated.DefaultSymbol, given)
+            node |= {"symbols": symbols} | ({"default": default.symbol} if default else {})
+        return node
+
+    def _scalar(self, option: Scalar) -> Any:
+        if option.cls not in _USUAL:
+            raise SchemaError(_no_form(option))
+        chosen = annotated.last(annotated.AvroType, option.marks)
+        name = chosen.name if chosen else _USUAL[option.cls]
+        logical: dict[str, Any] = {} if name in model.PRIMITIVES else {"logicalType": name}
+        if name == "decimal":
+            precision = annotated.last(annotated.Precision, option.marks) or _USUAL_PRECISION
+            logical |= {"precision": precision.digits, "scale": precision.scale}
+        fixed = annotated.last(annotated.Fixed, option.marks)
+        if fixed is None and option.cls is not Duration:
+            kind, size = _UNDERLYING.get(name, "long"), None
+            node = {"type": kind} | logical if logical else name
+        else:
+            kind, size = "fixed", fixed.size if fixed else 12
+            if fixed and fixed.name:
+                _, node = self._named(kind, fixed.name, fixed.aliases, (logical, size))
+            else:
+                node = self._unnamed(kind, (logical, size))
+            node = node | {"size": size} | logical if isinstance(node, dict) else node
+        if logical and logical_type(logical, kind, size) is None:
+            raise SchemaError(f"Avro has no {name} with {', '.join(map(str, option.marks))}")
+        return node
+
+    def _class(self, cls: type, kind: str, owner: object) -> tuple[str, Any]:
+        aliases = annotated.aliases_in(annotated.class_marks(shapes.unparametrized(cls)))
+        return self._named(kind, shapes.class_name(cls), aliases, owner)
+
+    def _unnamed(self, kind: str, owner: object) -> Any:
+        name, *aliases = self._field_names
+        while self.owners.get(self._qualified(name), owner) != owner:
+            name += "_"
+        return self._named(kind, name if "." in name else f".{name}", tuple(aliases), owner)[1]
+
+    def _named(
+        self, kind: str, name: str, aliases: tuple[str, ...], owner: object
+    ) -> tuple[str, Any]:
+        """The full name, and the start of its definition; or a reference, if it has one."""
+        name = self._qualified(name)
+        if self.owners.setdefault(name, owner) != owner:
+            raise SchemaError(f"two different types are called {name}; give one a Name")
+        namespace, _, short = name.rpartition(".")
+        if name in self._defined:
+            return name, name if namespace or not self._within else f".{name}"
+        self._defined.add(name)
+        node: dict[str, Any] = {"type": kind, "name": short}
+        node |= {"namespace": namespace} if namespace != self._within else {}
+        return name, node | ({"aliases": list(aliases)} if aliases else {})
+
+    def _qualified(self, name: str) -> str:
+        return (name if "." in name else f"{self._namespace}.{name}").removeprefix(".")
+
+
+def _defaults(
+    records: dict[str, model.Record], owners: dict[str, Any]
+) -> Iterator[tuple[tuple[str, str], _Default]]:
+    outlines, writers = Outlines(), Writers()
+    readers, underlying = Readers(Matcher()), UnderlyingReaders()
+    for name, record in records.items():
+        for field in record.fields:
+            with _at(name, field.name):
+                if (default := steady_default(owners[name].written[field.name].member)) is MISSING:
+                    continue
+                encoded = writers.writer(field.type).encode(
+                    flatten(default, outlines.of(field.type), as_held=True)
+                )
+            value = readers.as_written(field.type).decode(encoded)
+            branch = read_index(encoded)[0] if isinstance(field.type, model.Union) else 0
+            yield (
+                (name, field.name),
+                _Default(value, underlying.default_json(field.type, encoded), branch),
+            )
+
+
+def _verify(records: dict[str, model.Record], defaults: dict[tuple[str, str], _Default]) -> None:
+    """JSON cannot name a branch, so a union inside a default takes the first that fits."""
+    readers = Readers(Matcher())
+    for name, record in records.items():
+        for field in record.fields:
+            if field.default is not None:
+                value = readers.as_written(field.type).decode(field.default)
+                if not same(value, defaults[name, field.name].value):
+                    raise SchemaError(
+                        f"{name}.{field.name}: Avro would read its default as another branch"
+                    )
+
+
+def _parsed(document: Any) -> dict[str, model.Record]:
+    parser = Parser(strict=True)
+    parser.parse(document)
+    return {name: each for name, each in parser.named.items() if isinstance(each, model.Record)}
+
+
+def _is_text(option: Option) -> bool:
+    return isinstance(option, Symbols) and (option.cls is str or issubclass(option.cls, Enum))
+
+
+@contextmanager
+def _at(record: str, field: str) -> Iterator[None]:
+    try:
+        yield
+    except (RecursionError, MemoryError):
+        raise
+    except SchemaError as error:
+        raise SchemaError(f"{record}.{field}: {error}") from None
+    except EncodeError as error:
+        raise SchemaError(f"{record}.{field}: its default does not fit: {error.located}") from None
+    except Exception as error:
+        raise SchemaError(f"{record}.{field}: its default raised {type(error).__name__}") from error
+
+
+def _no_form(option: Scalar) -> str:
+    name = "Any" if option == shapes.ANY else option.cls.__name__
+    if hasattr(option.cls, "get_secret_value"):
+        return (
+            f"{name} has no Avro form, since a message would hold either the secret or asterisks. "
+            "To send the secret, declare the field as str or bytes, with Field(repr=False); to "
+            "leave it out, use Field(exclude=True)"
+        )
+    return (
+        f"{name} has no Avro form. Declare the field as a type that has one, such as str, bytes, "
+        "a number or a dataclass"
+    )

@@ -1,0 +1,85 @@
+"""Builds the writers for a class. They are shortcuts: what they cannot do, flattening does."""
+
+from enum import Enum
+from types import NoneType
+
+from wiretag.serdes.codec.nodes import Writer
+from wiretag.serdes.formats.avro import containers, model
+from wiretag.serdes.formats.avro.instances import AttributeWriter, ClassWriter, InstanceWriter
+from wiretag.serdes.formats.avro.model import Collection, Type, Union
+from wiretag.serdes.formats.avro.writing import Writers
+from wiretag.serdes.typed.flattening import Flattening
+from wiretag.serdes.typed.layouts import takes_extras
+from wiretag.serdes.typed.outline import Outline, named_after
+from wiretag.serdes.typed.outlines.avro import Outlines
+from wiretag.serdes.typed.own_serializers import own_serializers
+from wiretag.serdes.typed.shapes import Entries, Items, Option, Record, Scalar, Shape, Symbols
+
+
+class InstanceWriters:
+    def __init__(self, plain: Writers) -> None:
+        self._plain = plain
+        self._outlines = Outlines()
+        self._records: dict[tuple[Record, Type], Writer] = {}
+
+    def writer(self, shape: Shape, kind: Type) -> Writer:
+        outline = self._outlines.of(kind)
+        if all(_needs_no_help(each, outline) for each in shape):
+            return self._plain.writer(kind)
+        if not isinstance(kind, Union):
+            direct = self._direct(shape[0], kind) if len(shape) == 1 else None
+            return direct or self._flattening(kind)
+        known: dict[type, tuple[int, Writer]] = {}
+        for option in shape:
+            branch = kind.by_label.get(_label(option, outline))
+            alone = sum(each.cls is option.cls for each in shape) == 1
+            if branch and alone and (direct := self._direct(option, branch)):
+                known[option.cls] = kind.branches.index(branch), direct
+        return ClassWriter(known, self._flattening(kind))
+
+    def _direct(self, option: Option, kind: Type) -> Writer | None:
+        if isinstance(option, Record) and isinstance(kind, model.Record):
+            return self._records.get((option, kind)) or self._record(option, kind)
+        if not isinstance(kind, Collection):
+            return self._plain.writer(kind) if kind.kind == "null" else None
+        if isinstance(option, Items) and option.cls in (list, tuple) and kind.kind == "array":
+            return containers.ArrayWriter(self.writer(option.item, kind.item), kind.item.zero_width)
+        if isinstance(option, Entries) and option.key == (Scalar(str),) and kind.kind == "map":
+            return containers.MapWriter(self.writer(option.item, kind.item))
+        return None
+
+    def _record(self, record: Record, kind: model.Record) -> Writer | None:
+        names = {each.name for each in kind.fields}
+        required = {each.name for each in kind.fields if each.default is None}
+        fits = required <= record.written.keys() and record.fields.keys() <= names
+        omits = any(each.member.can_be_unset for each in record.fields.values())
+        if not fits or omits or takes_extras(record.cls) or own_serializers(record):
+            return None
+        node = InstanceWriter(record.cls, self._flattening(kind), kind.zero_width_fields)
+        self._records[record, kind] = node
+        node.define(self._attribute(record, each) for each in kind.fields)
+        return node
+
+    def _attribute(self, record: Record, written: model.Field) -> AttributeWriter:
+        field = record.written.get(written.name)
+        writer = self.writer(field.shape if field else (), written.type)
+        attribute = field.member.attribute if field else None
+        return AttributeWriter(written.name, attribute, writer, written.default)
+
+    def _flattening(self, kind: Type) -> Writer:
+        return Flattening(self._plain.writer(kind), self._outlines.of(kind))
+
+
+def _needs_no_help(option: Option, outline: Outline) -> bool:
+    if isinstance(option, Symbols) and issubclass(option.cls, Enum):
+        return bool(outline.enums) and not outline.labelled
+    as_it_is = option.cls in outline.scalars or (option.cls is str and bool(outline.enums))
+    return isinstance(option, Scalar | Symbols) and as_it_is
+
+
+def _label(option: Option, outline: Outline) -> str:
+    if not isinstance(option, Record):
+        return {NoneType: "null", dict: "map"}.get(option.cls, "array")
+    records = outline.records
+    fields = records[0] if len(records) == 1 else named_after(option.cls, records)
+    return fields.name if fields else ""

@@ -1,0 +1,1 @@
+"""What all formats share about values, whatever their encoding."""

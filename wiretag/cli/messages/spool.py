@@ -1,0 +1,160 @@
+"""Messages wait in a temporary file until every one has been checked, and are then sent."""
+
+import pickle
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from tempfile import TemporaryFile
+from typing import IO, Annotated, Any, NamedTuple
+
+import typer
+
+from wiretag.adapters.tools.broker import Broker, Message
+from wiretag.cli import terminal
+from wiretag.cli.errors import UsageError
+from wiretag.cli.messages.schema_selection import UNREGISTERED, SchemaSelection, SelectedSchema
+from wiretag.cli.option_groups import Group
+from wiretag.cli.options import IgnoreRules
+from wiretag.registry_client import Registry
+from wiretag.serdes.errors import EncodeError, WiretagError
+from wiretag.serdes.rules.rule_sets import RuleCheck
+from wiretag.serdes.schema import Schema
+
+_LOT_MESSAGES = 2_000
+_LOT_BYTES = 4_000_000
+
+_SUBJECT = typer.Option(
+    "--subject", metavar="NAME", help="By default NAME-value; on RabbitMQ, the type's full name."
+)
+_KEY = typer.Option("--key", "--routing-key", metavar="TEXT", help="Every message's key.")
+_KEY_FIELD = typer.Option("--key-field", metavar="FIELD", help="Take each key from this field.")
+_DRY_RUN = typer.Option("--dry-run", help="Check everything; register and send nothing.")
+
+
+@dataclass(frozen=True)
+class Sending(Group):
+    subject: Annotated[str | None, _SUBJECT] = None
+    key: Annotated[str | None, _KEY] = None
+    key_field: Annotated[str | None, _KEY_FIELD] = None
+    dry_run: Annotated[bool, _DRY_RUN] = False
+    ignore_rules: IgnoreRules = None
+
+    def __post_init__(self) -> None:
+        if self.key is not None and self.key_field is not None:
+            raise UsageError("give --key or --key-field, not both")
+
+    def key_for(self, data: Any) -> bytes | None:
+        """From a value's JSON form. None if the options do not say."""
+        key = self.key
+        if self.key_field is not None:
+            key = data.get(self.key_field) if isinstance(data, dict) else None
+            if type(key) not in (str, int):
+                raise EncodeError("--key-field needs text or a whole number here", self.key_field)
+        return None if key is None else str(key).encode(errors="surrogateescape")
+
+
+class Draft(NamedTuple):
+    """A message whose value or key may have a stand-in for the id of a new schema."""
+
+    message: Message
+    value_is_new: bool
+    key_is_new: bool
+
+
+class Spool:
+    def __init__(
+        self,
+        broker: Broker,
+        name: str,
+        registry: Registry,
+        sending: Sending,
+        schema: Schema | None,
+        key_schema: Schema | None = None,
+    ) -> None:
+        topic = name if broker.has_topics else None
+        rules = RuleCheck(sending.ignore_rules or ())
+        self.values = SchemaSelection(
+            registry, schema, sending.subject or (topic and f"{topic}-value"), rules
+        )
+        self.keys = SchemaSelection(registry, key_schema, topic and f"{topic}-key", rules)
+        self._broker = broker
+        self._name = name
+        self._dry_run = sending.dry_run
+
+    def draft(
+        self, message: Message, pen: SelectedSchema | None, key_pen: SelectedSchema | None = None
+    ) -> Draft:
+        """The pens are those that wrote its value and its key."""
+        if pen and not self._broker.has_topics:
+            usual = {"content_type": pen.schema.content_type, "message_type": pen.schema.name}
+            message.facts["properties"] = usual | message.facts.get("properties", {})
+        self._broker.check(message)
+        return Draft(message, _is_new(pen), _is_new(key_pen))
+
+    def send(self, drafts: Iterable[Draft]) -> None:
+        try:
+            with TemporaryFile() as spool:
+                total = _fill(spool, drafts)
+                self._broker.find(self._name)
+                if self._dry_run:
+                    self.values.rehearse()
+                    self.keys.rehearse()
+                    terminal.note(f"Checked {terminal.counted(total)}, and sent none.")
+                else:
+                    self._send(_lots_in(spool), total)
+        except OSError as error:
+            raise UsageError(f"cannot read the input, or keep it in TMPDIR: {error}") from None
+
+    def _send(self, lots: Iterator[list[Draft]], total: int) -> None:
+        value_prefix, key_prefix, sent = self.values.register(), self.keys.register(), 0
+        try:
+            with terminal.working(f"Sending {terminal.counted(total)}") as progress:
+                for lot in lots:
+                    messages = [_finished(each, value_prefix, key_prefix) for each in lot]
+                    self._broker.send(self._name, messages)
+                    progress(sent := sent + len(lot))
+        except (WiretagError, KeyboardInterrupt):
+            unsure = min(total - sent, _LOT_MESSAGES)
+            terminal.warn(
+                f"the first {sent:,} of {total:,} are published, and any of the next {unsure:,} "
+                "may be"
+            )
+            raise
+        terminal.note(f"Published {terminal.counted(total)}.")
+
+
+def _is_new(pen: SelectedSchema | None) -> bool:
+    return pen is not None and pen.prefix == UNREGISTERED
+
+
+def _fill(spool: IO[bytes], drafts: Iterable[Draft]) -> int:
+    """The file has no name, so nothing else can put a pickle in it."""
+    lot: list[Draft] = []
+    size = total = 0
+    with terminal.working("Checking") as progress:
+        for total, draft in enumerate(drafts, 1):
+            lot.append(draft)
+            value, key, headers, _ = draft.message
+            size += len(value or b"") + len(key or b"") + (len(repr(headers)) if headers else 0)
+            if len(lot) == _LOT_MESSAGES or size > _LOT_BYTES:
+                pickle.dump(lot, spool)
+                lot, size = [], 0
+                progress(total)
+    pickle.dump(lot, spool)
+    spool.flush()
+    return total
+
+
+def _lots_in(spool: IO[bytes]) -> Iterator[list[Draft]]:
+    end = spool.tell()
+    spool.seek(0)
+    while spool.tell() < end:
+        yield pickle.load(spool)
+
+
+def _finished(draft: Draft, value_prefix: bytes, key_prefix: bytes) -> Message:
+    value, key, headers, facts = draft.message
+    if value and draft.value_is_new:
+        value = value_prefix + value.removeprefix(UNREGISTERED)
+    if key and draft.key_is_new:
+        key = key_prefix + key.removeprefix(UNREGISTERED)
+    return Message(value, key, headers, facts)

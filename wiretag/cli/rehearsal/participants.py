@@ -1,0 +1,120 @@
+"""The versions in a rehearsal, with their serializers and the messages that they send."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wiretag.cli.rehearsal.pairs import Pair
+from wiretag.registry_client import Registry
+from wiretag.serdes.compatibility.contract import Contract
+from wiretag.serdes.deserializer import Deserializer
+from wiretag.serdes.errors import DecodeError
+from wiretag.serdes.event import Event
+from wiretag.serdes.mismatches import Mismatch
+from wiretag.serdes.schema import Schema
+from wiretag.serdes.serializer import Serializer
+from wiretag.serdes.typed.class_fields import is_record_class
+from wiretag.serdes.typed.flattening import flatten
+from wiretag.serdes.typed.outline import outline_of
+
+# librdkafka's own broker keeps only the last 5 MiB of a partition.
+_ROUND_BYTES = 1_000_000
+_ROUND_MESSAGES = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Role:
+    """One version, which has a producer and a consumer."""
+
+    label: str
+    path: Path
+    contract: Contract
+
+    @property
+    def schema(self) -> Schema:
+        return self.contract.schema
+
+
+class Cue(NamedTuple):
+    """One message. `key` identifies it on either broker."""
+
+    writer: Role
+    key: str
+    value: Any
+    data: bytes | None
+
+
+Script = dict[Role, list[Any]]
+Received = dict[Role, dict[str, Event]]
+Risks = dict[tuple[Role, Role], list[Mismatch]]
+"""By writer and reader, what `check` fails."""
+
+
+def risks_among(roles: list[Role]) -> Risks:
+    risks: Risks = {}
+    for (one, writer), (other, reader) in product(enumerate(roles), repeat=2):
+        between = [each.contract for each in roles[min(one, other) + 1 : max(one, other)]]
+        found = [] if writer is reader else reader.contract.mismatches(writer.contract, between)
+        risks[writer, reader] = [each for each in found if each.rule.breaking]
+    return risks
+
+
+class Forgiving(Deserializer):
+    """Gives a message's `DecodeError` as its value, so that the consumer goes on to the next.
+
+    An instance is given as plain data, to be compared with what was written.
+    """
+
+    def read(self, data: Any, ctx: Any = None) -> Event:
+        try:
+            event = super().read(data, ctx)
+        except DecodeError as error:
+            event = super().read(None)
+            event.value = error
+        if is_record_class(type(event.value)):
+            event.value = flatten(event.value, outline_of(self.schemas[0]), as_held=True)
+        return event
+
+
+class Participants:
+    def __init__(self, roles: list[Role], risks: Risks, script: Script, registry: Registry) -> None:
+        self.roles = roles
+        self._risks = risks
+        self.serializers = {r: Serializer(registry, r.schema, subject=r.label) for r in roles}
+        self.deserializers = {r: Forgiving(registry, r.contract.cls or r.schema) for r in roles}
+        self._as_written = Deserializer(registry)
+        self._cues = [
+            Cue(role, f"{role.label}.{number}", value, self.serializers[role](value))
+            for role, values in script.items()
+            for number, value in enumerate(values)
+        ]
+
+    def rounds(self) -> Iterator[list[Cue]]:
+        """The messages, in lots that are each read before the next is published."""
+        lot: list[Cue] = []
+        size = 0
+        for cue in self._cues:
+            if size > _ROUND_BYTES or len(lot) == _ROUND_MESSAGES:
+                yield lot
+                lot, size = [], 0
+            lot.append(cue)
+            size += len(cue.data or b"")
+        yield lot
+
+    def judge(self, received: Received) -> list[Pair]:
+        """A pair for each writer and reader, writer by writer."""
+        pairs = {
+            (writer, reader): Pair(writer.label, reader.label, list(map(_described, risks)))
+            for (writer, reader), risks in self._risks.items()
+        }
+        for cue in self._cues:
+            written = self._as_written(cue.data)
+            for reader in self.roles:
+                pairs[cue.writer, reader].count(written, received[reader].get(cue.key))
+        return list(pairs.values())
+
+
+def _described(risk: Mismatch) -> str:
+    return f"{risk.path}: {risk.detail}".removeprefix(": ")
