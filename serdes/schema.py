@@ -11,6 +11,9 @@ from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from wiretag.serdes.schema_files import nesting_checked
+from wiretag.serdes.values.value_type import ValueType
+
 if TYPE_CHECKING:
     from random import Random
 
@@ -76,6 +79,10 @@ class Schema(ABC):
         """All that `text` says, whatever its spacing and line ends."""
 
     @abstractmethod
+    def build_value_type(self) -> ValueType:
+        """Describes its values, for `value_type`, which caches the result."""
+
+    @abstractmethod
     def writer(self) -> Writer:
         """The node that checks a value and writes its body."""
 
@@ -105,6 +112,10 @@ class Schema(ABC):
     @abstractmethod
     def from_json(self, data: Any) -> Any:
         """The value that JSON data stands for. Raises `EncodeError`, or leaves that to writing."""
+
+    def value_type(self) -> ValueType:
+        """Describes the values that it reads and writes, in the same terms for every format."""
+        return self._value_type
 
     def resolve_for_class(self, writer: Self, *, needs_digits: bool) -> Resolution:
         """`resolve` for values that become instances, whose class has defaults for unset fields.
@@ -170,6 +181,11 @@ class Schema(ABC):
             json.dumps([self.schema_type, imports, self.content()]).encode()
         ).digest()
 
+    @cached_property
+    def _value_type(self) -> ValueType:
+        with nesting_checked():
+            return self.build_value_type()
+
     def _given_as(self, reference: object, folders: Iterable[object] = ()) -> Self:
         """For a schema that was just made."""
         self.named_by = (*(f"--include={each}" for each in folders), str(reference))
@@ -179,6 +195,7 @@ class Schema(ABC):
         """The same document, for `select` to point at another of its types."""
         other = object.__new__(type(self))
         vars(other).update(vars(self), named_by=(), **attributes)
+        vars(other).pop("_value_type", None)
         return other
 
     @classmethod

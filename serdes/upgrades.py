@@ -11,8 +11,8 @@ from wiretag.serdes.schema_arguments import as_schemas, classes_in
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.typed.exact_numbers import ExactNumbers, has_decimal, with_digits
 from wiretag.serdes.typed.flattening import flatten
-from wiretag.serdes.typed.outline import has_field, outline_of, undeclared
 from wiretag.serdes.typed.writing import encoder_as_held
+from wiretag.serdes.values.field_paths import types_at, undeclared
 
 _MEND = "Mend the reader's upgrades=, and read it again."
 _MEND_FLOATS = "Have the upgrade compute with Decimal(str(number)), which has every digit."
@@ -91,7 +91,7 @@ class Upgrades:
     def _loss(self, writer: Schema, old: Schema) -> Resolution | None:
         upgrade = self._by_schema[old]
         for path in _gap(writer, old).unseen:
-            if upgrade and upgrade.current and has_field(outline_of(upgrade.current), path):
+            if upgrade and upgrade.current and types_at(upgrade.current.value_type(), path):
                 reason = "its upgrade would lose this field; give the writer's schema its own"
                 return Resolution(Failing(reason, path, _fault))
         return None
@@ -134,7 +134,7 @@ def _gap(writer: Schema, reader: Schema) -> Resolution:
     resolution = reader.resolve(writer)
     if not writer.self_describing:
         return resolution
-    written, read = outline_of(writer), outline_of(reader)
+    written, read = writer.value_type(), reader.value_type()
     return replace(
         resolution, unseen=undeclared(written, read), defaulted=undeclared(read, written)
     )
@@ -155,9 +155,9 @@ def _needs_digits(binding: Binding | None) -> bool:
 
 
 def _keeping_digits(schema: Schema, binding: Binding) -> Callable[[Any], Any]:
-    convert, outline = (
+    convert, value_type = (
         ExactNumbers(binding.shape, "its upgrade", _MEND_FLOATS).convert,
-        outline_of(schema),
+        schema.value_type(),
     )
 
     def keep(value: Any) -> Any:
@@ -165,7 +165,7 @@ def _keeping_digits(schema: Schema, binding: Binding) -> Callable[[Any], Any]:
         if exact is value or schema.self_describing:
             return exact
         try:  # The schema may hold a class's Decimal as a double, or as text.
-            return flatten(exact, outline, as_held=True)
+            return flatten(exact, value_type, as_held=True)
         except EncodeError as error:
             raise _misfit(schema, error) from error
 

@@ -31,7 +31,6 @@ from wiretag.serdes.typed.avro.constrained_samples import ConstrainedSampler
 from wiretag.serdes.typed.avro.constraints import Constraints, constraints_of
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.typed.flattening import flatten
-from wiretag.serdes.typed.outline import outline_of
 from wiretag.serdes.typed.type_hints import shape_of
 
 StagedOrder = Literal["consumers first", "producers first"]
@@ -72,7 +71,7 @@ class Contract:
         """What the class writes, once it was made from a plain value."""
         if self._binding is None:
             return value
-        return flatten(self._binding.build(self._read(value)), outline_of(self.schema))
+        return flatten(self._binding.build(self._read(value)), self.schema.value_type())
 
     def mismatches(self, writer: Contract, between: Sequence[Contract] = ()) -> list[Mismatch]:
         """All that can go wrong when this version reads `writer`."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_files import parse_json, print_json
-from wiretag.serdes.typed.outline import Outline, outline_of
+from wiretag.serdes.values.value_type import ValueType
 
 ADDED_FIELD = "added_in_a_newer_version"
 
@@ -30,23 +30,23 @@ def newer_version(schema: Schema) -> Schema:
 
 def fill(value: Any, newer: Schema) -> Any:
     """A plain value of the older version, with other data in each added field. It is used up."""
-    _fill(value, outline_of(newer), count())
+    _fill(value, newer.value_type(), count())
     return value
 
 
-def _fill(value: Any, outline: Outline | None, numbers: Iterator[int]) -> None:
-    if outline is None or not isinstance(value, dict | list):
+def _fill(value: Any, value_type: ValueType | None, numbers: Iterator[int]) -> None:
+    if value_type is None or not isinstance(value, dict | list):
         return
     if isinstance(value, list):
         for item in value:
-            _fill(item, outline.item, numbers)
+            _fill(item, value_type.item, numbers)
         return
     branch = getattr(value, "branch", None)
-    records = [each for each in outline.records if branch in (None, each.name)]
-    fields = min(records, key=lambda each: len(each.outlines.keys() ^ value.keys()), default=None)
+    records = [each for each in value_type.records if branch in (None, each.name)]
+    fields = min(records, key=lambda each: len(each.types.keys() ^ value.keys()), default=None)
     for key, item in value.items():
-        _fill(item, fields.outlines.get(key) if fields else outline.entry, numbers)
-    if fields and ADDED_FIELD in fields.outlines:
+        _fill(item, fields.types.get(key) if fields else value_type.entry, numbers)
+    if fields and ADDED_FIELD in fields.types:
         value[ADDED_FIELD] = f"unseen-{next(numbers)}"
 
 

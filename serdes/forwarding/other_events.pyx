@@ -14,8 +14,9 @@ from weakref import ref
 
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.forwarding.refusals import from_another_event
+from wiretag.serdes.typed.schema_types import plain_type
 from wiretag.serdes.typed.type_hints import record_of
-from wiretag.serdes.typed.outline import outline_of, places_at
+from wiretag.serdes.values.field_paths import types_at
 
 
 cdef extern from "Python.h":
@@ -35,13 +36,13 @@ cdef Py_ssize_t until_sweep = FEWEST_BETWEEN_SWEEPS
 def lossy_records(reader, unseen):
     """The keys of each of the reader's records that lacks a field. None stands for any dict."""
     try:
-        outline = outline_of(reader)
+        value_type = plain_type(reader)
     except SchemaError:
         return (None,)
     lossy = set()
     for path in {each.rpartition(".")[0] for each in unseen}:
-        records = [fields for each in places_at(outline, path) for fields in each.records]
-        lossy.update([frozenset(each.outlines) for each in records] or [None])
+        records = [fields for each in types_at(value_type, path) for fields in each.records]
+        lossy.update([frozenset(each.types) for each in records] or [None])
     return tuple(lossy)
 
 

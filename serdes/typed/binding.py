@@ -12,11 +12,12 @@ from wiretag.serdes.typed.fitting import Fitting, Misfit
 from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.missing_fields import lacking_paths
 from wiretag.serdes.typed.origins import Origins
-from wiretag.serdes.typed.outline import ANYTHING, outline_of
 from wiretag.serdes.typed.relaying import Relaying
 from wiretag.serdes.typed.restoring import restored
+from wiretag.serdes.typed.schema_types import plain_type
 from wiretag.serdes.typed.shapes import Shape, spelled
 from wiretag.serdes.typed.type_hints import shape_of
+from wiretag.serdes.values.value_type import ANYTHING
 
 
 class Binding:
@@ -25,10 +26,10 @@ class Binding:
     def __init__(self, schema: Schema | None, hints: list[Any]) -> None:
         """With no `schema`, every value is checked as it is built."""
         shape: Shape = tuple(option for hint in hints for option in shape_of(hint))
-        self._outline = outline_of(schema) if schema else ANYTHING
+        self._value_type = plain_type(schema) if schema else ANYTHING
         try:
             with nesting_checked():
-                fitting = Fitting(shape, self._outline)
+                fitting = Fitting(shape, self._value_type)
         except Misfit as misfit:
             fitted = schema.described if schema else "a plain value"
             raise SchemaError(f"{spelled(shape)} does not fit {fitted}: {misfit.located}") from None
@@ -47,9 +48,9 @@ class Binding:
     def narrowed(self, resolution: Resolution, writer: Schema) -> Resolution:
         """What the class lacks of the value that is read is unseen too."""
         # Where a message names its own fields, a reader keeps even those that it does not declare.
-        outline = outline_of(writer) if writer.self_describing else self._outline
+        value_type = writer.value_type() if writer.self_describing else self._value_type
         with nesting_checked():
-            lacking = lacking_paths(self.shape, outline)
+            lacking = lacking_paths(self.shape, value_type)
         known = {*resolution.defaulted, *resolution.unseen}
         unseen = tuple(path for path in lacking if known.isdisjoint(_enclosing(path)))
         defaulted = tuple(path for path in resolution.defaulted if path not in lacking)
@@ -62,11 +63,11 @@ class Binding:
     def plain(self, event: Event, origins: Origins | None) -> Any:
         """The event's edited value as the schema would have read it."""
         if origins is None or not self.hides:
-            return flatten(event.value, self._outline, origins)
+            return flatten(event.value, self._value_type, origins)
         try:
             if self._relaying is not None:
                 return self._relaying.plain(event, origins)
-            return restored(event.value, self._outline, origins, [])
+            return restored(event.value, self._value_type, origins, [])
         except RecursionError as error:
             raise EncodeError.of(error) from None
 

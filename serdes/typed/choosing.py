@@ -8,9 +8,10 @@ from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.typed.builders import Builder
 from wiretag.serdes.typed.constructors import is_needed
 from wiretag.serdes.typed.origins import Origins
-from wiretag.serdes.typed.outline import Fields, named_after
 from wiretag.serdes.typed.scalars import lookup_of
+from wiretag.serdes.typed.schema_types import named_after
 from wiretag.serdes.typed.shapes import Record, Shape, Symbols, spelled
+from wiretag.serdes.values.value_type import RecordType
 
 
 @dataclass(eq=False)
@@ -54,7 +55,7 @@ class ByFields(Builder):
     def build(self, value: Any, origins: Origins | None) -> Any:
         able = list(self.rivals)
         if hasattr(value, "branch"):
-            able = [each for each in able if named_after(each.cls, [Fields(value.branch)])]
+            able = [each for each in able if named_after(each.cls, [RecordType(value.branch)])]
         if not isinstance(self.otherwise, Refusing):
             able = [each for each in able if value.keys() <= each.written.keys()]
         best = _only_fit(value, [each for each in able if _could_be(value, each)])

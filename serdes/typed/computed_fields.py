@@ -37,10 +37,10 @@ def keep_computed(
         record, cls = now.layout.record, type(now.instance)
         if not record.computed and now.layout.serializers is None:
             continue
-        if (cls, now.outline) not in differing:
+        if (cls, now.value_type) not in differing:
             found = [pair for each in by_class[cls] for pair in _differing(each, now, writer_has)]
-            differing[cls, now.outline] = dict(sorted(found))
-        names = differing[cls, now.outline]
+            differing[cls, now.value_type] = dict(sorted(found))
+        names = differing[cls, now.value_type]
         if then is None or not same(*(_held(each.instance, now) for each in (now, then))):
             if names:
                 raise _another_formula(cls, next(iter(names)))
@@ -59,7 +59,7 @@ def _differing(
     old: Received, like: Flattened, writer_has: Callable[[str, Any], bool]
 ) -> Iterator[tuple[str, bool]]:
     """The fields that the class computes otherwise, and whether it may mean to hide data by it."""
-    record, written = like.layout.record, flatten(old.instance, like.outline)
+    record, written = like.layout.record, flatten(old.instance, like.value_type)
     if not isinstance(written, dict):
         return
     # A model serializer can add fields too.
@@ -71,7 +71,7 @@ def _differing(
 
 
 def _held(instance: Any, like: Flattened) -> Any:
-    return flatten(instance, like.outline, as_held=True)
+    return flatten(instance, like.value_type, as_held=True)
 
 
 def _is_alike(ours: Any, theirs: Any) -> bool:

@@ -8,8 +8,8 @@ from typing import Any
 
 from wiretag.serdes.errors import NOT_THE_MESSAGES, DecodeError
 from wiretag.serdes.typed.builders import Calling, Filling, RecordBuilder
-from wiretag.serdes.typed.outline import Fields
 from wiretag.serdes.typed.shapes import ANY, NONE, Field, Record
+from wiretag.serdes.values.value_type import RecordType
 
 # From 3.13 a new instance keeps its attributes inline, and does not see a dict that it is given.
 _CAN_ADOPT = sys.version_info < (3, 13)
@@ -70,7 +70,7 @@ def why_not_callable(record: Record) -> str | None:
     return None
 
 
-def record_builder(record: Record, fields: Fields) -> RecordBuilder:
+def record_builder(record: Record, fields: RecordType) -> RecordBuilder:
     """The fastest node that gives what calling the class would."""
     cls: Any = record.cls
     members = [each.member for each in record.fields.values()]
@@ -81,7 +81,7 @@ def record_builder(record: Record, fields: Fields) -> RecordBuilder:
         positional = len(cls.__match_args__) if hasattr(cls, "__struct_fields__") else 0
         return Calling(Maker(record), keywords[positional:])
     targets = [each if _is_slot(each := getattr(cls, name, None)) else name for name in keywords]
-    exact = fields.closed and not fields.optional and fields.outlines.keys() == set(keywords)
+    exact = fields.closed and not fields.optional and fields.types.keys() == set(keywords)
     adopts = _CAN_ADOPT and exact and list(record.fields) == targets and cls.__dictoffset__ != 0
     has_post_init = "__post_init__" in cls.__init__.__code__.co_names
     return Filling(Maker(record), targets, adopts, has_post_init)

@@ -19,8 +19,8 @@ from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.forwarding.equality import fingerprint, same
 from wiretag.serdes.typed.layouts import Layout, layout_of
-from wiretag.serdes.typed.outline import ANYTHING, Outline
 from wiretag.serdes.values.json_scalars import scalar_from_json
+from wiretag.serdes.values.value_type import ANYTHING, ValueType
 
 _FROM_TEXT = (date, datetime, time, UUID, Decimal)
 
@@ -30,14 +30,16 @@ class Dumped:
     """In its methods, `held` is what the instance has in the place of `data`, or MISSING."""
 
     flatten: Callable[..., Any]
-    """Takes a value, its outline and, for a whole field, the classes in its annotation."""
+    """Takes a value, its type and, for a whole field, the classes in its annotation."""
 
-    def of_instance(self, instance: Any, layout: Layout, outline: Outline) -> Any:
+    def of_instance(self, instance: Any, layout: Layout, value_type: ValueType) -> Any:
         assert layout.serializers is not None
         dump, attributes = layout.serializers
         data = dump(instance)
-        if not isinstance(data, dict) or not (outline.records or outline.entry or outline.open):
-            return self._plain(data, MISSING, outline)
+        if not isinstance(data, dict) or not (
+            value_type.records or value_type.entry or value_type.open
+        ):
+            return self._plain(data, MISSING, value_type)
         return self._record(data, instance, layout, attributes)
 
     def _record(
@@ -45,16 +47,16 @@ class Dumped:
     ) -> dict[str, Any]:
         """`dumped` are the attributes that `data` answers for, or None for all."""
         fields, others = {}, dict(data)
-        for name, attribute, outline, omits, annotated in layout.slots:
+        for name, attribute, value_type, omits, annotated in layout.slots:
             held = getattr(instance, attribute)
             alias = layout.record.written[name].member.name
             key = alias if alias in others else attribute
             try:
                 if dumped is not None and attribute not in dumped:
-                    item = held if held is omits else self.flatten(held, outline, annotated)
+                    item = held if held is omits else self.flatten(held, value_type, annotated)
                 elif key in others:
-                    item = self._plain(others.pop(key), held, outline)
-                elif held is None and outline.takes_none and name not in layout.optional:
+                    item = self._plain(others.pop(key), held, value_type)
+                elif held is None and value_type.takes_none and name not in layout.optional:
                     item = None
                 else:
                     continue
@@ -67,21 +69,21 @@ class Dumped:
         extras = instance.model_extra if layout.has_extras else {}
         if dumped is not None:
             fields |= self.flatten(extras, ANYTHING)
-        fields |= self._entries(others, extras, layout.outlines, ANYTHING)
+        fields |= self._entries(others, extras, layout.types, ANYTHING)
         return fields if layout.branch is None else Branch(layout.branch, fields)
 
-    def _plain(self, data: Any, held: Any, outline: Outline) -> Any:
+    def _plain(self, data: Any, held: Any, value_type: ValueType) -> Any:
         if data is None:
             return None
         is_container = isinstance(data, dict | list)
-        is_as_good = isinstance(held, Enum) or type(held) in outline.scalars
-        if (is_container or is_as_good or not _takes(outline, data)) and _is_json_of(held, data):
-            return self.flatten(held, outline)
+        is_as_good = isinstance(held, Enum) or type(held) in value_type.classes
+        if (is_container or is_as_good or not _takes(value_type, data)) and _is_json_of(held, data):
+            return self.flatten(held, value_type)
         if isinstance(data, list):
-            return outline.listed_in(self._items(data, held, outline.item or ANYTHING))
-        return self._dict(data, held, outline) if is_container else _scalar(data, outline)
+            return value_type.listed_in(self._items(data, held, value_type.item or ANYTHING))
+        return self._dict(data, held, value_type) if is_container else _scalar(data, value_type)
 
-    def _items(self, data: list[Any], held: Any, outline: Outline) -> list[Any]:
+    def _items(self, data: list[Any], held: Any, value_type: ValueType) -> list[Any]:
         """They may have been sorted or filtered, so only its value says which item one was."""
         by_value = defaultdict[Hashable, dict[int, Any]](dict)
         for each in held if isinstance(held, list | tuple | set | frozenset) else ():
@@ -91,25 +93,27 @@ class Dumped:
             equal = by_value[fingerprint(each)].values()
             was = next(iter(equal)) if len(equal) == 1 else MISSING
             try:
-                items.append(self._plain(each, was, outline))
+                items.append(self._plain(each, was, value_type))
             except EncodeError as error:
                 raise error.in_item(len(items)) from None
         return items
 
-    def _dict(self, data: dict[str, Any], held: Any, outline: Outline) -> dict[Any, Any]:
-        if (outline.records or outline.open) and (layout := layout_of(held.__class__, outline)):
+    def _dict(self, data: dict[str, Any], held: Any, value_type: ValueType) -> dict[Any, Any]:
+        if (value_type.records or value_type.open) and (
+            layout := layout_of(held.__class__, value_type)
+        ):
             return self._record(data, held, layout, None)
         held = held if isinstance(held, Mapping) else {}
-        records = [each for each in outline.records if data.keys() <= each.outlines.keys()]
-        if outline.labelled and len(records) + bool(outline.entry) > 1:
+        records = [each for each in value_type.records if data.keys() <= each.types.keys()]
+        if value_type.labelled and len(records) + bool(value_type.entry) > 1:
             raise EncodeError("the class's own serializer gave a dict that fits several branches")
-        if outline.entry and not records:
-            entries = self._entries(data, held, {}, outline.entry)
-            return {_key(key, outline.key or ANYTHING): item for key, item in entries.items()}
-        return self._entries(data, held, records[0].outlines if records else {}, ANYTHING)
+        if value_type.entry and not records:
+            entries = self._entries(data, held, {}, value_type.entry)
+            return {_key(key, value_type.key or ANYTHING): item for key, item in entries.items()}
+        return self._entries(data, held, records[0].types if records else {}, ANYTHING)
 
     def _entries(
-        self, data: dict[str, Any], held: Any, known: Mapping[str, Outline], other: Outline
+        self, data: dict[str, Any], held: Any, known: Mapping[str, ValueType], other: ValueType
     ) -> dict[str, Any]:
         entries = {}
         for key, item in data.items():
@@ -120,15 +124,15 @@ class Dumped:
         return entries
 
 
-def _scalar(data: Any, outline: Outline) -> Any:
+def _scalar(data: Any, value_type: ValueType) -> Any:
     """A format would take a bare number for a time in its own unit, or for an enum's number."""
-    if _takes(outline, data):
+    if _takes(value_type, data):
         return data
     if isinstance(data, str):
-        for cls in (each for each in _FROM_TEXT if each in outline.scalars):
+        for cls in (each for each in _FROM_TEXT if each in value_type.classes):
             with suppress(EncodeError):
                 return scalar_from_json(data, cls)
-    elif type(data) in (int, float) and Decimal in outline.scalars:
+    elif type(data) in (int, float) and Decimal in value_type.classes:
         return Decimal(repr(data))
     raise EncodeError(
         f"the class's own serializer gave a {type(data).__name__} that the schema cannot hold "
@@ -136,21 +140,21 @@ def _scalar(data: Any, outline: Outline) -> Any:
     )
 
 
-def _key(text: str, outline: Outline) -> Any:
+def _key(text: str, value_type: ValueType) -> Any:
     """JSON has spelled every key as text."""
-    if int in outline.scalars and text.removeprefix("-").isdecimal():
+    if int in value_type.classes and text.removeprefix("-").isdecimal():
         return int(text)
-    if bool in outline.scalars and text in ("true", "false"):
+    if bool in value_type.classes and text in ("true", "false"):
         return text == "true"
-    return _scalar(text, outline)
+    return _scalar(text, value_type)
 
 
-def _takes(outline: Outline, data: Any) -> bool:
+def _takes(value_type: ValueType, data: Any) -> bool:
     return (
-        outline.open
-        or type(data) in outline.scalars
-        or (type(data) is str and bool(outline.enums))
-        or (type(data) is int and float in outline.scalars)
+        value_type.open
+        or type(data) in value_type.classes
+        or (type(data) is str and bool(value_type.enums))
+        or (type(data) is int and float in value_type.classes)
     )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from enum import Enum
 from types import NoneType
 from typing import Any, TypeVar
@@ -20,7 +19,6 @@ from wiretag.serdes.typed.builders import (
 )
 from wiretag.serdes.typed.choosing import ByBranch, ByFields, ByKeys, Positions, Refusing
 from wiretag.serdes.typed.constructors import record_builder, why_not_callable
-from wiretag.serdes.typed.outline import ANYTHING, Enumeration, Fields, Outline, named_after
 from wiretag.serdes.typed.scalars import (
     Converting,
     PlainFloats,
@@ -28,6 +26,7 @@ from wiretag.serdes.typed.scalars import (
     plain_classes,
     symbol_among,
 )
+from wiretag.serdes.typed.schema_types import named_after
 from wiretag.serdes.typed.shapes import (
     ANY,
     NONE,
@@ -41,10 +40,11 @@ from wiretag.serdes.typed.shapes import (
     Unusable,
     spelled,
 )
+from wiretag.serdes.values.value_type import ANYTHING, EnumType, RecordType, ValueType
 
 Named = TypeVar("Named", Record, Symbols)
 
-_ANY_FIELDS = Fields("", closed=False)
+_ANY_FIELDS = RecordType("", closed=False)
 
 
 class Misfit(ValueFault):
@@ -52,116 +52,123 @@ class Misfit(ValueFault):
 
 
 class Fitting:
-    def __init__(self, shape: Shape, outline: Outline) -> None:
+    def __init__(self, shape: Shape, value_type: ValueType) -> None:
         self.hides = False
         """Whether the instances alone may be too little to write the same message again."""
-        self._records: dict[tuple[Record, Fields], Builder] = {}
+        self._records: dict[tuple[Record, RecordType], Builder] = {}
         self.needs_digits = False
         """Whether a number that is text in the body becomes a `Decimal` or an `int`."""
         self._floats: Builder | None = None
-        self.builder = self._builder(shape, outline)
+        self.builder = self._builder(shape, value_type)
         if self.needs_digits:  # Then every number may come with them, wherever it is going.
             self._floats = PlainFloats()
             self._records.clear()
-            self.builder = self._builder(shape, outline)
+            self.builder = self._builder(shape, value_type)
 
-    def _builder(self, shape: Shape, outline: Outline) -> Builder | None:
+    def _builder(self, shape: Shape, value_type: ValueType) -> Builder | None:
         if ANY in shape:
             return self._floats
         for option in _of_kind(shape, Unusable):
             raise Misfit(option.reason)
-        builders = {cls: self._scalar(shape, cls, outline) for cls in plain_classes(shape, outline)}
-        for cls in sorted(outline.scalars, key=str):
+        builders = {
+            cls: self._scalar(shape, cls, value_type) for cls in plain_classes(shape, value_type)
+        }
+        for cls in sorted(value_type.classes, key=str):
             if isinstance(builders[cls], Refusing):
                 raise _unfit(shape, "None" if cls is NoneType else cls.__name__)
         builders = {cls: each for cls, each in builders.items() if not isinstance(each, Refusing)}
-        if outline.enums:
-            builders[str] = _enums(shape, outline, builders.get(str, Refusing(shape)))
-        if outline.item or (outline.open and _of_kind(shape, Items | Row)):
-            builders[outline.listed_in] = self._list(shape, outline)
-        if outline.records or outline.entry or (outline.open and _of_kind(shape, Record | Entries)):
-            builders[dict] = self._dict(shape, outline)
-        if outline.open or outline.rare or len(set(builders.values())) > 1:
+        if value_type.enums:
+            builders[str] = _enums(shape, value_type, builders.get(str, Refusing(shape)))
+        if value_type.item or (value_type.open and _of_kind(shape, Items | Row)):
+            builders[value_type.listed_in] = self._list(shape, value_type)
+        if (
+            value_type.records
+            or value_type.entry
+            or (value_type.open and _of_kind(shape, Record | Entries))
+        ):
+            builders[dict] = self._dict(shape, value_type)
+        if value_type.open or value_type.rare or len(set(builders.values())) > 1:
             return ByClass(builders, spelled(shape))
         return next(iter(builders.values()), None)
 
-    def _scalar(self, shape: Shape, cls: type, outline: Outline) -> Builder | None:
+    def _scalar(self, shape: Shape, cls: type, value_type: ValueType) -> Builder | None:
         """For the plain values of one class."""
         wanted = [each.cls for each in _of_kind(shape, Scalar)]
         builder: Builder | None = self._floats if cls is float else None
         if cls not in wanted:
-            builder = Converting.of(cls, wanted, outline) or Refusing(shape)
+            builder = Converting.of(cls, wanted, value_type) or Refusing(shape)
         self.hides |= isinstance(builder, Converting)
         if cls is float and isinstance(builder, Converting):
             # Where the schema itself says integer, its reader sees to the digits.
-            self.needs_digits |= outline.open or (
-                outline.numbers_are_text and cls in outline.scalars
+            self.needs_digits |= value_type.open or (
+                value_type.numbers_are_text and cls in value_type.classes
             )
         known = lookup_of(_of_kind(shape, Symbols), cls, by_name=cls not in wanted)
         return Lookup(known, builder) if known else builder
 
-    def _list(self, shape: Shape, outline: Outline) -> Builder | None:
+    def _list(self, shape: Shape, value_type: ValueType) -> Builder | None:
         option = _only(shape, Items | Row, "a list")
         with _inside("[]"):
             if isinstance(option, Row):
                 return Positions([self._builder(part, ANYTHING) for part in option.parts])
-            item = self._builder(option.item, outline.item or ANYTHING)
+            item = self._builder(option.item, value_type.item or ANYTHING)
         self.hides |= option.cls in (set, frozenset)
-        as_it_is = item is None and option.cls is outline.listed_in
+        as_it_is = item is None and option.cls is value_type.listed_in
         return None if as_it_is else ItemsBuilder(option.cls, item)
 
-    def _dict(self, shape: Shape, outline: Outline) -> Builder | None:
-        if outline.open or (len(outline.records) > 1 and not outline.labelled):
+    def _dict(self, shape: Shape, value_type: ValueType) -> Builder | None:
+        if value_type.open or (len(value_type.records) > 1 and not value_type.labelled):
             rivals = {each: self._record(each, _ANY_FIELDS) for each in _of_kind(shape, Record)}
             if _of_kind(shape, Entries) or not rivals:
                 return ByFields(rivals, self._map(shape, ANYTHING))
             return ByFields(rivals, Refusing(shape)) if len(rivals) > 1 else rivals.popitem()[1]
-        builders = {each.name: self._for_fields(shape, each, outline) for each in outline.records}
-        if outline.entry:
-            builders["map"] = self._map(shape, outline)
+        builders = {
+            each.name: self._for_fields(shape, each, value_type) for each in value_type.records
+        }
+        if value_type.entry:
+            builders["map"] = self._map(shape, value_type)
         if len(builders) == 1:
             return builders.popitem()[1]
-        by_keys = {frozenset(each.outlines): builders[each.name] for each in outline.records}
+        by_keys = {frozenset(each.types): builders[each.name] for each in value_type.records}
         return ByBranch(builders, ByKeys(by_keys))
 
-    def _for_fields(self, shape: Shape, fields: Fields, outline: Outline) -> Builder | None:
-        if record := _answering(_of_kind(shape, Record), fields, outline.records):
+    def _for_fields(
+        self, shape: Shape, fields: RecordType, value_type: ValueType
+    ) -> Builder | None:
+        if record := _answering(_of_kind(shape, Record), fields, value_type.records):
             return self._record(record, fields)
         if _of_kind(shape, Record):
             raise Misfit(f"no class is named {fields.name}; give one that name with Name")
         return self._map(shape, ANYTHING, fields.name or "an object")
 
-    def _map(self, shape: Shape, outline: Outline, what: str = "a map") -> Builder | None:
+    def _map(self, shape: Shape, value_type: ValueType, what: str = "a map") -> Builder | None:
         option = _only(shape, Entries, what)
         with _inside("[]"):
-            key = self._builder(option.key, outline.key or ANYTHING)
-            item = self._builder(option.item, outline.entry or ANYTHING)
-        as_it_is = key is None and item is None and not outline.records
+            key = self._builder(option.key, value_type.key or ANYTHING)
+            item = self._builder(option.item, value_type.entry or ANYTHING)
+        as_it_is = key is None and item is None and not value_type.records
         return None if as_it_is else EntriesBuilder(key, item)
 
-    def _record(self, record: Record, fields: Fields) -> Builder:
+    def _record(self, record: Record, fields: RecordType) -> Builder:
         if (record, fields) not in self._records:
             if reason := why_not_callable(record):
                 raise Misfit(reason)
             node = self._records[record, fields] = record_builder(record, fields)
             node.define(self._parts(record, fields))
-            lacks_some = not fields.closed or len(record.fields) < len(fields.outlines)
+            lacks_some = not fields.closed or len(record.fields) < len(fields.types)
             self.hides |= lacks_some or bool(fields.optional)
         return self._records[record, fields]
 
-    def _parts(self, record: Record, fields: Fields) -> Iterator[Part]:
+    def _parts(self, record: Record, fields: RecordType) -> Iterator[Part]:
         for name, each in record.fields.items():
-            if name not in fields.outlines and (fields.closed or fields.outlines):
+            if name not in fields.types and (fields.closed or fields.types):
                 raise Misfit("the schema has no such field", name)
-            outline = fields.outlines.get(name, ANYTHING)
-            none_is_unset = name in fields.optional and not outline.takes_none
+            value_type = fields.types.get(name, ANYTHING)
+            none_is_unset = name in fields.optional and not value_type.takes_none
             if none_is_unset and (NONE in each.shape or ANY in each.shape):
-                outline, none_is_unset = (
-                    replace(outline, scalars=outline.scalars | {NoneType}),
-                    False,
-                )
+                value_type, none_is_unset = value_type.or_none(), False
             with _inside(name):
-                builder = self._builder(each.shape, outline)
+                builder = self._builder(each.shape, value_type)
             if builder is not None or none_is_unset:
                 yield Part(name, builder, none_is_unset)
 
@@ -174,32 +181,32 @@ def _inside(step: str) -> Iterator[None]:
         raise misfit.in_field(step) from None
 
 
-def _enums(shape: Shape, outline: Outline, text: Builder | None) -> Builder | None:
+def _enums(shape: Shape, value_type: ValueType, text: Builder | None) -> Builder | None:
     """`text` is for a string that is no symbol."""
-    lookups = {each.name: _symbols(shape, each, outline) for each in outline.enums}
+    lookups = {each.name: _symbols(shape, each, value_type) for each in value_type.enums}
     known = {symbol: each for lookup in lookups.values() for symbol, each in lookup.items()}
     if len(known) < sum(map(len, lookups.values())):
         return ByBranch(
             {name: Lookup(each, text) for name, each in lookups.items()}, Lookup(known, text)
         )
-    needed = str in outline.scalars or any(isinstance(each, Enum) for each in known.values())
+    needed = str in value_type.classes or any(isinstance(each, Enum) for each in known.values())
     return Lookup(known, text) if needed else None
 
 
-def _symbols(shape: Shape, enum: Enumeration, outline: Outline) -> dict[str, Any]:
+def _symbols(shape: Shape, enum: EnumType, value_type: ValueType) -> dict[str, Any]:
     """What stands for each of the enum's symbols."""
     options: list[Symbols] = _of_kind(shape, Symbols)
     takes_text = any(each.cls is str for each in _of_kind(shape, Scalar))
     texts = enum.symbols if takes_text else [v for o in options if o.cls is str for v in o.values]
     known = {text: text for text in texts}
     classes = [each for each in options if issubclass(each.cls, Enum)]
-    if named := _answering(classes, enum, outline.enums):
+    if named := _answering(classes, enum, value_type.enums):
         members = {symbol_among(each, enum.symbols): each for each in named.values}
         by_name = [symbol for symbol, each in members.items() if symbol != each.value]
-        if by_name and takes_text and str in outline.scalars:
+        if by_name and takes_text and str in value_type.classes:
             raise Misfit(f"the text {by_name[0]!r} would be taken for the member of that name")
         known |= members
-    if lacking := sorted(enum.symbols - known.keys()):
+    if lacking := sorted(enum.symbols.keys() - known.keys()):
         raise _unfit(shape, f"the symbol {lacking[0]}")
     return {symbol: known[symbol] for symbol in enum.symbols}
 

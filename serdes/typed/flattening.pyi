@@ -3,11 +3,11 @@ from typing import Any
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.typed.layouts import Flattened
 from wiretag.serdes.typed.origins import Origins
-from wiretag.serdes.typed.outline import Outline
+from wiretag.serdes.values.value_type import ValueType
 
 def flatten(
     value: object,
-    outline: Outline,
+    value_type: ValueType,
     origins: Origins | None = None,
     records: list[Flattened] | None = None,
     *,
@@ -15,4 +15,4 @@ def flatten(
 ) -> Any: ...
 
 class Flattening(Writer):
-    def __init__(self, inner: Writer, outline: Outline) -> None: ...
+    def __init__(self, inner: Writer, value_type: ValueType) -> None: ...

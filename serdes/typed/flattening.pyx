@@ -11,13 +11,13 @@ from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.typed.dumped import Dumped
 from wiretag.serdes.typed.layouts import Flattened, layout_of, refuse_fields_of_a_subclass
-from wiretag.serdes.typed.outline import ANYTHING
+from wiretag.serdes.values.value_type import ANYTHING
 from wiretag.serdes.typed.scalars import plain_scalar
 
 cdef object new_tuple = tuple.__new__  # A NamedTuple's own constructor is Python code.
 
 
-def flatten(value, outline, origins=None, list records=None, *, bint as_held=False):
+def flatten(value, value_type, origins=None, list records=None, *, bint as_held=False):
     """With `origins`, each part is linked to what was read. `records` gets `Flattened`s.
 
     `as_held` passes over the classes' own serializers, for a value that does not leave the process.
@@ -25,7 +25,7 @@ def flatten(value, outline, origins=None, list records=None, *, bint as_held=Fal
     cdef Flattener flattener = Flattener.__new__(Flattener)
     flattener.origins, flattener.records, flattener.as_held = origins, records, as_held
     try:
-        return flattener.plain(value, outline, LIMITS.levels)
+        return flattener.plain(value, value_type, LIMITS.levels)
     except Exception as error:
         raise EncodeError.of(error)
 
@@ -34,17 +34,17 @@ cdef class Flattening(Writer):
     """Lets another node write instances."""
 
     cdef Writer inner
-    cdef object outline
+    cdef object value_type
 
-    def __init__(self, Writer inner not None, outline):
+    def __init__(self, Writer inner not None, value_type):
         self.inner = inner
-        self.outline = outline
+        self.value_type = value_type
 
     cdef int write(self, Buffer* out, object value) except -1:
-        return self.inner.write(out, flatten(value, self.outline))
+        return self.inner.write(out, flatten(value, self.value_type))
 
     cpdef bytes encode(self, object value, bytes prefix=b""):
-        return self.inner.encode(flatten(value, self.outline), prefix)
+        return self.inner.encode(flatten(value, self.value_type), prefix)
 
 
 @cython.final
@@ -55,51 +55,53 @@ cdef class Flattener:
     # Of the slot that is being flattened.
     cdef frozenset annotated
 
-    cdef object plain(self, object value, object outline, int levels_left):
+    cdef object plain(self, object value, object value_type, int levels_left):
         cls = type(value)
         if value is None or cls is str or cls is int or cls is bool:
             return value
         if self.origins is not None and id(value) in self.origins.scalars:
-            return self.origins.as_read(value, outline)
-        if cls in outline.scalars:
+            return self.origins.as_read(value, value_type)
+        if cls in value_type.classes:
             return value
         if levels_left < 0:
             raise EncodeError(f"it is nested over {LIMITS.levels} deep (limits.depth)")
-        if isinstance(value, (list, tuple, set, frozenset)) and (outline.item or outline.open):
-            flat = self.of_items(value, outline, levels_left - 1)
-        elif cls is not dict and (layout := layout_of(cls, outline, self.as_held)) is not None:
+        if isinstance(value, (list, tuple, set, frozenset)) and (
+            value_type.item or value_type.open
+        ):
+            flat = self.of_items(value, value_type, levels_left - 1)
+        elif cls is not dict and (layout := layout_of(cls, value_type, self.as_held)) is not None:
             annotated = self.annotated
             if annotated and cls not in annotated:
                 refuse_fields_of_a_subclass(layout, annotated)
             if layout.serializers is None:
                 flat = self.of_instance(value, layout, levels_left - 1)
             else:
-                flat = self.of_dump(value, layout, outline, levels_left - 1)
+                flat = self.of_dump(value, layout, value_type, levels_left - 1)
             self.annotated = annotated
             if not isinstance(flat, dict):
                 return flat
             if self.records is not None:
-                self.records.append(new_tuple(Flattened, (flat, layout, value, outline)))
+                self.records.append(new_tuple(Flattened, (flat, layout, value, value_type)))
         elif is_mapping(value):
-            flat = self.of_entries(value, outline, levels_left - 1)
+            flat = self.of_entries(value, value_type, levels_left - 1)
         else:
-            return plain_scalar(value, outline)
+            return plain_scalar(value, value_type)
         if self.origins is not None:
             self.origins.link_if_known(flat, value)
         return flat
 
-    cdef object of_items(self, object value, object outline, int levels_left):
+    cdef object of_items(self, object value, object value_type, int levels_left):
         if not isinstance(value, (set, frozenset)):
-            items = self.each_of(value, outline, levels_left)
+            items = self.each_of(value, value_type, levels_left)
         else:
             kept = [] if self.origins is None else self.origins.kept_of(value)
-            items = self.each_of(kept, outline, levels_left)
-            items += in_order(self.each_of(value.difference(kept), outline, levels_left))
-        return items if outline.listed_in is list else outline.listed_in(items)
+            items = self.each_of(kept, value_type, levels_left)
+            items += in_order(self.each_of(value.difference(kept), value_type, levels_left))
+        return items if value_type.listed_in is list else value_type.listed_in(items)
 
-    cdef list each_of(self, object values, object outline, int levels_left):
+    cdef list each_of(self, object values, object value_type, int levels_left):
         cdef list items = []
-        inner = outline.item or ANYTHING
+        inner = value_type.item or ANYTHING
         try:
             for item in values:
                 items.append(self.plain(item, inner, levels_left))
@@ -122,29 +124,29 @@ cdef class Flattener:
             fields.update(self.of_entries(value.model_extra, ANYTHING, levels_left))
         return fields if layout.branch is None else Branch(layout.branch, fields)
 
-    cdef object of_dump(self, object value, object layout, object outline, int levels_left):
+    cdef object of_dump(self, object value, object layout, object value_type, int levels_left):
         def flatten_part(part, inner, annotated=None):
             self.annotated = annotated
             return self.plain(part, inner, levels_left)
 
-        return Dumped(flatten_part).of_instance(value, layout, outline)
+        return Dumped(flatten_part).of_instance(value, layout, value_type)
 
-    cdef object of_entries(self, object value, object outline, int levels_left):
+    cdef object of_entries(self, object value, object value_type, int levels_left):
         cdef dict entries = {}
-        key_outline, other = outline.key or ANYTHING, outline.entry or ANYTHING
-        is_record = outline.entry is None and len(outline.records) == 1
-        cdef dict known = outline.records[0].outlines if is_record else {}
+        key_type, other = value_type.key or ANYTHING, value_type.entry or ANYTHING
+        is_record = value_type.entry is None and len(value_type.records) == 1
+        cdef dict known = value_type.records[0].types if is_record else {}
         for key, item in value.items():
             try:
                 item = self.plain(item, known.get(key, other), levels_left)
-                entries[self.plain(key, key_outline, levels_left)] = item
+                entries[self.plain(key, key_type, levels_left)] = item
             except EncodeError as error:
                 raise error.in_field(key) if key in known else error.in_entry()
         if len(entries) < len(value):
             raise EncodeError("two of its keys are written alike")
         if isinstance(value, Branch):
             return Branch(value.branch, entries)
-        is_rival = outline.labelled and outline.entry is not None and outline.records
+        is_rival = value_type.labelled and value_type.entry is not None and value_type.records
         return Branch("map", entries) if is_rival else entries
 
 

@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.typed.class_fields import Member
-from wiretag.serdes.typed.outline import ANYTHING, Fields, Outline, named_after
 from wiretag.serdes.typed.own_serializers import OwnSerializers, own_serializers
+from wiretag.serdes.typed.schema_types import named_after
 from wiretag.serdes.typed.shapes import Field, Record, options_within
 from wiretag.serdes.typed.type_hints import record_of
+from wiretag.serdes.values.value_type import ANYTHING, RecordType, ValueType
 
 
 class Slot(NamedTuple):
     name: str
     attribute: str
-    outline: Outline
+    value_type: ValueType
     omits: object
     """The value for which the field is left out."""
     annotated: frozenset[type]
@@ -32,7 +33,7 @@ class Layout(NamedTuple):
     has_rivals: bool
     """Whether a record of another type can stand in the same place."""
     has_extras: bool
-    outlines: Mapping[str, Outline]
+    types: Mapping[str, ValueType]
     """Of all the fields that the schema declares."""
     serializers: OwnSerializers | None
 
@@ -43,20 +44,20 @@ class Flattened(NamedTuple):
     fields: dict[str, Any]
     layout: Layout
     instance: Any
-    outline: Outline
+    value_type: ValueType
 
 
 @lru_cache(maxsize=10_000)
-def layout_of(cls: type, outline: Outline, as_held: bool = False) -> Layout | None:
+def layout_of(cls: type, value_type: ValueType, as_held: bool = False) -> Layout | None:
     """None unless the class has fields. `as_held` passes over the class's own serializers."""
     if (record := record_of(cls)) is None:
         return None
-    fields = _fields_for(record, outline)
-    declares_fields = fields.closed or bool(fields.outlines)
+    fields = _fields_for(record, value_type)
+    declares_fields = fields.closed or bool(fields.types)
     slots = []
     for name, field in record.written.items():
-        if name in record.fields or name in fields.outlines or not declares_fields:
-            inner = fields.outlines.get(name, outline.entry or ANYTHING)
+        if name in record.fields or name in fields.types or not declares_fields:
+            inner = fields.types.get(name, value_type.entry or ANYTHING)
             omits = _omitted(field.member, name in fields.optional and not inner.takes_none)
             slots.append(
                 Slot(name, field.member.attribute, inner, omits, _annotated(record, field))
@@ -64,11 +65,11 @@ def layout_of(cls: type, outline: Outline, as_held: bool = False) -> Layout | No
     return Layout(
         record,
         tuple(slots),
-        branch=fields.name if outline.labelled and outline.records else None,
+        branch=fields.name if value_type.labelled and value_type.records else None,
         optional=frozenset(fields.optional if declares_fields else record.fields),
-        has_rivals=outline.open or len(outline.records) > 1,
+        has_rivals=value_type.open or len(value_type.records) > 1,
         has_extras=takes_extras(cls),
-        outlines=fields.outlines,
+        types=fields.types,
         serializers=None if as_held else own_serializers(record),
     )
 
@@ -78,7 +79,7 @@ def refuse_fields_of_a_subclass(layout: Layout, annotated: frozenset[type]) -> N
     cls = layout.record.cls
     base = next((record_of(each) for each in cls.__mro__ if each in annotated), None)
     for slot in layout.slots:
-        if base and slot.name not in base.written and slot.name not in layout.outlines:
+        if base and slot.name not in base.written and slot.name not in layout.types:
             raise EncodeError(
                 f"{cls.__name__} has this field, and neither the schema nor the annotation, "
                 f"{base.cls.__name__}, does. Give a {base.cls.__name__}, or declare the field",
@@ -103,12 +104,12 @@ def takes_extras(cls: type) -> bool:
     return getattr(cls, "model_config", {}).get("extra") == "allow"
 
 
-def _fields_for(record: Record, outline: Outline) -> Fields:
-    if len(outline.records) <= 1:
-        return outline.records[0] if outline.records else Fields("", closed=False)
-    if named := named_after(record.cls, outline.records):
+def _fields_for(record: Record, value_type: ValueType) -> RecordType:
+    if len(value_type.records) <= 1:
+        return value_type.records[0] if value_type.records else RecordType("", closed=False)
+    if named := named_after(record.cls, value_type.records):
         return named
-    if outline.labelled:
-        expected = " or ".join(each.name for each in outline.records)
+    if value_type.labelled:
+        expected = " or ".join(each.name for each in value_type.records)
         raise EncodeError(f"expected {expected}, got {record.cls.__name__}")
-    return min(outline.records, key=lambda each: len(each.outlines.keys() ^ record.fields.keys()))
+    return min(value_type.records, key=lambda each: len(each.types.keys() ^ record.fields.keys()))

@@ -2,38 +2,37 @@
 
 from collections.abc import Iterator
 
-from wiretag.serdes.typed.outline import Fields, Outline, named_after
+from wiretag.serdes.typed.schema_types import named_after
 from wiretag.serdes.typed.shapes import Entries, Items, Record, Shape
 from wiretag.serdes.values.graphs import paths
+from wiretag.serdes.values.value_type import RecordType, ValueType
 
-Place = tuple[Shape, Outline]
+Place = tuple[Shape, ValueType]
 
 
-def lacking_paths(shape: Shape, outline: Outline) -> tuple[str, ...]:
-    return paths((shape, outline), _parts, _lacking)
+def lacking_paths(shape: Shape, value_type: ValueType) -> tuple[str, ...]:
+    return paths((shape, value_type), _parts, _lacking)
 
 
 def _lacking(place: Place) -> list[str]:
-    return [
-        n for record, fields in _pairs(*place) for n in fields.outlines if n not in record.written
-    ]
+    return [n for record, fields in _pairs(*place) for n in fields.types if n not in record.written]
 
 
 def _parts(place: Place) -> Iterator[tuple[str, Place]]:
-    shape, outline = place
-    for record, fields in _pairs(shape, outline):
+    shape, value_type = place
+    for record, fields in _pairs(shape, value_type):
         for name, field in record.fields.items():
-            if name in fields.outlines:
-                yield name, (field.shape, fields.outlines[name])
+            if name in fields.types:
+                yield name, (field.shape, fields.types[name])
     for option in shape:
-        if isinstance(option, Items) and outline.item:
-            yield "[]", (option.item, outline.item)
-        elif isinstance(option, Entries) and outline.entry:
-            yield "[]", (option.item, outline.entry)
+        if isinstance(option, Items) and value_type.item:
+            yield "[]", (option.item, value_type.item)
+        elif isinstance(option, Entries) and value_type.entry:
+            yield "[]", (option.item, value_type.entry)
 
 
-def _pairs(shape: Shape, outline: Outline) -> list[tuple[Record, Fields]]:
+def _pairs(shape: Shape, value_type: ValueType) -> list[tuple[Record, RecordType]]:
     records = [each for each in shape if isinstance(each, Record)]
-    if len(records) == len(outline.records) == 1:
-        return [(records[0], outline.records[0])]
-    return [(r, fields) for r in records if (fields := named_after(r.cls, outline.records))]
+    if len(records) == len(value_type.records) == 1:
+        return [(records[0], value_type.records[0])]
+    return [(r, fields) for r in records if (fields := named_after(r.cls, value_type.records))]

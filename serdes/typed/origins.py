@@ -3,9 +3,9 @@
 from typing import Any
 
 from wiretag.serdes.forwarding.snapshot import Snapshot
-from wiretag.serdes.typed.outline import Outline
 from wiretag.serdes.typed.scalars import plain_scalar
 from wiretag.serdes.typed.shapes import Record
+from wiretag.serdes.values.value_type import ValueType
 
 
 class Origins(Snapshot):
@@ -40,11 +40,11 @@ class Origins(Snapshot):
             if self.carried and id(old) in self.carried:
                 self.carried[id(new)] = self.carried[id(old)]
 
-    def as_read(self, built: Any, outline: Outline) -> Any:
+    def as_read(self, built: Any, value_type: ValueType) -> Any:
         """So that a time keeps its nanoseconds, say, unless it moved to a field of another type."""
         plain = self.scalars[id(built)][1]
-        fits = outline.open or type(plain) in outline.scalars
-        return plain if fits else plain_scalar(built, outline)
+        fits = value_type.open or type(plain) in value_type.classes
+        return plain if fits else plain_scalar(built, value_type)
 
     def kept_of(self, built: set[Any] | frozenset[Any]) -> list[Any]:
         """The items of a set that came with the message, in its order and with its repeats."""

@@ -14,10 +14,10 @@ from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.layouts import Flattened
 from wiretag.serdes.typed.masks import Masks, excluded_names, excluding, hides_data
 from wiretag.serdes.typed.origins import Origins
-from wiretag.serdes.typed.outline import field_names, outline_of
 from wiretag.serdes.typed.restoring import restored
 from wiretag.serdes.typed.second_pass import require_repeatable
 from wiretag.serdes.typed.shapes import Shape, records_within
+from wiretag.serdes.values.field_paths import field_names
 
 
 class Relaying:
@@ -42,8 +42,8 @@ class Relaying:
         for each in received.values():
             require_repeatable(*each)
         records: list[Flattened] = []
-        flat = restored(event.value, outline_of(self._schema), origins, records)
-        declared = field_names(outline_of(event.writer))
+        flat = restored(event.value, self._schema.value_type(), origins, records)
+        declared = field_names(event.writer.value_type())
         defaulted = {path.rpartition(".")[2] for path in event.defaulted}
 
         def old(record: Flattened) -> Received | None:
@@ -86,6 +86,6 @@ def require_repeatable_within(value: Any, schema: Schema) -> None:
     """For a value that a fallback or an upgrade made."""
     if is_record_class(type(value)):
         records: list[Flattened] = []
-        flatten(value, outline_of(schema), None, records)
+        flatten(value, schema.value_type(), None, records)
         for each in records:
             require_repeatable(each.instance, {})

@@ -17,7 +17,7 @@ from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.layouts import Flattened, Layout
 from wiretag.serdes.typed.masks import excluded_names
 from wiretag.serdes.typed.origins import Origins
-from wiretag.serdes.typed.outline import Outline
+from wiretag.serdes.values.value_type import ValueType
 
 
 class _Hidden(NamedTuple):
@@ -30,9 +30,9 @@ class _Hidden(NamedTuple):
 _NOTHING = _Hidden({}, {})
 
 
-def restored(value: Any, outline: Outline, origins: Origins, records: list[Flattened]) -> Any:
+def restored(value: Any, value_type: ValueType, origins: Origins, records: list[Flattened]) -> Any:
     """`records` gets each instance that is in the value."""
-    flat = flatten(value, outline, origins, records)
+    flat = flatten(value, value_type, origins, records)
     pairing = _AnyPart(origins, records)
     provenance = _InstanceProvenance(origins, flat, pairing)
     provenance.merged()
@@ -140,13 +140,13 @@ class _InstanceProvenance(Provenance):
 def _without_unset(value: dict[str, Any], held: dict[str, Any], layout: Layout) -> dict[str, Any]:
     """A field that the message left unset stays so, while it has the class's default."""
     fields = dict(value)
-    for name, _, outline, *_ in layout.slots:
-        unset = name not in held or (held[name] is None and not outline.takes_none)
+    for name, _, value_type, *_ in layout.slots:
+        unset = name not in held or (held[name] is None and not value_type.takes_none)
         if unset and name in layout.optional and name in fields:
             member = layout.record.written[name].member
             default = None if member.required else steady_default(member)
             if default is not MISSING and same(
-                fields[name], flatten(default, outline, as_held=True)
+                fields[name], flatten(default, value_type, as_held=True)
             ):
                 del fields[name]
     return fields

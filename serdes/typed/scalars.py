@@ -16,7 +16,7 @@ from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.forwarding.snapshot import twin_of
 from wiretag.serdes.limits import limits
 from wiretag.serdes.typed.builders import Builder
-from wiretag.serdes.typed.outline import Outline, named_after
+from wiretag.serdes.typed.schema_types import named_after
 from wiretag.serdes.typed.shapes import Scalar, Shape, Symbols, symbol_for
 from wiretag.serdes.values.json_scalars import (
     WrittenFloat,
@@ -24,6 +24,7 @@ from wiretag.serdes.values.json_scalars import (
     scalar_from_json,
     scalar_to_json,
 )
+from wiretag.serdes.values.value_type import ValueType
 
 if TYPE_CHECKING:
     from wiretag.serdes.typed.origins import Origins
@@ -40,12 +41,12 @@ class Converting(Builder):
     classes: list[type]
 
     @classmethod
-    def of(cls, plain: type, wanted: Collection[type], outline: Outline) -> Converting | None:
+    def of(cls, plain: type, wanted: Collection[type], value_type: ValueType) -> Converting | None:
         able: Iterable[type] = ()
         if plain is str:
-            able = (*_AS_TEXT, bytes) if outline.base64 else _AS_TEXT
+            able = (*_AS_TEXT, bytes) if value_type.base64 else _AS_TEXT
         elif plain in (int, float):
-            able = _NUMBERS[1:] if plain in outline.scalars else _NUMBERS
+            able = _NUMBERS[1:] if plain in value_type.classes else _NUMBERS
         classes = [each for each in able if each in wanted]
         return cls(classes) if classes else None
 
@@ -86,10 +87,10 @@ def _has_digits(value: Any) -> bool:
     return type(value) is WrittenFloat
 
 
-def plain_classes(shape: Shape, outline: Outline) -> set[type]:
+def plain_classes(shape: Shape, value_type: ValueType) -> set[type]:
     """Those of the scalars that may come, and that the shape may have a use for."""
-    classes = {*outline.scalars, *outline.rare}
-    if outline.open:
+    classes = {*value_type.classes, *value_type.rare}
+    if value_type.open:
         classes |= {str, int, float, *(each.cls for each in shape if isinstance(each, Scalar))}
         classes |= {type(_value(v)) for o in shape if isinstance(o, Symbols) for v in o.values}
     return classes
@@ -109,31 +110,31 @@ def symbol_among(member: Enum, symbols: Collection[str]) -> str:
     )
 
 
-def plain_scalar(value: Any, outline: Outline) -> Any:
+def plain_scalar(value: Any, value_type: ValueType) -> Any:
     """What cannot be converted exactly is left for the format to refuse."""
     if isinstance(value, Enum):
-        return _plain_member(value, outline)
-    if outline.open or isinstance(value, tuple(outline.scalars - {date})):
+        return _plain_member(value, value_type)
+    if value_type.open or isinstance(value, tuple(value_type.classes - {date})):
         return value
     if isinstance(value, float | Decimal):
-        for cls in (each for each in (int, float) if each in outline.scalars):
+        for cls in (each for each in (int, float) if each in value_type.classes):
             with suppress(EncodeError):
                 return _as(cls, value)
-    as_text = isinstance(value, _AS_TEXT) or (outline.base64 and isinstance(value, bytes))
-    return scalar_to_json(value) if as_text and str in outline.scalars else value
+    as_text = isinstance(value, _AS_TEXT) or (value_type.base64 and isinstance(value, bytes))
+    return scalar_to_json(value) if as_text and str in value_type.classes else value
 
 
-def _plain_member(member: Enum, outline: Outline) -> Any:
+def _plain_member(member: Enum, value_type: ValueType) -> Any:
     """A symbol is a new object each time, or a rewrite would take it for one that was read."""
-    if not outline.enums:
-        by_value = outline.open or type(member.value) in outline.scalars
-        return member.name if str in outline.scalars and not by_value else member.value
-    enums = outline.enums
+    if not value_type.enums:
+        by_value = value_type.open or type(member.value) in value_type.classes
+        return member.name if str in value_type.classes and not by_value else member.value
+    enums = value_type.enums
     if (enum := enums[0] if len(enums) == 1 else named_after(type(member), enums)) is None:
         expected = " or ".join(each.name for each in enums)
         raise EncodeError(f"expected {expected}, got {type(member).__name__}")
     symbol = symbol_among(member, enum.symbols)
-    return Symbol(enum.name, symbol) if outline.labelled else twin_of(symbol)
+    return Symbol(enum.name, symbol) if value_type.labelled else twin_of(symbol)
 
 
 def _as(cls: type, number: Any) -> Any:

@@ -18,8 +18,8 @@ from wiretag.serdes.typed.fitting import Fitting
 from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.layouts import Layout, layout_of
 from wiretag.serdes.typed.origins import Origins
-from wiretag.serdes.typed.outline import ANYTHING
 from wiretag.serdes.typed.shapes import Record
+from wiretag.serdes.values.value_type import ANYTHING
 
 
 def require_repeatable(instance: Any, received: Mapping[str, Any]) -> None:

@@ -11,8 +11,8 @@ from wiretag.serdes.schema import Schema
 from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.flattening import Flattening, flatten
 from wiretag.serdes.typed.masks import InstancesOnly, Masks, hides_data
-from wiretag.serdes.typed.outline import named_after, outline_of
 from wiretag.serdes.typed.own_serializers import own_serializers
+from wiretag.serdes.typed.schema_types import named_after, plain_type
 from wiretag.serdes.typed.shapes import Record, records_within, unparametrized
 from wiretag.serdes.typed.type_hints import shape_of
 
@@ -35,7 +35,7 @@ def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:
         hint = given if cls is get_origin(given) else cls
         [record] = shape_of(hint)
         direct = schema.instance_writer(record) if isinstance(record, Record) else None
-        return _guarded(direct or Flattening(plain, outline_of(schema)), hint)
+        return _guarded(direct or Flattening(plain, plain_type(schema)), hint)
 
     return writer_for
 
@@ -59,11 +59,11 @@ def _guarded(writer: Writer, hint: Any) -> Writer:
 
 def encoder_as_held(schema: Schema) -> Callable[[Any], bytes]:
     """For values that do not leave the process, so that no class's serializer may change them."""
-    plain, outline = schema.writer(), outline_of(schema)
+    plain, value_type = schema.writer(), plain_type(schema)
 
     def encode(value: Any) -> bytes:
         is_instance = is_record_class(type(value))
-        return plain.encode(flatten(value, outline, as_held=True) if is_instance else value)
+        return plain.encode(flatten(value, value_type, as_held=True) if is_instance else value)
 
     return encode
 

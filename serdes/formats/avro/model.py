@@ -69,6 +69,7 @@ class Field:
     default: bytes | None = None
     """In the binary encoding."""
     doc: str = ""
+    tags: frozenset[str] = frozenset()
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -20,6 +20,7 @@ from wiretag.serdes.formats.avro.model import (
     Type,
     Union,
 )
+from wiretag.serdes.values.value_type import inline_tags
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _FULL_NAME = re.compile(rf"{_NAME.pattern}(\.{_NAME.pattern})*")
@@ -113,6 +114,8 @@ class Parser:
             field = Field(node["name"], kind, _strings(node, "aliases"), doc=_doc(node))
         except SchemaError as error:
             raise SchemaError(f"{place}: {error}") from None
+        if "confluent:tags" in node:
+            field.tags = inline_tags(node["confluent:tags"])
         if "default" in node:
             self._defaults[field] = place, node["default"]
         return field

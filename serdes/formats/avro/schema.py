@@ -26,6 +26,7 @@ from wiretag.serdes.formats.avro.paths import field_paths
 from wiretag.serdes.formats.avro.raw_bytes import UnsizedReader, UnsizedWriter
 from wiretag.serdes.formats.avro.reading import Readers
 from wiretag.serdes.formats.avro.samples import Sampler
+from wiretag.serdes.formats.avro.value_types import ValueTypes
 from wiretag.serdes.formats.avro.writing import Writers
 from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.mismatches import Mismatch
@@ -41,6 +42,7 @@ from wiretag.serdes.typed import shapes
 from wiretag.serdes.typed.avro.deriving import derive
 from wiretag.serdes.typed.avro.instance_writing import InstanceWriters
 from wiretag.serdes.typed.type_hints import shape_of
+from wiretag.serdes.values.value_type import ValueType
 
 
 class Avro(Schema):
@@ -101,6 +103,9 @@ class Avro(Schema):
     def layout(self) -> object:
         with nesting_checked():
             return [self.canonical_form, sorted(self._annotations())]
+
+    def build_value_type(self) -> ValueType:
+        return ValueTypes().of(self._written)
 
     def writer(self) -> Writer:
         with nesting_checked():

@@ -26,11 +26,12 @@ from wiretag.serdes.formats.json_schema.references import (
 Subschema = dict[str, Any] | bool
 
 DEFAULT_DRAFT = 7
+TAGS = "confluent:tags"
 # The library's time to compile a chain of them grows with its square.
 MOST_TARGETS = 2_000
 
 _PLAIN = {
-    *("type", "enum", "const", "required", "title", "default", "examples"),
+    *("type", "enum", "const", "required", "title", "default", "examples", TAGS),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
     *("minLength", "maxLength", "pattern", "format", "contentEncoding"),
     *("minItems", "maxItems", "uniqueItems", "minContains", "maxContains"),
@@ -44,7 +45,7 @@ _LISTED = {"allOf", "anyOf", "oneOf", "prefixItems"}
 _DEPENDENT = {"dependencies", "dependentRequired", "dependentSchemas"}
 _NAMED = {"properties", "patternProperties", "definitions", "$defs", *_DEPENDENT}
 _REFERENCES = {"$ref", "$dynamicRef", "$recursiveRef"}
-_BESIDE_REF = {"$ref", "title", "default", "examples", "definitions", "$defs"}
+_BESIDE_REF = {"$ref", "title", "default", "examples", TAGS, "definitions", "$defs"}
 _SINCE = {
     6: {"const", "contains", "propertyNames"},
     7: {"if", "then", "else"},

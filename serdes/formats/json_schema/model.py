@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import jsonschema_rs
 
 from wiretag.serdes.errors import SchemaError
-from wiretag.serdes.formats.json_schema.drafts import Subschema
+from wiretag.serdes.formats.json_schema.drafts import TAGS, Subschema
 from wiretag.serdes.formats.json_schema.patterns import matches
 from wiretag.serdes.formats.json_schema.slow_patterns import (
     BoundedPattern,
@@ -39,7 +39,7 @@ OF_KIND: dict[str, Keywords] = {kind: {"type": kind} for kind in KINDS}
 NO_DEFAULT: Any = object()
 
 _NOTHING: Keywords = {"enum": []}
-_ANNOTATIONS = {"title", "$comment", "default", "examples"}
+_ANNOTATIONS = {"title", "$comment", "default", "examples", TAGS}
 _OF_PROPERTIES = {"properties", "additionalProperties"}
 _MOST_CASES = 1_000
 _KIND_OF = {str: "string", bytes: "string", bool: "boolean", dict: "object", list: "array"}

@@ -27,6 +27,7 @@ from wiretag.serdes.formats.json_schema.model import Model, Node
 from wiretag.serdes.formats.json_schema.references import Document
 from wiretag.serdes.formats.json_schema.samples import Sampler
 from wiretag.serdes.formats.json_schema.subsumption import Judge
+from wiretag.serdes.formats.json_schema.value_types import ValueTypes
 from wiretag.serdes.formats.json_schema.values import Floats, Place
 from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.mismatches import NAME_CHANGED, Mismatch
@@ -38,6 +39,7 @@ from wiretag.serdes.schema_files import (
     print_json,
     read_document,
 )
+from wiretag.serdes.values.value_type import ValueType
 
 _VERSION = re.compile(r"(?:(?<=[\W_])[vV]|(?<=[a-z])V)\d[\d.]*\)?$")
 
@@ -89,6 +91,9 @@ class JsonSchema(Schema):
 
     def content(self) -> str:
         return print_json(self._document.data, sort_keys=True)
+
+    def build_value_type(self) -> ValueType:
+        return ValueTypes().of(self._root)
 
     def writer(self) -> Writer:
         with nesting_checked():

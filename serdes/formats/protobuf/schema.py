@@ -30,12 +30,14 @@ from wiretag.serdes.formats.protobuf.model import Message
 from wiretag.serdes.formats.protobuf.reading import DictReader
 from wiretag.serdes.formats.protobuf.samples import Sampler
 from wiretag.serdes.formats.protobuf.translation import Inward
+from wiretag.serdes.formats.protobuf.value_types import ValueTypes
 from wiretag.serdes.formats.protobuf.writing import DictWriter
 from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.mismatches import Mismatch
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.schema_files import in_file, nesting_checked, read_document
 from wiretag.serdes.values.graphs import paths
+from wiretag.serdes.values.value_type import ValueType
 
 
 class Protobuf(Schema):
@@ -102,6 +104,9 @@ class Protobuf(Schema):
 
     def text_as(self, form: str) -> str:
         return files.in_base64(self._file.proto) if form == "serialized" else self.text
+
+    def build_value_type(self) -> ValueType:
+        return ValueTypes(self._message).of(self._message)
 
     def writer(self) -> Writer:
         return ClassWriter(self._message, self._cls) if self._cls else DictWriter(self._message)

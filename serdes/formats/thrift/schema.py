@@ -22,11 +22,13 @@ from wiretag.serdes.formats.thrift.match import Matcher
 from wiretag.serdes.formats.thrift.model import PROTOCOLS, Type
 from wiretag.serdes.formats.thrift.reading import Readers
 from wiretag.serdes.formats.thrift.samples import Sampler
+from wiretag.serdes.formats.thrift.value_types import ValueTypes
 from wiretag.serdes.formats.thrift.writing import Writers
 from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.mismatches import Mismatch
 from wiretag.serdes.schema import Resolution, Schema, namespaces_differ
 from wiretag.serdes.schema_files import in_file, nesting_checked, read_document
+from wiretag.serdes.values.value_type import ValueType
 
 ProtocolName = Literal["compact", "binary"]
 Place = str | PathLike[str]
@@ -93,6 +95,9 @@ class Thrift(Schema):
 
     def layout(self) -> object:
         return self.content()
+
+    def build_value_type(self) -> ValueType:
+        return ValueTypes().of(self._root)
 
     def writer(self) -> Writer:
         with nesting_checked():

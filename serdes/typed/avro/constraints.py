@@ -5,12 +5,12 @@ from enum import Enum
 from typing import Any
 
 from wiretag.serdes.formats.avro import model
+from wiretag.serdes.formats.avro.value_types import scalar_type
 from wiretag.serdes.typed.avro.deriving import has_enum_form, records_by_name
 from wiretag.serdes.typed.constraints import LENGTHS, UNCONSTRAINED, Condition, Constraint
-from wiretag.serdes.typed.outline import TEXT
-from wiretag.serdes.typed.outlines.avro import class_of
 from wiretag.serdes.typed.scalars import plain_scalar
 from wiretag.serdes.typed.shapes import Entries, Items, Option, Row, Scalar, Shape, Symbols
+from wiretag.serdes.values.value_type import TEXT
 
 Constraints = Mapping[str, Constraint]
 """By place and class, such as `shop.Order.tags[] str`. History files hold these keys."""
@@ -31,7 +31,7 @@ def constraints_of(shape: Shape) -> Constraints:
 def constraint_at(constraints: Constraints, place: str, kind: model.Type) -> Constraint:
     if isinstance(kind, model.Record | model.Union | model.Enum):
         return UNCONSTRAINED
-    name = kind.kind if isinstance(kind, model.Collection) else class_of(kind).__name__
+    name = kind.kind if isinstance(kind, model.Collection) else scalar_type(kind).read_as.__name__
     return constraints.get(f"{place} {name}", UNCONSTRAINED)
 
 

@@ -17,13 +17,13 @@ from wiretag.serdes.formats.avro.logical import Duration, logical_type
 from wiretag.serdes.formats.avro.match import Matcher
 from wiretag.serdes.formats.avro.parse import Parser
 from wiretag.serdes.formats.avro.reading import Readers
+from wiretag.serdes.formats.avro.value_types import ValueTypes
 from wiretag.serdes.formats.avro.writing import Writers
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.typed import annotated, shapes
 from wiretag.serdes.typed.avro.default_json import UnderlyingReaders
 from wiretag.serdes.typed.defaults import steady_default
 from wiretag.serdes.typed.flattening import flatten
-from wiretag.serdes.typed.outlines.avro import Outlines
 from wiretag.serdes.typed.shapes import Entries, Items, Option, Record, Row, Scalar, Shape, Symbols
 
 _USUAL: dict[type, str] = {
@@ -212,7 +212,7 @@ class _Speller:
 def _defaults(
     records: dict[str, model.Record], owners: dict[str, Any]
 ) -> Iterator[tuple[tuple[str, str], _Default]]:
-    outlines, writers = Outlines(), Writers()
+    types, writers = ValueTypes(), Writers()
     readers, underlying = Readers(Matcher()), UnderlyingReaders()
     for name, record in records.items():
         for field in record.fields:
@@ -220,7 +220,7 @@ def _defaults(
                 if (default := steady_default(owners[name].written[field.name].member)) is MISSING:
                     continue
                 encoded = writers.writer(field.type).encode(
-                    flatten(default, outlines.of(field.type), as_held=True)
+                    flatten(default, types.of(field.type), as_held=True)
                 )
             value = readers.as_written(field.type).decode(encoded)
             branch = read_index(encoded)[0] if isinstance(field.type, model.Union) else 0

@@ -7,31 +7,32 @@ from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.formats.avro import containers, model
 from wiretag.serdes.formats.avro.instances import AttributeWriter, ClassWriter, InstanceWriter
 from wiretag.serdes.formats.avro.model import Collection, Type, Union
+from wiretag.serdes.formats.avro.value_types import ValueTypes
 from wiretag.serdes.formats.avro.writing import Writers
 from wiretag.serdes.typed.flattening import Flattening
 from wiretag.serdes.typed.layouts import takes_extras
-from wiretag.serdes.typed.outline import Outline, named_after
-from wiretag.serdes.typed.outlines.avro import Outlines
 from wiretag.serdes.typed.own_serializers import own_serializers
+from wiretag.serdes.typed.schema_types import named_after
 from wiretag.serdes.typed.shapes import Entries, Items, Option, Record, Scalar, Shape, Symbols
+from wiretag.serdes.values.value_type import ValueType
 
 
 class InstanceWriters:
     def __init__(self, plain: Writers) -> None:
         self._plain = plain
-        self._outlines = Outlines()
+        self._types = ValueTypes()
         self._records: dict[tuple[Record, Type], Writer] = {}
 
     def writer(self, shape: Shape, kind: Type) -> Writer:
-        outline = self._outlines.of(kind)
-        if all(_needs_no_help(each, outline) for each in shape):
+        value_type = self._types.of(kind)
+        if all(_needs_no_help(each, value_type) for each in shape):
             return self._plain.writer(kind)
         if not isinstance(kind, Union):
             direct = self._direct(shape[0], kind) if len(shape) == 1 else None
             return direct or self._flattening(kind)
         known: dict[type, tuple[int, Writer]] = {}
         for option in shape:
-            branch = kind.by_label.get(_label(option, outline))
+            branch = kind.by_label.get(_label(option, value_type))
             alone = sum(each.cls is option.cls for each in shape) == 1
             if branch and alone and (direct := self._direct(option, branch)):
                 known[option.cls] = kind.branches.index(branch), direct
@@ -67,19 +68,19 @@ class InstanceWriters:
         return AttributeWriter(written.name, attribute, writer, written.default)
 
     def _flattening(self, kind: Type) -> Writer:
-        return Flattening(self._plain.writer(kind), self._outlines.of(kind))
+        return Flattening(self._plain.writer(kind), self._types.of(kind))
 
 
-def _needs_no_help(option: Option, outline: Outline) -> bool:
+def _needs_no_help(option: Option, value_type: ValueType) -> bool:
     if isinstance(option, Symbols) and issubclass(option.cls, Enum):
-        return bool(outline.enums) and not outline.labelled
-    as_it_is = option.cls in outline.scalars or (option.cls is str and bool(outline.enums))
+        return bool(value_type.enums) and not value_type.labelled
+    as_it_is = option.cls in value_type.classes or (option.cls is str and bool(value_type.enums))
     return isinstance(option, Scalar | Symbols) and as_it_is
 
 
-def _label(option: Option, outline: Outline) -> str:
+def _label(option: Option, value_type: ValueType) -> str:
     if not isinstance(option, Record):
         return {NoneType: "null", dict: "map"}.get(option.cls, "array")
-    records = outline.records
+    records = value_type.records
     fields = records[0] if len(records) == 1 else named_after(option.cls, records)
     return fields.name if fields else ""

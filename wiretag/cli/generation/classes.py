@@ -34,7 +34,7 @@ from wiretag.serdes.formats.avro.model import (
     Union,
 )
 from wiretag.serdes.formats.avro.reading import Readers
-from wiretag.serdes.typed.outlines.avro import class_of
+from wiretag.serdes.formats.avro.value_types import scalar_type
 
 _MARKED = {"int": "Int32", "float": "Float32"}
 _IMPLIED = ("date", "time-micros", "timestamp-micros", "uuid", "duration")
@@ -175,7 +175,7 @@ class _Module:
         return Either(options) if len(options) > 1 else options[0]
 
     def _leaf(self, kind: Type) -> Code:
-        cls, logical = class_of(kind), kind.logical
+        cls, logical = scalar_type(kind).read_as, kind.logical
         if logical is None and kind.kind in (*_MARKED, "null"):
             return self._use(_MARKED.get(kind.kind, "None"))
         name = self._use(f"dt.{cls.__name__}" if cls.__module__ == "datetime" else cls.__name__)

@@ -17,7 +17,6 @@ from wiretag.serdes.schema import Schema
 from wiretag.serdes.serializer import Serializer
 from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.flattening import flatten
-from wiretag.serdes.typed.outline import outline_of
 
 # librdkafka's own broker keeps only the last 5 MiB of a partition.
 _ROUND_BYTES = 1_000_000
@@ -74,7 +73,7 @@ class Forgiving(Deserializer):
             event = super().read(None)
             event.value = error
         if is_record_class(type(event.value)):
-            event.value = flatten(event.value, outline_of(self.schemas[0]), as_held=True)
+            event.value = flatten(event.value, self.schemas[0].value_type(), as_held=True)
         return event
 
 

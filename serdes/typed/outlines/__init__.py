@@ -1,1 +1,0 @@
-"""One module for each format, named like its folder, with `outline(schema)`."""

@@ -1,0 +1,55 @@
+"""Looks up the fields of a `ValueType` by paths such as `lines[].sku`."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from wiretag.serdes.errors import join_path
+from wiretag.serdes.schema_files import nesting_checked
+from wiretag.serdes.values.value_type import ValueType
+
+
+def types_at(root: ValueType, path: str) -> list[ValueType]:
+    """Empty if there is no such field. Several branches of a union may have it."""
+    found = [root]
+    for step in path.replace("[]", ".[]").removeprefix(".").split(".") if path else ():
+        if step == "[]":
+            found = [inner for each in found for inner in (each.item, each.entry) if inner]
+        else:
+            known = [record.types for each in found for record in each.records]
+            found = [each[step] for each in known if step in each]
+    return found
+
+
+@lru_cache(maxsize=1000)
+def field_names(root: ValueType) -> frozenset[str]:
+    """The names of all its records' fields, at any depth."""
+    found, seen = [root], {root}
+    for outer in found:
+        declared = (each for record in outer.records for each in record.types.values())
+        inner = {each for each in (outer.item, outer.entry, *declared) if each} - seen
+        found += inner
+        seen |= inner
+    return frozenset(name for each in found for name in _declared(each))
+
+
+def undeclared(root: ValueType, other: ValueType) -> tuple[str, ...]:
+    """The paths of the fields that `root` declares and `other` does not."""
+    seen: set[tuple[ValueType, ValueType]] = set()
+
+    def walk(ours: ValueType | None, theirs: ValueType | None, path: str) -> Iterator[str]:
+        if ours is None or theirs is None or (ours, theirs) in seen:
+            return
+        seen.add((ours, theirs))
+        known = _declared(theirs)
+        for name, inner in _declared(ours).items():
+            place = join_path(path, name)
+            yield from walk(inner, known[name], place) if name in known else [place]
+        yield from walk(ours.item, theirs.item, f"{path}[]")
+        yield from walk(ours.entry, theirs.entry, f"{path}[]")
+
+    with nesting_checked():
+        return tuple(walk(root, other, ""))
+
+
+def _declared(value_type: ValueType) -> dict[str, ValueType]:
+    return {name: each for record in value_type.records for name, each in record.types.items()}
