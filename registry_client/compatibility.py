@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from wiretag.registry_client.references import Describer, all_imports, resolver_for
 from wiretag.registry_client.store import IgnoreUnknown, Store, Verdict
-from wiretag.serdes.compatibility.checker import KEY_DETAIL, Finding, Level, check
+from wiretag.serdes.compatibility.checker import KEY_DETAIL, Level, check
 from wiretag.serdes.errors import IncompatibleSchema
-from wiretag.serdes.mismatches import KEY_CHANGED
+from wiretag.serdes.mismatches import KEY_CHANGED, Finding
 from wiretag.serdes.schema import Schema
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 if TYPE_CHECKING:
     from uuid import UUID
 
-    from wiretag.serdes.compatibility.checker import Finding
+    from wiretag.serdes.mismatches import Finding
 
 
 class WiretagError(Exception):

@@ -15,7 +15,8 @@ from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.exact_numbers import ExactNumbers
 from wiretag.serdes.typed.origins import Origins
-from wiretag.serdes.typed.scalars import PlainFloats, lookup_of
+from wiretag.serdes.typed.scalar_builders import PlainFloats
+from wiretag.serdes.typed.scalars import lookup_of
 from wiretag.serdes.typed.shapes import Record, Symbols, class_name
 from wiretag.serdes.typed.type_hints import shape_of
 from wiretag.serdes.values.json_scalars import float_with_digits

@@ -7,10 +7,10 @@ from typing_extensions import TypeVar
 from wiretag.serdes.codec.choice import Choice
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.event import Event, Plan
-from wiretag.serdes.forwarding.target_schema import TargetSchema
 from wiretag.serdes.plan_cache import Plans
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.subjects import Context
+from wiretag.serdes.target_schema import TargetSchema
 
 Data = bytes | bytearray | memoryview | None
 T = TypeVar("T", default=Any)

@@ -19,8 +19,9 @@ from types import GenericAlias
 from wiretag.serdes import framing
 from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.forwarding.other_events import lossy_records
-from wiretag.serdes.forwarding.refusals import hide_payload_keys
+from wiretag.serdes.payload_keys import hide_payload_keys
 from wiretag.serdes.typed.origins import Origins
+from wiretag.serdes.typed.type_hints import record_of
 
 cdef tuple HEADERS = framing.HEADERS
 
@@ -117,7 +118,7 @@ cdef class FastSerializer(Called):
         cdef Plan plan = event.plan
         cdef bint is_key = False
         try:
-            refuse_noted_parts(event.value, event.snapshot, event.declared_new)
+            refuse_noted_parts(event.value, event.snapshot, event.declared_new, record_of)
         except EncodeError as error:
             hide_payload_keys(error, self.schemas)
             error.schema_name = event.name

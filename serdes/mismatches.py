@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
+
+Readers = Literal["new readers", "old readers"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,24 @@ class Mismatch:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"show": None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding(Mismatch):
+    """A mismatch between the new version and an old one, and whom it hurts."""
+
+    hurts: Readers
+    against: int | None
+    """The old version's place in the list that was checked, from 0. None for the new one itself."""
+
+    @cached_property
+    def example(self) -> Example | None:
+        """A small event that fails or is misread for this reason, if one was found."""
+        return self.show() if self.show else None
+
+    def __str__(self) -> str:
+        place = f" at {self.path}" if self.path else ""
+        return f"{self.rule.id}{place} hurts {self.hurts}: {self.detail}. {self.rule.fix}"
 
 
 NEW_FIELD = "Keep the type, and add a new field with a default for the new one."

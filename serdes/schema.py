@@ -11,6 +11,7 @@ from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.values.value_type import ValueType
 
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from wiretag.serdes.codec.nodes import Reader, Writer
     from wiretag.serdes.forwarding.pairing import Rewrite
     from wiretag.serdes.mismatches import Mismatch
-    from wiretag.serdes.typed.shapes import Record
 
 
 @dataclass(frozen=True)
@@ -140,9 +140,9 @@ class Schema(ABC):
         """`rewrite` for a message of `writer` that goes out as `target`, or an `EncodeError`."""
         return self.rewrite(target)
 
-    def instance_writer(self, record: Record) -> Writer | None:
-        """A node that writes a class's instances faster than by way of dicts, if there is one."""
-        return None
+    def text_with_field(self, name: str) -> str:
+        """`text`, with one more optional string field in every record. For `assert_forwards`."""
+        raise SchemaError(f"wiretag cannot make up a newer version of {self.described}")
 
     def is_same_type(self, writer: Self) -> bool:
         """Whether `writer` is some version of the event type that this schema describes."""

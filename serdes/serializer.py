@@ -9,8 +9,7 @@ from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.event_types import versions_of
 from wiretag.serdes.fast_path import EventChoice, FastSerializer, Route
-from wiretag.serdes.forwarding.refusals import hide_payload_keys
-from wiretag.serdes.forwarding.target_schema import TargetSchema
+from wiretag.serdes.payload_keys import hide_payload_keys
 from wiretag.serdes.rules.rule_sets import WRITING, RuleCheck
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import Schemas, as_schemas, classes_in
@@ -24,6 +23,7 @@ from wiretag.serdes.subjects import (
     topic_record_subject,
     topic_subject,
 )
+from wiretag.serdes.target_schema import TargetSchema
 from wiretag.serdes.typed.relaying import require_repeatable_within
 from wiretag.serdes.typed.writing import index_for, require_read_as, writers_for
 
@@ -131,7 +131,7 @@ class Serializer(FastSerializer):
             )
         for schema, cls in zip(self.schemas, self._classes, strict=True):
             if cls is not None and schema == own:
-                require_read_as(cls, plan)
+                require_read_as(cls, plan.binding)
         subject = self._subject_of(own, topic, is_key)
         key = plan, topic, is_key
         allowed = partial(self._allowed, subject)

@@ -10,11 +10,7 @@ if TYPE_CHECKING:
         AsyncSerializer as AsyncSerializer,
     )
     from wiretag.serdes.codec.branch import Branch as Branch
-    from wiretag.serdes.compatibility.checker import (
-        Finding as Finding,
-        Report as Report,
-        check as check,
-    )
+    from wiretag.serdes.compatibility.checker import Report as Report, check as check
     from wiretag.serdes.deserializer import Deserializer as Deserializer
     from wiretag.serdes.errors import (
         BrokerError as BrokerError,
@@ -39,7 +35,7 @@ if TYPE_CHECKING:
     from wiretag.serdes.formats.protobuf import Protobuf as Protobuf
     from wiretag.serdes.formats.thrift import Thrift as Thrift
     from wiretag.serdes.limits import limits as limits
-    from wiretag.serdes.mismatches import Example as Example
+    from wiretag.serdes.mismatches import Example as Example, Finding as Finding
     from wiretag.serdes.schema import Schema as Schema
     from wiretag.serdes.schema_source import Version as Version
     from wiretag.serdes.serializer import Serializer as Serializer
@@ -55,7 +51,7 @@ else:
         "serdes.asynchronous": "AsyncDeserializer AsyncSerializer",
         "serdes.formats.avro": "Avro Duration",
         "serdes.codec.branch": "Branch",
-        "serdes.compatibility.checker": "Finding Report check",
+        "serdes.compatibility.checker": "Report check",
         "serdes.deserializer": "Deserializer",
         "serdes.errors": (
             "BrokerError DecodeError DeliveryError EncodeError IncompatibleSchema MissingExtra "
@@ -64,7 +60,7 @@ else:
         ),
         "serdes.event": "Event",
         "serdes.limits": "limits",
-        "serdes.mismatches": "Example",
+        "serdes.mismatches": "Example Finding",
         "serdes.schema": "Schema",
         "serdes.serializer": "Serializer",
         "serdes.schema_source": "Version",

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from wiretag.serdes.compatibility.checker import Finding, Report
+from wiretag.serdes.compatibility.checker import Report
 from wiretag.serdes.compatibility.contract import StagedOrder
+from wiretag.serdes.mismatches import Finding
 
 STAGED_ORDERS: dict[str, StagedOrder] = {
     "consumers-first": "consumers first",

@@ -13,14 +13,14 @@ from typing import Any
 from wiretag import explanation
 from wiretag.explanation import STAGED_ORDERS
 from wiretag.history_file import HistoryFile
+from wiretag.likely_losses import Losses
+from wiretag.newer_version import fill, newer_version
 from wiretag.registry_client import Registry
 from wiretag.serdes.compatibility.checker import Level, Report, check
 from wiretag.serdes.compatibility.contract import Contract
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.event import Event
-from wiretag.serdes.forwarding.losses import Losses
-from wiretag.serdes.forwarding.newer_version import fill, newer_version
 from wiretag.serdes.forwarding.refusals import UnrecognisedPart
 from wiretag.serdes.schema_arguments import as_schemas, classes_in
 from wiretag.serdes.serializer import Serializer

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from wiretag.serdes.compatibility.contract import Contract
 from wiretag.serdes.errors import SchemaError
-from wiretag.serdes.mismatches import KEY_CHANGED, Example, Mismatch
+from wiretag.serdes.mismatches import KEY_CHANGED, Finding, Readers
 from wiretag.serdes.schema import Schema
 
 Level = Literal[
@@ -20,7 +20,6 @@ Level = Literal[
     "FULL_TRANSITIVE",
 ]
 LEVELS: tuple[Level, ...] = get_args(Level)
-Readers = Literal["new readers", "old readers"]
 DeployOrder = Literal["any", "consumers first", "producers first", "none"]
 
 _PROTECTED: dict[str, tuple[Readers, ...]] = {
@@ -35,24 +34,6 @@ _ORDERS: dict[frozenset[str], DeployOrder] = {
     frozenset({"new readers"}): "producers first",
 }
 KEY_DETAIL = "the schema id is part of a key's bytes, so equal keys may go to other partitions"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Finding(Mismatch):
-    """A mismatch between the new version and an old one, and whom it hurts."""
-
-    hurts: Readers
-    against: int | None
-    """The old version's place in the list that was checked, from 0. None for the new one itself."""
-
-    @cached_property
-    def example(self) -> Example | None:
-        """A small event that fails or is misread for this reason, if one was found."""
-        return self.show() if self.show else None
-
-    def __str__(self) -> str:
-        place = f" at {self.path}" if self.path else ""
-        return f"{self.rule.id}{place} hurts {self.hurts}: {self.detail}. {self.rule.fix}"
 
 
 @dataclass(frozen=True)

@@ -18,12 +18,14 @@ class Format(NamedTuple):
     suffix: str | None = None
     media_types: tuple[str, ...] = ()
     """For a format that is stored as a JSON Schema document, its `contentMediaType`s."""
+    deriving: str = ""
+    """The module whose `derive(hint)` gives the format's document for a class, if one does."""
 
 
 _THRIFT = ("application/vnd.apache.thrift.compact", "application/vnd.apache.thrift.binary")
 
 FORMATS = {
-    "Avro": Format("avro", "", "AVRO", ".avsc"),
+    "Avro": Format("avro", "", "AVRO", ".avsc", deriving="wiretag.serdes.typed.avro.deriving"),
     "Protobuf": Format("protobuf", "protobuf", "PROTOBUF", ".proto"),
     "JsonSchema": Format("json_schema", "json", "JSON", ".json"),
     "MessagePack": Format("messagepack", "msgpack", "JSON", None, ("application/vnd.msgpack",)),
@@ -40,6 +42,11 @@ def format_class(name: str) -> type[Schema]:
         raise MissingExtra.of(name, FORMATS[name].extra, error) from None
     found: type[Schema] = getattr(module, name)
     return found
+
+
+def derive_document(name: str, hint: Any) -> Any:
+    """For a format's `from_type`. Formats know nothing of classes, so the table says who does."""
+    return import_module(FORMATS[name].deriving).derive(hint)
 
 
 def parse_schema(schema_type: str, text: str, imports: Mapping[str, Schema]) -> Schema:

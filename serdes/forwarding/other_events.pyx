@@ -14,8 +14,6 @@ from weakref import ref
 
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.forwarding.refusals import from_another_event
-from wiretag.serdes.typed.schema_types import plain_type
-from wiretag.serdes.typed.type_hints import record_of
 from wiretag.serdes.values.field_paths import types_at
 
 
@@ -35,8 +33,10 @@ cdef Py_ssize_t until_sweep = FEWEST_BETWEEN_SWEEPS
 
 def lossy_records(reader, unseen):
     """The keys of each of the reader's records that lacks a field. None stands for any dict."""
+    if reader.value_class is not dict:
+        return (None,)
     try:
-        value_type = plain_type(reader)
+        value_type = reader.value_type()
     except SchemaError:
         return (None,)
     lossy = set()
@@ -65,14 +65,19 @@ cdef int note_parts(Snapshot snapshot, tuple lossy) except -1:
     return 0
 
 
-cdef int refuse_noted_parts(object value, Snapshot snapshot, dict declared_new) except -1:
+cdef int refuse_noted_parts(
+    object value, Snapshot snapshot, dict declared_new, object record_of
+) except -1:
+    """`record_of` gives the fields of a user's class, or None for any other class."""
     if entries:
         count_towards_sweep()
-        check_within(value, snapshot, declared_new, LIMITS.levels)
+        check_within(value, snapshot, declared_new, record_of, LIMITS.levels)
     return 0
 
 
-cdef int check(object part, Snapshot snapshot, dict declared_new, int levels_left) except -1:
+cdef int check(
+    object part, Snapshot snapshot, dict declared_new, object record_of, int levels_left
+) except -1:
     cls = type(part)
     if part is None or cls is str or cls is int or cls is float or cls is bool:
         return 0
@@ -81,10 +86,12 @@ cdef int check(object part, Snapshot snapshot, dict declared_new, int levels_lef
     if cls is not list and (snapshot is None or id(part) not in snapshot.sources):
         if is_noted(part) and (snapshot is None or snapshot.source(part) is None):
             raise from_another_event()
-    return check_within(part, snapshot, declared_new, levels_left - 1)
+    return check_within(part, snapshot, declared_new, record_of, levels_left - 1)
 
 
-cdef int check_within(object whole, Snapshot snapshot, dict declared_new, int left) except -1:
+cdef int check_within(
+    object whole, Snapshot snapshot, dict declared_new, object record_of, int left
+) except -1:
     cdef Py_ssize_t index = 0
     if left < 0:
         raise EncodeError(f"it is nested over {LIMITS.levels} deep (limits.depth)")
@@ -92,17 +99,18 @@ cdef int check_within(object whole, Snapshot snapshot, dict declared_new, int le
     try:
         if type(whole) is dict:
             for key, item in (<dict>whole).items():
-                check(item, snapshot, declared_new, left)
+                check(item, snapshot, declared_new, record_of, left)
         elif isinstance(whole, (list, tuple, set, frozenset)):
             for item in whole:
-                check(item, snapshot, declared_new, left)
+                check(item, snapshot, declared_new, record_of, left)
                 index += 1
         elif (record := record_of(type(whole))) is not None:
             for key, field in record.fields.items():
-                check(getattr(whole, field.member.attribute, None), snapshot, declared_new, left)
+                item = getattr(whole, field.member.attribute, None)
+                check(item, snapshot, declared_new, record_of, left)
         elif is_mapping(whole):
             for key, item in whole.items():
-                check(item, snapshot, declared_new, left)
+                check(item, snapshot, declared_new, record_of, left)
     except EncodeError as error:
         if key is None:
             raise error.in_item(index)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import join_path
@@ -22,16 +22,23 @@ from wiretag.serdes.forwarding.refusals import (
 )
 from wiretag.serdes.forwarding.snapshot import DECLARED_NEW, Snapshot
 
-if TYPE_CHECKING:
-    from wiretag.serdes.forwarding.pairing import Pairing
-
 CONTAINERS = (dict, list, tuple, Mapping)
+
+
+class Merger(Protocol):
+    """What this module needs of a `Pairing`, which calls back into it."""
+
+    def merge(self, value: Any, was: Any, hidden: Any, provenance: Provenance) -> Any: ...
+    def parts(
+        self, was: Any, hidden: Any, provenance: Provenance
+    ) -> Iterable[tuple[str, Merger | None, Any, Any]]: ...
+    def hides(self, hidden: Any) -> bool: ...
 
 
 class Original(NamedTuple):
     """A list or dict as it was read."""
 
-    pairing: Pairing
+    pairing: Merger
     was: Any
     hidden: Any
     path: str
@@ -55,14 +62,14 @@ class _LookAlikes:
 class Provenance:
     """Serves one rewrite. Nothing is indexed unless something was moved or replaced."""
 
-    def __init__(self, snapshot: Snapshot, edited: Any, pairing: Pairing, hidden: Any) -> None:
+    def __init__(self, snapshot: Snapshot, edited: Any, pairing: Merger, hidden: Any) -> None:
         self.equal: dict[int, tuple[Any, Any]] = {}
         """By id, each part that was recognised by its value, and the part that it equals."""
         self._snapshot = snapshot
         self._edited = edited
         self._root = Original(pairing, snapshot.root, hidden, "")
-        self._kept: set[tuple[Pairing, int]] = set()
-        self._new: list[tuple[Pairing, Any]] = []
+        self._kept: set[tuple[Merger, int]] = set()
+        self._new: list[tuple[Merger, Any]] = []
         self._within_new: set[int] = set()
         self._known_by_place: list[tuple[Any, Any]] = []
         self._refused: tuple[Any, UnrecognisedPart] | None = None
@@ -90,14 +97,14 @@ class Provenance:
             return self.equal[id(value)][1]
         return DECLARED_NEW if known is None and id(value) in self._within_new else known
 
-    def record(self, pairing: Pairing, value: Any, was: Any, hidden: Any) -> tuple[Any, Any]:
+    def record(self, pairing: Merger, value: Any, was: Any, hidden: Any) -> tuple[Any, Any]:
         """The `was` and `hidden` of a record, given those of the place where it stands."""
         if was is not None and self._snapshot.source(value) is was:
             self._kept.add((pairing, id(was)))
             return was, hidden
         return self._identify(pairing, value, was, hidden, by_place=was is self._root.was)
 
-    def collection(self, pairing: Pairing, value: Any, was: Any, hidden: Any) -> tuple[Any, Any]:
+    def collection(self, pairing: Merger, value: Any, was: Any, hidden: Any) -> tuple[Any, Any]:
         """The same for a list or map. It has no fields, so its place is enough to know it by."""
         if was is not None and self._snapshot.source(value) is was:
             self._kept.add((pairing, id(was)))
@@ -131,7 +138,7 @@ class Provenance:
         return None
 
     def _identify(
-        self, pairing: Pairing, value: Any, was: Any, hidden: Any, *, by_place: bool
+        self, pairing: Merger, value: Any, was: Any, hidden: Any, *, by_place: bool
     ) -> tuple[Any, Any]:
         source = self.source(value)
         if source is DECLARED_NEW:
@@ -164,7 +171,7 @@ class Provenance:
                 return equal[0].first
         return place
 
-    def _equal_to(self, pairing: Pairing, value: Any) -> Original | None:
+    def _equal_to(self, pairing: Merger, value: Any) -> Original | None:
         equal = self._removed_and_equal(pairing, value)
         if [each.count for each in equal] == [1]:
             self._link_equal(value, equal[0].first.was)
@@ -184,7 +191,7 @@ class Provenance:
                     return old
         return equal[0].first if equal else None
 
-    def _removed_and_equal(self, pairing: Pairing, value: Any) -> list[_LookAlikes]:
+    def _removed_and_equal(self, pairing: Merger, value: Any) -> list[_LookAlikes]:
         if pairing not in self._removed:
             return []
         now = self._now(value)
@@ -206,7 +213,7 @@ class Provenance:
     def _refusals(self) -> Iterator[tuple[Any, UnrecognisedPart]]:
         # One that was matched by value counts too, since an edit can make a part equal another.
         matched = {id(was) for _, was in self.equal.values()}
-        gone = defaultdict["Pairing", list[Original]](list)
+        gone = defaultdict[Merger, list[Original]](list)
         for key, each in self._originals.items():
             if key not in self._kept or id(each.was) in matched:
                 gone[each.pairing].append(each)
@@ -275,7 +282,7 @@ class Provenance:
         return {id(part): place for part, place in _walk(self._root.was, self._snapshot.held)}
 
     @cached_property
-    def _originals(self) -> dict[tuple[Pairing, int], Original]:
+    def _originals(self) -> dict[tuple[Merger, int], Original]:
         places = [self._root] if isinstance(self._root.was, dict | list) else []
         for pairing, was, hidden, path in places:
             places += [
@@ -286,9 +293,9 @@ class Provenance:
         return {(each.pairing, id(each.was)): each for each in places}
 
     @cached_property
-    def _removed(self) -> dict[Pairing, dict[Hashable, list[_LookAlikes]]]:
+    def _removed(self) -> dict[Merger, dict[Hashable, list[_LookAlikes]]]:
         """By their values."""
-        removed: dict[Pairing, dict[Hashable, list[_LookAlikes]]] = {}
+        removed: dict[Merger, dict[Hashable, list[_LookAlikes]]] = {}
         for old in self._originals.values():
             if id(old.was) not in self._present and old.was is not self._root.was:
                 by_value = removed.setdefault(old.pairing, {})

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 from wiretag.serdes.errors import EncodeError, SchemaError
-from wiretag.serdes.event import Event
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.typed.builders import Builder
@@ -12,7 +11,7 @@ from wiretag.serdes.typed.fitting import Fitting, Misfit
 from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.missing_fields import lacking_paths
 from wiretag.serdes.typed.origins import Origins
-from wiretag.serdes.typed.relaying import Relaying
+from wiretag.serdes.typed.relaying import ReadEvent, Relaying
 from wiretag.serdes.typed.restoring import restored
 from wiretag.serdes.typed.schema_types import plain_type
 from wiretag.serdes.typed.shapes import Shape, spelled
@@ -60,7 +59,7 @@ class Binding:
         """It leaves `plain` as it is."""
         return plain if self.builder is None else self.builder.build(plain, Origins(plain))
 
-    def plain(self, event: Event, origins: Origins | None) -> Any:
+    def plain(self, event: ReadEvent, origins: Origins | None) -> Any:
         """The event's edited value as the schema would have read it."""
         if origins is None or not self.hides:
             return flatten(event.value, self._value_type, origins)

@@ -13,7 +13,7 @@ from typing import Any
 
 from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.typed.class_fields import is_record_class
-from wiretag.serdes.typed.scalars import Converting
+from wiretag.serdes.typed.scalar_builders import Converting
 from wiretag.serdes.typed.shapes import (
     Entries,
     Items,

@@ -18,14 +18,10 @@ from wiretag.serdes.typed.builders import (
     Part,
 )
 from wiretag.serdes.typed.choosing import ByBranch, ByFields, ByKeys, Positions, Refusing
-from wiretag.serdes.typed.constructors import record_builder, why_not_callable
-from wiretag.serdes.typed.scalars import (
-    Converting,
-    PlainFloats,
-    lookup_of,
-    plain_classes,
-    symbol_among,
-)
+from wiretag.serdes.typed.constructors import why_not_callable
+from wiretag.serdes.typed.record_builders import record_builder
+from wiretag.serdes.typed.scalar_builders import Converting, PlainFloats
+from wiretag.serdes.typed.scalars import lookup_of, plain_classes, symbol_among
 from wiretag.serdes.typed.schema_types import named_after
 from wiretag.serdes.typed.shapes import (
     ANY,

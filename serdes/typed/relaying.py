@@ -2,10 +2,9 @@
 computed fields or excluded fields."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.event import Event
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.typed.builders import Builder
 from wiretag.serdes.typed.class_fields import is_record_class
@@ -18,6 +17,19 @@ from wiretag.serdes.typed.restoring import restored
 from wiretag.serdes.typed.second_pass import require_repeatable
 from wiretag.serdes.typed.shapes import Shape, records_within
 from wiretag.serdes.values.field_paths import field_names
+
+
+class ReadEvent(Protocol):
+    """What this package needs of an `Event`, which is built on it."""
+
+    value: Any
+
+    @property
+    def writer(self) -> Schema | None: ...
+    @property
+    def defaulted(self) -> tuple[str, ...]: ...
+    def _body(self) -> bytes: ...
+    def _as_read(self) -> Any: ...
 
 
 class Relaying:
@@ -33,7 +45,7 @@ class Relaying:
         self._excludes = any(map(excluded_names, records_within(shape)))
         self._resolve = lru_cache(schema.resolve)
 
-    def plain(self, event: Event, origins: Origins) -> Any:
+    def plain(self, event: ReadEvent, origins: Origins) -> Any:
         assert event.writer is not None
         self._masks.require_instances(event.value)
         if self._excludes:
@@ -57,7 +69,7 @@ class Relaying:
         )
         return flat
 
-    def _received(self, event: Event, origins: Origins) -> dict[int, Received]:
+    def _received(self, event: ReadEvent, origins: Origins) -> dict[int, Received]:
         """By the id of each record's dict in `origins`."""
         again = Origins(event._as_read())
         twins = dict(zip(again.held, origins.held, strict=True))
@@ -68,7 +80,7 @@ class Relaying:
             if is_record_class(type(built))
         }
 
-    def _refuse_unseen_exclusions(self, event: Event, writer: Schema) -> None:
+    def _refuse_unseen_exclusions(self, event: ReadEvent, writer: Schema) -> None:
         """One that the reader's schema has is left out. The others would be copied as bytes."""
         resolution = self._resolve(writer)
         others = resolution.passed_over(event._body()) if resolution.passed_over else ()

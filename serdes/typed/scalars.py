@@ -1,90 +1,28 @@
 """Scalars and Enum members that a schema holds as another class, such as a datetime as text."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import UUID
 
 from wiretag.serdes.codec.branch import Symbol
-from wiretag.serdes.errors import DecodeError, EncodeError
+from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.forwarding.snapshot import twin_of
 from wiretag.serdes.limits import limits
-from wiretag.serdes.typed.builders import Builder
 from wiretag.serdes.typed.schema_types import named_after
 from wiretag.serdes.typed.shapes import Scalar, Shape, Symbols, symbol_for
 from wiretag.serdes.values.json_scalars import (
     WrittenFloat,
     exact_decimal,
-    scalar_from_json,
     scalar_to_json,
 )
 from wiretag.serdes.values.value_type import ValueType
 
-if TYPE_CHECKING:
-    from wiretag.serdes.typed.origins import Origins
-
 # In order of preference: a date's text would also do for a datetime.
-_AS_TEXT = (date, datetime, time, UUID, Decimal)
-_NUMBERS = (int, float, Decimal)
-
-
-@dataclass(eq=False)
-class Converting(Builder):
-    """Builds the first of some classes that holds the value exactly."""
-
-    classes: list[type]
-
-    @classmethod
-    def of(cls, plain: type, wanted: Collection[type], value_type: ValueType) -> Converting | None:
-        able: Iterable[type] = ()
-        if plain is str:
-            able = (*_AS_TEXT, bytes) if value_type.base64 else _AS_TEXT
-        elif plain in (int, float):
-            able = _NUMBERS[1:] if plain in value_type.classes else _NUMBERS
-        classes = [each for each in able if each in wanted]
-        return cls(classes) if classes else None
-
-    def build(self, value: Any, origins: Origins | None) -> Any:
-        for cls in self.classes:
-            with suppress(EncodeError):
-                built = scalar_from_json(value, cls) if isinstance(value, str) else _as(cls, value)
-                if origins is not None:
-                    origins.note_scalar(built, value)
-                return built
-        expected = " or ".join(each.__name__ for each in self.classes)
-        raise DecodeError(f"the {type(value).__name__} is not exactly a {expected}")
-
-
-class PlainFloats(Builder):
-    """Drops the digits that came with the floats in a value, which other libraries would refuse."""
-
-    def build(self, value: Any, origins: Origins | None) -> Any:
-        if type(value) is WrittenFloat:
-            built: Any = float(value)
-            if origins is not None:
-                origins.note_scalar(built, value)
-            return built
-        if not _has_digits(value):
-            return value
-        if isinstance(value, dict):
-            built = {key: self.build(item, origins) for key, item in value.items()}
-        else:
-            built = [self.build(item, origins) for item in value]
-        if origins is not None:
-            origins.link(built, value)
-        return built
-
-
-def _has_digits(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_has_digits, value.values() if isinstance(value, dict) else value))
-    return type(value) is WrittenFloat
+AS_TEXT = (date, datetime, time, UUID, Decimal)
 
 
 def plain_classes(shape: Shape, value_type: ValueType) -> set[type]:
@@ -119,8 +57,8 @@ def plain_scalar(value: Any, value_type: ValueType) -> Any:
     if isinstance(value, float | Decimal):
         for cls in (each for each in (int, float) if each in value_type.classes):
             with suppress(EncodeError):
-                return _as(cls, value)
-    as_text = isinstance(value, _AS_TEXT) or (value_type.base64 and isinstance(value, bytes))
+                return exactly_as(cls, value)
+    as_text = isinstance(value, AS_TEXT) or (value_type.base64 and isinstance(value, bytes))
     return scalar_to_json(value) if as_text and str in value_type.classes else value
 
 
@@ -137,7 +75,7 @@ def _plain_member(member: Enum, value_type: ValueType) -> Any:
     return Symbol(enum.name, symbol) if value_type.labelled else twin_of(symbol)
 
 
-def _as(cls: type, number: Any) -> Any:
+def exactly_as(cls: type, number: Any) -> Any:
     """A float counts as the decimal that it was written as, or else prints as."""
     with suppress(ArithmeticError, ValueError):
         exact = exact_decimal(number)

@@ -6,8 +6,8 @@ from typing import Any, get_origin
 
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.errors import EncodeError, SchemaError
-from wiretag.serdes.event import Plan
 from wiretag.serdes.schema import Schema
+from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.flattening import Flattening, flatten
 from wiretag.serdes.typed.masks import InstancesOnly, Masks, hides_data
@@ -34,15 +34,18 @@ def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:
             raise EncodeError(f"expected {given.__name__}, got {cls.__name__}")
         hint = given if cls is get_origin(given) else cls
         [record] = shape_of(hint)
-        direct = schema.instance_writer(record) if isinstance(record, Record) else None
+        # Here, so that those who write only dicts of another format never load Avro.
+        from wiretag.serdes.typed.avro.instance_writing import instance_writer
+
+        direct = instance_writer(schema, record) if isinstance(record, Record) else None
         return _guarded(direct or Flattening(plain, plain_type(schema)), hint)
 
     return writer_for
 
 
-def require_read_as(given: Any, plan: Plan) -> None:
+def require_read_as(given: Any, binding: Binding | None) -> None:
     """`forward` runs the serializers of the class that read the event, and no other's."""
-    if plan.binding is not None and given in plan.binding.hints:
+    if binding is not None and given in binding.hints:
         return
     for record in filter(hides_data, records_within(shape_of(given))):
         raise EncodeError(

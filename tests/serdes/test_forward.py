@@ -18,7 +18,7 @@ from wiretag import (
     Registry,
     Serializer,
 )
-from wiretag.serdes.forwarding import target_schema
+from wiretag.serdes import target_schema
 
 OUT = MessageContext("out")
 

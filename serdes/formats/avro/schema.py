@@ -28,6 +28,7 @@ from wiretag.serdes.formats.avro.reading import Readers
 from wiretag.serdes.formats.avro.samples import Sampler
 from wiretag.serdes.formats.avro.value_types import ValueTypes
 from wiretag.serdes.formats.avro.writing import Writers
+from wiretag.serdes.formats.catalog import derive_document
 from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.mismatches import Mismatch
 from wiretag.serdes.schema import Resolution, Schema, namespaces_differ
@@ -38,10 +39,6 @@ from wiretag.serdes.schema_files import (
     print_json,
     read_document,
 )
-from wiretag.serdes.typed import shapes
-from wiretag.serdes.typed.avro.deriving import derive
-from wiretag.serdes.typed.avro.instance_writing import InstanceWriters
-from wiretag.serdes.typed.type_hints import shape_of
 from wiretag.serdes.values.value_type import ValueType
 
 
@@ -74,7 +71,7 @@ class Avro(Schema):
     def from_type(cls, hint: Any) -> Self:
         """The schema of a dataclass, pydantic model, Struct or attrs class, or of an annotation."""
         with nesting_checked():
-            return cls(derive(shape_of(hint)))
+            return cls(derive_document("Avro", hint))
 
     @classmethod
     def from_registry(cls, text: str, imports: Mapping[str, Schema]) -> Self:
@@ -104,6 +101,18 @@ class Avro(Schema):
         with nesting_checked():
             return [self.canonical_form, sorted(self._annotations())]
 
+    def text_with_field(self, name: str) -> str:
+        def extend(node: Any) -> None:
+            for branch in node if isinstance(node, list) else ():
+                extend(branch)
+            if isinstance(node, dict):
+                extend([node.get(key) for key in ("type", "items", "values", "fields")])
+                if node.get("type") in ("record", "error"):
+                    node["fields"].append({"name": name, "type": "string", "default": ""})
+
+        extend(document := parse_json(self.text, strict=False))
+        return print_json(document)
+
     def build_value_type(self) -> ValueType:
         return ValueTypes().of(self._written)
 
@@ -111,10 +120,6 @@ class Avro(Schema):
         with nesting_checked():
             writer = self._writers.writer(self._written)
         return UnsizedWriter(writer) if self._root.kind == "bytes" else writer
-
-    def instance_writer(self, record: shapes.Record) -> Writer:
-        with nesting_checked():
-            return InstanceWriters(self._writers).writer((record,), self._written)
 
     def resolve(self, writer: Self) -> Resolution:
         with nesting_checked():

@@ -3,21 +3,27 @@
 from contextlib import suppress
 from functools import partial, reduce
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError, join_path
 from wiretag.serdes.formats.json_schema.compatibility import RESHAPED, Trouble, Way
 from wiretag.serdes.formats.json_schema.drafts import Subschema
+from wiretag.serdes.formats.json_schema.encoding import Encoding
 from wiretag.serdes.formats.json_schema.model import Model, Node
 from wiretag.serdes.formats.json_schema.samples import PLAIN_FROM_DEPTH, Sampler
 from wiretag.serdes.formats.json_schema.validation_errors import fault
 from wiretag.serdes.formats.json_schema.values import at_key
 from wiretag.serdes.mismatches import DEFAULT_CHANGED, Example
-
-if TYPE_CHECKING:
-    from wiretag.serdes.formats.json_schema.schema import JsonSchema
+from wiretag.serdes.schema import Schema
 
 _TRIES = 8
+
+
+class Side(NamedTuple):
+    """The writer or the reader."""
+
+    schema: Schema
+    root: Node
 
 
 def path_of(trouble: Trouble, way: Way) -> str:
@@ -25,19 +31,21 @@ def path_of(trouble: Trouble, way: Way) -> str:
 
 
 def example(
-    writer: "JsonSchema", reader: "JsonSchema", trouble: Trouble, way: Way
+    writer: Side, reader: Side, encoding: Encoding, trouble: Trouble, way: Way
 ) -> Example | None:
     if trouble.rule is RESHAPED:
         return None
-    written, read = writer._root.model, reader._root.model
+    written, read = writer.root.model, reader.root.model
     both = Model({**written.targets, **read.targets}, binary=written.binary)
     random = Random(0)
     with suppress(SchemaError, EncodeError, RecursionError):
         events = _events(both, trouble, way)
         for _ in range(_TRIES):
-            event = writer.from_json(Sampler(random).sample(events, PLAIN_FROM_DEPTH))
+            event = writer.schema.from_json(Sampler(random).sample(events, PLAIN_FROM_DEPTH))
             # None would go out as a tombstone, which no schema is asked about.
-            if event is not None and (shown := _shown(event, writer, reader, both, trouble, way)):
+            if event is not None and (
+                shown := _shown(event, writer, reader, encoding, both, trouble, way)
+            ):
                 return shown
     return None
 
@@ -59,19 +67,25 @@ def _events(model: Model, trouble: Trouble, way: Way) -> Node:
 
 
 def _shown(
-    event: Any, writer: "JsonSchema", reader: "JsonSchema", both: Model, trouble: Trouble, way: Way
+    event: Any,
+    writer: Side,
+    reader: Side,
+    encoding: Encoding,
+    both: Model,
+    trouble: Trouble,
+    way: Way,
 ) -> Example | None:
-    body = writer.writer().encode(event)
+    body = writer.schema.writer().encode(event)
     if trouble.broken is None:
         # Other readers fill in their own default, where ours give the writer's.
         taken_for = reader if trouble.rule is DEFAULT_CHANGED else writer
         try:
-            read = reader.resolve(taken_for).reader.decode(body)
+            read = reader.schema.resolve(taken_for.schema).reader.decode(body)
         except DecodeError as error:
             return Example(event, error.located)
         return Example(event, read=read) if trouble.rule is DEFAULT_CHANGED else None
-    part = writer._encoding.loads(body)
-    if reader._root.accepts(part, formats=True):
+    part = encoding.loads(body)
+    if reader.root.accepts(part, formats=True):
         return None
     keys = [key if isinstance(key, int) else pair.made_up(key) for pair, key in way]
     part = reduce(lambda outer, key: outer[key], keys, part)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
 from functools import cached_property, partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import jsonschema_rs
 
@@ -24,9 +24,6 @@ from wiretag.serdes.formats.json_schema.slow_patterns import (
     is_slow,
 )
 from wiretag.serdes.formats.json_schema.values import as_json
-
-if TYPE_CHECKING:
-    from wiretag.serdes.formats.json_schema.branch_index import Rivals
 
 Keywords = dict[str, Any]
 Key = str | int | None
@@ -71,8 +68,8 @@ class Model:
     def __init__(self, targets: Mapping[str, Subschema], *, binary: bool) -> None:
         self.targets = targets
         self.binary = binary
-        self.rivals: dict[int, Rivals] = {}
-        """By the id of each `oneOf` that has been checked."""
+        self.rivals: dict[int, Any] = {}
+        """For `keyword_checks` to cache an index of each `oneOf`'s branches, by the list's id."""
         self._nodes: dict[tuple[frozenset[int], Decided], Node] = {}
 
     def node(self, subschemas: Iterable[Subschema], decided: Decided = frozenset()) -> Node:

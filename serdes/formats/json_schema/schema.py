@@ -19,12 +19,12 @@ from wiretag.serdes.formats.json_schema import places
 from wiretag.serdes.formats.json_schema.bodies import BodyReader, BodyWriter
 from wiretag.serdes.formats.json_schema.drafts import Fault, Translation
 from wiretag.serdes.formats.json_schema.encoding import Encoding, Json
-from wiretag.serdes.formats.json_schema.examples import example, path_of
+from wiretag.serdes.formats.json_schema.examples import Side, example, path_of
 from wiretag.serdes.formats.json_schema.files import line_of, named_files
 from wiretag.serdes.formats.json_schema.forwarding import Forwarding, hidden_in, unseen_steps
 from wiretag.serdes.formats.json_schema.match import Match
 from wiretag.serdes.formats.json_schema.model import Model, Node
-from wiretag.serdes.formats.json_schema.references import Document
+from wiretag.serdes.formats.json_schema.references import Document, add_property
 from wiretag.serdes.formats.json_schema.samples import Sampler
 from wiretag.serdes.formats.json_schema.subsumption import Judge
 from wiretag.serdes.formats.json_schema.value_types import ValueTypes
@@ -92,6 +92,11 @@ class JsonSchema(Schema):
     def content(self) -> str:
         return print_json(self._document.data, sort_keys=True)
 
+    def text_with_field(self, name: str) -> str:
+        document = parse_json(self.text, strict=False)
+        add_property(document, name)
+        return print_json(document)
+
     def build_value_type(self) -> ValueType:
         return ValueTypes().of(self._root)
 
@@ -128,12 +133,13 @@ class JsonSchema(Schema):
             return []
         with nesting_checked():
             troubles = Judge().compare(writer._root, self._root).items()
+        written, read = Side(writer, writer._root), Side(self, self._root)
         found = [
             Mismatch(
                 each.rule,
                 path_of(each, way),
                 each.detail,
-                partial(example, writer, self, each, way),
+                partial(example, written, read, self._encoding, each, way),
             )
             for each, way in troubles
         ]

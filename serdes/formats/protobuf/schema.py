@@ -19,6 +19,7 @@ from google.protobuf.message import Message as Generated
 from wiretag.serdes.codec.nodes import Reader, Writer
 from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError
 from wiretag.serdes.formats.protobuf import compatibility, files, json_form
+from wiretag.serdes.formats.protobuf.added_field import with_field
 from wiretag.serdes.formats.protobuf.canonical import canonical, layout
 from wiretag.serdes.formats.protobuf.classes import ClassReader, ClassWriter
 from wiretag.serdes.formats.protobuf.compiler import import_names
@@ -104,6 +105,9 @@ class Protobuf(Schema):
 
     def text_as(self, form: str) -> str:
         return files.in_base64(self._file.proto) if form == "serialized" else self.text
+
+    def text_with_field(self, name: str) -> str:
+        return files.in_base64(with_field(self._file.proto, name))
 
     def build_value_type(self) -> ValueType:
         return ValueTypes(self._message).of(self._message)

@@ -17,6 +17,12 @@ _KEY = "x-thrift"
 _WORD = re.compile(
     r"""(?P<comment>(?:#|//).*|/\*[\s\S]*?\*/)|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w.+-]+|\S"""
 )
+# Comments and strings are matched only so that a word in them is passed over.
+_STRUCT = re.compile(
+    r"""(?:#|//).*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+    r"|(?P<start>\b(?:struct|exception)\s+\w+\s*\{)"
+)
+_LAST_ID = 32767
 
 
 class Document(NamedTuple):
@@ -64,6 +70,18 @@ def content(text: str) -> str:
             for word in _WORD.finditer(file["idl"])
         ]
     return print_json(document, sort_keys=True)
+
+
+def with_field(text: str, name: str) -> str:
+    """The document, with one more optional string in every struct."""
+
+    def extend(found: re.Match[str]) -> str:
+        return found[0] + (f" {_LAST_ID}: optional string {name}," if found["start"] else "")
+
+    document = parse_json(text, strict=False)
+    for file in document[_KEY]["files"]:
+        file["idl"] = _STRUCT.sub(extend, file["idl"])
+    return print_json(document)
 
 
 def _is_file(file: Any, count: int) -> bool:

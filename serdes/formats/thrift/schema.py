@@ -96,6 +96,9 @@ class Thrift(Schema):
     def layout(self) -> object:
         return self.content()
 
+    def text_with_field(self, name: str) -> str:
+        return document.with_field(self.text, name)
+
     def build_value_type(self) -> ValueType:
         return ValueTypes().of(self._root)
 

@@ -25,6 +25,7 @@ from wiretag.serdes.typed.avro.default_json import UnderlyingReaders
 from wiretag.serdes.typed.defaults import steady_default
 from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.shapes import Entries, Items, Option, Record, Row, Scalar, Shape, Symbols
+from wiretag.serdes.typed.type_hints import shape_of
 
 _USUAL: dict[type, str] = {
     NoneType: "null",
@@ -56,10 +57,10 @@ class _Default(NamedTuple):
     branch: int
 
 
-def derive(shape: Shape) -> Any:
+def derive(hint: Any) -> Any:
     """The schema's JSON. It is spelled twice: a default can be written only once its type is known,
     and then decides which branch of a union comes first."""
-    speller = _Speller(shape)
+    speller = _Speller(shape_of(hint))
     speller.defaults = dict(_defaults(_parsed(speller.document()), speller.owners))
     document = speller.document()
     _verify(_parsed(document), speller.defaults)

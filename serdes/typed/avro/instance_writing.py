@@ -4,17 +4,27 @@ from enum import Enum
 from types import NoneType
 
 from wiretag.serdes.codec.nodes import Writer
-from wiretag.serdes.formats.avro import containers, model
+from wiretag.serdes.formats.avro import Avro, containers, model
 from wiretag.serdes.formats.avro.instances import AttributeWriter, ClassWriter, InstanceWriter
 from wiretag.serdes.formats.avro.model import Collection, Type, Union
 from wiretag.serdes.formats.avro.value_types import ValueTypes
 from wiretag.serdes.formats.avro.writing import Writers
+from wiretag.serdes.schema import Schema
+from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.typed.flattening import Flattening
 from wiretag.serdes.typed.layouts import takes_extras
 from wiretag.serdes.typed.own_serializers import own_serializers
 from wiretag.serdes.typed.schema_types import named_after
 from wiretag.serdes.typed.shapes import Entries, Items, Option, Record, Scalar, Shape, Symbols
 from wiretag.serdes.values.value_type import ValueType
+
+
+def instance_writer(schema: Schema, record: Record) -> Writer | None:
+    """A node that writes instances faster than by way of dicts, if the schema is Avro's."""
+    if not isinstance(schema, Avro):
+        return None
+    with nesting_checked():
+        return InstanceWriters(schema._writers).writer((record,), schema._written)
 
 
 class InstanceWriters:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from wiretag.newer_version import ADDED_FIELD
 from wiretag.serdes.event import Event
-from wiretag.serdes.forwarding.newer_version import ADDED_FIELD
 from wiretag.serdes.typed.shapes import Scalar
 from wiretag.serdes.typed.type_hints import record_of
 

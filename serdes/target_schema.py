@@ -10,7 +10,8 @@ from wiretag.serdes.errors import DecodeError, EncodeError, IncompatibleSchema
 from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.forwarding.pairing import Rewrite
-from wiretag.serdes.forwarding.refusals import UnrecognisedPart, hide_payload_keys
+from wiretag.serdes.forwarding.refusals import UnrecognisedPart
+from wiretag.serdes.payload_keys import hide_payload_keys
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_source import SchemaSource, Wait
 
