@@ -15,6 +15,7 @@ test: .venv/dev .venv/built
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/python tests/check_imports.py
 	$(BIN)/mypy
 
 bench: .venv/dev .venv/built
