@@ -13,6 +13,8 @@ from wiretag.serdes.schema_arguments import Schemas
 from wiretag.serdes.schema_source import SchemaSource
 from wiretag.serdes.serializer import Serializer
 from wiretag.serdes.subjects import Context, Strategy
+from wiretag.serdes.transforms.overrides import bypassed, refuse_bypass
+from wiretag.serdes.transforms.transform import Transform
 
 R = TypeVar("R")
 Core = TypeVar("Core", Serializer, Deserializer)
@@ -36,6 +38,12 @@ def _never_waiting(blocking: Core) -> Core:
     twin = copy(blocking)
     twin._wait = _miss
     return twin
+
+
+def _require_no_override(serde: object, base: type, *methods: str) -> None:
+    for name in methods:
+        if getattr(type(serde), name) is not getattr(base, name):
+            raise bypassed(type(serde), name, "a producer or a consumer")
 
 
 def _on_own_thread(call: Callable[[], Any]) -> asyncio.Future[Any]:
@@ -80,6 +88,10 @@ class _Fetches:
 class AsyncSerializer:
     """A `Serializer` whose calls are awaited, and never block the loop on the registry."""
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        refuse_bypass(cls, "forward")
+
     def __init__(
         self,
         registry: SchemaSource,
@@ -88,6 +100,7 @@ class AsyncSerializer:
         subject: str | Strategy | None = None,
         auto_register: bool = True,
         ignore_rules: Iterable[str] = (),
+        transforms: Iterable[Transform] = (),
     ) -> None:
         blocking = Serializer(
             registry,
@@ -95,6 +108,7 @@ class AsyncSerializer:
             subject=subject,
             auto_register=auto_register,
             ignore_rules=ignore_rules,
+            transforms=transforms,
         )
         self._wrap(blocking)
 
@@ -107,16 +121,21 @@ class AsyncSerializer:
 
     def _wrap(self, blocking: Serializer) -> Self:
         self.blocking = blocking
-        self.unwaiting = _never_waiting(blocking)
-        """Raises `Miss` where `blocking` would ask the registry."""
+        self._unwaiting = _never_waiting(blocking)
         self._fetches = _Fetches()
         return self
 
+    @property
+    def unwaiting(self) -> Serializer:
+        """For the adapters. It raises `Miss` where `blocking` would ask the registry."""
+        _require_no_override(self, AsyncSerializer, "__call__", "forward")
+        return self._unwaiting
+
     async def __call__(self, value: object, ctx: Context | None = None) -> bytes | None:
-        return await self._fetches.run(self.unwaiting, value, ctx)
+        return await self._fetches.run(self._unwaiting, value, ctx)
 
     async def forward(self, event: Event, ctx: Context | None = None) -> bytes | None:
-        return await self._fetches.run(self.unwaiting.forward, event, ctx)
+        return await self._fetches.run(self._unwaiting.forward, event, ctx)
 
     async def prepare(self, topic: str | None = None, *, key: bool = False) -> None:
         await _on_own_thread(partial(self.blocking.prepare, topic, key=key))
@@ -124,6 +143,10 @@ class AsyncSerializer:
 
 class AsyncDeserializer(Generic[T]):
     """A `Deserializer` whose calls are awaited, and never block the loop on the registry."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        refuse_bypass(cls, "read")
 
     @overload
     def __init__(
@@ -150,15 +173,21 @@ class AsyncDeserializer(Generic[T]):
 
     def _wrap(self, blocking: Deserializer[T]) -> Self:
         self.blocking = blocking
-        self.unwaiting = _never_waiting(blocking)
+        self._unwaiting = _never_waiting(blocking)
         self._fetches = _Fetches()
         return self
 
+    @property
+    def unwaiting(self) -> Deserializer[T]:
+        """For the adapters. It raises `Miss` where `blocking` would ask the registry."""
+        _require_no_override(self, AsyncDeserializer, "__call__", "read")
+        return self._unwaiting
+
     async def __call__(self, data: Data, ctx: Context | None = None) -> T | None:
-        return await self._fetches.run(self.unwaiting, data, ctx)
+        return await self._fetches.run(self._unwaiting, data, ctx)
 
     async def read(self, data: Data, ctx: Context | None = None) -> Event[T]:
-        return await self._fetches.run(self.unwaiting.read, data, ctx)
+        return await self._fetches.run(self._unwaiting.read, data, ctx)
 
     async def prepare(self, topic: str | None = None) -> None:
         await _on_own_thread(partial(self.blocking.prepare, topic))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_origin, overload
 from uuid import UUID
 
 from wiretag.serdes import framing
-from wiretag.serdes.codec.nodes import Failing
+from wiretag.serdes.codec.nodes import Failing, Reader
 from wiretag.serdes.errors import DecodeError, SchemaError, UnknownType
 from wiretag.serdes.event import Plan
 from wiretag.serdes.event_types import versions_of
@@ -24,6 +24,10 @@ from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.schema_arguments import Schemas, as_schemas, classes_for
 from wiretag.serdes.schema_source import Registered, SchemaSource, Wait, block
 from wiretag.serdes.subjects import Context, MessageContext, Strategy, likely_subjects
+from wiretag.serdes.transforms.decoding import TransformedMessages
+from wiretag.serdes.transforms.overrides import refuse_bypass
+from wiretag.serdes.transforms.pipeline import Pipeline, as_transforms
+from wiretag.serdes.transforms.transform import Transform
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.upgrades import Upgrades
 
@@ -43,6 +47,7 @@ Functions = Mapping[Any, Callable[[Any], Any] | None]
 class Options(TypedDict, total=False):
     subject: str | Strategy | None
     ignore_rules: Iterable[str]
+    transforms: Iterable[Transform]
     upgrades: Functions | None
     fallback: Callable[[bytes], Any] | None
     fallback_with_context: Callable[[bytes, MessageContext], Any] | None
@@ -55,9 +60,13 @@ class Deserializer(FastDeserializer[T]):
     class, or `into` is given. `upgrades` has a function for each old schema across a breaking
     change. `fallback(data)`, or `fallback_with_context(data, ctx)`, reads messages that have no
     prefix. `subject` is the producers' own, where it is not the default one; it says which context
-    an id is from. `ignore_rules` names the registry's rules to pass over. It is safe to share
-    between threads.
+    an id is from. `ignore_rules` names the registry's rules to skip. `transforms` undo those of
+    the producers. It is safe to share between threads.
     """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        refuse_bypass(cls, "read")
 
     @overload
     def __init__(
@@ -80,6 +89,7 @@ class Deserializer(FastDeserializer[T]):
         into: Any = None,
         subject: str | Strategy | None = None,
         ignore_rules: Iterable[str] = (),
+        transforms: Iterable[Transform] = (),
         upgrades: Functions | None = None,
         fallback: Callable[[bytes], Any] | None = None,
         fallback_with_context: Callable[[bytes, MessageContext], Any] | None = None,
@@ -103,6 +113,7 @@ class Deserializer(FastDeserializer[T]):
         self._upgrades = Upgrades(upgrades or {}, self.schemas, self._bindings)
         self._subject = subject
         self._rules = RuleCheck(ignore_rules)
+        self._transforms = as_transforms(transforms)
         self._wait: Wait = block
         registry.watch(self._plans.forget)
         if fallback is not None and fallback_with_context is not None:
@@ -142,12 +153,45 @@ class Deserializer(FastDeserializer[T]):
             return known  # Another thread or task that shared the fetch has made it.
         generation, found = fetched
         self._rules.require_none(READING_BODY, schema_id, found.rule_set)
+        if self._transforms:
+            plan, end = self._transformed_plan(schema_id, found, start, message, ctx)
+        else:
+            plan, end = self._plain_plan(schema_id, found, start, message)
+        # A transform is bound to a subject, and so to a topic.
+        origin = None if found.is_global and not self._transforms else origin_of(ctx)
+        self._plans.add(plan, message[:end], origin, generation)
+        return plan
+
+    def _plain_plan(
+        self, schema_id: int | UUID, found: Registered, start: int, message: bytes
+    ) -> tuple[Plan, int]:
+        """The plan, and the length of the prefix of the messages that it reads."""
         with _blaming(schema_id):
             writer, length = found.schema.select(message[start:])
-            plan = self._plan_for(schema_id, writer, found.rule_set)
-        origin = None if found.is_global else origin_of(ctx)
-        self._plans.add(plan, message[: start + length], origin, generation)
-        return plan
+            return self._plan_for(schema_id, writer, found.rule_set), start + length
+
+    def _transformed_plan(
+        self,
+        schema_id: int | UUID,
+        found: Registered,
+        start: int,
+        message: bytes,
+        ctx: Context | None,
+    ) -> tuple[Plan, int]:
+        """A plan that decodes a message, and then hands it to a `_plain_plan`."""
+        writer, length = found.schema, 0
+        if writer.marker_is_prefix:
+            with _blaming(schema_id):
+                writer, length = writer.select(message[start:])
+        topic, is_key = origin_of(ctx)
+        subjects = likely_subjects(
+            self._subject, topic, is_key, [writer.name], listed=self._is_list
+        )
+        bind = partial(Pipeline, self._transforms, writer, subjects[-1] if subjects else None)
+        plan_for = partial(self._plain_plan, schema_id, found, start)
+        plan = Plan(Resolution(Reader()), schema_id, writer)
+        plan.transformed = TransformedMessages(start + length, bind, plan_for).decode
+        return plan, start + length
 
     def _plan_for(self, schema_id: int | UUID, writer: Schema, rule_set: str | None) -> Plan:
         readers = versions_of(writer, self.schemas or [writer], listed=self._is_list)

@@ -13,6 +13,10 @@ cdef class Plan:
     cdef Plan sibling
     cdef tuple lossy
     cdef readonly Rewrite rewrite
+    # Set if transforms must decode a message first. That gives the plan which reads it.
+    cdef public object transformed
+    # What transforms decoded before this plan read it: the paths of fields, and the body.
+    cdef public tuple decoded
     cdef readonly object schema_id, writer, reader_schema, name, unseen, defaulted, passed_over
 
 

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, Generic
 from uuid import UUID
 
@@ -16,6 +17,9 @@ class Plan:
     rewrite: Rewrite
     binding: Binding | None
     unseen: tuple[str, ...]
+    schema_id: int | UUID | None
+    transformed: Callable[[Plan, bytes, Any], tuple[Plan, bytes]] | None
+    decoded: tuple[str, ...]
     def __init__(
         self,
         resolution: Resolution,

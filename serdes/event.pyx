@@ -19,6 +19,7 @@ cdef class Plan:
         binding=None,
     ):
         self.binding = binding
+        self.decoded = ()
         self.builder = binding and binding.builder
         self.schema_id = schema_id
         self.writer = writer

@@ -124,7 +124,7 @@ cdef class FastSerializer(Called):
             error.schema_name = event.name
             raise
         if plan is None or plan.rewrite is None or event.value is None:
-            return self._forward_afresh(event, ctx)
+            return self._forward_afresh(event, plan, ctx)
         topic = None if ctx is None else destination(ctx, &is_key)
         target_schema = self._target_schemas.get((plan, topic, is_key)) or self._target_schema(plan, topic, is_key)
         prefix = target_schema.prefix
@@ -183,6 +183,8 @@ cdef class FastDeserializer(Called):
             plan, message = self.plan_with_headers(message, ctx)
         else:
             plan = self.plan_for(message, ctx)
+        if plan.transformed is not None:
+            plan, message = plan.transformed(plan, message, self._wait)
         value = decode(plan, message)
         return value if plan.builder is None else build(plan, value, None)
 
@@ -196,6 +198,8 @@ cdef class FastDeserializer(Called):
             event.plan, event.data = self.plan_with_headers(event.data, ctx)
         else:
             event.plan = self.plan_for(event.data, ctx)
+        if event.plan.transformed is not None:
+            event.plan, event.data = event.plan.transformed(event.plan, event.data, self._wait)
         event.value = decode(event.plan, event.data)
         if event.plan.builder is not None:
             build_event(event, event.plan)

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from wiretag.serdes.forwarding.pairing import Rewrite
     from wiretag.serdes.mismatches import Mismatch
 
+BodyEditor = Callable[[bytes, Callable[[Any], Any]], bytes]
+"""Takes a body and a function that changes its value in place, and gives the new body."""
+
 
 @dataclass(frozen=True)
 class Resolution:
@@ -143,6 +146,20 @@ class Schema(ABC):
     def text_with_field(self, name: str) -> str:
         """`text`, with one more optional string field in every record. For `assert_forwards`."""
         raise SchemaError(f"wiretag cannot make up a newer version of {self.described}")
+
+    def body_editor(self) -> BodyEditor:
+        """For transforms. It must keep all else in a body, and let ciphertext break constraints.
+
+        Raises `SchemaError` if the schema has a tag that `value_type` does not show.
+        """
+        decode, rewrite = self.resolve(self).reader.decode, self.rewrite(self)
+
+        def edit(body: bytes, change: Callable[[Any], Any]) -> bytes:
+            value = decode(body)
+            snapshot = rewrite.watch(value, body, 0) if rewrite.watches else None
+            return rewrite.encode(change(value), body, 0, snapshot, b"")
+
+        return edit
 
     def is_same_type(self, writer: Self) -> bool:
         """Whether `writer` is some version of the event type that this schema describes."""

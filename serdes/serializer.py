@@ -1,14 +1,17 @@
 """Turns values into messages that start with their schema's id."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
+from typing import Any
 
 from wiretag.serdes import framing
 from wiretag.serdes.bounded_cache import remember
+from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.event_types import versions_of
 from wiretag.serdes.fast_path import EventChoice, FastSerializer, Route
+from wiretag.serdes.forwarding.refusals import left_decoded
 from wiretag.serdes.payload_keys import hide_payload_keys
 from wiretag.serdes.rules.rule_sets import WRITING, RuleCheck
 from wiretag.serdes.schema import Schema
@@ -24,6 +27,14 @@ from wiretag.serdes.subjects import (
     topic_subject,
 )
 from wiretag.serdes.target_schema import TargetSchema
+from wiretag.serdes.transforms.overrides import refuse_bypass
+from wiretag.serdes.transforms.pipeline import (
+    Pipeline,
+    TransformingWriter,
+    as_transforms,
+    body_start,
+)
+from wiretag.serdes.transforms.transform import Transform
 from wiretag.serdes.typed.relaying import require_repeatable_within
 from wiretag.serdes.typed.writing import index_for, require_read_as, writers_for
 
@@ -34,8 +45,12 @@ class Serializer(FastSerializer):
     `subject` is a name or a strategy. By default it is `<topic>-value` or `<topic>-key`;
     `<topic>-<record>` for a list of schemas; the record's full name where there is no topic.
     Without `auto_register`, it only looks its schemas up. `ignore_rules` names the registry's rules
-    to pass over.
+    to skip. `transforms` change the fields or the body of every message, forwarded ones too.
     """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        refuse_bypass(cls, "forward")
 
     def __init__(
         self,
@@ -45,12 +60,14 @@ class Serializer(FastSerializer):
         subject: str | Strategy | None = None,
         auto_register: bool = True,
         ignore_rules: Iterable[str] = (),
+        transforms: Iterable[Transform] = (),
     ) -> None:
         self.registry = registry
         self.schemas = as_schemas(schema)
         self._subject = subject
         self._auto_register = auto_register
         self._rules = RuleCheck(ignore_rules)
+        self._transforms = as_transforms(transforms)
         self._wait: Wait = block
         self._written: dict[tuple[str | None, bool, int], Schema] = {}
         """The schema of each id that it has written, by topic and by whether for a key."""
@@ -88,19 +105,31 @@ class Serializer(FastSerializer):
         schema = self._written.get(key) or self._wait(
             key, fetch, partial(remember, self._written, key)
         )
-        return schema_id, schema.select(data[start:])[0]
+        # A marker that is part of the body may have been through a transform.
+        return schema_id, schema.select(data[start:])[0] if schema.marker_is_prefix else schema
 
     def _route(self, index: int, topic: str | None, is_key: bool) -> Route:
         schema = self.schemas[index]
         subject = self._subject_of(schema, topic, is_key)
 
-        def add(schema_id: int) -> Route:
+        def fetch() -> tuple[Pipeline | None, int]:
+            # In this order, so that a schema that a transform refuses is not registered.
+            pipeline = Pipeline(self._transforms, schema, subject) if self._transforms else None
+            return pipeline, self._id_of(subject, schema)
+
+        def add(fetched: tuple[Pipeline | None, int]) -> Route:
+            pipeline, schema_id = fetched
             prefix = framing.prefix(schema_id) + schema.marker
+            writer_for = self._writers[index]
+            if pipeline is not None:
+                writer_for = partial(
+                    _transforming, writer_for, pipeline, body_start(prefix, schema)
+                )
             remember(self._written, (topic, is_key, schema_id), schema)
             routes = (self._key_routes if is_key else self._value_routes)[index]
-            return remember(routes, topic, Route(prefix, self._writers[index], schema.name))
+            return remember(routes, topic, Route(prefix, writer_for, schema.name))
 
-        return self._wait((subject, schema), partial(self._id_of, subject, schema), add)
+        return self._wait((subject, schema), fetch, add)
 
     def _id_of(self, subject: str, schema: Schema) -> int:
         if self._auto_register:
@@ -136,7 +165,8 @@ class Serializer(FastSerializer):
         key = plan, topic, is_key
         allowed = partial(self._allowed, subject)
         register = partial(self._register, subject) if self._auto_register else None
-        fetch = partial(TargetSchema, self.registry, subject, plan, own, register, allowed)
+        bind = partial(Pipeline, self._transforms, subject=subject) if self._transforms else None
+        fetch = partial(TargetSchema, self.registry, subject, plan, own, register, allowed, bind)
 
         def add(target_schema: TargetSchema) -> TargetSchema:
             if target_schema.prefix is not None:
@@ -170,10 +200,12 @@ class Serializer(FastSerializer):
         self._written_with(data, topic, is_key)
         return data
 
-    def _forward_afresh(self, event: Event, ctx: Context | None) -> bytes | None:
+    def _forward_afresh(self, event: Event, plan: Plan | None, ctx: Context | None) -> bytes | None:
         """For a tombstone, and for a value that a function made."""
         if event.value is None:
             return self(None, ctx)
+        if plan is not None and plan.decoded and not self._transforms:
+            raise left_decoded(plan.decoded)
         if event.unseen:
             raise EncodeError(
                 "the event came from a fallback or an upgrade, so it has no place for the fields "
@@ -198,3 +230,9 @@ class Serializer(FastSerializer):
         if not subject:
             raise SchemaError(f"the subject strategy gave no subject for {schema.name}")
         return subject
+
+
+def _transforming(
+    writer_for: Callable[[type], Writer], pipeline: Pipeline, start: int, cls: type
+) -> Writer:
+    return TransformingWriter(writer_for(cls), pipeline, start)

@@ -10,10 +10,11 @@ from wiretag.serdes.errors import DecodeError, EncodeError, IncompatibleSchema
 from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.forwarding.pairing import Rewrite
-from wiretag.serdes.forwarding.refusals import UnrecognisedPart
+from wiretag.serdes.forwarding.refusals import UnrecognisedPart, left_decoded
 from wiretag.serdes.payload_keys import hide_payload_keys
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_source import SchemaSource, Wait
+from wiretag.serdes.transforms.pipeline import Pipeline, body_start
 
 _FRESH_SECONDS = 1.0
 
@@ -29,7 +30,24 @@ class Target:
         self.prefix: bytes | None = None
         """None until the id is known to have no rules that stand in the way."""
         self.refusal: IncompatibleSchema | None = None
+        self.pipeline: Pipeline | None = None
+        """The serializer's transforms, once they are bound to this schema."""
+        self.unprotected: tuple[str, ...] = ()
+        """What must go through a transform, and would not under this schema."""
         self._plan = plan
+
+    def bind(self, bind: Callable[[Schema], Pipeline], own: Pipeline) -> None:
+        """Versions may differ in their tags, and `forward` must not pick one that has fewer."""
+        pipeline, name = bind(self.schema), self._plan.writer.name
+        needed = dict.fromkeys([*self._plan.decoded, *own.changes_within(self.schema, name)])
+        encoded = set(pipeline.changes(name))
+        self.unprotected = tuple(each for each in needed if each not in encoded)
+        self.pipeline = pipeline
+
+    def message(self, prefix: bytes, body: bytes) -> bytes:
+        if self.pipeline is None:
+            return prefix + body
+        return self.pipeline.encode(prefix + body, body_start(prefix, self.schema))
 
     def body(self, event: Event, value: Any) -> bytes:
         old = event._body()
@@ -82,7 +100,11 @@ class TargetSchema:
         own: Schema,
         register: Callable[[Schema], int] | None,
         allowed: Callable[[int], int],
+        bind: Callable[[Schema], Pipeline] | None,
     ) -> None:
+        if plan.decoded and bind is None:
+            raise left_decoded(plan.decoded)
+        self._bind = None if bind is None else partial(Target.bind, bind=bind, own=bind(own))
         self._allowed = allowed
         self._registry = registry
         self._subject = subject
@@ -96,7 +118,7 @@ class TargetSchema:
         self._has_written = False
         """Since the versions were listed. Else the list was made for the event in hand."""
         self.prefix: bytes | None = None
-        """The writer's, if the subject has its schema. The compiled path tries that first."""
+        """The writer's, if the subject has its schema and no transform applies. The fast path's."""
         if found := registry.lookup(subject, plan.writer):
             self._writer.id = found.id
             self._open(self._writer)
@@ -115,11 +137,17 @@ class TargetSchema:
                     hide_payload_keys(error, schemas)
                 faults.append((target.label, error))
                 continue
+            if self._bind is not None and target.pipeline is None:
+                wait((target, "transforms"), partial(self._bind, target))
+            if target.unprotected:
+                reason = f"no transform would encode {', '.join(target.unprotected):.500}"
+                faults.append((target.label, EncodeError(reason)))
+                continue
             if target.prefix is None and target.refusal is None:
                 wait(target, partial(self._open, target))
             if target.prefix is not None:
                 self._has_written = True
-                return target.prefix + body
+                return target.message(target.prefix, body)
             faults.append((target.label, target.refusal or EncodeError("it is not registered")))
         # Someone may be about to register one that can hold it.
         self._versions, self._has_written = None, False
@@ -163,7 +191,8 @@ class TargetSchema:
             target.refusal = refusal
         else:
             target.prefix = framing.prefix(self._allowed(target.id)) + target.schema.marker
-            self.prefix = self._writer.prefix
+            if self._bind is None:
+                self.prefix = self._writer.prefix
 
     def _no_room(self, event: Event, faults: list[tuple[str, Exception]]) -> EncodeError:
         reason = f"no schema of subject {self._subject!r} can hold the event"

@@ -7,6 +7,14 @@ class UnrecognisedPart(EncodeError):
     """Only the handler knows which part of the old message this is."""
 
 
+def left_decoded(decoded: tuple[str, ...]) -> EncodeError:
+    return EncodeError(
+        f"the deserializer's transforms decoded {', '.join(decoded):.500}, which no transform of "
+        "this serializer would encode again. Give the serializer transforms= that do. To send the "
+        "decoded data on purpose, publish event.value"
+    )
+
+
 def possibly_rebuilt(removed: str) -> UnrecognisedPart:
     return UnrecognisedPart(
         f"this is a new object, and the old {removed} is gone. If this is that part, rebuilt, it "

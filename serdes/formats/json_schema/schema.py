@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -27,11 +27,12 @@ from wiretag.serdes.formats.json_schema.model import Model, Node
 from wiretag.serdes.formats.json_schema.references import Document, add_property
 from wiretag.serdes.formats.json_schema.samples import Sampler
 from wiretag.serdes.formats.json_schema.subsumption import Judge
+from wiretag.serdes.formats.json_schema.tags import require_tags_described
 from wiretag.serdes.formats.json_schema.value_types import ValueTypes
 from wiretag.serdes.formats.json_schema.values import Floats, Place
 from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.mismatches import NAME_CHANGED, Mismatch
-from wiretag.serdes.schema import Resolution, Schema
+from wiretag.serdes.schema import BodyEditor, Resolution, Schema
 from wiretag.serdes.schema_files import (
     in_file,
     nesting_checked,
@@ -127,6 +128,17 @@ class JsonSchema(Schema):
 
     def rewrite_as(self, writer: Self, target: Self) -> Rewrite:
         return Forwarding(self._encoding, Match(writer._root, self._root), target._root)
+
+    def body_editor(self) -> BodyEditor:
+        require_tags_described(self._root, self.value_type())
+        anything, encoding = type(self)({}), self._encoding
+        check_limits = anything.resolve(anything).reader.decode
+
+        def edit(body: bytes, change: Callable[[Any], Any]) -> bytes:
+            check_limits(body)
+            return encoding.dumps(change(encoding.loads_exactly(body)))
+
+        return edit
 
     def mismatches(self, writer: Self, between: Sequence[Self] = ()) -> list[Mismatch]:
         if writer is self or (writer.text, writer.imports) == (self.text, self.imports):

@@ -1,0 +1,56 @@
+"""Finds an inline tag that a schema's `ValueType` does not show, and a transform would so miss."""
+
+from collections.abc import Iterator, Mapping
+
+from wiretag.serdes.errors import SchemaError
+from wiretag.serdes.formats.json_schema.drafts import TAGS, Subschema
+from wiretag.serdes.formats.json_schema.model import Keywords, Node
+from wiretag.serdes.values.value_type import ValueType, inline_tags
+
+Place = tuple[frozenset[ValueType], frozenset[str]]
+"""The types that describe a place in a value, and the tags that its field has there."""
+
+_UNDESCRIBED: Place = frozenset(), frozenset()
+_SAME_PLACE = ("allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas")
+_OTHER_PLACES = ("patternProperties", "prefixItems", "contains")
+_UNEVALUATED = ("unevaluatedItems", "unevaluatedProperties")
+
+
+def require_tags_described(root: Node, value_type: ValueType) -> None:
+    start: Place = frozenset([value_type]), frozenset()
+    pending: list[tuple[Subschema, Place]] = [(each, start) for each in root.members]
+    seen: set[tuple[int, Place]] = set()
+    for subschema, place in pending:
+        if isinstance(subschema, dict) and (id(subschema), place) not in seen:
+            seen.add((id(subschema), place))
+            # A tag on a whole object type is for a catalog, and selects no field.
+            if "properties" not in subschema and (
+                missed := inline_tags(subschema.get(TAGS)) - place[1]
+            ):
+                raise SchemaError(
+                    f"the tag {min(missed)!r:.80} is where a transform cannot find it. Put it on a "
+                    "property, and reach that only through properties, items, maps and unions."
+                )
+            pending += _inner(subschema, place, root.model.targets)
+
+
+def _inner(
+    keywords: Keywords, place: Place, targets: Mapping[str, Subschema]
+) -> Iterator[tuple[Subschema, Place]]:
+    types = place[0]
+    places = dict.fromkeys(_SAME_PLACE, place)
+    places |= dict.fromkeys((*_OTHER_PLACES, *_UNEVALUATED), _UNDESCRIBED)
+    places["items"] = frozenset(each.item for each in types if each.item), frozenset()
+    places["additionalProperties"] = frozenset(e.entry for e in types if e.entry), frozenset()
+    for keyword in places.keys() & keywords.keys():
+        given = keywords[keyword]
+        if keyword in ("dependentSchemas", "patternProperties"):
+            given = list(given.values())
+        yield from ((each, places[keyword]) for each in (given if type(given) is list else [given]))
+    if keywords.get("$ref") in targets:
+        yield targets[keywords["$ref"]], place
+    records = [record for each in types for record in each.records]
+    for name, subschema in keywords.get("properties", {}).items():
+        fields = [each.fields[name] for each in records if name in each.fields]
+        tags = frozenset(tag for each in fields for tag in each.tags)
+        yield subschema, (frozenset(each.type for each in fields), tags)

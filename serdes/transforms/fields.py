@@ -1,0 +1,178 @@
+"""Finds the fields that transforms chose in a value, and passes their contents through hooks."""
+
+from collections.abc import Callable, Iterator, Mapping
+from types import NoneType
+from typing import Any
+
+from wiretag.serdes.errors import SchemaError, ValueFault
+from wiretag.serdes.values.graphs import leading_to, paths
+from wiretag.serdes.values.value_type import RecordField, RecordType, ValueType
+
+Edit = Callable[[Any], Any]
+"""Returns the changed value. It changes a record in place, so that unknown fields stay with it."""
+Part = ValueType | RecordType | RecordField
+
+
+def fields_in(root: ValueType) -> Iterator[tuple[RecordField, RecordType]]:
+    """Each field at any depth, once, with its record."""
+    found: list[Part] = [root]
+    seen = set(found)
+    for each in found:
+        for _, part in _parts(each):
+            if part not in seen:
+                seen.add(part)
+                found.append(part)
+        if isinstance(each, RecordType):
+            yield from ((field, each) for field in each.fields.values())
+
+
+def paths_to(root: Part, chosen: Mapping[RecordField, object]) -> tuple[str, ...]:
+    """Paths such as `items[].note`, by which two schemas' chosen fields can be compared."""
+
+    def names(part: Part) -> list[str]:
+        return [""] if isinstance(part, RecordField) and part in chosen else []
+
+    return paths(root, _parts, names)
+
+
+def require_text_or_bytes(field: RecordField) -> None:
+    """Any other value would have to be left as it is, which a transform that encrypts must not."""
+    found = [field.type]
+    for each in found:
+        found += [inner for inner in (each.item, each.entry) if inner]
+        if each.open or each.enums or each.records or each.classes - {str, bytes, NoneType}:
+            raise SchemaError(
+                f"a transform chose the field {field.name!r}, which can hold other values than "
+                "strings and bytes. Choose only fields of those types, or lists or maps of them."
+            )
+
+
+def edit_of(root: ValueType, hooks: Mapping[RecordField, Edit]) -> Edit:
+    """Passes each string or bytes value in the fields of `hooks` through that field's hook."""
+    return _Edits(root, hooks).at((root,)) or (lambda value: value)
+
+
+class _Edits:
+    """Makes one edit for each place in a value that leads to a chosen field."""
+
+    def __init__(self, root: ValueType, hooks: Mapping[RecordField, Edit]) -> None:
+        self._hooks = hooks
+        start: Part = root
+        self._needed = leading_to(start, _parts, hooks.__contains__)
+        self._made: dict[frozenset[ValueType], _Container] = {}
+
+    def at(self, types: tuple[ValueType, ...]) -> Edit | None:
+        """A place has several `types` where open records of a union share a field's name."""
+        if self._needed.isdisjoint(types):
+            return None
+        if (key := frozenset(types)) not in self._made:
+            made = self._made[key] = _Container()  # First, since a field may lead back here.
+            made.item = self.at(tuple(each.item for each in types if each.item))
+            made.entry = self.at(tuple(each.entry for each in types if each.entry))
+            records = [record for each in types for record in each.records]
+            has_map = any(each.entry for each in types)
+            if len(records) + has_map > 1 and all(each.closed for each in records):
+                made.branches = {each: self._of_fields([each]) for each in records}
+            elif records:
+                made.fields = self._of_fields(records)
+                if has_map and (made.fields or made.entry):
+                    raise _ambiguous("an object's fields")
+        return self._made[key].edit
+
+    def _of_fields(self, records: list[RecordType]) -> dict[str, Edit]:
+        """An object may fit several open records, so they must agree on each field."""
+        by_name: dict[str, list[RecordField]] = {}
+        for field in (field for each in records for field in each.fields.values()):
+            by_name.setdefault(field.name, []).append(field)
+        edits: dict[str, Edit] = {}
+        for name, fields in by_name.items():
+            if all(each in self._hooks for each in fields):
+                edits[name] = _on_scalars(self._hooks[fields[0]])
+            elif any(each in self._hooks for each in fields):
+                raise _ambiguous(f"the field {name!r}")
+            elif edit := self.at(tuple(each.type for each in fields)):
+                edits[name] = edit
+        return edits
+
+
+class _Container:
+    """The edits for the parts of a list, a map or a record."""
+
+    def __init__(self) -> None:
+        self.item: Edit | None = None
+        self.entry: Edit | None = None
+        self.fields: dict[str, Edit] | None = None
+        self.branches: dict[RecordType, dict[str, Edit]] = {}
+        """In place of `fields`, where a dict can be one of several things."""
+
+    def edit(self, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return _each_item(self.item, value) if self.item and isinstance(value, list) else value
+        fields = self._of_branch(value) if self.branches else self.fields
+        if fields is None:
+            return _each_entry(self.entry, value) if self.entry else value
+        for name, edit in fields.items():
+            if (part := value.get(name)) is not None:
+                try:
+                    value[name] = edit(part)
+                except ValueFault as error:
+                    raise error.in_field(name) from error.__cause__
+        return value
+
+    def _of_branch(self, value: dict[str, Any]) -> dict[str, Edit] | None:
+        """A reader labels a dict whose keys do not say which branch it is. None for the map."""
+        label = getattr(value, "branch", None)
+        for record, fields in self.branches.items():
+            if record.name == label if label else record.fields.keys() == value.keys():
+                return fields
+        return None
+
+
+def _on_scalars(hook: Edit) -> Edit:
+    def edit(value: Any) -> Any:
+        if isinstance(value, str | bytes):
+            return hook(value)
+        if isinstance(value, list):
+            return _each_item(edit, value)
+        if isinstance(value, set):
+            return set(map(edit, value))
+        return _each_entry(edit, value) if isinstance(value, dict) else value
+
+    return edit
+
+
+def _each_item(edit: Edit, items: list[Any]) -> list[Any]:
+    for index, item in enumerate(items):
+        try:
+            items[index] = edit(item)
+        except ValueFault as error:
+            raise error.in_item(index) from error.__cause__
+    return items
+
+
+def _each_entry(edit: Edit, entries: dict[Any, Any]) -> dict[Any, Any]:
+    for key, item in entries.items():
+        try:
+            entries[key] = edit(item)
+        except ValueFault as error:
+            raise error.in_entry() from error.__cause__
+    return entries
+
+
+def _parts(part: Part) -> list[tuple[str, Part]]:
+    if isinstance(part, RecordField):
+        return [("", part.type)]
+    if isinstance(part, RecordType):
+        return list(part.fields.items())
+    is_union = sum(each.closed for each in part.records) > 1
+    return [
+        *((f"<{each.name}>" if is_union else "", each) for each in part.records),
+        *(("[]", each) for each in (part.item, part.entry) if each),
+    ]
+
+
+def _ambiguous(what: str) -> SchemaError:
+    return SchemaError(
+        f"a transform applies to {what} in only some branches of a union, and an object can fit "
+        "several of them. Make the branches agree, or give the fields different names."
+    )
