@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from random import Random
+from typing import Any, ClassVar, Self
 
-from wiretag.serdes.errors import SchemaError
+from wiretag.serdes.codec.nodes import Reader, Writer
+from wiretag.serdes.errors import EncodeError, SchemaError
+from wiretag.serdes.forwarding.pairing import Rewrite
+from wiretag.serdes.forwarding.whole_value import WholeValue
+from wiretag.serdes.mismatches import Mismatch
 from wiretag.serdes.schema_files import nesting_checked
+from wiretag.serdes.values.json_form import JsonForm
+from wiretag.serdes.values.samples import Sampler
 from wiretag.serdes.values.value_type import ValueType
-
-if TYPE_CHECKING:
-    from random import Random
-
-    from wiretag.serdes.codec.nodes import Reader, Writer
-    from wiretag.serdes.forwarding.pairing import Rewrite
-    from wiretag.serdes.mismatches import Mismatch
 
 BodyEditor = Callable[[bytes, Callable[[Any], Any]], bytes]
 """Takes a body and a function that changes its value in place, and gives the new body."""
@@ -94,31 +94,41 @@ class Schema(ABC):
         """Read bodies of `writer` as this schema. What cannot be read fails when it is met."""
 
     @abstractmethod
-    def rewrite(self, writer: Self) -> Rewrite:
-        """Write what `resolve` read, and a handler edited, as `writer` again, losing nothing."""
-
-    @abstractmethod
     def mismatches(self, writer: Self, between: Sequence[Self] = ()) -> Iterable[Mismatch]:
         """All that can go wrong when this schema reads `writer`, by the format's own rules.
 
         `between` are the versions that came between the two, which can tell a reuse from a rename.
         """
 
-    @abstractmethod
-    def sample(self, random: Random) -> Any:
-        """A value that this schema can write."""
-
-    @abstractmethod
-    def to_json(self, value: Any) -> Any:
-        """A value that this schema read, as data for `json.dumps`. `from_json` undoes it."""
-
-    @abstractmethod
-    def from_json(self, data: Any) -> Any:
-        """The value that JSON data stands for. Raises `EncodeError`, or leaves that to writing."""
-
     def value_type(self) -> ValueType:
         """Describes the values that it reads and writes, in the same terms for every format."""
         return self._value_type
+
+    def sample(self, random: Random) -> Any:
+        """A random value that this schema can write."""
+        with nesting_checked():
+            return self._sampler.sample(self.value_type(), random)
+
+    def to_json(self, value: Any) -> Any:
+        """A value that this schema read, as data for `json.dumps`. `from_json` undoes it."""
+        return self._json_form().to_json(self.value_type(), value)
+
+    def from_json(self, data: Any) -> Any:
+        """The value that JSON data stands for. Raises `EncodeError`, or leaves that to writing."""
+        try:
+            return self._json_form().from_json(self.value_type(), data)
+        except RecursionError:
+            raise EncodeError("it is nested too deeply") from None
+
+    def rewrite(self, writer: Self) -> Rewrite:
+        """For `forward`: writes what `resolve` read, and a handler edited, as `writer` again.
+
+        It must lose nothing. This default cannot keep what the reader does not see, so it refuses
+        an edited event that has any such thing.
+        """
+        seen = self.resolve(writer)
+        as_written = writer.resolve(writer).reader
+        return WholeValue(writer.writer(), seen.reader, as_written, seen.unseen, seen.passed_over)
 
     def resolve_for_class(self, writer: Self, *, needs_digits: bool) -> Resolution:
         """`resolve` for values that become instances, whose class has defaults for unset fields.
@@ -131,9 +141,9 @@ class Schema(ABC):
         """As JSON data: all in the document that decides what a body's bytes mean.
 
         Messages carry its hash, so it must never change, nor depend on how a registry prints the
-        document. This default suits a format whose bodies name their own fields.
+        document. Where a body names its own fields, only the type's name is left to say.
         """
-        return self.name
+        return self.name if self.self_describing else self.content()
 
     def text_as(self, form: str) -> str:
         """`text` in a form that a registry's client asks for, if the format has that form."""
@@ -202,6 +212,14 @@ class Schema(ABC):
     def _value_type(self) -> ValueType:
         with nesting_checked():
             return self.build_value_type()
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return Sampler()
+
+    def _json_form(self) -> JsonForm:
+        """A format whose JSON form differs from the shared one gives a subclass."""
+        return JsonForm()
 
     def _given_as(self, reference: object, folders: Iterable[object] = ()) -> Self:
         """For a schema that was just made."""

@@ -63,14 +63,6 @@ def iso_text(moment: date | time) -> str:
     return moment.isoformat()
 
 
-def within(step: str, convert: Callable[[Any, Any], Any], kind: Any, value: Any) -> Any:
-    """Converts one part of a value, whose `step` goes into an error's path."""
-    try:
-        return convert(kind, value)
-    except EncodeError as error:
-        raise error.in_field(step) from None
-
-
 def scalar_to_json(value: Any) -> Any:
     if isinstance(value, bytes):
         return b64encode(value).decode()

@@ -1,6 +1,6 @@
 """Apache Avro 1.12: the binary encoding and schema resolution."""
 
-from wiretag.serdes.formats.avro.logical import Duration
 from wiretag.serdes.formats.avro.schema import Avro
+from wiretag.serdes.values.times import Duration
 
 __all__ = ["Avro", "Duration"]

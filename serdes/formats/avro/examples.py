@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
-from functools import cached_property
 from itertools import pairwise
 from random import Random
 from typing import Any
@@ -14,11 +13,12 @@ from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError
 from wiretag.serdes.formats.avro.match import FromUnion, ItemsMatch, Match, Matcher, RecordMatch
 from wiretag.serdes.formats.avro.model import Enum, Record, Type, Union
 from wiretag.serdes.formats.avro.reading import Readers
-from wiretag.serdes.formats.avro.samples import Sampler
 from wiretag.serdes.formats.avro.scalar_nodes import leaf_reader
+from wiretag.serdes.formats.avro.value_types import ValueTypes
 from wiretag.serdes.formats.avro.writing import Writers
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.mismatches import Example
+from wiretag.serdes.values.samples import Sampler
 
 Way = tuple[tuple[Match, str], ...]
 """The matches from the root to a mismatch, each with the step that leads into it."""
@@ -46,7 +46,7 @@ class Examples:
     ) -> None:
         """`valid` changes an event as far as the writer's class needs."""
         self._roots, self._valid = (writer, reader), valid
-        self._writers = Writers()
+        self._writers, self._types, self._sampler = Writers(), ValueTypes(), Sampler()
         self._ours, self._by_the_book = Readers(Matcher()), BookReaders(Matcher(by_the_book=True))
 
     def find(self, way: Way, path: str) -> Example | None:
@@ -87,7 +87,8 @@ class Examples:
             yield Decimal(f"{'9' * min(kind.logical.precision, 1000)}e-{kind.logical.scale}")
         if not kind.logical:
             yield from _AWKWARD.get(kind.kind, [])
-        yield from (self._sampler.sample(kind, random, plain=n < _TRIES / 2) for n in range(_TRIES))
+        for attempt in range(_TRIES):
+            yield self._sampler.sample(self._types.of(kind), random, smallest=attempt < _TRIES / 2)
 
     def around(self, part: Any, way: Way, random: Random) -> Any:
         """The least event that has `part` at the end of the way."""
@@ -106,11 +107,7 @@ class Examples:
         return {
             each.name: part
             if each.name == name
-            else self._sampler.sample(each.type, random, plain=True)
+            else self._sampler.sample(self._types.of(each.type), random, smallest=True)
             for each in record.fields
             if each.name == name or each.default is None
         }
-
-    @cached_property
-    def _sampler(self) -> Sampler:
-        return Sampler(self._roots[0])

@@ -1,76 +1,45 @@
-"""Avro values as JSON that people read and type.
+"""How the JSON form names the branch of an Avro union.
 
 A union's value stands bare if that reads back as the same branch, else as `{"branch": value}`.
 """
 
-import re
-from collections.abc import Callable
 from contextlib import suppress
-from datetime import date, datetime, time
-from decimal import Decimal
 from typing import Any
-from uuid import UUID
 
-from wiretag.serdes.codec.branch import Branch, Symbol
-from wiretag.serdes.codec.nodes import read_index
+from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.formats.avro.logical import Duration
-from wiretag.serdes.formats.avro.model import Collection, Record, Type, Union
+from wiretag.serdes.formats.avro.model import Record, Type, Union
+from wiretag.serdes.formats.avro.value_types import ValueTypes
 from wiretag.serdes.formats.avro.writing import Writers
-from wiretag.serdes.values.json_scalars import scalar_from_json, scalar_to_json
-
-_CLASSES: dict[str, type] = {
-    "bytes": bytes,
-    "fixed": bytes,
-    "float": float,
-    "double": float,
-    "amount": Decimal,
-    "uuid": UUID,
-    "date": date,
-    "time": time,
-    "timestamp": datetime,
-    "local-timestamp": datetime,
-}
-_NANOSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})")
+from wiretag.serdes.values.json_form import JsonForm
+from wiretag.serdes.values.json_scalars import scalar_from_json
+from wiretag.serdes.values.value_type import ValueType
 
 
-class JsonForm:
-    """Converts one value."""
+class UnionJsonForm(JsonForm):
+    """Converts one value. It asks the Avro writers which branch a value is."""
 
-    def __init__(self, writers: Writers) -> None:
+    def __init__(self, types: ValueTypes, writers: Writers) -> None:
+        self._types = types
         self._writers = writers
         # Without this, nested unions would be tried an exponential number of times. Each outcome
         # is kept with its data, so that the id is not reused.
         self._tried: dict[tuple[Type, int], tuple[Any, Any]] = {}
 
-    def to_json(self, kind: Type, value: Any) -> Any:
-        if isinstance(kind, Union):
+    def to_json(self, value_type: ValueType, value: Any) -> Any:
+        if isinstance(kind := self._types.sources.get(value_type), Union):
             return self._union_to_json(kind, value)
-        if isinstance(kind, Record | Collection):
-            return _convert_parts(kind, value, self.to_json)
-        if isinstance(value, Symbol):
-            return str(value)
-        return value._asdict() if isinstance(value, Duration) else scalar_to_json(value)
+        return super().to_json(value_type, value)
 
-    def from_json(self, kind: Type, data: Any) -> Any:
-        if isinstance(kind, Union):
+    def from_json(self, value_type: ValueType, data: Any) -> Any:
+        if isinstance(kind := self._types.sources.get(value_type), Union):
             return self._marked(kind, *self._read_union(kind, data))
-        if isinstance(kind, Record | Collection):
-            return _convert_parts(kind, data, self.from_json)
-        meaning = kind.logical.meaning if kind.logical else kind.kind
-        if meaning == "duration" and isinstance(data, dict) and set(data) <= set(Duration._fields):
-            return Duration(**data)
-        value = scalar_from_json(data, _CLASSES.get(meaning, object))
-        if isinstance(data, str) and str(kind.logical).endswith("nanos"):
-            finer = _NANOSECONDS.search(data)  # than a datetime holds
-            nanos = read_index(self._writers.writer(kind).encode(value))[0]
-            return nanos + (int(finer[1].ljust(3, "0")) if finer else 0)
-        return value
+        return super().from_json(value_type, data)
 
     def _union_to_json(self, union: Union, value: Any) -> Any:
         index, value = self._writers.choice(union).choose(value)
         branch = union.branches[index]
-        data = self.to_json(branch, value)
+        data = self.to_json(self._types.of(branch), value)
         if branch not in union.confusable and not _named_branch(union, data):
             with suppress(EncodeError):
                 if union.null_index is not None or self._read_union(union, data)[0] is branch:
@@ -104,7 +73,7 @@ class JsonForm:
         key = branch, id(data)
         if key not in self._tried:
             try:
-                outcome = self.from_json(branch, data)
+                outcome = self.from_json(self._types.of(branch), data)
                 self._writers.writer(branch).encode(outcome)
             except EncodeError as error:
                 outcome = error
@@ -145,25 +114,3 @@ def _named_branch(union: Union, data: Any) -> Type | None:
     [name] = data
     short = [each for each in union.branches if each.label.endswith(f".{name}")]
     return union.by_label.get(name, short[0] if len(short) == 1 else None)
-
-
-def _convert_parts(
-    kind: Record | Collection, value: Any, convert: Callable[[Type, Any], Any]
-) -> Any:
-    """What is not of the expected shape is left for the writer to refuse."""
-
-    def part(key: Any, inner: Type | None, item: Any) -> Any:
-        try:
-            return item if inner is None else convert(inner, item)
-        except EncodeError as error:
-            step = {"record": key, "array": f"[{key}]"}.get(kind.kind, "[]")
-            raise error.in_field(step) from None
-
-    if isinstance(kind, Record) and isinstance(value, dict):
-        types = {each.name: each.type for each in kind.fields}
-        return {key: part(key, types.get(key), item) for key, item in value.items()}
-    if isinstance(kind, Collection) and kind.kind == "map" and isinstance(value, dict):
-        return {key: part(key, kind.item, item) for key, item in value.items()}
-    if isinstance(kind, Collection) and kind.kind == "array" and isinstance(value, list | tuple):
-        return [part(index, kind.item, item) for index, item in enumerate(value)]
-    return value

@@ -5,14 +5,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 
-class Duration(NamedTuple):
-    """The value of Avro's `duration`. A timedelta cannot hold months."""
-
-    months: int = 0
-    days: int = 0
-    milliseconds: int = 0
-
-
 class Logical(NamedTuple):
     name: str
     meaning: str

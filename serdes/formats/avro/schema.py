@@ -7,17 +7,16 @@ from functools import cached_property
 from itertools import product
 from os import PathLike
 from pathlib import Path
-from random import Random
 from types import MappingProxyType
 from typing import Any, Self
 
 from wiretag.serdes.codec.nodes import Writer, read_index
-from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError
+from wiretag.serdes.errors import DecodeError, SchemaError
 from wiretag.serdes.formats.avro import canonical, compatibility
 from wiretag.serdes.formats.avro.examples import Examples
 from wiretag.serdes.formats.avro.files import defining_file
 from wiretag.serdes.formats.avro.forwarding import Pairings, SplicingWriters
-from wiretag.serdes.formats.avro.json_form import JsonForm
+from wiretag.serdes.formats.avro.json_form import UnionJsonForm
 from wiretag.serdes.formats.avro.match import Matcher, names_match
 from wiretag.serdes.formats.avro.model import PRIMITIVES, Named, Record, Type, Union
 from wiretag.serdes.formats.avro.normal_form import respelled
@@ -25,7 +24,6 @@ from wiretag.serdes.formats.avro.parse import Finder, Parser
 from wiretag.serdes.formats.avro.paths import field_paths
 from wiretag.serdes.formats.avro.raw_bytes import UnsizedReader, UnsizedWriter
 from wiretag.serdes.formats.avro.reading import Readers
-from wiretag.serdes.formats.avro.samples import Sampler
 from wiretag.serdes.formats.avro.value_types import ValueTypes
 from wiretag.serdes.formats.avro.writing import Writers
 from wiretag.serdes.formats.catalog import derive_document
@@ -114,7 +112,7 @@ class Avro(Schema):
         return print_json(document)
 
     def build_value_type(self) -> ValueType:
-        return ValueTypes().of(self._written)
+        return self._types.of(self._written)
 
     def writer(self) -> Writer:
         with nesting_checked():
@@ -177,19 +175,6 @@ class Avro(Schema):
         branch = root.branches[index]
         return self._with(_written=branch, name=branch.label, marker=body[:length]), length
 
-    def sample(self, random: Random) -> Any:
-        with nesting_checked():
-            return self._sampler.sample(self._written, random)
-
-    def to_json(self, value: Any) -> Any:
-        return JsonForm(self._writers).to_json(self._written, value)
-
-    def from_json(self, data: Any) -> Any:
-        try:
-            return JsonForm(self._writers).from_json(self._written, data)
-        except RecursionError:
-            raise EncodeError("it is nested too deeply") from None
-
     @cached_property
     def _writers(self) -> Writers:
         # Complete before it is shared, since other threads must not meet a half-defined record.
@@ -198,8 +183,13 @@ class Avro(Schema):
         return writers
 
     @cached_property
-    def _sampler(self) -> Sampler:
-        return Sampler(self._root)
+    def _types(self) -> ValueTypes:
+        types = ValueTypes()
+        types.of(self._root)
+        return types
+
+    def _json_form(self) -> UnionJsonForm:
+        return UnionJsonForm(self._types, self._writers)
 
     @property
     def _import_name(self) -> str:

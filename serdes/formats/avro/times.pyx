@@ -11,7 +11,7 @@ from wiretag.serdes.codec.values cimport as_integer, integer_rank, is_integer, u
 
 from datetime import UTC as _UTC
 
-from wiretag.serdes.formats.avro.logical import Duration
+from wiretag.serdes.values.times import Duration
 from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.values.json_scalars import check_not_missing
 

@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from wiretag.serdes.formats.avro.logical import Duration
 from wiretag.serdes.formats.avro.match import Matcher
 from wiretag.serdes.formats.avro.model import Collection, Enum, Field, Fixed, Record, Type, Union
 from wiretag.serdes.formats.avro.reading import Readers
+from wiretag.serdes.values.times import Duration
 from wiretag.serdes.values.value_type import (
     NULL,
     TEXT,

@@ -15,7 +15,7 @@ from wiretag.serdes.formats.json_schema.model import OF_KIND, Case, Node, exact,
 from wiretag.serdes.formats.json_schema.patterns import matches
 from wiretag.serdes.formats.json_schema.steps import fresh
 from wiretag.serdes.values.pattern_samples import text_for
-from wiretag.serdes.values.random_scalars import sample_primitive
+from wiretag.serdes.values.samples import sample_primitive
 
 PLAIN_FROM_DEPTH = 5
 

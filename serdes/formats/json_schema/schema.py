@@ -167,10 +167,12 @@ class JsonSchema(Schema):
         return None in (self.name, writer.name) or not self._names.isdisjoint(writer._names)
 
     def sample(self, random: Random) -> Any:
+        """A `ValueType` has no bounds, patterns or conditions, which a sample must keep to."""
         with nesting_checked():
             return self.from_json(Sampler(random).sample(self._root))
 
     def to_json(self, value: Any) -> Any:
+        """Values are JSON already, but for bytes, which a `ValueType` may not know the place of."""
         return places.to_json(value, self._place)
 
     def from_json(self, data: Any) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from importlib import import_module
 from itertools import filterfalse
 from os import PathLike
@@ -18,7 +17,7 @@ from google.protobuf.message import Message as Generated
 
 from wiretag.serdes.codec.nodes import Reader, Writer
 from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError
-from wiretag.serdes.formats.protobuf import compatibility, files, json_form
+from wiretag.serdes.formats.protobuf import compatibility, files
 from wiretag.serdes.formats.protobuf.added_field import with_field
 from wiretag.serdes.formats.protobuf.canonical import canonical, layout
 from wiretag.serdes.formats.protobuf.classes import ClassReader, ClassWriter
@@ -29,7 +28,6 @@ from wiretag.serdes.formats.protobuf.match import Match, Matcher
 from wiretag.serdes.formats.protobuf.message_indexes import entries_last, marker_of, read_marker
 from wiretag.serdes.formats.protobuf.model import Message
 from wiretag.serdes.formats.protobuf.reading import DictReader
-from wiretag.serdes.formats.protobuf.samples import Sampler
 from wiretag.serdes.formats.protobuf.translation import Inward
 from wiretag.serdes.formats.protobuf.value_types import ValueTypes
 from wiretag.serdes.formats.protobuf.writing import DictWriter
@@ -166,19 +164,15 @@ class Protobuf(Schema):
         return self._selecting(name), length
 
     def sample(self, random: Random) -> Any:
-        with nesting_checked():
-            return self._from_dict(self._sampler.sample(self._message, random))
+        return self._from_dict(super().sample(random))
 
     def to_json(self, value: Any) -> Any:
         if isinstance(value, Generated):
             value = DictReader(self._message).decode(self.writer().encode(value))
-        return json_form.to_json(value)
+        return super().to_json(value)
 
     def from_json(self, data: Any) -> Any:
-        try:
-            return self._from_dict(json_form.from_json(self._message, data))
-        except RecursionError:
-            raise EncodeError("it is nested too deeply") from None
+        return self._from_dict(super().from_json(data))
 
     def _from_dict(self, value: Any) -> Any:
         return self._cls.FromString(DictWriter(self._message).encode(value)) if self._cls else value
@@ -188,10 +182,6 @@ class Protobuf(Schema):
         if self.name is None:
             raise SchemaError("the file has no message, so it can only be imported")
         return self._file.messages[self.name]
-
-    @cached_property
-    def _sampler(self) -> Sampler:
-        return Sampler(self._message)
 
     def _parse(self, text: str, imports: Mapping[str, Schema], message: str | None) -> None:
         imported = {}
@@ -238,9 +228,7 @@ class Protobuf(Schema):
         return found[0]
 
     def _selecting(self, name: str) -> Self:
-        other = self._with(name=name, marker=self._markers[name], _cls=None)
-        vars(other).pop("_sampler", None)
-        return other
+        return self._with(name=name, marker=self._markers[name], _cls=None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._cls is None:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from enum import Enum, auto
-from functools import cached_property
 from random import Random
 from typing import Any, NamedTuple
 
@@ -14,10 +13,11 @@ from wiretag.serdes.errors import DecodeError, SchemaError
 from wiretag.serdes.formats.thrift.match import Match, Matcher, Shared
 from wiretag.serdes.formats.thrift.model import Field, Protocol, Type
 from wiretag.serdes.formats.thrift.reading import Readers
-from wiretag.serdes.formats.thrift.samples import Sampler, filled
+from wiretag.serdes.formats.thrift.value_types import ValueTypes
 from wiretag.serdes.formats.thrift.writing import Writers
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.mismatches import Example
+from wiretag.serdes.values.samples import Sampler
 
 _TRIES = 12
 
@@ -70,7 +70,7 @@ class UsualReaders(Readers):
 class Examples:
     def __init__(self, writer: Type, reader: Type, protocol: Protocol) -> None:
         self._writer, self._reader = writer, reader
-        self._matcher = Matcher()
+        self._matcher, self._types, self._sampler = Matcher(), ValueTypes(), Sampler()
         self._writers = Writers(self._matcher, protocol)
         self._readers = UsualReaders(self._matcher, protocol)
 
@@ -78,8 +78,8 @@ class Examples:
         """An event with `wanted`, a value or a `Part`, at the end of the way."""
         random = Random(0)
         with suppress(SchemaError, RecursionError):  # The writer has no value that leads here.
-            for room in range(_TRIES):
-                part = self._part(way, wanted, random, room)
+            for attempt in range(_TRIES):
+                part = self._part(way, wanted, random, smallest=attempt == 0)
                 holder = self._around(part, way[-1:], random)
                 event = self._around(holder, way[:-1], random)
                 try:
@@ -108,12 +108,12 @@ class Examples:
         record = self._read(holder, step.outer)
         return step.read is None or not same(record.get(step.read.name), part)
 
-    def _part(self, way: Way, wanted: Any, random: Random, room: int) -> Any:
+    def _part(self, way: Way, wanted: Any, random: Random, *, smallest: bool) -> Any:
         if not isinstance(wanted, Part):
             return wanted
         kind = way[-1].written.type if way and way[-1].written else self._writer
         if wanted is not Part.NOT_ONE_MEMBER:
-            return self._sampler.sample(kind, random, room)
+            return self._sampler.sample(self._types.of(kind), random, smallest=smallest)
         needed = [each for each in kind.fields.values() if each.required]
         chosen = self._settable(kind) if len(needed) == 1 else needed
         return dict.fromkeys(kind.ids) | self._least(chosen, random)
@@ -134,18 +134,26 @@ class Examples:
 
     def _settable(self, kind: Type) -> list[Field]:
         fields = kind.fields.values()
-        return [each for each in fields if each.required or self._sampler.has_values(each.type)]
+        return [
+            each
+            for each in fields
+            if each.required or self._sampler.has_values(self._types.of(each.type))
+        ]
 
     def _least(self, fields: list[Field], random: Random) -> dict[str, Any]:
-        return {each.name: self._sampler.sample(each.type, random, room=0) for each in fields}
-
-    @cached_property
-    def _sampler(self) -> Sampler:
-        return Sampler(self._writer)
+        return {
+            each.name: self._sampler.sample(self._types.of(each.type), random, smallest=True)
+            for each in fields
+        }
 
 
 def _holding(container: Type, parts: dict[str, Any]) -> Any:
-    return filled(container, [[parts[each.name] for each in container.fields.values()]])
+    """A container of one item, or of one key and its value."""
+    row = [parts[each.name] for each in container.fields.values()]
+    if container.kind != "map":
+        return set(row) if container.is_keyed else row
+    key, value = row
+    return {key: value} if container.is_keyed else [{"key": key, "value": value}]
 
 
 def _only(way: Sequence[Step], reader: Type) -> Type:

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from random import Random
 from types import MappingProxyType
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from wiretag.serdes.codec.nodes import Writer
-from wiretag.serdes.errors import EncodeError, SchemaError
-from wiretag.serdes.formats.thrift import document, forwarding, json_form
+from wiretag.serdes.errors import SchemaError
+from wiretag.serdes.formats.thrift import document, forwarding
 from wiretag.serdes.formats.thrift.compatibility import Judge
 from wiretag.serdes.formats.thrift.defaults import Defaults
 from wiretag.serdes.formats.thrift.examples import Examples
@@ -21,7 +19,6 @@ from wiretag.serdes.formats.thrift.linking import Linker, main_struct
 from wiretag.serdes.formats.thrift.match import Matcher
 from wiretag.serdes.formats.thrift.model import PROTOCOLS, Type
 from wiretag.serdes.formats.thrift.reading import Readers
-from wiretag.serdes.formats.thrift.samples import Sampler
 from wiretag.serdes.formats.thrift.value_types import ValueTypes
 from wiretag.serdes.formats.thrift.writing import Writers
 from wiretag.serdes.forwarding.pairing import Rewrite
@@ -93,9 +90,6 @@ class Thrift(Schema):
     def content(self) -> str:
         return document.content(self.text)
 
-    def layout(self) -> object:
-        return self.content()
-
     def text_with_field(self, name: str) -> str:
         return document.with_field(self.text, name)
 
@@ -131,23 +125,6 @@ class Thrift(Schema):
 
     def is_namesake(self, writer: Self) -> bool:
         return namespaces_differ(self._root.name, writer._root.name)
-
-    def sample(self, random: Random) -> Any:
-        with nesting_checked():
-            return self._sampler.sample(self._root, random)
-
-    def to_json(self, value: Any) -> Any:
-        return json_form.to_json(self._root, value)
-
-    def from_json(self, data: Any) -> Any:
-        try:
-            return json_form.from_json(self._root, data)
-        except RecursionError:
-            raise EncodeError("it is nested too deeply") from None
-
-    @cached_property
-    def _sampler(self) -> Sampler:
-        return Sampler(self._root)
 
     def _choose(self, files: list[File], struct: str | None, protocol: str) -> None:
         if protocol not in PROTOCOLS:

@@ -12,7 +12,6 @@ from wiretag.serdes.formats.avro.examples import Way
 from wiretag.serdes.formats.avro.match import ItemsMatch, Match, RecordMatch
 from wiretag.serdes.formats.avro.model import PRIMITIVES, Collection
 from wiretag.serdes.formats.avro.paths import parts
-from wiretag.serdes.formats.avro.samples import Sampler
 from wiretag.serdes.formats.avro.scalar_nodes import leaf_reader, leaf_writer
 from wiretag.serdes.mismatches import (
     BOUND_EXCEEDED,
@@ -100,7 +99,7 @@ class ClassRules:
             return value
         if isinstance(value, range):
             return sampler.resized(kind, [] if kind.kind == "array" else {}, len(value), random)
-        return {value: Sampler(kind).sample(kind.item, random, plain=True)}
+        return {value: sampler.unconstrained(kind.item, random, smallest=True)}
 
 
 def _unmet(taken: Constraint, value: Any, match: Match) -> str | None:

@@ -14,8 +14,8 @@ from uuid import UUID
 from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.formats.avro.model import PRIMITIVES, Collection, Record, Type, Union
-from wiretag.serdes.formats.avro.samples import Sampler
 from wiretag.serdes.formats.avro.scalar_nodes import leaf_reader, leaf_writer
+from wiretag.serdes.formats.avro.value_types import ValueTypes
 from wiretag.serdes.formats.avro.writing import Writers
 from wiretag.serdes.typed.avro.constraints import KEYS, STEPS, Constraints, constraint_at
 from wiretag.serdes.typed.constraints import (
@@ -28,6 +28,7 @@ from wiretag.serdes.typed.constraints import (
     operands,
 )
 from wiretag.serdes.values.pattern_samples import text_for
+from wiretag.serdes.values.samples import Sampler
 
 LONGEST = 100_000
 """Past this length, a `range` stands for a value, which is never made."""
@@ -40,8 +41,11 @@ class ConstrainedSampler:
     def __init__(self, root: Type, constraints: Constraints) -> None:
         self._root = root
         self._constraints = constraints
-        self._sampler = Sampler(root)
+        self._types, self._sampler = ValueTypes(), Sampler()
         self._writers = Writers()
+
+    def unconstrained(self, kind: Type, random: Random, *, smallest: bool = False) -> Any:
+        return self._sampler.sample(self._types.of(kind), random, smallest=smallest)
 
     def conformed(self, event: Any, random: Random) -> Any:
         """`event`, with another value in each place where its own is not allowed."""
@@ -55,7 +59,7 @@ class ConstrainedSampler:
         if isinstance(kind, Collection):
             yield from map(range, [*lengths, 0])
             return
-        usual = self._sampler.sample(kind, random)
+        usual = self.unconstrained(kind, random)
         if isinstance(usual, str | bytes):
             others = _texts(usual, near, lengths, random)
         elif isinstance(usual, date | time):
@@ -69,7 +73,7 @@ class ConstrainedSampler:
 
     def resized(self, kind: Collection, value: Any, length: int, random: Random) -> Any:
         def more() -> Any:
-            return self._sampler.sample(kind.item, random)
+            return self.unconstrained(kind.item, random)
 
         if kind.kind == "array":
             return [*value, *(more() for _ in range(length - len(value)))][:length]

@@ -13,7 +13,7 @@ from uuid import UUID
 from wiretag.serdes.codec.nodes import read_index
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.formats.avro import model
-from wiretag.serdes.formats.avro.logical import Duration, logical_type
+from wiretag.serdes.formats.avro.logical import logical_type
 from wiretag.serdes.formats.avro.match import Matcher
 from wiretag.serdes.formats.avro.parse import Parser
 from wiretag.serdes.formats.avro.reading import Readers
@@ -26,6 +26,7 @@ from wiretag.serdes.typed.defaults import steady_default
 from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.shapes import Entries, Items, Option, Record, Row, Scalar, Shape, Symbols
 from wiretag.serdes.typed.type_hints import shape_of
+from wiretag.serdes.values.times import Duration
 
 _USUAL: dict[type, str] = {
     NoneType: "null",
