@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from wiretag.serdes.errors import DecodeError
@@ -20,6 +20,9 @@ class Rest(Reader): ...
 
 class Converted(Reader):
     def __init__(self, inner: Reader, convert: Callable[[Any], Any]) -> None: ...
+
+class FunctionWriter(Writer):
+    def __init__(self, function: Callable[[Any], bytes], names: Iterable[str]) -> None: ...
 
 class Elsewhere(Reader):
     def __init__(self, inner: Reader, data: bytes) -> None: ...

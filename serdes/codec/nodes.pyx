@@ -4,6 +4,8 @@ from wiretag.serdes.codec.buffer cimport close_buffer, open_buffer, put_bytes, r
 from wiretag.serdes.codec.cursor cimport cursor_over, read_zigzag, take_bytes
 from wiretag.serdes.limits cimport LIMITS
 
+from collections.abc import Mapping
+
 from wiretag.serdes.errors import DecodeError, EncodeError
 
 
@@ -96,6 +98,29 @@ cdef class Converted(Reader):
 
     cdef object read(self, Cursor* cursor):
         return self.convert(self.inner.read(cursor))
+
+
+cdef class FunctionWriter(Writer):
+    """Writes the bytes that a function gives for a record, as a format with a library needs.
+
+    `names` are the record's fields, by which a serializer of several types knows its dicts.
+    """
+
+    cdef object function
+    cdef frozenset names
+
+    def __init__(self, function, names):
+        self.function = function
+        self.names = frozenset(names)
+
+    cdef int write(self, Buffer* out, object value) except -1:
+        return put_bytes(out, <bytes?>self.function(value))
+
+    cdef int rank(self, object value) except? -1:
+        if not isinstance(value, Mapping):
+            return UNFIT
+        cdef int found = len(self.names.intersection(value))
+        return NEAR_MISS - found if found < len(value) else FITS_RECORD - (len(self.names) - found)
 
 
 cdef class Elsewhere(Reader):
