@@ -1,5 +1,7 @@
 import json
 import signal
+import subprocess
+import sys
 import tracemalloc
 from io import BytesIO
 from random import Random
@@ -7,7 +9,7 @@ from random import Random
 import fastavro
 import pytest
 
-from tests.cli.command import enum, from_lines, record, refuse, start, succeed
+from tests.cli.command import ENVIRONMENT, enum, from_lines, record, refuse, start, succeed
 from tests.cli.streams import Raw
 from tests.cli.test_tail_and_publish import AVRO_FIELDS
 from wiretag import Avro, Deserializer, Serializer, WiretagError, limits
@@ -81,6 +83,26 @@ def test_an_interrupted_export_leaves_no_file(on_kafka, registry, folder):
             assert process.poll() is None
         process.send_signal(signal.SIGTERM)
     assert (process.returncode, list(folder.iterdir())) == (130, [])
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_that_the_client_turns_into_another_error(on_kafka, folder, name):
+    program = f"""if True:
+        import signal
+        from wiretag.adapters.kafka.tools.connection import QUIET
+        from wiretag.cli import main
+
+        class Setting(str):
+            def __str__(self):  # The client calls this while it reads its settings.
+                signal.raise_signal(signal.{name})
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        QUIET[Setting("client.id")] = "test"
+        main()"""
+    export = "export", on_kafka.create(), folder / "n.avro", *on_kafka.options
+    command = [sys.executable, "-c", program, *export]
+    done = subprocess.run(command, capture_output=True, env=ENVIRONMENT)
+    assert (done.returncode, done.stderr, list(folder.iterdir())) == (130, b"", [])
 
 
 def test_import_reads_avros_own_files(on_kafka, conformance):

@@ -1,6 +1,5 @@
 """The `wiretag` command. Each subcommand is one module, and one line here."""
 
-import signal
 import sys
 from collections.abc import Callable
 
@@ -25,6 +24,7 @@ from wiretag.cli import (
     tail,
     terminal,
 )
+from wiretag.cli.interrupts import exiting_on_signal
 from wiretag.cli.option_groups import flattened
 from wiretag.serdes.errors import WiretagError
 
@@ -76,9 +76,9 @@ def overview() -> None:
 
 def main() -> None:
     terminal.set_up()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # To clean up as Ctrl-C does.
     try:
-        app(prog_name="wiretag")
+        with exiting_on_signal():
+            app(prog_name="wiretag")
     except WiretagError as error:
         terminal.complain(str(error))
         sys.exit(2)

@@ -1,6 +1,7 @@
 """A rehearsal on RabbitMQ: one exchange, and a queue for each version."""
 
 import asyncio
+import signal
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 
@@ -25,10 +26,15 @@ def perform(url: str, scenario: Scenario) -> Received:
         async with await connect(url) as connection:
             return await _exchange(await connection.channel(), scenario)
 
+    # Only with Python's own handler does asyncio turn Ctrl-C into a cancellation, which cleans up.
+    if callable(handler := signal.getsignal(signal.SIGINT)):
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         return asyncio.run(connected())
     except CONNECTION_EXCEPTIONS as error:
         raise BrokerError(f"cannot rehearse on RabbitMQ at {address(url)}: {error!r}") from error
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 async def _exchange(channel: AbstractChannel, scenario: Scenario) -> Received:
