@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from wiretag.serdes.errors import ValueFault
+from wiretag.serdes.errors import Undelivered, ValueFault
 
 DEAD = "wiretag-dead-"
 """How the name of each header that a dead letter gains begins."""
@@ -53,6 +53,6 @@ def reason_for(cause: str | BaseException) -> str:
     """One printable line. Of an error, it has nothing that could be a value from the payload."""
     if isinstance(cause, ValueFault):
         cause = cause.located
-    elif isinstance(cause, BaseException):
+    elif isinstance(cause, BaseException) and not isinstance(cause, Undelivered):
         cause = type(cause).__name__
     return "".join(c if c.isprintable() else " " for c in str(cause)[:_REASON_LENGTH])

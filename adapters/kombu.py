@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import cache
 from time import sleep
 from typing import Any
@@ -18,6 +19,7 @@ from wiretag.adapters.frameworks import DEAD_LETTER, UNKNOWN_ID_GRACE, DecodeRet
 from wiretag.adapters.headers import DEAD, Pairs, reason_for
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DeliveryError, EncodeError
+from wiretag.serdes.event import Event
 from wiretag.serdes.serializer import Serializer
 
 _CONFIRM_SECONDS = 30
@@ -26,6 +28,8 @@ _COPIED = "app_id", "correlation_id", "message_id", "priority", "reply_to", "tim
 logger = logging.getLogger("wiretag.adapters")
 _dead_letter_queues: dict[str, str] = {}
 """By content type, as kombu keeps its decoders."""
+_running_event: ContextVar[Event | None] = ContextVar("wiretag.celery", default=None)
+"""Celery decodes a task's message just before it runs the task, on the same thread."""
 
 
 def register(
@@ -68,13 +72,19 @@ def register_for_tasks(
         arguments, keywords, workflow = call
         if len(arguments) != 1 or arguments[0] is None or keywords or any(workflow.values()):
             raise EncodeError("a task takes the event as its only argument, and has no workflow")
+        event = _running_event.get()
+        if event is not None and arguments[0] is event.value:  # As in the task's own `retry`.
+            return serializer.forward(event)
         return serializer(arguments[0])
 
     def decode(body: bytes) -> tuple[Any, dict[str, Any], dict[str, Any]]:
         # A pool's process decodes again what the main one has read, and an error there would count
         # as the task's failure. It may be asking a replica that lags.
         in_pool = current_process_index() is not None
-        return [_decode(deserializer, body, retry, in_pool, maybe_shutdown)], {}, {}
+        _running_event.set(
+            event := _decode(deserializer.read, body, retry, in_pool, maybe_shutdown)
+        )
+        return [event.value], {}, {}
 
     serialization.register(name, encode, decode, content_type, "binary")
     _dead_letter_queues[content_type] = dead_letter
@@ -105,7 +115,7 @@ def set_aside(message: Message, error: BaseException) -> None:
 
 
 def _decode(
-    deserializer: Deserializer,
+    read: Callable[[bytes], Any],
     body: bytes,
     retry: DecodeRetry,
     is_known_good: bool = False,
@@ -113,7 +123,7 @@ def _decode(
 ) -> Any:
     while True:
         try:
-            value = deserializer(body)
+            value = read(body)
         except frameworks.FAILURES as error:
             sleep(retry.pause(error, is_known_good=is_known_good))
             stop_if_asked()

@@ -1,10 +1,12 @@
 """Takes the serializers and deserializers that users pass, blocking or async alike."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.serializer import Serializer
+
+S = TypeVar("S", Serializer, Deserializer)
 
 
 def never_waiting(serde: Any) -> Any:
@@ -14,3 +16,19 @@ def never_waiting(serde: Any) -> Any:
     if isinstance(serde, Deserializer | AsyncDeserializer):
         return AsyncDeserializer.of(serde).unwaiting
     return serde
+
+
+def as_serializer(given: Any) -> Serializer:
+    """`never_waiting`, for an argument that must be a serializer."""
+    return _require(given, Serializer)
+
+
+def as_deserializer(given: Any) -> Deserializer:
+    return _require(given, Deserializer)
+
+
+def _require(given: Any, kind: type[S]) -> S:
+    if isinstance(serde := never_waiting(given), kind):
+        return serde
+    found = f"the class {given.__name__}" if isinstance(given, type) else type(given).__name__
+    raise TypeError(f"expected a {kind.__name__}(registry, schema), got {found}")

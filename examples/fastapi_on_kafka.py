@@ -4,6 +4,7 @@ uvicorn fastapi_on_kafka:app
 """
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from decimal import Decimal
@@ -30,6 +31,13 @@ async def ship(event: Event) -> None:
     print(event.value, flush=True)
 
 
+async def consume(consumer: AsyncEventConsumer) -> None:
+    try:
+        await consumer.run(ship, workers=8)
+    except Exception:
+        logging.exception("The consumer has stopped")  # /health now fails, too.
+
+
 @asynccontextmanager
 async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
     config = {"bootstrap.servers": KAFKA}
@@ -40,7 +48,7 @@ async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
             group, deserialize, topics=[TOPIC], dead_letter=f"{TOPIC}.dlq"
         ) as consumer,
     ):
-        running = asyncio.create_task(consumer.run(ship, workers=8))
+        running = asyncio.create_task(consume(consumer))
         try:
             yield {"producer": producer, "consumer": consumer}
         finally:
@@ -59,6 +67,6 @@ async def place(order: Order, request: Request) -> None:
 
 @app.get("/health")
 async def health(request: Request, response: Response) -> dict[str, Any]:
-    status = request.state.consumer.status()  # Not ready either once `run` has raised.
+    status = request.state.consumer.status()
     response.status_code = 200 if status.ready else 503
     return {"ready": status.ready, "lag": status.lag, "waiting_for": status.waiting_for}

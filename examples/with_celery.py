@@ -11,6 +11,7 @@ app.conf.update(
     task_serializer="wiretag-task",
     accept_content=["wiretag-task", "json"],  # Celery's own control messages are JSON.
     task_acks_late=True,
+    task_reject_on_worker_lost=True,
     task_default_queue="orders.celery",
     worker_redirect_stdouts=False,
 )

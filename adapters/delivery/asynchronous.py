@@ -1,6 +1,7 @@
 """Runs a `ConsumerState` on an event loop."""
 
 import asyncio
+import concurrent.futures
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
 from inspect import isasyncgen, isawaitable, isgenerator
@@ -20,6 +21,7 @@ from wiretag.adapters.delivery.records import Record
 from wiretag.adapters.delivery.signals import stopping_on_signals
 from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.adapters.delivery.transport import AsyncTransport
+from wiretag.adapters.delivery.unawaited import must_be_awaited
 from wiretag.serdes.deserializer import Deserializer, T
 from wiretag.serdes.event import Event
 
@@ -121,6 +123,7 @@ class AsyncConsumer(Consumer[T]):
         await asyncio.sleep(0)
         self._state.finished(event)
 
+    @must_be_awaited
     async def reject(self, event: Event, reason: str | BaseException) -> None:
         """Like `done`, but first copies the event's message to the dead letters."""
         if letter := self._state.rejected(event, reason):
@@ -217,6 +220,7 @@ class AsyncConsumer(Consumer[T]):
                 await asyncio.sleep(0)
             except BaseException as error:
                 if task.cancelling():
+                    state.cancelled(record)
                     raise
                 state.handled(record, event, error, monotonic())
                 await asyncio.sleep(0)
@@ -227,7 +231,13 @@ class AsyncConsumer(Consumer[T]):
 async def _call(handler: Handler, event: Event) -> None:
     result = handler(event)
     if isawaitable(result):
-        await result
+        try:
+            await result
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) is not None and task.cancelling():
+                raise
+            # Something that the handler awaited was cancelled. This class is an `Exception`.
+            raise concurrent.futures.CancelledError from error
     elif isgenerator(result) or isasyncgen(result):
         raise HandlerMisuse.of(result, "Have it return instead of yield")
 

@@ -69,7 +69,9 @@ def _blame(
     if receipt.is_dead_letter:
         return Blame.UNCERTAIN if receipt.failure.retriable else Blame.UNREPORTED
     if cause.rejection is not None and not receipt.is_from_batch:
-        return Blame.UNCERTAIN if output.is_transactional else Blame.NOBODY
+        if not output.is_transactional:
+            return Blame.NOBODY
+        return Blame.CAUSE if receipt.failure.retriable else Blame.UNCERTAIN
     if cause.stage is HANDLING and (sees_handlers or in_grace):
         return Blame.UNDECIDED
     if receipt.was_passed_on or isinstance(receipt.failure, TransactionAborted):

@@ -1,6 +1,6 @@
 """What the blocking and the asyncio consumers have in common: all that needs no waiting."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, Generic
 
 from wiretag.adapters.delivery.counts import Count, Writer
@@ -9,7 +9,7 @@ from wiretag.adapters.delivery.options import KeyFunction, Retries, Run
 from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.adapters.delivery.status import Status
 from wiretag.serdes.deserializer import Deserializer, T
-from wiretag.serdes.errors import BrokerError, guarded
+from wiretag.serdes.errors import BrokerError
 from wiretag.serdes.event import Event
 
 Handlers = Callable[[Event[T]], object] | Mapping[Any, Handler]
@@ -61,16 +61,26 @@ class Consumer(Generic[T]):
         elif not callable(handler):
             raise TypeError("run takes a function of the event, or a dict of them by type")
         retries = tuple(retry) if isinstance(retry, list | tuple) else (retry,)
-        return handler, Run(
-            retries, workers, key and _hashed(key), is_transactional, is_inline, check
-        )
+        if key is not None:
+            guard = _GuardedKey(key, handler)
+            key, handler = guard.key, guard.handle
+        return handler, Run(retries, workers, key, is_transactional, is_inline, check)
 
 
-def _hashed(key: KeyFunction) -> KeyFunction:
-    """Makes a message unreadable if its key cannot be had, instead of ending the loop."""
+class _GuardedKey:
+    """An error in `run`'s key function counts as the handler's, to be retried and dead-lettered."""
 
-    def checked(event: Event) -> Any:
-        hash(result := key(event))
-        return result
+    def __init__(self, key: KeyFunction, handler: Handler) -> None:
+        self._key, self._handler, self._has_failed = key, handler, False
 
-    return guarded(checked, "run's key function")
+    def key(self, event: Event) -> Hashable:
+        try:
+            hash(key := self._key(event))
+        except Exception:
+            self._has_failed, key = True, None
+        return key
+
+    def handle(self, event: Event) -> Any:
+        if self._has_failed:
+            hash(self._key(event))
+        return self._handler(event)

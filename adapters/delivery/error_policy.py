@@ -6,7 +6,7 @@ from itertools import islice
 from math import inf
 from typing import Generic, NamedTuple
 
-from wiretag.adapters.delivery.errors import THE_SERVICES_FAULTS
+from wiretag.adapters.delivery.errors import THE_SERVICES_FAULTS, BatchRefused
 from wiretag.adapters.delivery.options import Settings
 from wiretag.adapters.delivery.records import M, Record
 from wiretag.adapters.delivery.registry_waits import resolve
@@ -113,6 +113,9 @@ class ErrorPolicy(Generic[M]):
             return self._handler_outage.pause(error, now)  # An outage uses no attempts.
         if isinstance(error, THE_SERVICES_FAULTS) or not isinstance(error, Exception):
             return self.staying(record.message, error)
+        if isinstance(error, BatchRefused) and not record.runs_alone:
+            record.runs_alone = True
+            return 0.0
         record.attempts += 1
         seconds = back_off(retries, error, record.attempts)
         if seconds is None and not self._source.has_dead_letter:
@@ -180,7 +183,9 @@ class ErrorPolicy(Generic[M]):
         if self._trusts_registry:
             finding = f"The registry has none of the last {self._unknown_in_a_row + 1} schema ids"
         elif self._failed_its_test:
-            finding = "The registry has none of this stream's schema ids"
+            finding = (
+                "The registry has none of the schema ids seen so far, so it may be the wrong one"
+            )
             self._failed_its_test = False
         else:
             return Verdict.TEST_REGISTRY

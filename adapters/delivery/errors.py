@@ -29,6 +29,10 @@ THE_SERVICES_FAULTS = (*NOT_THE_MESSAGES, BrokerError, SchemaError, HandlerMisus
 """Every event would fail in the same way, and the whole stream would go to the dead letters."""
 
 
+class NeverAwaited(DeliveryError, HandlerMisuse):
+    """A handler called an async `publish`, `forward` or `reject`, and dropped the coroutine."""
+
+
 class DeliveryLimit(DecodeError):
     """Consumers keep exiting while they have this message, and the broker would soon drop it."""
 
@@ -37,6 +41,10 @@ class DeliveryLimit(DecodeError):
 
 class DeliveryTimeout(DeliveryError, TimeoutError):
     """The broker has not answered in time. The message may still arrive."""
+
+
+class BatchRefused(Undelivered):
+    """The broker refused the batch that the message was in, perhaps for another message's fault."""
 
 
 class ProducerStopped(Undelivered, BrokerError):

@@ -139,6 +139,11 @@ class Receipt:
         return any(cause and t.is_running for t, cause in self.causes.items())
 
     @property
+    def is_in_transaction(self) -> bool:
+        """Whether it comes from the handler of a `run` with `exactly_once`."""
+        return any(cause and t.is_transactional for t, cause in self.causes.items())
+
+    @property
     def may_block(self) -> bool:
         """False on a consumer's event loop, which a long wait would cut off from its broker."""
         return all(tracker.event_loop_thread != get_ident() for tracker in self.causes)
@@ -163,7 +168,7 @@ def producer_name(broker: str) -> str:
     return f"a {broker} producer"
 
 
-def hold_input(publisher: Publisher, value: object) -> Receipt | None:
+def hold_input(publisher: Publisher | None, value: object) -> Receipt | None:
     """Call before publishing `value`, which is an event if it is being forwarded."""
     causes: dict[OutputTracker, Record[Any] | None] = {}
     own, is_from_batch = current.get(), False

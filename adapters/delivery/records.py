@@ -58,6 +58,8 @@ class Record(Generic[M]):
     key: Hashable = None
     """Set while it holds or waits for its key, among several workers."""
     rejection: Rejection | None = None
+    runs_alone = False
+    """Whether the broker refused a batch with its output. Alone, it shows if it was to blame."""
     is_given_up = False
     """Whether it goes to the dead letters without meeting a handler again."""
 

@@ -8,6 +8,7 @@ from time import monotonic, sleep
 from typing import TypeVar
 
 from wiretag.adapters.delivery.actions import TICK, FetchSchema
+from wiretag.adapters.delivery.errors import as_failure
 from wiretag.adapters.delivery.output import Receipt
 from wiretag.adapters.outage import Outage
 from wiretag.serdes.asynchronous import Miss
@@ -82,6 +83,11 @@ class RegistryWaits:
             raise error
         if not receipt.waits_for_registry:
             receipt.return_causes()
+            raise error
+        if receipt.is_in_transaction:
+            # Kafka would abort it in a long wait. The consumer waits instead, between transactions.
+            failure = as_failure(error, "a message was not published")
+            Receipt(receipt.publisher, receipt.causes).fail(failure)
             raise error
         return self._outage.pause(error)
 

@@ -59,8 +59,8 @@ class Phase(Enum):
     """Events are handed over only while it is `RUNNING`."""
 
     RUNNING = auto()
-    COMMITTING = auto()
-    """Once handlers and output have settled, the open transaction is committed."""
+    SETTLING = auto()
+    """Until handlers and output have settled. Then any open transaction is committed."""
     RECOVERING = auto()
     """Once they have, the events whose output failed or was aborted go back in line."""
 
@@ -89,6 +89,7 @@ class ConsumerState(Generic[M]):
         self._finished: deque[Record[M]] = deque()
         self._letters: deque[DeadLetter] = deque()
         self._unreadable: Unreadable[M] | None = None
+        self._retrying: Record[M] | None = None
         self._progress = Progress(source, self.output, settings.idle_timeout)
         self._lock = RLock()
         self._run: Run | None = None
@@ -102,6 +103,9 @@ class ConsumerState(Generic[M]):
         self._is_stopped = self._is_draining = self._has_polled = self._has_news = False
         self._is_inline = True
         self._poll_at = self._commit_at = self._give_up_at = 0.0
+        self._stop_by = inf
+        self._abandoned_receipt: float | None = None
+        """The oldest receipt, when waiting for it was given up. It is not waited for again."""
         self._aborts = 0
 
     # What the transport reports
@@ -165,7 +169,7 @@ class ConsumerState(Generic[M]):
             if self.loop is not None or run is not None:
                 self._requeue(self.handling.values())
             self.loop = loop = object()
-            self._run = run
+            self._run, self._stop_by = run, inf
             self._is_inline = run is None or run.is_inline
             self._keys = KeyOrder() if run and run.workers > 1 else None
             self._running = set() if run and (run.is_transactional or not run.is_inline) else None
@@ -258,8 +262,10 @@ class ConsumerState(Generic[M]):
             # An inline handler that is running is further down this very stack.
             is_stuck = self._running and self._is_inline
             is_pending = self._finished or self._running or self._phase is not Phase.RUNNING
-            if now < deadline and is_pending and not is_stuck:
-                return Sleep(RECHECK)
+            if is_pending and not is_stuck and self._abandoned_receipt != self.output.oldest():
+                if now < deadline:
+                    return Sleep(RECHECK)
+                self._abandoned_receipt = self.output.oldest() if self.output.receipts else None
             self._is_draining = False
             return None
 
@@ -333,6 +339,13 @@ class ConsumerState(Generic[M]):
             if record.key is not None:
                 self._release_key(record)
 
+    def cancelled(self, record: Record[M]) -> None:
+        """The driver has cancelled its handler."""
+        with self._lock:
+            self.take_back(record)
+            if self._running is not None:
+                self._running.discard(record)
+
     def committable(self) -> list[M]:
         """Takes out the messages to acknowledge, or those whose offsets can be stored."""
         with self._lock:
@@ -357,11 +370,13 @@ class ConsumerState(Generic[M]):
         is_looping = self.loop is not None and self.output.is_running
         if unreadable is not None:
             waiting_for = unreadable.waiting_for
-        elif assignment is None and is_looping:
-            waiting_for = "the broker"
+        elif source.waiting_for is not None:
+            waiting_for = source.waiting_for
+        elif self._retrying is not None and self._retrying.stage is DELAYED:
+            waiting_for = f"another attempt at the event at {source.place(self._retrying.message)}"
         unfinished = len(self.line) + len(self.handling) + (keys.waiting if keys else 0)
         return Status(
-            ready=is_looping and assignment is not None,
+            ready=is_looping and source.is_ready,
             assignment=assignment or (),
             lag=None if lag is None else lag + unfinished,
             in_flight=len(self.handling) + len(self._finished),
@@ -383,7 +398,7 @@ class ConsumerState(Generic[M]):
             if work := self._settle(now):
                 return work
             if not self.output.is_running:
-                if not self._running:
+                if not self._running or self._waits_in_vain(now):
                     return Stop()
             elif self._unreadable and (action := self._review_unreadable(now, fill_by)):
                 return action
@@ -397,6 +412,17 @@ class ConsumerState(Generic[M]):
         if now >= fill_by or self._progress.is_idle(bool(is_busy), now):
             return Stop()
         return self._wait(now, fill_by)
+
+    def _waits_in_vain(self, now: float) -> bool:
+        """Whether, well after a stop, every handler that is left still waits for a broker."""
+        assert self._running
+        self._stop_by = min(self._stop_by, now + DRAIN_TIMEOUT)
+        publishing = {each.causes[self.output] for each in self.output.held()}
+        if now < self._stop_by or not self._running <= publishing:
+            return False
+        logger.warning("Stopping with output unconfirmed, so its input will be delivered again")
+        self._abandoned_receipt = self.output.oldest()
+        return True
 
     def _wait(self, now: float, fill_by: float) -> Poll | Sleep:
         deadlines = (
@@ -452,10 +478,13 @@ class ConsumerState(Generic[M]):
             self._alert()
             return False
         if not self.output.is_transactional:
+            if record.runs_alone and record.resume_at <= now:
+                self._enter(Phase.SETTLING)
+                return not (self._running or self.output.receipts)
             return self._keys is not None or record.resume_at <= now
         if self._finished or self._running:
             # It gets a transaction of its own, so that failing again aborts no other event.
-            self._enter(Phase.COMMITTING)
+            self._enter(Phase.SETTLING)
             return False
         return record.resume_at <= now
 
@@ -475,7 +504,7 @@ class ConsumerState(Generic[M]):
             return False
         self._running.add(record)
         if is_transactional and record.resume_at:
-            self._enter(Phase.COMMITTING)
+            self._enter(Phase.SETTLING)
         return True
 
     def _release_key(self, record: Record[M]) -> None:
@@ -547,7 +576,7 @@ class ConsumerState(Generic[M]):
             record.rejection = Rejection("HandlerFailed", error, event.schema_id, count)
             record.stage, record.is_given_up = DELAYED, True
         else:
-            record.stage, record.resume_at = DELAYED, now + verdict
+            record.stage, record.resume_at, self._retrying = DELAYED, now + verdict, record
         self._alert()
 
     def _settle(self, now: float) -> Work | None:
@@ -560,16 +589,16 @@ class ConsumerState(Generic[M]):
             if not (self._finished or self._running):
                 self._commit_at = now + TICK
             elif now >= self._commit_at or self._is_draining:
-                self._enter(Phase.COMMITTING)
+                self._enter(Phase.SETTLING)
         if self._phase is Phase.RECOVERING and self._has_settled(now):
             self._phase = Phase.RUNNING
             self._recover(now)
             if self.output.is_transactional:
                 return AbortTransaction()
-        if self._phase is Phase.COMMITTING and not (self._running or self.output.receipts):
-            assert self._offsets is not None
+        if self._phase is Phase.SETTLING and not (self._running or self.output.receipts):
             self._phase = Phase.RUNNING
-            if self._finished:
+            if self._finished and self.output.is_transactional:
+                assert self._offsets is not None
                 return CommitTransaction([each.message for each in self._offsets.finished_ends()])
         messages = self.committable() if self._finished else None
         return Commit(messages) if messages else None
@@ -632,7 +661,8 @@ class ConsumerState(Generic[M]):
         """With `reorder`, all that wait for a key or a back-off go back in line too."""
         moved, now = set(records), sequence()
         for record in moved:
-            record.stage = DELAYED if record.resume_at or record.is_given_up else FETCHED
+            is_delayed = record.resume_at or record.is_given_up or record.runs_alone
+            record.stage = DELAYED if is_delayed else FETCHED
             record.event, record.requeued_at = None, now
             record.rejection = record.rejection if record.is_given_up else None
         if reorder and self._keys:

@@ -24,6 +24,14 @@ class Source(Protocol[M_contra]):
         """What it is subscribed to. None until it has joined its group or opened its queue."""
 
     @property
+    def is_ready(self) -> bool:
+        """Whether it is subscribed, and not known to have lost its connection."""
+
+    @property
+    def waiting_for(self) -> str | None:
+        """What keeps it from fetching, for a person."""
+
+    @property
     def lag(self) -> int | None:
         """About how many messages it has yet to fetch. None while the broker has not said."""
 

@@ -17,6 +17,7 @@ from wiretag.adapters.delivery.actions import RECHECK, TICK
 from wiretag.adapters.delivery.errors import DeliveryTimeout, as_failure
 from wiretag.adapters.delivery.output import Receipt, hold_input, is_unretrieved, trackers
 from wiretag.adapters.delivery.registry_waits import RegistryWaits
+from wiretag.adapters.delivery.unawaited import must_be_awaited
 from wiretag.adapters.headers import Pairs, pairs
 from wiretag.adapters.kafka.client import ProducerClient
 from wiretag.adapters.kafka.deliveries import Position, combined
@@ -34,6 +35,7 @@ from wiretag.serdes.errors import DeliveryError, RegistryUnavailable, Undelivere
 from wiretag.serdes.event import Event
 
 _Outcome = asyncio.Future[Position]
+_FailedTasks = dict[asyncio.Task[Any], tuple[DeliveryError, Receipt | None]]
 
 
 class AsyncEventProducer:
@@ -61,7 +63,7 @@ class AsyncEventProducer:
         self._unanswered: set[_Outcome] = set()
         self._reports: deque[tuple[_Outcome, Receipt | None, Position | DeliveryError]] = deque()
         self._is_scheduled = False
-        self._failed_tasks: dict[asyncio.Task[Any], DeliveryError] = {}
+        self._failed_tasks: _FailedTasks = {}
 
     async def __aenter__(self) -> Self:
         return self
@@ -74,6 +76,7 @@ class AsyncEventProducer:
                 raise
             logger.error("%s", failure)
 
+    @must_be_awaited
     async def publish(
         self,
         topic: str,
@@ -88,6 +91,7 @@ class AsyncEventProducer:
         given = None if headers is None else pairs(headers)
         return await self._send(self._encoder.value, topic, value, key, given, partition, timestamp)
 
+    @must_be_awaited
     async def forward(
         self,
         topic: str,
@@ -103,6 +107,7 @@ class AsyncEventProducer:
         key, kept = self._encoder.key_and_headers(topic, event, key, headers, keep_headers)
         return await self._send(self._encoder.event, topic, event, key, kept, partition, timestamp)
 
+    @must_be_awaited
     async def publish_encoded(
         self,
         topic: str,
@@ -128,7 +133,7 @@ class AsyncEventProducer:
                 "They are still queued, and may yet arrive."
             )
         await asyncio.sleep(0)  # For `gather` and task groups to look at their tasks.
-        faults = list(self._forget_awaited().values())
+        faults = [failure for failure, _ in self._unreported().values()]
         self._failed_tasks = {}
         if faults:
             lost = (m for each in faults if isinstance(each, Undelivered) for m in each.messages)
@@ -209,12 +214,17 @@ class AsyncEventProducer:
         if receipt is not None:
             receipt.raised_in_task(failure)
         if isinstance(error, Exception) and (task := asyncio.current_task()) is not None:
-            self._failed_tasks[task] = failure
+            self._failed_tasks[task] = failure, receipt
             if len(self._failed_tasks).bit_count() == 1:
-                self._failed_tasks = self._forget_awaited() | {task: failure}
+                self._failed_tasks = self._unreported() | {task: (failure, receipt)}
 
-    def _forget_awaited(self) -> dict[asyncio.Task[Any], DeliveryError]:
-        return {t: each for t, each in self._failed_tasks.items() if t.done() and is_unretrieved(t)}
+    def _unreported(self) -> _FailedTasks:
+        """Those that nobody has awaited, and that no consumer has dealt with."""
+        return {
+            task: (failure, receipt)
+            for task, (failure, receipt) in self._failed_tasks.items()
+            if task.done() and is_unretrieved(task) and not (receipt and receipt.is_taken_over)
+        }
 
     def _report(
         self, outcome: _Outcome, receipt: Receipt | None, error: KafkaError | None, message: Message

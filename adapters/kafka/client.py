@@ -167,7 +167,7 @@ class ProducerClient:
                 return call(seconds)
             except KafkaException as error:
                 # A fatal error fails every queued message, so their reports tell of it.
-                self._fatal = error.args[0].str()
+                self._fatal = errors.explained(error.args[0])
                 logger.error("A Kafka producer cannot go on: %s", error)
 
     def _note_error(self, error: KafkaError) -> None:

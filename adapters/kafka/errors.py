@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from confluent_kafka import KafkaError, Message
 
-from wiretag.adapters.delivery.errors import ProducerStopped
+from wiretag.adapters.delivery.errors import BatchRefused, ProducerStopped
 from wiretag.serdes.errors import Undelivered
 
 _PASSING = {
@@ -53,6 +53,25 @@ _NO_RIGHTS = {KafkaError.CLUSTER_AUTHORIZATION_FAILED, KafkaError.TOPIC_AUTHORIZ
 PURGED = {KafkaError._PURGE_INFLIGHT, KafkaError._PURGE_QUEUE}
 TOO_LARGE = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE}
 
+_FENCED = (
+    "Either a handler took longer than transaction.timeout.ms, "
+    "or another producer has the same transactional.id"
+)
+_LIKELY_CAUSES = {
+    KafkaError._FENCED: _FENCED,
+    KafkaError.INVALID_PRODUCER_EPOCH: _FENCED,
+    KafkaError.PRODUCER_FENCED: _FENCED,
+    KafkaError._MAX_POLL_EXCEEDED: (
+        "The event in hand will come again. For a slow handler, raise max.poll.interval.ms, or "
+        "call run with workers=2 or more, so that the consumer polls while handlers work"
+    ),
+}
+
+
+def explained(error: KafkaError) -> str:
+    """The client's own text, and the likely cause where that text does not give it."""
+    return ". ".join(filter(None, (error.str(), _LIKELY_CAUSES.get(error.code()))))
+
 
 def is_passing(error: KafkaError) -> bool:
     """Whether a producer's message may well be taken if it is sent again."""
@@ -76,6 +95,9 @@ def undelivered(
     reason = f"Kafka did not take a message for topic {topic!r}: {stopped_by or error.str()}"
     if stopped_by or error.code() in _NO_RIGHTS:
         return ProducerStopped(reason, messages)
-    failure = Undelivered(f"{reason}. Publish it again" if is_passing(error) else reason, messages)
-    failure.retriable = is_passing(error)
+    if not is_passing(error):
+        # With no message, it was the client that refused it, before it joined a batch.
+        return (BatchRefused if messages else Undelivered)(reason, messages)
+    failure = Undelivered(f"{reason}. Publish it again", messages)
+    failure.retriable = True
     return failure

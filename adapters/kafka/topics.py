@@ -1,11 +1,17 @@
 """A serializer or a deserializer for every topic, or one for each: `{topic: serde}`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from wiretag.adapters.non_blocking import never_waiting
+from wiretag.adapters.non_blocking import as_deserializer, as_serializer, never_waiting
 from wiretag.serdes.errors import BrokerError
+
+_PREPARE: dict[str | None, Callable[[Any], Any]] = {
+    "serializer": as_serializer,
+    "deserializer": as_deserializer,
+    None: never_waiting,
+}
 
 
 def matches(pattern: str, topic: str) -> bool:
@@ -18,7 +24,8 @@ class ByTopic:
 
     def __init__(self, given: object, required: str | None = None) -> None:
         by_topic = given if isinstance(given, Mapping) else {"^": given}
-        self.serdes = {topic: never_waiting(serde) for topic, serde in by_topic.items()}
+        prepare = _PREPARE[required]
+        self.serdes = {topic: prepare(serde) for topic, serde in by_topic.items()}
         self._required = required
 
     def get(self, topic: str) -> Any:

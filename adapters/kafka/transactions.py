@@ -12,6 +12,7 @@ from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 from wiretag.adapters.background_call import BackgroundCall
 from wiretag.adapters.delivery.actions import DRAIN_TIMEOUT
 from wiretag.adapters.delivery.output import OutputTracker
+from wiretag.adapters.kafka import errors
 from wiretag.adapters.kafka.client import ProducerClient
 from wiretag.adapters.log import logger
 from wiretag.adapters.outage import Outage
@@ -107,7 +108,7 @@ class Transactions:
             if not error.retriable() or monotonic() > give_up_at:
                 self._is_open = False
                 raise BrokerError(
-                    f"the transactional producer cannot go on: {error.str()}. "
+                    f"the transactional producer cannot go on: {errors.explained(error)}. "
                     "Make a new producer and a new consumer."
                 )
             self._outage.pause(error.str())

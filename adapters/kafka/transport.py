@@ -77,7 +77,8 @@ class KafkaTransport:
         self._paused: list[TopicPartition] = []
         self._transactions: Transactions | None = None
         self._dead_letters: DeadLetters | None = None
-        self._is_open = self._is_closed = False
+        self._is_open = self._is_closed = self._is_cut_off = False
+        self._missing_topic: str | None = None
         self._must_check_dead_letters = self.has_dead_letter
         self._join_by = self._rejoin_at = self._pause_at = inf
         self._measure_at = 0.0
@@ -94,6 +95,18 @@ class KafkaTransport:
     @property
     def is_paused(self) -> bool:
         return bool(self._paused) or min(self._pause_at, self._rejoin_at) < inf
+
+    @property
+    def is_ready(self) -> bool:
+        return self.assignment is not None and not self._is_cut_off
+
+    @property
+    def waiting_for(self) -> str | None:
+        if self._is_cut_off:
+            return "the broker"
+        if self.assignment is None:
+            return "the group to assign partitions"
+        return None if self.assignment else self._missing_topic
 
     def key(self, message: Message) -> Hashable:
         return message.key()
@@ -158,6 +171,8 @@ class KafkaTransport:
         if self.seeks.pending:
             self._lag.starts |= self.seeks.apply(self._client)
         if now >= self._measure_at:
+            if self._is_cut_off and not self.state.line:
+                self._probe(self.assignment)
             self.lag = self._lag.measure(self._client, self.assignment)
             self._measure_at = now + _LAG_INTERVAL
         return None
@@ -244,6 +259,8 @@ class KafkaTransport:
         if faults := [error for error in map(Message.error, batch) if error is not None]:
             self._errors += faults
             batch = [message for message in batch if message.error() is None]
+        if batch:
+            self._is_cut_off = False
         partitions = list(
             zip(map(Message.topic, batch), map(Message.partition, batch), strict=True)
         )
@@ -259,8 +276,15 @@ class KafkaTransport:
     def _note_error(self, error: KafkaError) -> None:
         if errors.is_refused_login(error):
             self._errors.append(error)
+        self._is_cut_off |= error.code() == KafkaError._ALL_BROKERS_DOWN
         if callback := self._config.get("error_cb"):
             self._call(callback, error)
+
+    def _probe(self, assignment: tuple[Partition, ...]) -> None:
+        """The client says when all brokers are down, but not when one is back."""
+        with suppress(KafkaException):
+            self._client.committed([TopicPartition(*each) for each in assignment[:1]], 1)
+            self._is_cut_off = False
 
     def _raise_errors(self) -> None:
         while self._errors:
@@ -273,12 +297,13 @@ class KafkaTransport:
                 # It stays, since the client may have passed over what it could not fetch.
                 raise BrokerError(f"the Kafka consumer cannot go on: {error.str()}")
             del self._errors[0]
-            logger.warning("Kafka: %s", error.str())
+            logger.warning("Kafka: %s", errors.explained(error))
             if "Failed to fetch committed offset" in error.str():
                 # The client never asks again, and so never fetches. It reports each partition.
                 self._rejoin_at = monotonic() + _REJOIN_DELAY
             elif error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART and self.assignment is None:
                 self.assignment = ()  # A topic that is yet to be made is a quiet one.
+                self._missing_topic, self._is_cut_off = f"a topic ({error.str()})", False
 
     def _await_joining(self, now: float) -> None:
         if (idle_timeout := self.state.settings.idle_timeout) is not None:
@@ -327,6 +352,7 @@ class KafkaTransport:
         added = [(each.topic, each.partition) for each in partitions]
         self.assignment = tuple(sorted({*(self.assignment or ()), *added}))
         self.lag, self._measure_at = None, monotonic() + _LAG_INTERVAL
+        self._is_cut_off, self._missing_topic = False, None if added else self._missing_topic
         self._resume()  # So that `_throttle` starts afresh, and takes in the new partitions.
         if self._transactions is not None:
             self._transactions.note_membership()

@@ -109,11 +109,12 @@ class BlockingEventProducer:
         **properties: Any,
     ) -> Event[T]:
         """Publishes `value`, and reads the answer with `reply`, or raises `TimeoutError`."""
+        reader = Reader(reply)
         draft = self._encoder.value(routing_key, value, headers, properties)
         Requests.address(draft)
         message = self._send(draft, timeout)
         assert message is not None
-        return self._registry.blocking(partial(Reader(reply).read, message), None)
+        return self._registry.blocking(partial(reader.read, message), None)
 
     def reply(
         self, request: Event, value: Any, *, headers: Headers = None, **properties: Any

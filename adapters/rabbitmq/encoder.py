@@ -10,7 +10,7 @@ from aio_pika import DeliveryMode, IncomingMessage, Message
 from wiretag.adapters import fingerprints
 from wiretag.adapters.delivery import interceptors
 from wiretag.adapters.headers import Pairs, carried, pairs
-from wiretag.adapters.non_blocking import never_waiting
+from wiretag.adapters.non_blocking import as_serializer
 from wiretag.adapters.rabbitmq.properties import Exact, RawTimestamp, exact
 from wiretag.serdes.asynchronous import AsyncSerializer
 from wiretag.serdes.errors import BrokerError, EncodeError
@@ -58,7 +58,7 @@ class Encoder:
 
     def __init__(self, exchange: str, serializer: Serializer | AsyncSerializer | None) -> None:
         self._exchange = exchange
-        self._serializer: Serializer | None = never_waiting(serializer)
+        self._serializer = None if serializer is None else as_serializer(serializer)
         if self._serializer is not None:
             self._fingerprints = fingerprints.HeaderCache(self._serializer, None)
 

@@ -11,6 +11,7 @@ from aiormq import Channel
 from wiretag.adapters.delivery.errors import as_failure
 from wiretag.adapters.delivery.output import hold_input, producer_name, trackers
 from wiretag.adapters.delivery.registry_waits import RegistryWaits
+from wiretag.adapters.delivery.unawaited import must_be_awaited
 from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel
 from wiretag.adapters.rabbitmq.encoder import Draft, Encoder, Headers
 from wiretag.adapters.rabbitmq.reader import Reader
@@ -47,6 +48,7 @@ class EventProducer:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
+    @must_be_awaited
     async def publish(
         self,
         routing_key: str,
@@ -62,6 +64,7 @@ class EventProducer:
         """
         await self._send(self._encoder.value(routing_key, value, headers, properties, mandatory))
 
+    @must_be_awaited
     async def forward(
         self,
         routing_key: str,
@@ -77,6 +80,7 @@ class EventProducer:
             self._encoder.event(routing_key, event, headers, properties, mandatory, keep_headers)
         )
 
+    @must_be_awaited
     async def publish_encoded(
         self,
         routing_key: str,
@@ -89,6 +93,7 @@ class EventProducer:
         """Like `publish`, for a value that was serialized earlier."""
         await self._send(self._encoder.encoded(routing_key, data, headers, properties, mandatory))
 
+    @must_be_awaited
     async def request(
         self,
         routing_key: str,
@@ -100,6 +105,7 @@ class EventProducer:
         **properties: Any,
     ) -> Event[T]:
         """Publishes `value`, and reads the answer with `reply`, or raises `TimeoutError`."""
+        reader = Reader(reply)
         draft = self._encoder.value(routing_key, value, headers, properties)
         self._requests.address(draft)
         try:
@@ -107,12 +113,13 @@ class EventProducer:
                 with self._requests.expecting(draft) as answer:
                     channel = await self._send(draft, self._requests.outbox)
                     message = await self._requests.wait(answer, channel)
-                return await self._registry.awaited(partial(Reader(reply).read, message), None)
+                return await self._registry.awaited(partial(reader.read, message), None)
         except TimeoutError:
             if deadline.expired():
                 raise no_reply(draft, timeout) from None
             raise
 
+    @must_be_awaited
     async def reply(
         self, request: Event, value: Any, *, headers: Headers = None, **properties: Any
     ) -> None:

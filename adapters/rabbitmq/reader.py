@@ -5,7 +5,7 @@ from typing import Any
 from aio_pika import IncomingMessage
 
 from wiretag.adapters.fingerprints import CheckedReader
-from wiretag.adapters.non_blocking import never_waiting
+from wiretag.adapters.non_blocking import as_deserializer
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.event import Event
 from wiretag.serdes.subjects import MessageContext
@@ -13,7 +13,7 @@ from wiretag.serdes.subjects import MessageContext
 
 class Reader:
     def __init__(self, deserializer: Any, *, checks: bool = True) -> None:
-        self.deserializer: Deserializer = never_waiting(deserializer)
+        self.deserializer: Deserializer = as_deserializer(deserializer)
         self._read = CheckedReader(self.deserializer).read if checks else self.deserializer.read
 
     def read(self, message: IncomingMessage) -> Event:

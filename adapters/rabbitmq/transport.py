@@ -86,6 +86,14 @@ class RabbitTransport:
         self._limits = DeliveryLimits(self._delivery_limit, queue)
 
     @property
+    def is_ready(self) -> bool:
+        return self.assignment is not None
+
+    @property
+    def waiting_for(self) -> str | None:
+        return None if self.is_ready else "the broker"
+
+    @property
     def assignment(self) -> tuple[str] | None:
         return None if self._subscription is None else (self._name,)
 
@@ -108,7 +116,8 @@ class RabbitTransport:
         return message.routing_key
 
     def place(self, message: Delivery) -> str:
-        return f"queue {self._name!r}"
+        named = f", message id {message.message_id!r:.80}" if message.message_id else ""
+        return f"queue {self._name!r}{named}"
 
     def origin(self, message: Delivery) -> dict[str, object]:
         return message.origin(self._name)
@@ -285,9 +294,10 @@ class RabbitTransport:
             self._outbox.give_up(ticket)
         logger.warning(
             "Moved a message to the back of queue %r, which would soon have dropped it: "
-            "consumers have exited %d times while they had it",
+            "consumers have exited %d times while they had it%s",
             self._name,
             message.returns,
+            "" if self._can_pull else ". With prefetch=1, the event that is to blame can be found",
         )
         return None
 

@@ -20,7 +20,7 @@ from wiretag.adapters.delivery.actions import (
     Sleep,
     Stop,
 )
-from wiretag.adapters.delivery.errors import delivery_error
+from wiretag.adapters.delivery.errors import BatchRefused, delivery_error
 from wiretag.adapters.delivery.options import Run, Settings
 from wiretag.adapters.delivery.output import current, hold_input
 from wiretag.adapters.delivery.records import Record
@@ -40,6 +40,7 @@ class Message:
     schema_id: int
     flaw: str | None
     attempts: list = field(default_factory=list)
+    has_raised: bool = False
     is_dead_lettered: bool = False
     is_committed: bool = False
     copies_seen: int = 0
@@ -285,6 +286,7 @@ class Simulation:
             return self.publish(attempt)
         self.attempts.remove(attempt)
         has_failed = message.flaw == "poison" or self.strikes(0.1)
+        message.has_raised |= has_failed
         if self.run is not None:
             attempt.has_returned = not has_failed
             self.happened["a handler's error"] += has_failed
@@ -310,12 +312,18 @@ class Simulation:
         if receipt is not None:
             receipt.is_sent = True
 
+        (batch := self.output_batch).append(message.flaw)
+
         def answer():
-            if message.flaw == "output too large" or self.strikes(0.2):
+            if batch is self.output_batch:
+                self.output_batch = []
+            is_refused = "output too large" in batch and self.run and not is_pooled
+            if is_refused or message.flaw == "output too large" or self.strikes(0.2):
                 self.happened["failed output"] += 1
                 self.is_spoilt = True
+                failure = delivery_error("refused", retriable=message.flaw is None)
                 if receipt is not None:
-                    receipt.fail(delivery_error("refused", retriable=message.flaw is None))
+                    receipt.fail(BatchRefused("too large", []) if is_refused else failure)
             else:
                 attempt.is_confirmed = True
                 self.transaction.append(message)
@@ -333,6 +341,7 @@ class Simulation:
             letter.settle("refused", retriable=self.is_transactional)
         else:
             self.happened["a dead letter"] += 1
+            assert letter.message.flaw or letter.message.has_raised, "a good event was set aside"
             letter.message.is_dead_lettered = True
             self.transaction.append(letter.message)
             letter.settle()
@@ -367,6 +376,7 @@ class Simulation:
         self.state = ConsumerState(self, Settings(auto_done=self.style != "manual"))
         self.positions, self.uncommitted, self.schemas = {}, set(), set()
         self.attempts, self.unanswered, self.fetches, self.batch = [], [], [], []
+        self.output_batch = []
         self.abort()
         self.run = None
         if self.style not in ("loop", "manual", "batches"):

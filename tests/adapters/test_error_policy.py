@@ -124,7 +124,7 @@ def test_too_many_unknown_ids_in_a_row_raise():
 
 def test_a_registry_that_has_resolved_nothing_is_not_believed():
     desk = Desk()
-    with pytest.raises(UnknownSchema, match="none of this stream's"):
+    with pytest.raises(UnknownSchema, match="none of the schema ids seen"):
         desk.work(b"plain", None, unknown(1), unknown(2), b"plain")
     assert desk.letters == []
     desk.work(desk.good)

@@ -1,10 +1,13 @@
 """Faults that a real broker does not give on demand, with librdkafka's built-in one."""
 
 import ctypes
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from confluent_kafka import KafkaError, cimpl
 
+from tests.integration.streams import eventually
 from wiretag import Avro, BrokerError, DeliveryError, Deserializer, Registry, Serializer
 from wiretag.adapters.kafka import EventConsumer, EventProducer
 
@@ -60,6 +63,27 @@ def test_a_topic_pattern_that_is_not_valid_is_our_own_error():
 FETCH, OFFSET_FETCH, JOIN_GROUP = 1, 9, 11
 
 
+@contextmanager
+def consumer_on_a_mock(settings=()):
+    """Its topic has one message. `control` calls one of librdkafka's `rd_kafka_mock_` functions."""
+    registry = Registry("memory://")
+    with EventProducer(QUEUEING, Serializer(registry, Avro("int"))) as producer:
+        producer.publish("t", 1)
+        producer.flush()
+        host, library = producer._client.connected(), ctypes.CDLL(cimpl.__file__)
+        library.rd_kafka_handle_mock_cluster.restype = ctypes.c_void_p
+        cluster = ctypes.c_void_p(library.rd_kafka_handle_mock_cluster(handle_of(host)))
+
+        def control(name, *arguments):
+            getattr(library, f"rd_kafka_mock_{name}")(cluster, *arguments)
+
+        control("group_initial_rebalance_delay_ms", 0)
+        [broker] = host.list_topics(timeout=30).brokers.values()
+        config = {"bootstrap.servers": f"{broker.host}:{broker.port}", "group.id": "g"}
+        config |= {"session.timeout.ms": 1000, "heartbeat.interval.ms": 100, **dict(settings)}
+        yield EventConsumer(config, Deserializer(registry), topics=["t"], idle_timeout=30), control
+
+
 @pytest.mark.parametrize(
     ("request_type", "error"),
     [
@@ -70,20 +94,26 @@ FETCH, OFFSET_FETCH, JOIN_GROUP = 1, 9, 11
     ],
 )
 def test_a_passing_error_neither_raises_nor_stalls(request_type, error):
-    registry = Registry("memory://")
-    with EventProducer(QUEUEING, Serializer(registry, Avro("int"))) as producer:
-        producer.publish("t", 1)
-        producer.flush()
-        host, library = producer._client.connected(), ctypes.CDLL(cimpl.__file__)
-        library.rd_kafka_handle_mock_cluster.restype = ctypes.c_void_p
-        cluster = ctypes.c_void_p(library.rd_kafka_handle_mock_cluster(handle_of(host)))
-        library.rd_kafka_mock_group_initial_rebalance_delay_ms(cluster, 0)
+    with consumer_on_a_mock() as (consumer, control):
         errors = (ctypes.c_int * 2)(error, error)
-        library.rd_kafka_mock_push_request_errors_array(cluster, request_type, 2, errors)
-        [broker] = host.list_topics(timeout=30).brokers.values()
-        config = {"bootstrap.servers": f"{broker.host}:{broker.port}", "group.id": "g"}
-        config |= {"session.timeout.ms": 1000, "heartbeat.interval.ms": 100}
-        with EventConsumer(
-            config, Deserializer(registry), topics=["t"], idle_timeout=30
-        ) as consumer:
+        control("push_request_errors_array", request_type, 2, errors)
+        with consumer:
             assert next(iter(consumer)).value == 1
+
+
+def test_status_tells_when_the_brokers_are_down_and_when_they_are_back():
+    def status():
+        return consumer.status().ready, consumer.status().waiting_for
+
+    session = {"session.timeout.ms": 60_000, "reconnect.backoff.max.ms": 200}
+    with consumer_on_a_mock(session) as (consumer, control), consumer, ThreadPoolExecutor() as pool:
+        running = pool.submit(consumer.run, id)
+        try:
+            eventually(lambda: consumer.status().lag == 0)
+            control("broker_set_down", 1)
+            eventually(lambda: status() == (False, "the broker"))
+            control("broker_set_up", 1)
+            eventually(lambda: status() == (True, None))
+        finally:
+            consumer.stop()
+            running.result()

@@ -26,12 +26,15 @@ def show(event: dict) -> None:
 
 def celery(pool):
     from celery import Celery
+    from kombu import Queue
 
     from wiretag.adapters.kombu import register_for_tasks
 
-    register_for_tasks(*serdes, **options)
+    write = serdes[0]
+    register_for_tasks(write, Deserializer(registry, write.schemas[0]), **options)
     app = Celery(broker=address)
     app.conf.update(
+        task_serializer="wiretag-task",
         accept_content=["wiretag-task", "json"],
         task_acks_late=True,
         task_default_queue=source,
@@ -39,6 +42,11 @@ def celery(pool):
         worker_enable_remote_control=False,
     )
     app.task(name="show")(show)
+
+    @app.task(name="again", bind=True)
+    def again(task, event):
+        raise task.retry(countdown=0, queue=Queue(dead_letter, no_declare=True))
+
     alone = "--without-mingle", "--without-gossip", "--without-heartbeat"
     app.worker_main(["--quiet", "worker", f"--pool={pool}", "--concurrency=1", *alone])
 

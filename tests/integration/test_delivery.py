@@ -322,7 +322,7 @@ async def test_a_wrong_registry_sets_nothing_aside(rig, registry):
         await rig.send(stream, sent)
         options = {"dead_letter": dead, "unknown_id_grace": 0.1}
         async with await rig.consumer(stream, Deserializer(Registry("memory://")), **options) as c:
-            with pytest.raises(UnknownSchema, match="none of this stream's schema ids"):
+            with pytest.raises(UnknownSchema, match="none of the schema ids seen"):
                 await take(c)
         assert (bodies(await rig.read(stream)), await rig.read(dead)) == (sent, [])
 

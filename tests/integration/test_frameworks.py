@@ -16,7 +16,7 @@ from tests.cli.command import ENVIRONMENT, succeed
 from tests.cli.streams import OnKafka, OnRabbitMQ, Raw
 from tests.integration.streams import eventually
 from tests.services.faulty import FaultyRegistry, forward, reply
-from wiretag import Protobuf, Serializer
+from wiretag import Deserializer, Protobuf, Serializer
 
 OLD = 'syntax = "proto3"; message Paid { int64 id = 1; }'
 NEW = 'syntax = "proto3"; message Paid { int64 id = 1; string note = 2; }'
@@ -54,14 +54,14 @@ class Rig:
     def good(self, numbers):
         return [self._serialize({"id": n}) for n in numbers]
 
-    def put(self, bodies):
+    def put(self, bodies, task="show"):
         if self.framework in ON_KAFKA:
             self.broker.put(self.source, [Raw(each, b"k", (("trace", b"t"),)) for each in bodies])
             return
         is_task = self.framework.startswith("celery")
         kind = "application/x-wiretag-task" if is_task else Protobuf.content_type
         for body in bodies:
-            headers = {"trace": "t"} | ({"task": "show", "id": uuid4().hex} if is_task else {})
+            headers = {"trace": "t"} | ({"task": task, "id": uuid4().hex} if is_task else {})
             properties = pika.BasicProperties(kind, "binary", headers)
             self.broker.channel.basic_publish(self.source, "k", body, properties)
 
@@ -181,3 +181,13 @@ def test_a_waiting_celery_worker_can_be_stopped(rig):
     assert rig.worker.wait(60) == 0
     eventually(lambda: rig.broker.length(rig.source))
     assert [each.value for each in rig.broker.take(rig.source)] == sent
+
+
+@on("celery-prefork", "celery-threads")
+def test_an_old_workers_retry_keeps_the_fields_that_it_cannot_see(rig):
+    new = Protobuf(NEW)
+    rig.put([Serializer(rig.registry.direct, new)({"id": 1, "note": "kept"})], task="again")
+    rig.start()
+    rig.wait_until(lambda: rig.broker.length(rig.dead))
+    _, _, body = rig.broker.channel.basic_get(rig.dead, auto_ack=True)
+    assert Deserializer(rig.registry.direct, new)(body) == {"id": 1, "note": "kept"}

@@ -9,8 +9,9 @@ from itertools import islice
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from tests.integration.streams import TICK, Stream, in_event_loop, numbers
-from wiretag import BrokerError, Deserializer, Serializer
+from tests.integration.streams import TICK, Stream, in_event_loop, numbers, soon
+from tests.services.faulty import FaultyRegistry, forward, reply
+from wiretag import BrokerError, Deserializer, Registry, RegistryUnavailable, Serializer
 from wiretag.adapters import Retry
 from wiretag.adapters.kafka import AsyncEventConsumer, AsyncEventProducer
 
@@ -216,6 +217,77 @@ def test_a_fenced_producer_ends_run(kafka):
         Producer(sink.config | config).init_transactions(30)
 
     producer, consumer = sink.producer(config), source.consumer()
-    with pytest.raises(BrokerError, match="fenced"), producer, consumer:
+    with pytest.raises(BrokerError, match=r"fenced.*transaction\.timeout\.ms"), producer, consumer:
         consumer.run(handle, exactly_once=producer)
     assert (sink.rest(), source.committed()) == ([], 0)
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+@pytest.mark.parametrize("is_transactional", [False, True])
+def test_a_refused_batch_dead_letters_only_its_bad_event(kafka, workers, is_transactional):
+    source, sink, dead = Stream(kafka, 12), Stream(kafka), Stream(kafka)
+    sink.topic = kafka.create_topic(config={"max.message.bytes": "2000"})
+    config = {"linger.ms": 30} | ({"transactional.id": sink.topic} if is_transactional else {})
+
+    def handle(event):
+        producer.forward(sink.topic, event, key="k" * (3000 if event.value["n"] == 5 else 1))
+
+    with sink.producer(config) as producer, source.consumer(dead_letter=dead.topic) as consumer:
+        once = producer if is_transactional else None
+        consumer.run(handle, retry=Retry(attempts=1), workers=workers, exactly_once=once)
+    with dead.consumer(deserializer=Deserializer(source.registry, TICK)) as consumer:
+        [letter] = consumer
+    assert set(sink.rest()) == set(range(12)) - {5}
+    assert b"too large" in dict(letter.message.headers())["wiretag-dead-reason"]
+
+
+@pytest.mark.parametrize("on_error", ["raise", "ignore", "reject"])
+def test_exactly_once_waits_out_a_registry_outage_between_transactions(kafka, on_error):
+    source, sink, dead, outcomes = Stream(kafka, 2), Stream(kafka), Stream(kafka), []
+
+    def handle(event):
+        if len(outcomes) == 2:
+            faulty.always = forward
+        try:
+            producer.forward(sink.topic, event)
+        except RegistryUnavailable as error:
+            outcomes.append(error)
+            if on_error == "raise":
+                raise
+            if on_error == "reject":
+                consumer.reject(event, error)
+
+    with FaultyRegistry() as faulty:
+        faulty.always, sink.registry = reply(502), Registry(faulty.url, timeout=0.2)
+        with (
+            sink.producer({"transactional.id": sink.topic}) as producer,
+            source.consumer(dead_letter=dead.topic) as consumer,
+        ):
+            consumer.run(handle, retry=Retry(attempts=1), exactly_once=producer)
+        assert (sink.rest(), dead_numbers(source, dead), len(outcomes)) == ([0, 1], [], 2)
+
+
+@in_event_loop
+async def test_a_failure_that_the_consumer_dealt_with_is_not_raised_again_on_closing(kafka):
+    source, dead, tasks = Stream(kafka, 1), Stream(kafka), []
+    refusing = kafka.create_topic(config={"max.message.bytes": "10"})
+
+    async with (
+        AsyncEventProducer(source.config, Serializer(source.registry, TICK)) as producer,
+        async_consumer(source, dead_letter=dead.topic) as consumer,
+    ):
+        await consumer.run(
+            lambda event: tasks.append(asyncio.create_task(producer.forward(refusing, event))),
+            retry=Retry(attempts=1),
+        )
+    assert dead_numbers(source, dead) == [0]
+    assert all(task.exception() for task in tasks)
+
+
+@in_event_loop
+async def test_status_names_a_topic_that_does_not_exist(kafka):
+    async with async_consumer(Stream(kafka), topics=["misspelt"], idle_timeout=None) as consumer:
+        running = asyncio.create_task(consumer.run(print))
+        await soon(lambda: "misspelt" in (consumer.status().waiting_for or ""))
+        consumer.stop()
+        await running

@@ -23,6 +23,8 @@ from wiretag import (
     Serializer,
 )
 from wiretag.adapters import Retry, add_interceptor, remove_interceptor
+from wiretag.adapters.delivery import state
+from wiretag.adapters.kafka import AsyncEventProducer
 
 QUICK = Retry(delay=0.01)
 REGISTRY = Registry("memory://")
@@ -350,3 +352,92 @@ async def test_a_registry_with_another_schema_under_the_id_raises_and_the_messag
             await consumer_on(rig, driver, stream, Deserializer(REGISTRY, right)), seen.append
         )
     assert [event.value for event in seen] == [{"account": 4711, "cents": 5}]
+
+
+@each_driver
+@in_event_loop
+async def test_an_error_in_the_key_function_is_the_handlers(rig, driver, caplog):
+    seen = []
+    async with rig:
+        stream, dead = await stream_of(rig, 3), await rig.stream()
+        consumer = await consumer_on(rig, driver, stream, READ, dead_letter=dead)
+        options = {"workers": 2, "key": lambda event: 1 / (event.value["n"] - 1), "retry": QUICK}
+        await run(consumer, lambda event: seen.append(event.value["n"]), **options)
+        [letter] = await rig.read(dead)
+    assert (sorted(seen), letter.headers["wiretag-dead-error"]) == ([0, 2], "HandlerFailed")
+    assert "<lambda>" in caplog.text
+
+
+@in_event_loop
+async def test_status_tells_of_a_retry(rig):
+    async with rig:
+        consumer = await consumer_on(rig, "asyncio", await stream_of(rig, 1), READ)
+        task = asyncio.create_task(run(consumer, lambda _: 1 / 0, retry=Retry(delay=60)))
+        await soon(lambda: "another attempt" in (consumer.status().waiting_for or ""))
+        consumer.stop()
+        await task
+
+
+@in_event_loop
+async def test_a_stop_does_not_wait_for_ever_for_a_silent_broker(rig, monkeypatch):
+    async def relay(event):
+        consumer.stop()
+        await producer.forward("anywhere", event)
+
+    monkeypatch.setattr(state, "DRAIN_TIMEOUT", 0.3)
+    silent = {"test.mock.num.brokers": 1, "test.mock.broker.rtt": 60_000, "log_level": 0}
+    producer = AsyncEventProducer(silent, WRITE)
+    async with rig, asyncio.timeout(25):
+        stream = await stream_of(rig, 2)
+        async with producer, await consumer_on(rig, "asyncio", stream, READ) as consumer:
+            await consumer.run(relay)
+        assert await left_in(rig, stream) == [0, 1]
+
+
+@in_event_loop
+async def test_a_serializer_in_place_of_a_deserializer_is_named(rig):
+    async with rig:
+        with pytest.raises(TypeError, match=r"expected a Deserializer.*got Serializer"):
+            await consumer_on(rig, "asyncio", await rig.stream(), WRITE)
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+@pytest.mark.parametrize("call", ["publish", "forward", "reject"])
+@pytest.mark.parametrize("style", ["run", "loop"])
+@in_event_loop
+async def test_a_forgotten_await_commits_nothing(rig, style, call):
+    async def handle(event):
+        if event.value["n"] == 1:
+            {
+                "publish": lambda: producer.publish(dead, event.value),
+                "forward": lambda: producer.forward(dead, event),
+                "reject": lambda: consumer.reject(event, "no use"),
+            }[call]()
+
+    async def loop():
+        async for event in consumer:
+            await handle(event)
+
+    async with rig, async_producer(rig, WRITE) as producer:
+        stream, dead = await stream_of(rig, 3), await rig.stream()
+        async with await consumer_on(rig, "asyncio", stream, READ, dead_letter=dead) as consumer:
+            with pytest.raises(DeliveryError, match=rf"{call}\(\) did nothing.*Add `await`"):
+                await (consumer.run(handle) if style == "run" else loop())
+        assert (await left_in(rig, stream), await left_in(rig, dead)) == ([1, 2], [])
+
+
+@in_event_loop
+async def test_a_handler_whose_task_is_cancelled_has_failed_like_any_other(rig):
+    async def handle(event):
+        task = asyncio.create_task(producer.forward(out, event))
+        if event.value["n"] == 1:
+            task.cancel()
+        await task
+
+    async with rig, async_producer(rig, WRITE) as producer:
+        stream, out, dead = await stream_of(rig, 3), await rig.stream(), await rig.stream()
+        async with await consumer_on(rig, "asyncio", stream, READ, dead_letter=dead) as consumer:
+            await consumer.run(handle, retry=QUICK)
+        [letter] = await rig.read(dead)
+        assert await left_in(rig, out) == [0, 2]
+    assert letter.headers["wiretag-dead-attempts"] == "3"
