@@ -1,20 +1,20 @@
 """The serializers for an event loop. They differ from the blocking ones only in how they wait."""
 
 import asyncio
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from functools import partial
 from typing import Any, Generic, NoReturn, Self, TypeVar, Unpack, overload
 
-from wiretag.serdes.deserializer import Classes, Deserializer, Options, T
+from wiretag.serdes.deserializer import Deserializer, Options
 from wiretag.serdes.event import Event
 from wiretag.serdes.schema_arguments import Schemas
 from wiretag.serdes.schema_source import SchemaSource
-from wiretag.serdes.serializer import Serializer
-from wiretag.serdes.subjects import Context, Strategy
+from wiretag.serdes.serializer import Serializer, SerializerOptions
+from wiretag.serdes.subjects import Context
 from wiretag.serdes.transforms.overrides import bypassed, refuse_bypass
-from wiretag.serdes.transforms.transform import Transform
+from wiretag.serdes.type_variables import Classes, T, Value
 
 R = TypeVar("R")
 Core = TypeVar("Core", Serializer, Deserializer)
@@ -85,41 +85,32 @@ class _Fetches:
         return self._running[key]
 
 
-class AsyncSerializer:
+class AsyncSerializer(Generic[T]):
     """A `Serializer` whose calls are awaited, and never block the loop on the registry."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         refuse_bypass(cls, "forward")
 
+    @overload
     def __init__(
-        self,
-        registry: SchemaSource,
-        schema: Schemas,
-        *,
-        subject: str | Strategy | None = None,
-        auto_register: bool = True,
-        ignore_rules: Iterable[str] = (),
-        transforms: Iterable[Transform] = (),
-    ) -> None:
-        blocking = Serializer(
-            registry,
-            schema,
-            subject=subject,
-            auto_register=auto_register,
-            ignore_rules=ignore_rules,
-            transforms=transforms,
-        )
-        self._wrap(blocking)
+        self, registry: SchemaSource, schema: Classes[T], **options: Unpack[SerializerOptions]
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, registry: SchemaSource, schema: Schemas, **options: Unpack[SerializerOptions]
+    ) -> None: ...
+    def __init__(self, registry: SchemaSource, schema: Any, **options: Any) -> None:
+        self._wrap(Serializer(registry, schema, **options))
 
     @classmethod
-    def of(cls, serializer: Serializer | Self) -> Self:
+    def of(cls, serializer: "Serializer[T] | AsyncSerializer[T]") -> "AsyncSerializer[T]":
         """One with the same settings and caches as `serializer`."""
         if not isinstance(serializer, Serializer):
             return serializer
         return cls.__new__(cls)._wrap(serializer)
 
-    def _wrap(self, blocking: Serializer) -> Self:
+    def _wrap(self, blocking: Serializer[T]) -> Self:
         self.blocking = blocking
         self._unwaiting = _never_waiting(blocking)
         self._fetches = _Fetches()
@@ -131,7 +122,7 @@ class AsyncSerializer:
         _require_no_override(self, AsyncSerializer, "__call__", "forward")
         return self._unwaiting
 
-    async def __call__(self, value: object, ctx: Context | None = None) -> bytes | None:
+    async def __call__(self, value: Value[T], ctx: Context | None = None) -> bytes | None:
         return await self._fetches.run(self._unwaiting, value, ctx)
 
     async def forward(self, event: Event, ctx: Context | None = None) -> bytes | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_origin, overload
+from typing import Any, TypedDict, Unpack, get_origin, overload
 from uuid import UUID
 
 from wiretag.serdes import framing
@@ -28,19 +28,10 @@ from wiretag.serdes.transforms.decoding import TransformedMessages
 from wiretag.serdes.transforms.overrides import refuse_bypass
 from wiretag.serdes.transforms.pipeline import Pipeline, as_transforms
 from wiretag.serdes.transforms.transform import Transform
+from wiretag.serdes.type_variables import Classes, T
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.upgrades import Upgrades
 
-if TYPE_CHECKING:
-    from typing_extensions import TypeVar
-
-    T = TypeVar("T", default=Any)
-else:
-    from typing import TypeVar
-
-    T = TypeVar("T")
-
-Classes = type[T] | Sequence[type[T]]
 Functions = Mapping[Any, Callable[[Any], Any] | None]
 
 

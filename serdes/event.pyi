@@ -1,14 +1,12 @@
 from collections.abc import Callable
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 from uuid import UUID
-
-from typing_extensions import TypeVar
 
 from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.schema import Resolution, Schema
+from wiretag.serdes.type_variables import Message, T
 from wiretag.serdes.typed.binding import Binding
 
-T = TypeVar("T", default=Any)
 Part = TypeVar("Part")
 
 class Plan:
@@ -30,13 +28,13 @@ class Plan:
         binding: Binding | None = None,
     ) -> None: ...
 
-class Event(Generic[T]):
+class Event(Generic[T, Message]):
     """A message that was read, and what is known of its writer. A tombstone has no writer."""
 
     value: T
     key: Any
     """Set by a consumer: the message's key, or its routing key."""
-    message: Any
+    message: Message
     """Set by a consumer: the broker client's own message."""
     @property
     def name(self) -> str | None:

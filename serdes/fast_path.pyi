@@ -1,8 +1,6 @@
 from collections.abc import Callable, Iterable
-from typing import Any, Generic
+from typing import Generic
 from uuid import UUID
-
-from typing_extensions import TypeVar
 
 from wiretag.serdes.codec.choice import Choice
 from wiretag.serdes.codec.nodes import Writer
@@ -11,9 +9,9 @@ from wiretag.serdes.plan_cache import Plans
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.subjects import Context
 from wiretag.serdes.target_schema import TargetSchema
+from wiretag.serdes.type_variables import T, Value
 
 Data = bytes | bytearray | memoryview | None
-T = TypeVar("T", default=Any)
 
 class Route:
     def __init__(
@@ -28,12 +26,12 @@ class EventChoice(Choice):
         index_for: Callable[[type], int | None],
     ) -> None: ...
 
-class FastSerializer:
+class FastSerializer(Generic[T]):
     _value_routes: tuple[dict[str | None, Route], ...]
     _key_routes: tuple[dict[str | None, Route], ...]
     _target_schemas: dict[tuple[Plan, str | None, bool], TargetSchema]
     def __init__(self, schemas: int, choice: Choice | None) -> None: ...
-    def __call__(self, value: object, ctx: Context | None = None) -> bytes | None: ...
+    def __call__(self, value: Value[T], ctx: Context | None = None) -> bytes | None: ...
     def forward(self, event: Event, ctx: Context | None = None, /) -> bytes | None:
         """Write an `Event` with the changes to its value, and all that its reader could not see."""
 

@@ -82,6 +82,10 @@ cdef class FastSerializer(Called):
         self._key_routes = tuple([{} for _ in range(schemas)])
         self._target_schemas = {}
 
+    @classmethod
+    def __class_getitem__(cls, value_type):
+        return GenericAlias(cls, value_type)
+
     def __copy__(self):
         cdef FastSerializer twin = type(self).__new__(type(self))
         twin.choice, twin._target_schemas = self.choice, self._target_schemas

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, TypedDict, Unpack, overload
 
 from wiretag.serdes import framing
 from wiretag.serdes.bounded_cache import remember
@@ -35,11 +35,21 @@ from wiretag.serdes.transforms.pipeline import (
     body_start,
 )
 from wiretag.serdes.transforms.transform import Transform
+from wiretag.serdes.type_variables import Classes, T
 from wiretag.serdes.typed.relaying import require_repeatable_within
 from wiretag.serdes.typed.writing import index_for, require_read_as, writers_for
 
 
-class Serializer(FastSerializer):
+class SerializerOptions(TypedDict, total=False):
+    """The keyword arguments of `Serializer` and `AsyncSerializer`."""
+
+    subject: str | Strategy | None
+    auto_register: bool
+    ignore_rules: Iterable[str]
+    transforms: Iterable[Transform]
+
+
+class Serializer(FastSerializer[T]):
     """Call it as `serialize(value, ctx=None)`. It is safe to share between threads.
 
     `subject` is a name or a strategy. By default it is `<topic>-value` or `<topic>-key`;
@@ -52,6 +62,14 @@ class Serializer(FastSerializer):
         super().__init_subclass__(**options)
         refuse_bypass(cls, "forward")
 
+    @overload
+    def __init__(
+        self, registry: SchemaSource, schema: Classes[T], **options: Unpack[SerializerOptions]
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, registry: SchemaSource, schema: Schemas, **options: Unpack[SerializerOptions]
+    ) -> None: ...
     def __init__(
         self,
         registry: SchemaSource,

@@ -22,11 +22,12 @@ from wiretag.adapters.delivery.signals import stopping_on_signals
 from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.adapters.delivery.transport import AsyncTransport
 from wiretag.adapters.delivery.unawaited import must_be_awaited
-from wiretag.serdes.deserializer import Deserializer, T
+from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.event import Event
+from wiretag.serdes.type_variables import Message, T
 
 
-class AsyncConsumer(Consumer[T]):
+class AsyncConsumer(Consumer[T, Message]):
     """Any thread may use `stop`, `status` and `counts`."""
 
     def __init__(
@@ -50,7 +51,7 @@ class AsyncConsumer(Consumer[T]):
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         await self._close(quietly=error is not None)
 
-    async def __aiter__(self) -> AsyncIterator[Event[T]]:
+    async def __aiter__(self) -> AsyncIterator[Event[T, Message]]:
         self._refuse_if_closed()
         state = self._state
         with self._looping() as loop:
@@ -65,7 +66,9 @@ class AsyncConsumer(Consumer[T]):
                 if state.settings.auto_done:
                     state.finished(event)
 
-    async def batches(self, size: int, *, linger: float = 0.1) -> AsyncIterator[list[Event[T]]]:
+    async def batches(
+        self, size: int, *, linger: float = 0.1
+    ) -> AsyncIterator[list[Event[T, Message]]]:
         """Lists of up to `size` events, each of which waits up to `linger` seconds to fill."""
         self._refuse_if_closed()
         state = self._state
@@ -84,7 +87,7 @@ class AsyncConsumer(Consumer[T]):
 
     async def run(
         self,
-        handler: Handlers[T],
+        handler: Handlers[T, Message],
         *,
         retry: Retries = DEFAULT_RETRY,
         workers: int = 1,

@@ -20,11 +20,12 @@ from wiretag.adapters.delivery.records import Record
 from wiretag.adapters.delivery.signals import stopping_on_signals
 from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.adapters.delivery.transport import Transport
-from wiretag.serdes.deserializer import Deserializer, T
+from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.event import Event
+from wiretag.serdes.type_variables import Message, T
 
 
-class BlockingConsumer(Consumer[T]):
+class BlockingConsumer(Consumer[T, Message]):
     """Any thread may use `done`, `reject`, `stop`, `status` and `counts`."""
 
     def __init__(
@@ -48,7 +49,7 @@ class BlockingConsumer(Consumer[T]):
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._close(quietly=error is not None)
 
-    def __iter__(self) -> Iterator[Event[T]]:
+    def __iter__(self) -> Iterator[Event[T, Message]]:
         self._refuse_if_closed()
         state, auto_done = self._state, self._state.settings.auto_done
         with self._looping() as loop:
@@ -62,7 +63,7 @@ class BlockingConsumer(Consumer[T]):
                 if auto_done:
                     state.finished(event)
 
-    def batches(self, size: int, *, linger: float = 0.1) -> Iterator[list[Event[T]]]:
+    def batches(self, size: int, *, linger: float = 0.1) -> Iterator[list[Event[T, Message]]]:
         """Lists of up to `size` events, each of which waits up to `linger` seconds to fill."""
         self._refuse_if_closed()
         state = self._state
@@ -80,7 +81,7 @@ class BlockingConsumer(Consumer[T]):
 
     def run(
         self,
-        handler: Handlers[T],
+        handler: Handlers[T, Message],
         *,
         retry: Retries = DEFAULT_RETRY,
         workers: int = 1,

@@ -8,14 +8,17 @@ from wiretag.adapters.delivery.dispatch import Dispatch, Handler
 from wiretag.adapters.delivery.options import KeyFunction, Retries, Run
 from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.adapters.delivery.status import Status
-from wiretag.serdes.deserializer import Deserializer, T
+from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import BrokerError
 from wiretag.serdes.event import Event
+from wiretag.serdes.type_variables import Message, T
 
-Handlers = Callable[[Event[T]], object] | Mapping[Any, Handler]
+Handlers = Callable[[Event[T, Message]], object] | Mapping[Any, Handler]
 
 
-class Consumer(Generic[T]):
+class Consumer(Generic[T, Message]):
+    """Its events have values of the class `T`, and messages of the class `Message`."""
+
     def __init__(self, state: ConsumerState[Any], readers: Iterable[Deserializer]) -> None:
         self._state = state
         self._readers = list(readers)
@@ -45,7 +48,7 @@ class Consumer(Generic[T]):
 
     def _prepare_run(
         self,
-        handler: Handlers[T],
+        handler: Handlers[T, Message],
         retry: Retries,
         workers: int,
         key: KeyFunction | None,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Coroutine, Generator
 from functools import partial
 from inspect import CORO_CREATED, getcoroutinestate
+from types import CoroutineType
 from typing import Any, TypeVar, cast
 
 from wiretag.adapters.delivery.errors import NeverAwaited
@@ -36,7 +37,7 @@ class _WatchedCoroutine(Coroutine[Any, Any, Any]):
 
     __slots__ = ("_coroutine", "_is_awaited")
 
-    def __init__(self, coroutine: Coroutine[Any, Any, Any]) -> None:
+    def __init__(self, coroutine: "CoroutineType[Any, Any, Any]") -> None:
         self._coroutine, self._is_awaited = coroutine, False
 
     def __await__(self) -> Generator[Any, None, Any]:
@@ -48,6 +49,9 @@ class _WatchedCoroutine(Coroutine[Any, Any, Any]):
 
     def throw(self, *error: Any) -> Any:
         return self._coroutine.throw(*error)
+
+    def close(self) -> None:
+        self._coroutine.close()
 
     def __del__(self) -> None:
         if not self._is_awaited and getcoroutinestate(self._coroutine) == CORO_CREATED:

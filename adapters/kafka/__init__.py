@@ -1,7 +1,7 @@
 """Events on Kafka, over confluent-kafka."""
 
 from wiretag.adapters.kafka.async_producer import AsyncEventProducer
-from wiretag.adapters.kafka.consumer import AsyncEventConsumer, EventConsumer
+from wiretag.adapters.kafka.consumer import AsyncEventConsumer, EventConsumer, KafkaEvent
 from wiretag.adapters.kafka.deliveries import Delivery, Position
 from wiretag.adapters.kafka.producer import EventProducer
 
@@ -11,5 +11,6 @@ __all__ = [
     "Delivery",
     "EventConsumer",
     "EventProducer",
+    "KafkaEvent",
     "Position",
 ]

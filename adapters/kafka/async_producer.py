@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from functools import partial
 from threading import Thread
-from typing import Any, Self
+from typing import Any, Generic, Self
 from weakref import ref
 
 from confluent_kafka import KafkaError, Message
@@ -33,18 +33,19 @@ from wiretag.adapters.log import logger
 from wiretag.serdes.asynchronous import Miss
 from wiretag.serdes.errors import DeliveryError, RegistryUnavailable, Undelivered
 from wiretag.serdes.event import Event
+from wiretag.serdes.type_variables import T, Value
 
 _Outcome = asyncio.Future[Position]
 _FailedTasks = dict[asyncio.Task[Any], tuple[DeliveryError, Receipt | None]]
 
 
-class AsyncEventProducer:
+class AsyncEventProducer(Generic[T]):
     """`EventProducer`, for asyncio. Tasks may share one, and messages go out in call order."""
 
     def __init__(
         self,
         config: Mapping[str, Any],
-        serializer: Serializers | None = None,
+        serializer: Serializers[T] | None = None,
         *,
         key_serializer: KeySerializers = None,
         independent: bool = False,
@@ -80,7 +81,7 @@ class AsyncEventProducer:
     async def publish(
         self,
         topic: str,
-        value: Any,
+        value: Value[T],
         *,
         key: Any = None,
         headers: Headers = None,

@@ -6,6 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from inspect import isawaitable, iscoroutinefunction
 from typing import Any, TypeVar, Unpack
 
+from confluent_kafka import Message
+
 from wiretag.adapters.delivery.actions import TICK, AbortTransaction, CommitTransaction, Poll, Work
 from wiretag.adapters.delivery.asynchronous import AsyncConsumer
 from wiretag.adapters.delivery.blocking import BlockingConsumer
@@ -14,8 +16,13 @@ from wiretag.adapters.kafka.reader import KeyDeserializers, Reader
 from wiretag.adapters.kafka.seeks import Partition, Seek, SeekTo
 from wiretag.adapters.kafka.transport import KafkaTransport
 from wiretag.serdes.asynchronous import AsyncDeserializer
-from wiretag.serdes.deserializer import Deserializer, T
+from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import BrokerError
+from wiretag.serdes.event import Event
+from wiretag.serdes.type_variables import T
+
+KafkaEvent = Event[T, Message]
+"""For annotating a handler, so that a type checker knows `event.message`."""
 
 R = TypeVar("R")
 Deserializers = (
@@ -58,7 +65,7 @@ class _GroupMember:
         self._kafka.state.poll_soon()
 
 
-class EventConsumer(_GroupMember, BlockingConsumer[T]):
+class EventConsumer(_GroupMember, BlockingConsumer[T, Message]):
     """A member of a consumer group, to `run` or to iterate over.
 
     `deserializer` may be a dict of them by topic. docs/delivery.md has the other options.
@@ -95,7 +102,7 @@ class EventConsumer(_GroupMember, BlockingConsumer[T]):
         super().__init__(self._kafka.state, self._kafka, readers)
 
 
-class AsyncEventConsumer(_GroupMember, AsyncConsumer[T]):
+class AsyncEventConsumer(_GroupMember, AsyncConsumer[T, Message]):
     """`EventConsumer`, for asyncio. Rebalance callbacks run on the event loop, and may be async."""
 
     def __init__(

@@ -15,11 +15,12 @@ from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.event import Event
 from wiretag.serdes.serializer import Serializer
 from wiretag.serdes.subjects import MessageContext
+from wiretag.serdes.type_variables import T
 
 Header = str | bytes | None
 Headers = Mapping[str, Header] | Iterable[tuple[str, Header]] | None
 Write = Callable[[Any, Any], bytes | None]
-Serializers = Serializer | AsyncSerializer | Mapping[str, Serializer | AsyncSerializer]
+Serializers = Serializer[T] | AsyncSerializer[T] | Mapping[str, Serializer | AsyncSerializer]
 KeySerializers = Write | AsyncSerializer | Mapping[str, Write | AsyncSerializer | None] | None
 
 Encoded = tuple[bytes | None, Any, Pairs | None]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from time import monotonic
-from typing import Any, Self
+from typing import Any, Generic, Self
 
 from wiretag.adapters.delivery import interceptors
 from wiretag.adapters.delivery.actions import RECHECK
@@ -26,11 +26,12 @@ from wiretag.adapters.log import logger
 from wiretag.serdes.asynchronous import Miss
 from wiretag.serdes.errors import DeliveryError, RegistryUnavailable
 from wiretag.serdes.event import Event
+from wiretag.serdes.type_variables import T, Value
 
 _POLL_INTERVAL = 0.001
 
 
-class EventProducer:
+class EventProducer(Generic[T]):
     """An idempotent producer that waits for all replicas. Threads may share one.
 
     `serializer` may be a dict of them by topic. What an `independent` producer publishes holds back
@@ -40,7 +41,7 @@ class EventProducer:
     def __init__(
         self,
         config: Mapping[str, Any],
-        serializer: Serializers | None = None,
+        serializer: Serializers[T] | None = None,
         *,
         key_serializer: KeySerializers = None,
         independent: bool = False,
@@ -66,7 +67,7 @@ class EventProducer:
     def publish(
         self,
         topic: str,
-        value: Any,
+        value: Value[T],
         *,
         key: Any = None,
         headers: Headers = None,

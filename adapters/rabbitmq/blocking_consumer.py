@@ -3,6 +3,8 @@
 from collections.abc import Coroutine
 from typing import Any, Unpack
 
+from aio_pika import IncomingMessage
+
 from wiretag.adapters import forks
 from wiretag.adapters.delivery.actions import Poll, Work
 from wiretag.adapters.delivery.blocking import BlockingConsumer
@@ -14,11 +16,12 @@ from wiretag.adapters.rabbitmq.queue_types import DEFAULT_DELIVERY_LIMIT, Offset
 from wiretag.adapters.rabbitmq.reader import Reader
 from wiretag.adapters.rabbitmq.transport import RabbitTransport
 from wiretag.serdes.asynchronous import AsyncDeserializer
-from wiretag.serdes.deserializer import Deserializer, T
+from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import BrokerError
+from wiretag.serdes.type_variables import T
 
 
-class BlockingEventConsumer(BlockingConsumer[T]):
+class BlockingEventConsumer(BlockingConsumer[T, IncomingMessage]):
     """`EventConsumer`, with calls that block and a connection of its own.
 
     `dead_letter` names a queue, and `dead_letter_exchange` an exchange to use instead.

@@ -6,7 +6,9 @@ from functools import partial
 from math import inf
 from threading import Lock
 from time import monotonic
-from typing import Any, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, Unpack
+
+from aio_pika import IncomingMessage
 
 from wiretag.adapters import forks
 from wiretag.adapters.delivery.actions import TICK
@@ -16,19 +18,21 @@ from wiretag.adapters.delivery.registry_waits import RegistryWaits
 from wiretag.adapters.rabbitmq import channels
 from wiretag.adapters.rabbitmq.background import Background, cannot_connect, is_refused
 from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel
-from wiretag.adapters.rabbitmq.encoder import Draft, Encoded, Encoder, Headers
+from wiretag.adapters.rabbitmq.encoder import Draft, Encoded, Encoder, Headers, Properties
 from wiretag.adapters.rabbitmq.messages import Delivery
 from wiretag.adapters.rabbitmq.reader import Reader
 from wiretag.adapters.rabbitmq.sender import Requests, no_reply, send
 from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
-from wiretag.serdes.deserializer import Deserializer, T
+from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.event import Event
 from wiretag.serdes.serializer import Serializer
+from wiretag.serdes.type_variables import T, Value
 
 R = TypeVar("R")
+Reply = TypeVar("Reply")
 
 
-class BlockingEventProducer:
+class BlockingEventProducer(Generic[T]):
     """`EventProducer`, with calls that block and a connection of its own. Threads may share one.
 
     It connects on first use, and again in a forked child. A call raises `DeliveryError` if the
@@ -38,7 +42,7 @@ class BlockingEventProducer:
     def __init__(
         self,
         url: str,
-        serializer: Serializer | AsyncSerializer | None = None,
+        serializer: Serializer[T] | AsyncSerializer[T] | None = None,
         *,
         exchange: str = "",
         timeout: float | None = 30,
@@ -62,11 +66,11 @@ class BlockingEventProducer:
     def publish(
         self,
         routing_key: str,
-        value: Any,
+        value: Value[T],
         *,
         headers: Headers = None,
         mandatory: bool = True,
-        **properties: Any,
+        **properties: Unpack[Properties],
     ) -> None:
         """Waits for the broker's confirmation. `properties` are those of `aio_pika.Message`."""
         self._send(self._encoder.value(routing_key, value, headers, properties, mandatory))
@@ -79,7 +83,7 @@ class BlockingEventProducer:
         headers: Headers = None,
         keep_headers: bool = True,
         mandatory: bool = True,
-        **properties: Any,
+        **properties: Unpack[Properties],
     ) -> None:
         """Like `publish`, keeping the event's ids, its headers and all its reader could not see."""
         self._send(
@@ -93,7 +97,7 @@ class BlockingEventProducer:
         *,
         headers: Headers = None,
         mandatory: bool = True,
-        **properties: Any,
+        **properties: Unpack[Properties],
     ) -> None:
         """Like `publish`, for a value that was serialized earlier."""
         self._send(self._encoder.encoded(routing_key, data, headers, properties, mandatory))
@@ -101,13 +105,13 @@ class BlockingEventProducer:
     def request(
         self,
         routing_key: str,
-        value: Any,
+        value: Value[T],
         *,
-        reply: Deserializer[T] | AsyncDeserializer[T],
+        reply: Deserializer[Reply] | AsyncDeserializer[Reply],
         timeout: float,
         headers: Headers = None,
-        **properties: Any,
-    ) -> Event[T]:
+        **properties: Unpack[Properties],
+    ) -> Event[Reply, IncomingMessage]:
         """Publishes `value`, and reads the answer with `reply`, or raises `TimeoutError`."""
         reader = Reader(reply)
         draft = self._encoder.value(routing_key, value, headers, properties)
@@ -117,7 +121,12 @@ class BlockingEventProducer:
         return self._registry.blocking(partial(reader.read, message), None)
 
     def reply(
-        self, request: Event, value: Any, *, headers: Headers = None, **properties: Any
+        self,
+        request: Event,
+        value: Value[T],
+        *,
+        headers: Headers = None,
+        **properties: Unpack[Properties],
     ) -> None:
         """Answers the caller that sent `request`. If that has gone, the reply is dropped."""
         self._send(self._encoder.reply(request, value, headers, properties))

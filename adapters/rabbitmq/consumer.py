@@ -2,6 +2,7 @@
 
 from typing import Unpack
 
+from aio_pika import IncomingMessage
 from aio_pika.abc import AbstractExchange, AbstractQueue
 
 from wiretag.adapters.delivery.asynchronous import AsyncConsumer
@@ -11,10 +12,15 @@ from wiretag.adapters.rabbitmq.queue_types import DEFAULT_DELIVERY_LIMIT, Offset
 from wiretag.adapters.rabbitmq.reader import Reader
 from wiretag.adapters.rabbitmq.transport import RabbitTransport
 from wiretag.serdes.asynchronous import AsyncDeserializer
-from wiretag.serdes.deserializer import Deserializer, T
+from wiretag.serdes.deserializer import Deserializer
+from wiretag.serdes.event import Event
+from wiretag.serdes.type_variables import T
+
+RabbitMQEvent = Event[T, IncomingMessage]
+"""For annotating a handler, so that a type checker knows `event.message`."""
 
 
-class EventConsumer(AsyncConsumer[T]):
+class EventConsumer(AsyncConsumer[T, IncomingMessage]):
     """A consumer of one queue, to `run` or to iterate over with `async for`.
 
     `offset` is where a stream starts. `delivery_limit` is a quorum queue's, if a policy sets it.

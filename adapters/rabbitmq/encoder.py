@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from aio_pika import DeliveryMode, IncomingMessage, Message
+from aio_pika.abc import DateType
 
 from wiretag.adapters import fingerprints
 from wiretag.adapters.delivery import interceptors
@@ -25,6 +26,22 @@ _FORWARDED = ("correlation_id", "message_id", "priority", "reply_to", "timestamp
 _UNOBSERVED = nullcontext()
 
 
+class Properties(TypedDict, total=False):
+    """The keyword arguments of `aio_pika.Message` that a publish takes."""
+
+    app_id: str | None
+    content_encoding: str | None
+    content_type: str | None
+    correlation_id: str | None
+    expiration: DateType
+    message_id: str | None
+    priority: int | None
+    reply_to: str | None
+    timestamp: DateType
+    type: str | None
+    user_id: str | None
+
+
 @dataclass(slots=True)
 class Draft:
     """A message that has yet to be serialized."""
@@ -33,7 +50,7 @@ class Draft:
     routing_key: str
     value: Any
     headers: Pairs
-    properties: dict[str, Any]
+    properties: Mapping[str, Any]
     mandatory: bool
     _encode: Callable[["Draft"], Encoded]
     is_reply: bool = False
@@ -63,7 +80,12 @@ class Encoder:
             self._fingerprints = fingerprints.HeaderCache(self._serializer, None)
 
     def value(
-        self, key: str, value: Any, headers: Headers, given: dict[str, Any], mandatory: bool = True
+        self,
+        key: str,
+        value: Any,
+        headers: Headers,
+        given: Mapping[str, Any],
+        mandatory: bool = True,
     ) -> Draft:
         return Draft(self._exchange, key, value, _table(headers), given, mandatory, self._value)
 
@@ -72,7 +94,7 @@ class Encoder:
         key: str,
         event: Event,
         headers: Headers,
-        given: dict[str, Any],
+        given: Mapping[str, Any],
         mandatory: bool,
         keep_headers: bool,
     ) -> Draft:
@@ -80,19 +102,26 @@ class Encoder:
             raise EncodeError(f"forward takes an Event, not {type(event).__name__}")
         kept = carried(event.message, pairs(headers)) if keep_headers else []
         if isinstance(event.message, IncomingMessage):
-            given = {name: getattr(event.message, name) for name in _FORWARDED} | given
+            given = {name: getattr(event.message, name) for name in _FORWARDED} | dict(given)
         return Draft(
             self._exchange, key, event, kept + _table(headers), given, mandatory, self._event
         )
 
     def encoded(
-        self, key: str, data: bytes | None, headers: Headers, given: dict[str, Any], mandatory: bool
+        self,
+        key: str,
+        data: bytes | None,
+        headers: Headers,
+        given: Mapping[str, Any],
+        mandatory: bool,
     ) -> Draft:
         if not isinstance(data, bytes | bytearray | memoryview | None):
             raise EncodeError(f"publish_encoded takes bytes, not {type(data).__name__}")
         return Draft(self._exchange, key, data, _table(headers), given, mandatory, _as_it_is)
 
-    def reply(self, request: Event, value: Any, headers: Headers, given: dict[str, Any]) -> Draft:
+    def reply(
+        self, request: Event, value: Any, headers: Headers, given: Mapping[str, Any]
+    ) -> Draft:
         message = getattr(request, "message", None)
         if not isinstance(message, IncomingMessage) or not message.reply_to:
             raise EncodeError("reply takes the event of a request, whose message has a reply_to")
@@ -127,14 +156,14 @@ def _table(headers: Headers) -> Pairs:
 
 def _properties(
     table: dict[str, Any],
-    given: dict[str, Any],
+    given: Mapping[str, Any],
     content_type: str | None = None,
     name: str | None = None,
 ) -> Exact:
     if not given:
         return Exact(content_type, headers=table, delivery_mode=2, priority=0, message_type=name)
     usual: dict[str, Any] = {"content_type": content_type, "type": name}
-    chosen: dict[str, Any] = usual | given | {"delivery_mode": DeliveryMode.PERSISTENT}
+    chosen: dict[str, Any] = {**usual, **given, "delivery_mode": DeliveryMode.PERSISTENT}
     raw = chosen.pop("timestamp") if isinstance(given.get("timestamp"), RawTimestamp) else None
     try:
         properties = exact(Message(b"", headers=table, **chosen).properties)

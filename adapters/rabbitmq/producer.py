@@ -2,9 +2,9 @@
 
 import asyncio
 from functools import partial
-from typing import Any, Self, cast
+from typing import Generic, Self, TypeVar, Unpack, cast
 
-from aio_pika import Exchange
+from aio_pika import Exchange, IncomingMessage
 from aio_pika.abc import AbstractExchange
 from aiormq import Channel
 
@@ -13,16 +13,19 @@ from wiretag.adapters.delivery.output import hold_input, producer_name, trackers
 from wiretag.adapters.delivery.registry_waits import RegistryWaits
 from wiretag.adapters.delivery.unawaited import must_be_awaited
 from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel
-from wiretag.adapters.rabbitmq.encoder import Draft, Encoder, Headers
+from wiretag.adapters.rabbitmq.encoder import Draft, Encoder, Headers, Properties
 from wiretag.adapters.rabbitmq.reader import Reader
 from wiretag.adapters.rabbitmq.sender import Requests, no_reply, send
 from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
-from wiretag.serdes.deserializer import Deserializer, T
+from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.event import Event
 from wiretag.serdes.serializer import Serializer
+from wiretag.serdes.type_variables import T, Value
+
+Reply = TypeVar("Reply")
 
 
-class EventProducer:
+class EventProducer(Generic[T]):
     """Publishes persistent messages to an exchange. Tasks may share one.
 
     What an `independent` producer publishes holds back no consumer's acknowledgements.
@@ -31,7 +34,7 @@ class EventProducer:
     def __init__(
         self,
         exchange: AbstractExchange,
-        serializer: Serializer | AsyncSerializer | None = None,
+        serializer: Serializer[T] | AsyncSerializer[T] | None = None,
         *,
         independent: bool = False,
     ) -> None:
@@ -52,11 +55,11 @@ class EventProducer:
     async def publish(
         self,
         routing_key: str,
-        value: Any,
+        value: Value[T],
         *,
         headers: Headers = None,
         mandatory: bool = True,
-        **properties: Any,
+        **properties: Unpack[Properties],
     ) -> None:
         """Waits for the broker's confirmation. `properties` are those of `aio_pika.Message`.
 
@@ -73,7 +76,7 @@ class EventProducer:
         headers: Headers = None,
         keep_headers: bool = True,
         mandatory: bool = True,
-        **properties: Any,
+        **properties: Unpack[Properties],
     ) -> None:
         """Like `publish`, keeping the event's ids, its headers and all its reader could not see."""
         await self._send(
@@ -88,7 +91,7 @@ class EventProducer:
         *,
         headers: Headers = None,
         mandatory: bool = True,
-        **properties: Any,
+        **properties: Unpack[Properties],
     ) -> None:
         """Like `publish`, for a value that was serialized earlier."""
         await self._send(self._encoder.encoded(routing_key, data, headers, properties, mandatory))
@@ -97,13 +100,13 @@ class EventProducer:
     async def request(
         self,
         routing_key: str,
-        value: Any,
+        value: Value[T],
         *,
-        reply: Deserializer[T] | AsyncDeserializer[T],
+        reply: Deserializer[Reply] | AsyncDeserializer[Reply],
         timeout: float,
         headers: Headers = None,
-        **properties: Any,
-    ) -> Event[T]:
+        **properties: Unpack[Properties],
+    ) -> Event[Reply, IncomingMessage]:
         """Publishes `value`, and reads the answer with `reply`, or raises `TimeoutError`."""
         reader = Reader(reply)
         draft = self._encoder.value(routing_key, value, headers, properties)
@@ -121,7 +124,12 @@ class EventProducer:
 
     @must_be_awaited
     async def reply(
-        self, request: Event, value: Any, *, headers: Headers = None, **properties: Any
+        self,
+        request: Event,
+        value: Value[T],
+        *,
+        headers: Headers = None,
+        **properties: Unpack[Properties],
     ) -> None:
         """Answers the caller that sent `request`. If that has gone, the reply is dropped."""
         await self._send(self._encoder.reply(request, value, headers, properties))

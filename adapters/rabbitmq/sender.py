@@ -52,7 +52,8 @@ class Requests:
     def address(draft: Draft) -> None:
         if draft.properties.keys() & {"correlation_id", "reply_to"}:
             raise EncodeError("request sets correlation_id and reply_to itself")
-        draft.properties |= {"correlation_id": uuid4().hex, "reply_to": _DIRECT_REPLY_TO}
+        ours = {"correlation_id": uuid4().hex, "reply_to": _DIRECT_REPLY_TO}
+        draft.properties = {**draft.properties, **ours}
 
     @contextmanager
     def expecting(self, draft: Draft) -> Iterator[asyncio.Future[Delivery]]:
