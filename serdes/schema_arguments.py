@@ -8,7 +8,7 @@ from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.catalog import format_class
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.typed.class_fields import is_record_class
-from wiretag.serdes.typed.schema_types import named_after
+from wiretag.serdes.typed.type_lookup import named_after
 
 Schemas = Schema | type | Sequence[Schema | type]
 

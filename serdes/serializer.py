@@ -36,7 +36,7 @@ from wiretag.serdes.transforms.pipeline import (
 )
 from wiretag.serdes.transforms.transform import Transform
 from wiretag.serdes.type_variables import Classes, T
-from wiretag.serdes.typed.relaying import require_repeatable_within
+from wiretag.serdes.typed.forwarding.serializers import require_repeatable_within
 from wiretag.serdes.typed.writing import index_for, require_read_as, writers_for
 
 

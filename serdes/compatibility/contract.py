@@ -12,8 +12,8 @@ from typing import Any, Literal, cast
 
 from wiretag.serdes.errors import DecodeError, SchemaError, ValueFault
 from wiretag.serdes.formats.avro import Avro, compatibility
-from wiretag.serdes.formats.avro.examples import Examples, Way
 from wiretag.serdes.formats.avro.match import Matcher
+from wiretag.serdes.formats.avro.mismatch_examples import Examples, Way
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.mismatches import (
     CLASS_REFUSES,

@@ -1,5 +1,6 @@
 """A class and a schema together: all that a deserializer knows of typed events."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -7,16 +8,16 @@ from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.typed.builders import Builder
-from wiretag.serdes.typed.fitting import Fitting, Misfit
 from wiretag.serdes.typed.flattening import flatten
-from wiretag.serdes.typed.missing_fields import lacking_paths
+from wiretag.serdes.typed.forwarding.serializers import ReadEvent, Relaying
+from wiretag.serdes.typed.forwarding.unseen_fields import restored
 from wiretag.serdes.typed.origins import Origins
-from wiretag.serdes.typed.relaying import ReadEvent, Relaying
-from wiretag.serdes.typed.restoring import restored
-from wiretag.serdes.typed.schema_types import plain_type
-from wiretag.serdes.typed.shapes import Shape, spelled
+from wiretag.serdes.typed.reading import Fitting, Misfit
+from wiretag.serdes.typed.shapes import Entries, Items, Record, Shape, spelled
 from wiretag.serdes.typed.type_hints import shape_of
-from wiretag.serdes.values.value_type import ANYTHING
+from wiretag.serdes.typed.type_lookup import named_after, plain_type
+from wiretag.serdes.values.graphs import paths
+from wiretag.serdes.values.value_type import ANYTHING, RecordType, ValueType
 
 
 class Binding:
@@ -74,3 +75,34 @@ class Binding:
 def _enclosing(path: str) -> list[str]:
     """`a[].b` is in `a`, and in itself."""
     return [path[:end] for end, each in enumerate(f"{path}.") if each in ".["]
+
+
+Place = tuple[Shape, ValueType]
+
+
+def lacking_paths(shape: Shape, value_type: ValueType) -> tuple[str, ...]:
+    return paths((shape, value_type), _parts, _lacking)
+
+
+def _lacking(place: Place) -> list[str]:
+    return [n for record, fields in _pairs(*place) for n in fields.types if n not in record.written]
+
+
+def _parts(place: Place) -> Iterator[tuple[str, Place]]:
+    shape, value_type = place
+    for record, fields in _pairs(shape, value_type):
+        for name, field in record.fields.items():
+            if name in fields.types:
+                yield name, (field.shape, fields.types[name])
+    for option in shape:
+        if isinstance(option, Items) and value_type.item:
+            yield "[]", (option.item, value_type.item)
+        elif isinstance(option, Entries) and value_type.entry:
+            yield "[]", (option.item, value_type.entry)
+
+
+def _pairs(shape: Shape, value_type: ValueType) -> list[tuple[Record, RecordType]]:
+    records = [each for each in shape if isinstance(each, Record)]
+    if len(records) == len(value_type.records) == 1:
+        return [(records[0], value_type.records[0])]
+    return [(r, fields) for r in records if (fields := named_after(r.cls, value_type.records))]

@@ -1,7 +1,7 @@
 from typing import Any
 
 from wiretag.serdes.codec.nodes import Writer
-from wiretag.serdes.typed.layouts import Flattened
+from wiretag.serdes.typed.field_mapping import Flattened
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.values.value_type import ValueType
 

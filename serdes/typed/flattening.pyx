@@ -9,8 +9,8 @@ from wiretag.serdes.limits cimport LIMITS
 
 from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.typed.dumped import Dumped
-from wiretag.serdes.typed.layouts import Flattened, layout_of, refuse_fields_of_a_subclass
+from wiretag.serdes.typed.serializer_output import Dumped
+from wiretag.serdes.typed.field_mapping import Flattened, layout_of, refuse_fields_of_a_subclass
 from wiretag.serdes.values.value_type import ANYTHING
 from wiretag.serdes.typed.scalars import plain_scalar
 

@@ -12,8 +12,8 @@ from wiretag.serdes.codec.branch import Symbol
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.forwarding.snapshot import twin_of
 from wiretag.serdes.limits import limits
-from wiretag.serdes.typed.schema_types import named_after
 from wiretag.serdes.typed.shapes import Scalar, Shape, Symbols, symbol_for
+from wiretag.serdes.typed.type_lookup import named_after
 from wiretag.serdes.values.json_scalars import (
     WrittenFloat,
     exact_decimal,

@@ -10,11 +10,11 @@ from wiretag.serdes.schema import Schema
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.flattening import Flattening, flatten
-from wiretag.serdes.typed.masks import InstancesOnly, Masks, hides_data
+from wiretag.serdes.typed.masked_fields import InstancesOnly, Masks, hides_data
 from wiretag.serdes.typed.own_serializers import own_serializers
-from wiretag.serdes.typed.schema_types import named_after, plain_type
 from wiretag.serdes.typed.shapes import Record, records_within, unparametrized
 from wiretag.serdes.typed.type_hints import shape_of
+from wiretag.serdes.typed.type_lookup import named_after, plain_type
 
 
 def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from wiretag.serdes.errors import join_path
-from wiretag.serdes.formats.avro.examples import Examples, Way
-from wiretag.serdes.formats.avro.match import Match, NoMatch, RecordMatch
+from wiretag.serdes.formats.avro.match import Match, NoMatch, RecordMatch, parts
+from wiretag.serdes.formats.avro.mismatch_examples import Examples, Way
 from wiretag.serdes.formats.avro.model import Enum, Fixed, Named, Type, Union
-from wiretag.serdes.formats.avro.paths import parts
 from wiretag.serdes.mismatches import (
     BRANCH_MISSING,
     DEFAULT_MISSING,

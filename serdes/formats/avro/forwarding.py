@@ -16,6 +16,7 @@ from wiretag.serdes.formats.avro.match import (
     Matcher,
     NoMatch,
     RecordMatch,
+    parts,
 )
 from wiretag.serdes.formats.avro.model import (
     PRIMITIVES,
@@ -26,7 +27,6 @@ from wiretag.serdes.formats.avro.model import (
     Type,
     Union,
 )
-from wiretag.serdes.formats.avro.paths import parts
 from wiretag.serdes.formats.avro.reading import Readers, collection_reader
 from wiretag.serdes.formats.avro.scalar_nodes import leaf_reader, leaf_writer
 from wiretag.serdes.formats.avro.writing import Writers

@@ -3,9 +3,11 @@
 Readers, compatibility findings and the lists of unseen paths are all made from this one tree.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from wiretag.serdes.formats.avro.model import Collection, Field, Fixed, Named, Record, Type, Union
+from wiretag.serdes.values.graphs import paths
 
 # In order of preference, where a reader's union offers several. The last of a long's goes past
 # the specification: it is read as an int when it fits.
@@ -121,6 +123,25 @@ class Matcher:
         filled = set(pairs.values())
         records.added = [each for each in reader.fields if each not in filled]
         return records
+
+
+def parts(match: Match) -> Iterator[tuple[str, Match]]:
+    """The matches directly inside this one, each with the step that leads to it."""
+    if isinstance(match, RecordMatch):
+        yield from ((each.reader.name, each.match) for each in match.shared.values())
+    elif isinstance(match, ItemsMatch):
+        yield "[]", match.item
+    elif isinstance(match, FromUnion):
+        yield from (("", branch) for branch in match.branches)
+    elif isinstance(match, IntoUnion):
+        yield "", match.branch
+
+
+def field_paths(root: Match, chosen: Callable[[RecordMatch], list[Field]]) -> tuple[str, ...]:
+    def names(match: Match) -> list[str]:
+        return [each.name for each in chosen(match)] if isinstance(match, RecordMatch) else []
+
+    return paths(root, parts, names)
 
 
 def names_match(writer: Named, reader: Named) -> bool:

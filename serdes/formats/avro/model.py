@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from wiretag.serdes.formats.avro.logical import Logical
+from wiretag.serdes.formats.avro.logical_types import Logical
 
 
 @dataclass(eq=False, repr=False)

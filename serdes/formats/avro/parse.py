@@ -8,7 +8,7 @@ from typing import Any
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.avro.canonical import canonical_form
 from wiretag.serdes.formats.avro.defaults import Defaults
-from wiretag.serdes.formats.avro.logical import connect_type, logical_type
+from wiretag.serdes.formats.avro.logical_types import connect_type, logical_type
 from wiretag.serdes.formats.avro.model import (
     PRIMITIVES,
     Collection,

@@ -8,7 +8,7 @@ from wiretag.serdes.codec import uuids
 from wiretag.serdes.codec.nodes import Converted, Reader, Writer
 from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.formats.avro import decimals, scalars, times
-from wiretag.serdes.formats.avro.logical import Logical
+from wiretag.serdes.formats.avro.logical_types import Logical
 from wiretag.serdes.formats.avro.model import Enum, Fixed, Type
 from wiretag.serdes.forwarding.snapshot import twin_of
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from wiretag.serdes.codec.nodes import Converted, Reader, Rest, Writer
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.formats.json_schema.bodies import BodyReader, BodyWriter
+from wiretag.serdes.formats.json_schema.body_nodes import BodyReader, BodyWriter
 from wiretag.serdes.formats.json_schema.encoding import Encoding
 from wiretag.serdes.formats.json_schema.match import Match
 from wiretag.serdes.formats.json_schema.model import Node

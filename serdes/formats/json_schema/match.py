@@ -6,8 +6,13 @@ from functools import cache, cached_property, lru_cache, partial
 from random import Random
 from typing import Any, NamedTuple
 
-from wiretag.serdes.formats.json_schema.branch_index import BranchIndex, Likeness, names_in
-from wiretag.serdes.formats.json_schema.discriminators import ByTag, are_tagged_apart
+from wiretag.serdes.formats.json_schema.branch_index import (
+    BranchIndex,
+    ByTag,
+    Likeness,
+    are_tagged_apart,
+    names_in,
+)
 from wiretag.serdes.formats.json_schema.model import NO_DEFAULT, Case, Key, Node
 from wiretag.serdes.formats.json_schema.patterns import matches
 from wiretag.serdes.values.pattern_samples import text_for

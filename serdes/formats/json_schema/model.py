@@ -16,12 +16,12 @@ import jsonschema_rs
 
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.json_schema.drafts import TAGS, Subschema
-from wiretag.serdes.formats.json_schema.patterns import matches
-from wiretag.serdes.formats.json_schema.slow_patterns import (
+from wiretag.serdes.formats.json_schema.patterns import (
     BoundedPattern,
     bounded,
     check_length,
     is_slow,
+    matches,
 )
 from wiretag.serdes.formats.json_schema.values import as_json
 

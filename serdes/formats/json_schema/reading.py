@@ -8,9 +8,10 @@ from typing import Any
 
 from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.formats.json_schema import steps
+from wiretag.serdes.formats.json_schema.allowed_types import place_of
+from wiretag.serdes.formats.json_schema.json_form import from_json
 from wiretag.serdes.formats.json_schema.match import Branches, Match, Pair, keys_for
 from wiretag.serdes.formats.json_schema.model import NO_DEFAULT, Key, kind_of
-from wiretag.serdes.formats.json_schema.places import from_json, place_of
 from wiretag.serdes.formats.json_schema.steps import KEEP, LEAVE_OUT, Step
 from wiretag.serdes.values import graphs
 

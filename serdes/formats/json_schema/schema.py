@@ -15,14 +15,15 @@ from typing import Any, ClassVar, Self
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.formats.catalog import json_format
-from wiretag.serdes.formats.json_schema import places
-from wiretag.serdes.formats.json_schema.bodies import BodyReader, BodyWriter
+from wiretag.serdes.formats.json_schema import json_form
+from wiretag.serdes.formats.json_schema.allowed_types import place_of, shown_path
+from wiretag.serdes.formats.json_schema.body_nodes import BodyReader, BodyWriter
 from wiretag.serdes.formats.json_schema.drafts import Fault, Translation
 from wiretag.serdes.formats.json_schema.encoding import Encoding, Json
-from wiretag.serdes.formats.json_schema.examples import Side, example, path_of
 from wiretag.serdes.formats.json_schema.files import line_of, named_files
 from wiretag.serdes.formats.json_schema.forwarding import Forwarding, hidden_in, unseen_steps
 from wiretag.serdes.formats.json_schema.match import Match
+from wiretag.serdes.formats.json_schema.mismatch_examples import Side, example, path_of
 from wiretag.serdes.formats.json_schema.model import Model, Node
 from wiretag.serdes.formats.json_schema.references import Document, add_property
 from wiretag.serdes.formats.json_schema.samples import Sampler
@@ -117,7 +118,7 @@ class JsonSchema(Schema):
             def others(body: bytes) -> tuple[str, ...]:
                 """What an open writer did not declare."""
                 ways = unseen_steps(hidden_in(self._encoding, reader, body))
-                paths = (places.shown_path(way, self._place) for way in ways)
+                paths = (shown_path(way, self._place) for way in ways)
                 return tuple(path for path in dict.fromkeys(paths) if path not in unseen)
 
             passed_over = others if reader.steps.may_leave_out_others else None
@@ -173,11 +174,11 @@ class JsonSchema(Schema):
 
     def to_json(self, value: Any) -> Any:
         """Values are JSON already, but for bytes, which a `ValueType` may not know the place of."""
-        return places.to_json(value, self._place)
+        return json_form.to_json(value, self._place)
 
     def from_json(self, data: Any) -> Any:
         try:
-            return places.from_json(data, self._place)
+            return json_form.from_json(data, self._place)
         except RecursionError:
             raise EncodeError("it is nested too deeply") from None
 
@@ -196,7 +197,7 @@ class JsonSchema(Schema):
 
     @cached_property
     def _place(self) -> Place:
-        return places.place_of(self._root)
+        return place_of(self._root)
 
     @cached_property
     def _names(self) -> set[str]:

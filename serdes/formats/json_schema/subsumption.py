@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from wiretag.serdes.formats.json_schema import compatibility, keyword_checks
+from wiretag.serdes.formats.json_schema.allowed_types import expected
 from wiretag.serdes.formats.json_schema.bounds import are_apart, few_values
 from wiretag.serdes.formats.json_schema.compatibility import Found, Trouble
 from wiretag.serdes.formats.json_schema.match import Branches, Match, Pair
 from wiretag.serdes.formats.json_schema.model import KINDS, OF_KIND, Case, Node
-from wiretag.serdes.formats.json_schema.places import expected
 from wiretag.serdes.mismatches import BRANCH_MISSING, SYMBOL_MISSING, TYPE_CHANGED
 
 # A reader does these only for the branch that a value is paired with.

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from wiretag.serdes.errors import EncodeError
+from wiretag.serdes.formats.json_schema.allowed_types import expected
 from wiretag.serdes.formats.json_schema.model import Case, Node, kind_of
-from wiretag.serdes.formats.json_schema.places import expected
 from wiretag.serdes.formats.json_schema.values import as_json, at_key, no_such_property
 
 _REASONS = {

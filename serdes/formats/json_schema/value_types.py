@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from wiretag.serdes.formats.json_schema import places
+from wiretag.serdes.formats.json_schema import json_form
+from wiretag.serdes.formats.json_schema.allowed_types import place_of
 from wiretag.serdes.formats.json_schema.drafts import TAGS
 from wiretag.serdes.formats.json_schema.model import NO_DEFAULT, Case, Node
 from wiretag.serdes.values.value_type import (
@@ -85,7 +86,7 @@ class ValueTypes:
 
 
 def _default(node: Node) -> Any:
-    return places.from_json(node.default, places.place_of(node))
+    return json_form.from_json(node.default, place_of(node))
 
 
 def _is_plain_map(case: Case) -> bool:

@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from wiretag.serdes.errors import join_path
-from wiretag.serdes.formats.protobuf.examples import Place, unknown_type
 from wiretag.serdes.formats.protobuf.files import File
 from wiretag.serdes.formats.protobuf.match import Match, Matcher, Pair, numbers_of
+from wiretag.serdes.formats.protobuf.mismatch_examples import Place, unknown_type
 from wiretag.serdes.formats.protobuf.model import Enum, Field, Message
 from wiretag.serdes.mismatches import (
     DEFAULT_CHANGED,

@@ -6,8 +6,8 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import join_path
-from wiretag.serdes.formats.thrift.examples import Examples, Part, Step, Way
 from wiretag.serdes.formats.thrift.match import Match
+from wiretag.serdes.formats.thrift.mismatch_examples import Examples, Part, Step, Way
 from wiretag.serdes.formats.thrift.model import WIDTHS, Field, Type
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.mismatches import (

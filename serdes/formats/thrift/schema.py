@@ -13,10 +13,10 @@ from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.thrift import document, forwarding
 from wiretag.serdes.formats.thrift.compatibility import Judge
 from wiretag.serdes.formats.thrift.defaults import Defaults
-from wiretag.serdes.formats.thrift.examples import Examples
 from wiretag.serdes.formats.thrift.files import File, from_disk, from_texts
 from wiretag.serdes.formats.thrift.linking import Linker, main_struct
 from wiretag.serdes.formats.thrift.match import Matcher
+from wiretag.serdes.formats.thrift.mismatch_examples import Examples
 from wiretag.serdes.formats.thrift.model import PROTOCOLS, Type
 from wiretag.serdes.formats.thrift.reading import Readers
 from wiretag.serdes.formats.thrift.value_types import ValueTypes

@@ -8,10 +8,9 @@ from random import Random
 from typing import Any
 
 from wiretag.serdes.errors import DecodeError, join_path
-from wiretag.serdes.formats.avro.examples import Way
-from wiretag.serdes.formats.avro.match import ItemsMatch, Match, RecordMatch
+from wiretag.serdes.formats.avro.match import ItemsMatch, Match, RecordMatch, parts
+from wiretag.serdes.formats.avro.mismatch_examples import Way
 from wiretag.serdes.formats.avro.model import PRIMITIVES, Collection
-from wiretag.serdes.formats.avro.paths import parts
 from wiretag.serdes.formats.avro.scalar_nodes import leaf_reader, leaf_writer
 from wiretag.serdes.mismatches import (
     BOUND_EXCEEDED,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import MISSING
+from dataclasses import MISSING, replace
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
@@ -10,22 +10,24 @@ from types import NoneType
 from typing import Any, NamedTuple, cast
 from uuid import UUID
 
-from wiretag.serdes.codec.nodes import read_index
+from wiretag.serdes.codec.nodes import Reader, read_index
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.formats.avro import model
-from wiretag.serdes.formats.avro.logical import logical_type
+from wiretag.serdes.formats.avro.logical_types import logical_type
 from wiretag.serdes.formats.avro.match import Matcher
+from wiretag.serdes.formats.avro.model import Type
 from wiretag.serdes.formats.avro.parse import Parser
 from wiretag.serdes.formats.avro.reading import Readers
+from wiretag.serdes.formats.avro.scalar_nodes import leaf_reader
 from wiretag.serdes.formats.avro.value_types import ValueTypes
 from wiretag.serdes.formats.avro.writing import Writers
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.typed import annotated, shapes
-from wiretag.serdes.typed.avro.default_json import UnderlyingReaders
 from wiretag.serdes.typed.defaults import steady_default
 from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.shapes import Entries, Items, Option, Record, Row, Scalar, Shape, Symbols
 from wiretag.serdes.typed.type_hints import shape_of
+from wiretag.serdes.values.json_scalars import scalar_to_json
 from wiretag.serdes.values.times import Duration
 
 _USUAL: dict[type, str] = {
@@ -56,6 +58,26 @@ class _Default(NamedTuple):
     """As a reader gives it."""
     json: Any
     branch: int
+
+
+class UnderlyingReaders(Readers):
+    def __init__(self) -> None:
+        super().__init__(Matcher())
+
+    def default_json(self, kind: Type, encoded: bytes) -> Any:
+        return _as_json(self.as_written(kind).decode(encoded))
+
+    def _leaf(self, writer: Type, reader: Type) -> Reader:
+        underlying = replace(writer, logical=None)
+        return leaf_reader(underlying, underlying)
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_json, value))
+    return value.decode("latin-1") if isinstance(value, bytes) else scalar_to_json(value)
 
 
 def derive(hint: Any) -> Any:

@@ -11,11 +11,11 @@ from wiretag.serdes.formats.avro.value_types import ValueTypes
 from wiretag.serdes.formats.avro.writing import Writers
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_files import nesting_checked
+from wiretag.serdes.typed.field_mapping import takes_extras
 from wiretag.serdes.typed.flattening import Flattening
-from wiretag.serdes.typed.layouts import takes_extras
 from wiretag.serdes.typed.own_serializers import own_serializers
-from wiretag.serdes.typed.schema_types import named_after
 from wiretag.serdes.typed.shapes import Entries, Items, Option, Record, Scalar, Shape, Symbols
+from wiretag.serdes.typed.type_lookup import named_after
 from wiretag.serdes.values.value_type import ValueType
 
 

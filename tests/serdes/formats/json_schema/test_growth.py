@@ -8,7 +8,7 @@ from tests.serdes.formats.json_schema.helpers import INT, TEXT, closed, record
 from wiretag import DecodeError, EncodeError, JsonSchema, check
 from wiretag.serdes.formats.json_schema import keyword_checks, match
 from wiretag.serdes.formats.json_schema.branch_index import BranchIndex, Rivals
-from wiretag.serdes.formats.json_schema.slow_patterns import is_slow
+from wiretag.serdes.formats.json_schema.patterns import is_slow
 
 SLOW, LONG = r"(?=.*\d)[a-z]", "a" * 100_000
 

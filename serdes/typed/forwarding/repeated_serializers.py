@@ -14,10 +14,10 @@ from typing import Any
 
 from wiretag.serdes.errors import EncodeError, ValueFault
 from wiretag.serdes.forwarding.equality import same
-from wiretag.serdes.typed.fitting import Fitting
+from wiretag.serdes.typed.field_mapping import Layout, layout_of
 from wiretag.serdes.typed.flattening import flatten
-from wiretag.serdes.typed.layouts import Layout, layout_of
 from wiretag.serdes.typed.origins import Origins
+from wiretag.serdes.typed.reading import Fitting
 from wiretag.serdes.typed.shapes import Record
 from wiretag.serdes.values.value_type import ANYTHING
 

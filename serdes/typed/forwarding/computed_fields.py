@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.forwarding.equality import same
+from wiretag.serdes.typed.field_mapping import Flattened
 from wiretag.serdes.typed.flattening import flatten
-from wiretag.serdes.typed.layouts import Flattened
-from wiretag.serdes.typed.masks import excluded_names
+from wiretag.serdes.typed.masked_fields import excluded_names
 from wiretag.serdes.values.json_scalars import scalar_to_json
 
 

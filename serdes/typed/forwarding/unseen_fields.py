@@ -13,9 +13,9 @@ from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.forwarding.pairing import Pairing
 from wiretag.serdes.forwarding.provenance import Provenance
 from wiretag.serdes.typed.defaults import steady_default
+from wiretag.serdes.typed.field_mapping import Flattened, Layout
 from wiretag.serdes.typed.flattening import flatten
-from wiretag.serdes.typed.layouts import Flattened, Layout
-from wiretag.serdes.typed.masks import excluded_names
+from wiretag.serdes.typed.masked_fields import excluded_names
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.values.value_type import ValueType
 

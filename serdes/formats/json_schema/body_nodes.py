@@ -4,11 +4,11 @@ from functools import cached_property
 from typing import Any
 
 from wiretag.serdes.errors import DecodeError, EncodeError
+from wiretag.serdes.formats.json_schema.allowed_types import place_of
 from wiretag.serdes.formats.json_schema.codec import CheckedReader, CheckedWriter
 from wiretag.serdes.formats.json_schema.encoding import Encoding
 from wiretag.serdes.formats.json_schema.match import Match
 from wiretag.serdes.formats.json_schema.model import Node
-from wiretag.serdes.formats.json_schema.places import place_of
 from wiretag.serdes.formats.json_schema.reading import Steps
 from wiretag.serdes.formats.json_schema.validation_errors import fault
 from wiretag.serdes.formats.json_schema.values import Floats, Values

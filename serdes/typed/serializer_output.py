@@ -18,7 +18,7 @@ from uuid import UUID
 from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.forwarding.equality import fingerprint, same
-from wiretag.serdes.typed.layouts import Layout, layout_of
+from wiretag.serdes.typed.field_mapping import Layout, layout_of
 from wiretag.serdes.values.json_scalars import scalar_from_json
 from wiretag.serdes.values.value_type import ANYTHING, ValueType
 

@@ -8,13 +8,13 @@ from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.typed.builders import Builder
 from wiretag.serdes.typed.class_fields import is_record_class
-from wiretag.serdes.typed.computed_fields import Received, keep_computed
+from wiretag.serdes.typed.field_mapping import Flattened
 from wiretag.serdes.typed.flattening import flatten
-from wiretag.serdes.typed.layouts import Flattened
-from wiretag.serdes.typed.masks import Masks, excluded_names, excluding, hides_data
+from wiretag.serdes.typed.forwarding.computed_fields import Received, keep_computed
+from wiretag.serdes.typed.forwarding.repeated_serializers import require_repeatable
+from wiretag.serdes.typed.forwarding.unseen_fields import restored
+from wiretag.serdes.typed.masked_fields import Masks, excluded_names, excluding, hides_data
 from wiretag.serdes.typed.origins import Origins
-from wiretag.serdes.typed.restoring import restored
-from wiretag.serdes.typed.second_pass import require_repeatable
 from wiretag.serdes.typed.shapes import Shape, records_within
 from wiretag.serdes.values.field_paths import field_names
 

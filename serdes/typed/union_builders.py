@@ -9,8 +9,8 @@ from wiretag.serdes.typed.builders import Builder
 from wiretag.serdes.typed.constructors import is_needed
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.typed.scalars import lookup_of
-from wiretag.serdes.typed.schema_types import named_after
 from wiretag.serdes.typed.shapes import Record, Shape, Symbols, spelled
+from wiretag.serdes.typed.type_lookup import named_after
 from wiretag.serdes.values.value_type import RecordType
 
 

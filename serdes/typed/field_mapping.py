@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.typed.class_fields import Member
 from wiretag.serdes.typed.own_serializers import OwnSerializers, own_serializers
-from wiretag.serdes.typed.schema_types import named_after
 from wiretag.serdes.typed.shapes import Field, Record, options_within
 from wiretag.serdes.typed.type_hints import record_of
+from wiretag.serdes.typed.type_lookup import named_after
 from wiretag.serdes.values.value_type import ANYTHING, RecordType, ValueType
 
 

@@ -17,12 +17,10 @@ from wiretag.serdes.typed.builders import (
     Lookup,
     Part,
 )
-from wiretag.serdes.typed.choosing import ByBranch, ByFields, ByKeys, Positions, Refusing
 from wiretag.serdes.typed.constructors import why_not_callable
 from wiretag.serdes.typed.record_builders import record_builder
 from wiretag.serdes.typed.scalar_builders import Converting, PlainFloats
 from wiretag.serdes.typed.scalars import lookup_of, plain_classes, symbol_among
-from wiretag.serdes.typed.schema_types import named_after
 from wiretag.serdes.typed.shapes import (
     ANY,
     NONE,
@@ -36,6 +34,8 @@ from wiretag.serdes.typed.shapes import (
     Unusable,
     spelled,
 )
+from wiretag.serdes.typed.type_lookup import named_after
+from wiretag.serdes.typed.union_builders import ByBranch, ByFields, ByKeys, Positions, Refusing
 from wiretag.serdes.values.value_type import ANYTHING, EnumType, RecordType, ValueType
 
 Named = TypeVar("Named", Record, Symbols)
