@@ -17,7 +17,7 @@ from wiretag.serdes.typed.exact_numbers import ExactNumbers
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.typed.scalar_builders import PlainFloats
 from wiretag.serdes.typed.scalars import lookup_of
-from wiretag.serdes.typed.shapes import Record, Symbols, class_name
+from wiretag.serdes.typed.shapes import ClassShape, EnumShape, class_name
 from wiretag.serdes.typed.type_hints import shape_of
 from wiretag.serdes.values.json_scalars import float_with_digits
 
@@ -28,7 +28,7 @@ _MEND_FLOATS = "Have the fallback keep the digits, as json.loads(data, parse_flo
 class _EventType(NamedTuple):
     name: str
     schema: Schema
-    record: Record | None = None
+    record: ClassShape | None = None
     binding: Binding | None = None
     numbers: ExactNumbers | None = None
 
@@ -134,7 +134,7 @@ def _event_types(schema: Schema, classes: Sequence[Any]) -> Iterator[_EventType]
         yield _EventType(schema.name or "", schema)
     for cls in classes:
         shape = shape_of(cls)
-        record = shape[0] if len(shape) == 1 and isinstance(shape[0], Record) else None
+        record = shape[0] if len(shape) == 1 and isinstance(shape[0], ClassShape) else None
         own_name = class_name(record.cls) if record else ""
         name = schema.name if schema.name and len(classes) == 1 else own_name
         numbers = ExactNumbers(shape, "the fallback", _MEND_FLOATS)
@@ -150,10 +150,10 @@ def _is_short_for(one: str, other: str) -> bool:
     return one == other.rpartition(".")[2] or other == one.rpartition(".")[2]
 
 
-def _tags(record: Record | None, name: str, cls: type) -> dict[Any, Any]:
+def _tags(record: ClassShape | None, name: str, cls: type) -> dict[Any, Any]:
     """The plain values of a field that takes only listed ones."""
     shape = record.fields[name].shape if record and name in record.fields else ()
-    listed = [each for each in shape if isinstance(each, Symbols)]
+    listed = [each for each in shape if isinstance(each, EnumShape)]
     return lookup_of(listed, cls, by_name=True) if len(listed) == len(shape) else {}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-Readers = Literal["new readers", "old readers"]
+AffectedReaders = Literal["new readers", "old readers"]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Mismatch:
 class Finding(Mismatch):
     """A mismatch between the new version and an old one, and whom it hurts."""
 
-    hurts: Readers
+    hurts: AffectedReaders
     against: int | None
     """The old version's place in the list that was checked, from 0. None for the new one itself."""
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from wiretag.newer_version import ADDED_FIELD
 from wiretag.serdes.event import Event
-from wiretag.serdes.typed.shapes import Scalar
+from wiretag.serdes.typed.shapes import ScalarShape
 from wiretag.serdes.typed.type_hints import record_of
 
 
@@ -44,7 +44,7 @@ def _texts(part: Any) -> tuple[object, ...] | None:
     texts = [
         getattr(part, each.member.attribute)
         for each in (record.fields.values() if record else ())
-        if any(isinstance(option, Scalar) and option.cls is str for option in each.shape)
+        if any(isinstance(option, ScalarShape) and option.cls is str for option in each.shape)
     ]
     return (cls, *map(id, texts)) if any(isinstance(t, str) and t for t in texts) else None
 

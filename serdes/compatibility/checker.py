@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from wiretag.serdes.compatibility.contract import Contract
 from wiretag.serdes.errors import SchemaError
-from wiretag.serdes.mismatches import KEY_CHANGED, Finding, Readers
+from wiretag.serdes.mismatches import KEY_CHANGED, AffectedReaders, Finding
 from wiretag.serdes.schema import Schema
 
 Level = Literal[
@@ -22,7 +22,7 @@ Level = Literal[
 LEVELS: tuple[Level, ...] = get_args(Level)
 DeployOrder = Literal["any", "consumers first", "producers first", "none"]
 
-_PROTECTED: dict[str, tuple[Readers, ...]] = {
+_PROTECTED: dict[str, tuple[AffectedReaders, ...]] = {
     "NONE": (),
     "BACKWARD": ("new readers",),
     "FORWARD": ("old readers",),
@@ -53,7 +53,7 @@ class Report:
     @cached_property
     def tolerated(self) -> tuple[Finding, ...]:
         """What hurts the readers that the level does not protect."""
-        others = [each for each in get_args(Readers) if each not in _protected(self.level)]
+        others = [each for each in get_args(AffectedReaders) if each not in _protected(self.level)]
         *history, new = self._contracts
         return tuple(_findings(new, history, self.level, others))
 
@@ -88,12 +88,12 @@ def check(
     return Report(new.schema, schemas, level, tuple(findings), (*history, new))
 
 
-def _protected(level: Level) -> tuple[Readers, ...]:
+def _protected(level: Level) -> tuple[AffectedReaders, ...]:
     return _PROTECTED[level.removesuffix("_TRANSITIVE")]
 
 
 def _findings(
-    new: Contract, history: Sequence[Contract], level: Level, sides: Sequence[Readers]
+    new: Contract, history: Sequence[Contract], level: Level, sides: Sequence[AffectedReaders]
 ) -> Iterator[Finding]:
     places = range(len(history))
     for place in places if level.endswith("TRANSITIVE") else places[-1:]:

@@ -13,7 +13,7 @@ from typing import Any, Literal, cast
 from wiretag.serdes.errors import DecodeError, SchemaError, ValueFault
 from wiretag.serdes.formats.avro import Avro, compatibility
 from wiretag.serdes.formats.avro.match import Matcher
-from wiretag.serdes.formats.avro.mismatch_examples import Examples, Way
+from wiretag.serdes.formats.avro.mismatch_examples import Examples, MatchPath
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.mismatches import (
     CLASS_REFUSES,
@@ -151,7 +151,7 @@ class Contract:
         self,
         writer: Contract,
         examples: Examples,
-        way: Way,
+        way: MatchPath,
         make: Callable[[Random], Any],
         path: str,
         reason: str,

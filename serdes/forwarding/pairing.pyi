@@ -33,7 +33,7 @@ class Leaf(Pairing):
     def __init__(self, sees: Reader, convert: Callable[[Any], Any]) -> None: ...
     def unchanged(self, value: Any, hidden: Any) -> bool: ...
 
-class Field:
+class FieldPairing:
     def __init__(
         self, name: str, written: str, pairing: Pairing | None, default: object = ...
     ) -> None: ...
@@ -41,7 +41,7 @@ class Field:
 class Fields(Pairing):
     def define(
         self,
-        fields: Iterable[Field],
+        fields: Iterable[FieldPairing],
         unseen: Iterable[str],
         own: dict[str, Any],
         defaults: dict[str, Any] | None = None,

@@ -102,7 +102,7 @@ cdef class Leaf(Pairing):
 
 
 @cython.final
-cdef class Field:
+cdef class FieldPairing:
     """A field of both sides that is renamed, has a pairing, or has another `default` here."""
 
     cdef str name, written
@@ -143,7 +143,7 @@ cdef class Fields(Pairing):
         `defaults` has what a new record gets for an unseen field, where that is not None.
         """
         self.defaults = defaults or {}
-        self.fields = tuple([<Field?>field for field in fields])
+        self.fields = tuple([<FieldPairing?>field for field in fields])
         self.unseen = tuple([intern(name) for name in unseen])
         self.own = tuple([(intern(name), default) for name, default in own.items()])
 
@@ -151,7 +151,7 @@ cdef class Fields(Pairing):
         if not is_mapping(value):
             return value
         cdef dict merged = as_dict(value, "a dict").copy(), held = None
-        cdef Field field
+        cdef FieldPairing field
         if provenance is not None:
             was, hidden = provenance.record(self, value, was, hidden)
             held = provenance.held(was)
@@ -176,7 +176,7 @@ cdef class Fields(Pairing):
         return 0
 
     def parts(self, was, hidden, provenance):
-        cdef Field field
+        cdef FieldPairing field
         held = provenance.held(was)
         return [
             (field.name, field.pairing, part(held, field.name), part(hidden, field.written))

@@ -9,11 +9,11 @@ from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.typed.builders import Builder
 from wiretag.serdes.typed.flattening import flatten
-from wiretag.serdes.typed.forwarding.serializers import ReadEvent, Relaying
+from wiretag.serdes.typed.forwarding.serializers import ReadEvent, SerializerForwarding
 from wiretag.serdes.typed.forwarding.unseen_fields import restored
 from wiretag.serdes.typed.origins import Origins
-from wiretag.serdes.typed.reading import Fitting, Misfit
-from wiretag.serdes.typed.shapes import Entries, Items, Record, Shape, spelled
+from wiretag.serdes.typed.reading import Builders, ClassMismatch
+from wiretag.serdes.typed.shapes import ClassShape, DictShape, ListShape, Shape, spelled
 from wiretag.serdes.typed.type_hints import shape_of
 from wiretag.serdes.typed.type_lookup import named_after, plain_type
 from wiretag.serdes.values.graphs import paths
@@ -29,8 +29,8 @@ class Binding:
         self._value_type = plain_type(schema) if schema else ANYTHING
         try:
             with nesting_checked():
-                fitting = Fitting(shape, self._value_type)
-        except Misfit as misfit:
+                fitting = Builders(shape, self._value_type)
+        except ClassMismatch as misfit:
             fitted = schema.described if schema else "a plain value"
             raise SchemaError(f"{spelled(shape)} does not fit {fitted}: {misfit.located}") from None
         self.builder: Builder | None = fitting.builder
@@ -39,8 +39,8 @@ class Binding:
         self.shape = shape
         self.hints = hints
         self._relaying = None
-        if schema and self.builder and Relaying.is_needed(shape):
-            self._relaying, self.hides = Relaying(schema, shape, self.builder), True
+        if schema and self.builder and SerializerForwarding.is_needed(shape):
+            self._relaying, self.hides = SerializerForwarding(schema, shape, self.builder), True
 
     def resolve(self, reader: Schema, writer: Schema) -> Resolution:
         return reader.resolve_for_class(writer, needs_digits=self.needs_digits)
@@ -77,32 +77,32 @@ def _enclosing(path: str) -> list[str]:
     return [path[:end] for end, each in enumerate(f"{path}.") if each in ".["]
 
 
-Place = tuple[Shape, ValueType]
+_ShapeAndType = tuple[Shape, ValueType]
 
 
 def lacking_paths(shape: Shape, value_type: ValueType) -> tuple[str, ...]:
     return paths((shape, value_type), _parts, _lacking)
 
 
-def _lacking(place: Place) -> list[str]:
+def _lacking(place: _ShapeAndType) -> list[str]:
     return [n for record, fields in _pairs(*place) for n in fields.types if n not in record.written]
 
 
-def _parts(place: Place) -> Iterator[tuple[str, Place]]:
+def _parts(place: _ShapeAndType) -> Iterator[tuple[str, _ShapeAndType]]:
     shape, value_type = place
     for record, fields in _pairs(shape, value_type):
         for name, field in record.fields.items():
             if name in fields.types:
                 yield name, (field.shape, fields.types[name])
     for option in shape:
-        if isinstance(option, Items) and value_type.item:
+        if isinstance(option, ListShape) and value_type.item:
             yield "[]", (option.item, value_type.item)
-        elif isinstance(option, Entries) and value_type.entry:
+        elif isinstance(option, DictShape) and value_type.entry:
             yield "[]", (option.item, value_type.entry)
 
 
-def _pairs(shape: Shape, value_type: ValueType) -> list[tuple[Record, RecordType]]:
-    records = [each for each in shape if isinstance(each, Record)]
+def _pairs(shape: Shape, value_type: ValueType) -> list[tuple[ClassShape, RecordType]]:
+    records = [each for each in shape if isinstance(each, ClassShape)]
     if len(records) == len(value_type.records) == 1:
         return [(records[0], value_type.records[0])]
     return [(r, fields) for r in records if (fields := named_after(r.cls, value_type.records))]

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from wiretag.serdes.typed.constructors import Maker
+from wiretag.serdes.typed.constructors import Constructor
 from wiretag.serdes.typed.origins import Origins
 
 class Builder:
@@ -19,17 +19,17 @@ class ItemsBuilder(Builder):
 class EntriesBuilder(Builder):
     def __init__(self, key: Builder | None, item: Builder | None) -> None: ...
 
-class Part:
+class FieldBuilder:
     def __init__(self, name: str, builder: Builder | None, may_be_unset: bool) -> None: ...
 
 class RecordBuilder(Builder):
-    def __init__(self, maker: Maker) -> None: ...
-    def define(self, parts: Iterable[Part]) -> None: ...
+    def __init__(self, maker: Constructor) -> None: ...
+    def define(self, parts: Iterable[FieldBuilder]) -> None: ...
 
 class Calling(RecordBuilder):
-    def __init__(self, maker: Maker, keywords: Iterable[str]) -> None: ...
+    def __init__(self, maker: Constructor, keywords: Iterable[str]) -> None: ...
 
 class Filling(RecordBuilder):
     def __init__(
-        self, maker: Maker, targets: Iterable[object], adopts: bool, has_post_init: bool
+        self, maker: Constructor, targets: Iterable[object], adopts: bool, has_post_init: bool
     ) -> None: ...

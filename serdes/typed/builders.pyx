@@ -121,7 +121,7 @@ cdef class EntriesBuilder(Builder):
 
 
 @cython.final
-cdef class Part:
+cdef class FieldBuilder:
     """A field whose value needs building. With `may_be_unset`, None counts as left out."""
 
     cdef str name
@@ -159,12 +159,12 @@ cdef class RecordBuilder(Builder):
 
     def define(self, parts):
         """Apart from construction, since a field may lead back to this record."""
-        self.parts = tuple([<Part?>part for part in parts])
+        self.parts = tuple([<FieldBuilder?>part for part in parts])
 
     cpdef object build(self, object value, object origins):
         cdef dict fields = value if origins is None and type(value) is dict else dict(value)
         for part in self.parts:
-            (<Part>part).build_in(fields, origins)
+            (<FieldBuilder>part).build_in(fields, origins)
         try:
             built = self.shortcut(fields)
         except Exception as error:

@@ -4,11 +4,11 @@ import inspect
 from typing import Any
 
 from wiretag.serdes.errors import NOT_THE_MESSAGES, DecodeError
-from wiretag.serdes.typed.shapes import ANY, NONE, Field, Record
+from wiretag.serdes.typed.shapes import ANY, NONE, ClassField, ClassShape
 
 
-class Maker:
-    def __init__(self, record: Record) -> None:
+class Constructor:
+    def __init__(self, record: ClassShape) -> None:
         self.record = record
 
     def make(self, fields: dict[str, Any]) -> Any:
@@ -45,12 +45,12 @@ class Maker:
         return DecodeError(refused, *names).caused_by(error)
 
 
-def is_needed(field: Field) -> bool:
+def is_needed(field: ClassField) -> bool:
     """Whether there is nothing to stand for it when it is not set."""
     return field.member.required and NONE not in field.shape and ANY not in field.shape
 
 
-def why_not_callable(record: Record) -> str | None:
+def why_not_callable(record: ClassShape) -> str | None:
     """As with an `InitVar` that has no default."""
     if hasattr(record.cls, "__pydantic_fields__"):
         return None  # Its signature leaves out aliases that are not identifiers.

@@ -15,13 +15,13 @@ from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.scalar_builders import Converting
 from wiretag.serdes.typed.shapes import (
-    Entries,
-    Items,
-    Record,
-    Row,
-    Scalar,
+    ClassShape,
+    DictShape,
+    EnumShape,
+    ListShape,
+    ScalarShape,
     Shape,
-    Symbols,
+    TupleShape,
     inner_shapes,
     options_within,
     records_within,
@@ -117,7 +117,7 @@ class ExactNumbers:
         return tuple(items) if isinstance(value, tuple) else items
 
     def _of_instance(self, value: Any) -> Any:
-        records = [each for each in shape_of(type(value)) if isinstance(each, Record)]
+        records = [each for each in shape_of(type(value)) if isinstance(each, ClassShape)]
         names = {name: f.member.attribute for each in records for name, f in each.fields.items()}
         changes = self._changes({name: getattr(value, each, None) for name, each in names.items()})
         if changes:  # Not by the constructor, whose hooks have run once.
@@ -130,23 +130,23 @@ class ExactNumbers:
     @cached_property
     def _fields(self) -> dict[str, "ExactNumbers"]:
         shapes: dict[str, list[Shape]] = {}
-        for record in (each for each in self._shape if isinstance(each, Record)):
+        for record in (each for each in self._shape if isinstance(each, ClassShape)):
             for name, field in record.fields.items():
-                shapes.setdefault(name, list(self._inner(Entries))).append(field.shape)
+                shapes.setdefault(name, list(self._inner(DictShape))).append(field.shape)
         return {name: self._within(each) for name, each in shapes.items()}
 
     @cached_property
     def _entry(self) -> "ExactNumbers":
-        return self._within(self._inner(Entries))
+        return self._within(self._inner(DictShape))
 
     @cached_property
     def _item(self) -> "ExactNumbers":
         """Where the class has no list, a tuple is a union's `(name, value)`."""
-        return self._within(self._inner(Items) or [self._shape])
+        return self._within(self._inner(ListShape) or [self._shape])
 
     @cached_property
     def _positions(self) -> dict[int, "ExactNumbers"]:
-        return {index: self._within([each]) for index, each in enumerate(self._inner(Row))}
+        return {index: self._within([each]) for index, each in enumerate(self._inner(TupleShape))}
 
     def _inner(self, kind: type) -> list[Shape]:
         return [inner for o in self._shape if isinstance(o, kind) for inner in inner_shapes(o)]
@@ -166,6 +166,6 @@ def _is_exact(shape: Shape) -> bool:
 
 
 def _classes_of(option: object) -> list[type]:
-    if isinstance(option, Symbols):
+    if isinstance(option, EnumShape):
         return [type(each.value if isinstance(each, Enum) else each) for each in option.values]
-    return [option.cls] if isinstance(option, Scalar) else []
+    return [option.cls] if isinstance(option, ScalarShape) else []

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.typed.class_fields import Member
 from wiretag.serdes.typed.own_serializers import OwnSerializers, own_serializers
-from wiretag.serdes.typed.shapes import Field, Record, options_within
+from wiretag.serdes.typed.shapes import ClassField, ClassShape, options_within
 from wiretag.serdes.typed.type_hints import record_of
 from wiretag.serdes.typed.type_lookup import named_after
 from wiretag.serdes.values.value_type import ANYTHING, RecordType, ValueType
 
 
-class Slot(NamedTuple):
+class MappedField(NamedTuple):
     name: str
     attribute: str
     value_type: ValueType
@@ -24,9 +24,9 @@ class Slot(NamedTuple):
     """The classes in a pydantic field's annotation. pydantic sends only their fields."""
 
 
-class Layout(NamedTuple):
-    record: Record
-    slots: tuple[Slot, ...]
+class FieldMapping(NamedTuple):
+    record: ClassShape
+    slots: tuple[MappedField, ...]
     branch: str | None
     """The name that its dict must bear."""
     optional: frozenset[str]
@@ -42,13 +42,13 @@ class Flattened(NamedTuple):
     """An instance, and the dict that was made of it."""
 
     fields: dict[str, Any]
-    layout: Layout
+    mapping: FieldMapping
     instance: Any
     value_type: ValueType
 
 
 @lru_cache(maxsize=10_000)
-def layout_of(cls: type, value_type: ValueType, as_held: bool = False) -> Layout | None:
+def mapping_of(cls: type, value_type: ValueType, as_held: bool = False) -> FieldMapping | None:
     """None unless the class has fields. `as_held` passes over the class's own serializers."""
     if (record := record_of(cls)) is None:
         return None
@@ -60,9 +60,9 @@ def layout_of(cls: type, value_type: ValueType, as_held: bool = False) -> Layout
             inner = fields.types.get(name, value_type.entry or ANYTHING)
             omits = _omitted(field.member, name in fields.optional and not inner.takes_none)
             slots.append(
-                Slot(name, field.member.attribute, inner, omits, _annotated(record, field))
+                MappedField(name, field.member.attribute, inner, omits, _annotated(record, field))
             )
-    return Layout(
+    return FieldMapping(
         record,
         tuple(slots),
         branch=fields.name if value_type.labelled and value_type.records else None,
@@ -74,12 +74,12 @@ def layout_of(cls: type, value_type: ValueType, as_held: bool = False) -> Layout
     )
 
 
-def refuse_fields_of_a_subclass(layout: Layout, annotated: frozenset[type]) -> None:
+def refuse_fields_of_a_subclass(mapping: FieldMapping, annotated: frozenset[type]) -> None:
     """An open JSON object would take the password of a `UserInDb` that stands for a `User`."""
-    cls = layout.record.cls
+    cls = mapping.record.cls
     base = next((record_of(each) for each in cls.__mro__ if each in annotated), None)
-    for slot in layout.slots:
-        if base and slot.name not in base.written and slot.name not in layout.types:
+    for slot in mapping.slots:
+        if base and slot.name not in base.written and slot.name not in mapping.types:
             raise EncodeError(
                 f"{cls.__name__} has this field, and neither the schema nor the annotation, "
                 f"{base.cls.__name__}, does. Give a {base.cls.__name__}, or declare the field",
@@ -87,9 +87,9 @@ def refuse_fields_of_a_subclass(layout: Layout, annotated: frozenset[type]) -> N
             )
 
 
-def _annotated(record: Record, field: Field) -> frozenset[type]:
+def _annotated(record: ClassShape, field: ClassField) -> frozenset[type]:
     options = options_within(field.shape) if hasattr(record.cls, "__pydantic_fields__") else ()
-    return frozenset(each.cls for each in options if isinstance(each, Record))
+    return frozenset(each.cls for each in options if isinstance(each, ClassShape))
 
 
 def _omitted(member: Member, none_is_unset: bool) -> object:
@@ -104,7 +104,7 @@ def takes_extras(cls: type) -> bool:
     return getattr(cls, "model_config", {}).get("extra") == "allow"
 
 
-def _fields_for(record: Record, value_type: ValueType) -> RecordType:
+def _fields_for(record: ClassShape, value_type: ValueType) -> RecordType:
     if len(value_type.records) <= 1:
         return value_type.records[0] if value_type.records else RecordType("", closed=False)
     if named := named_after(record.cls, value_type.records):

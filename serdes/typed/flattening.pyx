@@ -9,8 +9,8 @@ from wiretag.serdes.limits cimport LIMITS
 
 from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.typed.serializer_output import Dumped
-from wiretag.serdes.typed.field_mapping import Flattened, layout_of, refuse_fields_of_a_subclass
+from wiretag.serdes.typed.serializer_output import SerializerOutput
+from wiretag.serdes.typed.field_mapping import Flattened, mapping_of, refuse_fields_of_a_subclass
 from wiretag.serdes.values.value_type import ANYTHING
 from wiretag.serdes.typed.scalars import plain_scalar
 
@@ -69,19 +69,19 @@ cdef class Flattener:
             value_type.item or value_type.open
         ):
             flat = self.of_items(value, value_type, levels_left - 1)
-        elif cls is not dict and (layout := layout_of(cls, value_type, self.as_held)) is not None:
+        elif cls is not dict and (mapping := mapping_of(cls, value_type, self.as_held)) is not None:
             annotated = self.annotated
             if annotated and cls not in annotated:
-                refuse_fields_of_a_subclass(layout, annotated)
-            if layout.serializers is None:
-                flat = self.of_instance(value, layout, levels_left - 1)
+                refuse_fields_of_a_subclass(mapping, annotated)
+            if mapping.serializers is None:
+                flat = self.of_instance(value, mapping, levels_left - 1)
             else:
-                flat = self.of_dump(value, layout, value_type, levels_left - 1)
+                flat = self.of_dump(value, mapping, value_type, levels_left - 1)
             self.annotated = annotated
             if not isinstance(flat, dict):
                 return flat
             if self.records is not None:
-                self.records.append(new_tuple(Flattened, (flat, layout, value, value_type)))
+                self.records.append(new_tuple(Flattened, (flat, mapping, value, value_type)))
         elif is_mapping(value):
             flat = self.of_entries(value, value_type, levels_left - 1)
         else:
@@ -109,9 +109,9 @@ cdef class Flattener:
             raise error.in_item(len(items))
         return items
 
-    cdef object of_instance(self, object value, object layout, int levels_left):
+    cdef object of_instance(self, object value, object mapping, int levels_left):
         cdef dict fields = {}
-        for each in layout.slots:
+        for each in mapping.slots:
             name, attribute, inner, omits, self.annotated = each
             try:
                 item = getattr(value, attribute)
@@ -119,17 +119,17 @@ cdef class Flattener:
                     fields[name] = self.plain(item, inner, levels_left)
             except Exception as error:
                 raise EncodeError.of(error).in_field(name)
-        if layout.has_extras:
+        if mapping.has_extras:
             self.annotated = None
             fields.update(self.of_entries(value.model_extra, ANYTHING, levels_left))
-        return fields if layout.branch is None else Branch(layout.branch, fields)
+        return fields if mapping.branch is None else Branch(mapping.branch, fields)
 
-    cdef object of_dump(self, object value, object layout, object value_type, int levels_left):
+    cdef object of_dump(self, object value, object mapping, object value_type, int levels_left):
         def flatten_part(part, inner, annotated=None):
             self.annotated = annotated
             return self.plain(part, inner, levels_left)
 
-        return Dumped(flatten_part).of_instance(value, layout, value_type)
+        return SerializerOutput(flatten_part).of_instance(value, mapping, value_type)
 
     cdef object of_entries(self, object value, object value_type, int levels_left):
         cdef dict entries = {}

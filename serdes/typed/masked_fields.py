@@ -12,11 +12,11 @@ from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.own_serializers import own_serializers
 from wiretag.serdes.typed.shapes import (
     ANY,
-    Entries,
-    Items,
-    Record,
-    Row,
+    ClassShape,
+    DictShape,
+    ListShape,
     Shape,
+    TupleShape,
     inner_shapes,
     options_within,
     records_within,
@@ -26,7 +26,7 @@ from wiretag.serdes.typed.shapes import (
 
 
 @lru_cache(maxsize=1000)
-def excluded_names(record: Record) -> frozenset[str]:
+def excluded_names(record: ClassShape) -> frozenset[str]:
     """All that a message may call the fields that pydantic is told to exclude."""
     names = set()
     for name, info in getattr(record.cls, "__pydantic_fields__", {}).items():
@@ -39,13 +39,13 @@ def excluded_names(record: Record) -> frozenset[str]:
 
 
 @lru_cache(maxsize=1000)
-def has_serializers(record: Record) -> bool:
+def has_serializers(record: ClassShape) -> bool:
     with suppress(EncodeError):  # Those that cannot be run are refused when an instance is written.
         return own_serializers(record) is not None
     return False
 
 
-def hides_data(record: Record) -> bool:
+def hides_data(record: ClassShape) -> bool:
     return has_serializers(record) or bool(excluded_names(record))
 
 
@@ -73,10 +73,10 @@ class Masks:
             raise EncodeError.of(error) from None
 
     def _is_masked(self, shape: Shape) -> bool:
-        return any(isinstance(o, Record) and o in self._records for o in options_within(shape))
+        return any(isinstance(o, ClassShape) and o in self._records for o in options_within(shape))
 
     def _require(self, value: Any, shape: Shape) -> None:
-        for record in (each for each in shape if isinstance(each, Record)):
+        for record in (each for each in shape if isinstance(each, ClassShape)):
             if isinstance(value, unparametrized(record.cls)):
                 for field in self._fields.get(record, ()):
                     try:
@@ -86,7 +86,7 @@ class Masks:
                 return
         is_mapping = isinstance(value, Mapping)
         is_collection = is_mapping or isinstance(value, list | tuple | set | frozenset)
-        kind: Any = Entries if is_mapping else Items | Row
+        kind: Any = DictShape if is_mapping else ListShape | TupleShape
         inner = tuple(o for s in shape if isinstance(s, kind) for p in inner_shapes(s) for o in p)
         if is_collection and inner:
             for index, item in enumerate(value.values() if is_mapping else value):
@@ -115,11 +115,11 @@ class InstancesOnly(Writer):
         return self._inner.encode(value, prefix)
 
 
-def excluding(shape: Shape, path: str) -> Record | None:
+def excluding(shape: Shape, path: str) -> ClassShape | None:
     """The class that excludes the field at a path such as `lines[].cost`, if one does."""
     *way, name = path.replace("[]", ".[]").removeprefix(".").split(".")
     for step in way:
-        fields = [r.written[step] for r in shape if isinstance(r, Record) and step in r.written]
+        fields = [r.written[step] for r in shape if isinstance(r, ClassShape) and step in r.written]
         inner = [p for s in shape for p in inner_shapes(s)] if step == "[]" else []
         shape = tuple(o for part in (*inner, *(f.shape for f in fields)) for o in part)
-    return next((r for r in shape if isinstance(r, Record) and name in excluded_names(r)), None)
+    return next((r for r in shape if isinstance(r, ClassShape) and name in excluded_names(r)), None)

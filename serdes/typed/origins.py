@@ -4,7 +4,7 @@ from typing import Any
 
 from wiretag.serdes.forwarding.snapshot import Snapshot
 from wiretag.serdes.typed.scalars import plain_scalar
-from wiretag.serdes.typed.shapes import Record
+from wiretag.serdes.typed.shapes import ClassShape
 from wiretag.serdes.values.value_type import ValueType
 
 
@@ -14,13 +14,13 @@ class Origins(Snapshot):
     def __init__(self, plain: Any) -> None:
         super().__init__(plain, marked=False)
         # All are by id. Each entry keeps its object alive, so that the id is not reused.
-        self.records: dict[int, Record] = {}
+        self.records: dict[int, ClassShape] = {}
         """What each dict became."""
         self.scalars: dict[int, tuple[Any, Any]] = {}
         """Each converted scalar, and the plain one."""
         self._sets: dict[int, tuple[Any, list[Any]]] = {}
 
-    def note_record(self, built: Any, plain: Any, record: Record) -> None:
+    def note_record(self, built: Any, plain: Any, record: ClassShape) -> None:
         self.records[id(plain)] = record
         self.link(built, plain)
 

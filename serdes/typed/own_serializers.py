@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.typed.shapes import Field, Record, unparametrized
+from wiretag.serdes.typed.shapes import ClassField, ClassShape, unparametrized
 
-Node = Mapping[str, Any]
+CoreSchema = Mapping[str, Any]
 """A part of pydantic's core schema, which has every serializer however it was declared."""
 
 _DUMP_METHODS: dict[str, Callable[[Any], Any]] = {
@@ -27,7 +27,7 @@ class OwnSerializers(NamedTuple):
     """Those that `dump` answers for. None for the whole instance."""
 
 
-def own_serializers(record: Record) -> OwnSerializers | None:
+def own_serializers(record: ClassShape) -> OwnSerializers | None:
     """None if the attributes go out as they are."""
     cls: Any = record.cls
     if not hasattr(cls, "__pydantic_fields__"):
@@ -61,7 +61,9 @@ def _dump(instance: Any, include: frozenset[str] | None = None) -> Any:
     return {"root": data} if getattr(instance, "__pydantic_root_model__", False) else data
 
 
-def _field_schemas(node: Node, definitions: Mapping[str, Node]) -> dict[str, Node] | None:
+def _field_schemas(
+    node: CoreSchema, definitions: Mapping[str, CoreSchema]
+) -> dict[str, CoreSchema] | None:
     """By attribute. None if a serializer applies to more than one field."""
     while not _serializes(node):
         if node["type"] in ("model-fields", "dataclass-args"):
@@ -79,7 +81,9 @@ def _field_schemas(node: Node, definitions: Mapping[str, Node]) -> dict[str, Nod
     return None
 
 
-def _within(part: Any, definitions: Mapping[str, Node], seen: set[str]) -> Iterator[Node]:
+def _within(
+    part: Any, definitions: Mapping[str, CoreSchema], seen: set[str]
+) -> Iterator[CoreSchema]:
     """At any depth, short of the fields of another pydantic class, which answers for itself."""
     if isinstance(part, dict) and isinstance(part.get("type"), str):
         yield part
@@ -94,7 +98,7 @@ def _within(part: Any, definitions: Mapping[str, Node], seen: set[str]) -> Itera
             yield from _within(each, definitions, seen)
 
 
-def _serializes(node: Node) -> bool:
+def _serializes(node: CoreSchema) -> bool:
     """pydantic's own functions only spell its types as JSON, which a format does for itself."""
     if node.get("serialization_exclude_if") or node.get("serialization_exclude"):
         return True
@@ -104,7 +108,7 @@ def _serializes(node: Node) -> bool:
     return serialization.get("type") in ("format", "to-string")
 
 
-def _refuse_those_of_other_libraries(record: Record) -> None:
+def _refuse_those_of_other_libraries(record: ClassShape) -> None:
     cls = unparametrized(record.cls)
     places = [(cls.__name__, _class_serializer(cls))]
     places += [
@@ -138,7 +142,7 @@ def _class_serializer(cls: type) -> str | None:
     return "mashumaro" if hooked else None
 
 
-def _field_serializer(field: Field) -> str | None:
+def _field_serializer(field: ClassField) -> str | None:
     for mark in (*field.metadata, field.member.default):
         library = _library_of(type(mark))
         if library == "pydantic" and (

@@ -13,9 +13,9 @@ from wiretag.serdes.typed.builders import (
     Builder,
     ByClass,
     EntriesBuilder,
+    FieldBuilder,
     ItemsBuilder,
     Lookup,
-    Part,
 )
 from wiretag.serdes.typed.constructors import why_not_callable
 from wiretag.serdes.typed.record_builders import record_builder
@@ -24,34 +24,40 @@ from wiretag.serdes.typed.scalars import lookup_of, plain_classes, symbol_among
 from wiretag.serdes.typed.shapes import (
     ANY,
     NONE,
-    Entries,
-    Items,
-    Record,
-    Row,
-    Scalar,
+    ClassShape,
+    DictShape,
+    EnumShape,
+    ListShape,
+    ScalarShape,
     Shape,
-    Symbols,
-    Unusable,
+    TupleShape,
+    UnusableShape,
     spelled,
 )
 from wiretag.serdes.typed.type_lookup import named_after
-from wiretag.serdes.typed.union_builders import ByBranch, ByFields, ByKeys, Positions, Refusing
+from wiretag.serdes.typed.union_builders import (
+    ByBranch,
+    ByFields,
+    ByKeys,
+    FailingBuilder,
+    TupleBuilder,
+)
 from wiretag.serdes.values.value_type import ANYTHING, EnumType, RecordType, ValueType
 
-Named = TypeVar("Named", Record, Symbols)
+N = TypeVar("N", ClassShape, EnumShape)
 
 _ANY_FIELDS = RecordType("", closed=False)
 
 
-class Misfit(ValueFault):
+class ClassMismatch(ValueFault):
     """Becomes a SchemaError once it has its whole path."""
 
 
-class Fitting:
+class Builders:
     def __init__(self, shape: Shape, value_type: ValueType) -> None:
         self.hides = False
         """Whether the instances alone may be too little to write the same message again."""
-        self._records: dict[tuple[Record, RecordType], Builder] = {}
+        self._records: dict[tuple[ClassShape, RecordType], Builder] = {}
         self.needs_digits = False
         """Whether a number that is text in the body becomes a `Decimal` or an `int`."""
         self._floats: Builder | None = None
@@ -64,23 +70,25 @@ class Fitting:
     def _builder(self, shape: Shape, value_type: ValueType) -> Builder | None:
         if ANY in shape:
             return self._floats
-        for option in _of_kind(shape, Unusable):
-            raise Misfit(option.reason)
+        for option in _of_kind(shape, UnusableShape):
+            raise ClassMismatch(option.reason)
         builders = {
             cls: self._scalar(shape, cls, value_type) for cls in plain_classes(shape, value_type)
         }
         for cls in sorted(value_type.classes, key=str):
-            if isinstance(builders[cls], Refusing):
+            if isinstance(builders[cls], FailingBuilder):
                 raise _unfit(shape, "None" if cls is NoneType else cls.__name__)
-        builders = {cls: each for cls, each in builders.items() if not isinstance(each, Refusing)}
+        builders = {
+            cls: each for cls, each in builders.items() if not isinstance(each, FailingBuilder)
+        }
         if value_type.enums:
-            builders[str] = _enums(shape, value_type, builders.get(str, Refusing(shape)))
-        if value_type.item or (value_type.open and _of_kind(shape, Items | Row)):
+            builders[str] = _enums(shape, value_type, builders.get(str, FailingBuilder(shape)))
+        if value_type.item or (value_type.open and _of_kind(shape, ListShape | TupleShape)):
             builders[value_type.listed_in] = self._list(shape, value_type)
         if (
             value_type.records
             or value_type.entry
-            or (value_type.open and _of_kind(shape, Record | Entries))
+            or (value_type.open and _of_kind(shape, ClassShape | DictShape))
         ):
             builders[dict] = self._dict(shape, value_type)
         if value_type.open or value_type.rare or len(set(builders.values())) > 1:
@@ -89,24 +97,24 @@ class Fitting:
 
     def _scalar(self, shape: Shape, cls: type, value_type: ValueType) -> Builder | None:
         """For the plain values of one class."""
-        wanted = [each.cls for each in _of_kind(shape, Scalar)]
+        wanted = [each.cls for each in _of_kind(shape, ScalarShape)]
         builder: Builder | None = self._floats if cls is float else None
         if cls not in wanted:
-            builder = Converting.of(cls, wanted, value_type) or Refusing(shape)
+            builder = Converting.of(cls, wanted, value_type) or FailingBuilder(shape)
         self.hides |= isinstance(builder, Converting)
         if cls is float and isinstance(builder, Converting):
             # Where the schema itself says integer, its reader sees to the digits.
             self.needs_digits |= value_type.open or (
                 value_type.numbers_are_text and cls in value_type.classes
             )
-        known = lookup_of(_of_kind(shape, Symbols), cls, by_name=cls not in wanted)
+        known = lookup_of(_of_kind(shape, EnumShape), cls, by_name=cls not in wanted)
         return Lookup(known, builder) if known else builder
 
     def _list(self, shape: Shape, value_type: ValueType) -> Builder | None:
-        option = _only(shape, Items | Row, "a list")
+        option = _only(shape, ListShape | TupleShape, "a list")
         with _inside("[]"):
-            if isinstance(option, Row):
-                return Positions([self._builder(part, ANYTHING) for part in option.parts])
+            if isinstance(option, TupleShape):
+                return TupleBuilder([self._builder(part, ANYTHING) for part in option.parts])
             item = self._builder(option.item, value_type.item or ANYTHING)
         self.hides |= option.cls in (set, frozenset)
         as_it_is = item is None and option.cls is value_type.listed_in
@@ -114,10 +122,12 @@ class Fitting:
 
     def _dict(self, shape: Shape, value_type: ValueType) -> Builder | None:
         if value_type.open or (len(value_type.records) > 1 and not value_type.labelled):
-            rivals = {each: self._record(each, _ANY_FIELDS) for each in _of_kind(shape, Record)}
-            if _of_kind(shape, Entries) or not rivals:
+            rivals = {each: self._record(each, _ANY_FIELDS) for each in _of_kind(shape, ClassShape)}
+            if _of_kind(shape, DictShape) or not rivals:
                 return ByFields(rivals, self._map(shape, ANYTHING))
-            return ByFields(rivals, Refusing(shape)) if len(rivals) > 1 else rivals.popitem()[1]
+            return (
+                ByFields(rivals, FailingBuilder(shape)) if len(rivals) > 1 else rivals.popitem()[1]
+            )
         builders = {
             each.name: self._for_fields(shape, each, value_type) for each in value_type.records
         }
@@ -131,34 +141,34 @@ class Fitting:
     def _for_fields(
         self, shape: Shape, fields: RecordType, value_type: ValueType
     ) -> Builder | None:
-        if record := _answering(_of_kind(shape, Record), fields, value_type.records):
+        if record := _answering(_of_kind(shape, ClassShape), fields, value_type.records):
             return self._record(record, fields)
-        if _of_kind(shape, Record):
-            raise Misfit(f"no class is named {fields.name}; give one that name with Name")
+        if _of_kind(shape, ClassShape):
+            raise ClassMismatch(f"no class is named {fields.name}; give one that name with Name")
         return self._map(shape, ANYTHING, fields.name or "an object")
 
     def _map(self, shape: Shape, value_type: ValueType, what: str = "a map") -> Builder | None:
-        option = _only(shape, Entries, what)
+        option = _only(shape, DictShape, what)
         with _inside("[]"):
             key = self._builder(option.key, value_type.key or ANYTHING)
             item = self._builder(option.item, value_type.entry or ANYTHING)
         as_it_is = key is None and item is None and not value_type.records
         return None if as_it_is else EntriesBuilder(key, item)
 
-    def _record(self, record: Record, fields: RecordType) -> Builder:
+    def _record(self, record: ClassShape, fields: RecordType) -> Builder:
         if (record, fields) not in self._records:
             if reason := why_not_callable(record):
-                raise Misfit(reason)
+                raise ClassMismatch(reason)
             node = self._records[record, fields] = record_builder(record, fields)
             node.define(self._parts(record, fields))
             lacks_some = not fields.closed or len(record.fields) < len(fields.types)
             self.hides |= lacks_some or bool(fields.optional)
         return self._records[record, fields]
 
-    def _parts(self, record: Record, fields: RecordType) -> Iterator[Part]:
+    def _parts(self, record: ClassShape, fields: RecordType) -> Iterator[FieldBuilder]:
         for name, each in record.fields.items():
             if name not in fields.types and (fields.closed or fields.types):
-                raise Misfit("the schema has no such field", name)
+                raise ClassMismatch("the schema has no such field", name)
             value_type = fields.types.get(name, ANYTHING)
             none_is_unset = name in fields.optional and not value_type.takes_none
             if none_is_unset and (NONE in each.shape or ANY in each.shape):
@@ -166,14 +176,14 @@ class Fitting:
             with _inside(name):
                 builder = self._builder(each.shape, value_type)
             if builder is not None or none_is_unset:
-                yield Part(name, builder, none_is_unset)
+                yield FieldBuilder(name, builder, none_is_unset)
 
 
 @contextmanager
 def _inside(step: str) -> Iterator[None]:
     try:
         yield
-    except Misfit as misfit:
+    except ClassMismatch as misfit:
         raise misfit.in_field(step) from None
 
 
@@ -191,8 +201,8 @@ def _enums(shape: Shape, value_type: ValueType, text: Builder | None) -> Builder
 
 def _symbols(shape: Shape, enum: EnumType, value_type: ValueType) -> dict[str, Any]:
     """What stands for each of the enum's symbols."""
-    options: list[Symbols] = _of_kind(shape, Symbols)
-    takes_text = any(each.cls is str for each in _of_kind(shape, Scalar))
+    options: list[EnumShape] = _of_kind(shape, EnumShape)
+    takes_text = any(each.cls is str for each in _of_kind(shape, ScalarShape))
     texts = enum.symbols if takes_text else [v for o in options if o.cls is str for v in o.values]
     known = {text: text for text in texts}
     classes = [each for each in options if issubclass(each.cls, Enum)]
@@ -200,14 +210,16 @@ def _symbols(shape: Shape, enum: EnumType, value_type: ValueType) -> dict[str, A
         members = {symbol_among(each, enum.symbols): each for each in named.values}
         by_name = [symbol for symbol, each in members.items() if symbol != each.value]
         if by_name and takes_text and str in value_type.classes:
-            raise Misfit(f"the text {by_name[0]!r} would be taken for the member of that name")
+            raise ClassMismatch(
+                f"the text {by_name[0]!r} would be taken for the member of that name"
+            )
         known |= members
     if lacking := sorted(enum.symbols.keys() - known.keys()):
         raise _unfit(shape, f"the symbol {lacking[0]}")
     return {symbol: known[symbol] for symbol in enum.symbols}
 
 
-def _answering(options: list[Named], branch: Any, branches: Sequence[Any]) -> Named | None:
+def _answering(options: list[N], branch: Any, branches: Sequence[Any]) -> N | None:
     """The class for one of the branches. Only where there is no choice does its name not count."""
     if len(options) == len(branches) == 1:
         return options[0]
@@ -222,11 +234,11 @@ def _of_kind(shape: Shape, kind: Any) -> list[Any]:
 def _only(shape: Shape, kind: Any, what: str) -> Any:
     found = _of_kind(shape, kind)
     if len(found) > 1:
-        raise Misfit(f"{what} would not say which of {spelled(shape)} it is")
+        raise ClassMismatch(f"{what} would not say which of {spelled(shape)} it is")
     if not found:
         raise _unfit(shape, what)
     return found[0]
 
 
-def _unfit(shape: Shape, what: str) -> Misfit:
-    return Misfit(f"the schema can give {what}, and the class takes only {spelled(shape)}")
+def _unfit(shape: Shape, what: str) -> ClassMismatch:
+    return ClassMismatch(f"the schema can give {what}, and the class takes only {spelled(shape)}")

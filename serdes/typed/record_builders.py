@@ -7,29 +7,29 @@ from types import MemberDescriptorType
 from typing import Any
 
 from wiretag.serdes.typed.builders import Calling, Filling, RecordBuilder
-from wiretag.serdes.typed.constructors import Maker
-from wiretag.serdes.typed.shapes import Record
+from wiretag.serdes.typed.constructors import Constructor
+from wiretag.serdes.typed.shapes import ClassShape
 from wiretag.serdes.values.value_type import RecordType
 
 # From 3.13 a new instance keeps its attributes inline, and does not see a dict that it is given.
 _CAN_ADOPT = sys.version_info < (3, 13)
 
 
-def record_builder(record: Record, fields: RecordType) -> RecordBuilder:
+def record_builder(record: ClassShape, fields: RecordType) -> RecordBuilder:
     """The fastest node that gives what calling the class would."""
     cls: Any = record.cls
     members = [each.member for each in record.fields.values()]
     keywords = [each.keyword for each in members if each.keyword]
     if len(keywords) < len(members):
-        return RecordBuilder(Maker(record))
+        return RecordBuilder(Constructor(record))
     if not _init_only_assigns(cls, keywords):
         positional = len(cls.__match_args__) if hasattr(cls, "__struct_fields__") else 0
-        return Calling(Maker(record), keywords[positional:])
+        return Calling(Constructor(record), keywords[positional:])
     targets = [each if _is_slot(each := getattr(cls, name, None)) else name for name in keywords]
     exact = fields.closed and not fields.optional and fields.types.keys() == set(keywords)
     adopts = _CAN_ADOPT and exact and list(record.fields) == targets and cls.__dictoffset__ != 0
     has_post_init = "__post_init__" in cls.__init__.__code__.co_names
-    return Filling(Maker(record), targets, adopts, has_post_init)
+    return Filling(Constructor(record), targets, adopts, has_post_init)
 
 
 def _init_only_assigns(cls: Any, names: list[str]) -> bool:

@@ -12,7 +12,7 @@ from wiretag.serdes.codec.branch import Symbol
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.forwarding.snapshot import twin_of
 from wiretag.serdes.limits import limits
-from wiretag.serdes.typed.shapes import Scalar, Shape, Symbols, symbol_for
+from wiretag.serdes.typed.shapes import EnumShape, ScalarShape, Shape, symbol_for
 from wiretag.serdes.typed.type_lookup import named_after
 from wiretag.serdes.values.json_scalars import (
     WrittenFloat,
@@ -29,12 +29,12 @@ def plain_classes(shape: Shape, value_type: ValueType) -> set[type]:
     """Those of the scalars that may come, and that the shape may have a use for."""
     classes = {*value_type.classes, *value_type.rare}
     if value_type.open:
-        classes |= {str, int, float, *(each.cls for each in shape if isinstance(each, Scalar))}
-        classes |= {type(_value(v)) for o in shape if isinstance(o, Symbols) for v in o.values}
+        classes |= {str, int, float, *(each.cls for each in shape if isinstance(each, ScalarShape))}
+        classes |= {type(_value(v)) for o in shape if isinstance(o, EnumShape) for v in o.values}
     return classes
 
 
-def lookup_of(options: Iterable[Symbols], cls: type, *, by_name: bool) -> dict[Any, Any]:
+def lookup_of(options: Iterable[EnumShape], cls: type, *, by_name: bool) -> dict[Any, Any]:
     """The member or literal that each plain value of one class stands for."""
     values = [each for option in options for each in option.values]
     members = [each for each in values if isinstance(each, Enum) and by_name and cls is str]

@@ -18,7 +18,7 @@ from uuid import UUID
 from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.forwarding.equality import fingerprint, same
-from wiretag.serdes.typed.field_mapping import Layout, layout_of
+from wiretag.serdes.typed.field_mapping import FieldMapping, mapping_of
 from wiretag.serdes.values.json_scalars import scalar_from_json
 from wiretag.serdes.values.value_type import ANYTHING, ValueType
 
@@ -26,37 +26,41 @@ _FROM_TEXT = (date, datetime, time, UUID, Decimal)
 
 
 @dataclass
-class Dumped:
+class SerializerOutput:
     """In its methods, `held` is what the instance has in the place of `data`, or MISSING."""
 
     flatten: Callable[..., Any]
     """Takes a value, its type and, for a whole field, the classes in its annotation."""
 
-    def of_instance(self, instance: Any, layout: Layout, value_type: ValueType) -> Any:
-        assert layout.serializers is not None
-        dump, attributes = layout.serializers
+    def of_instance(self, instance: Any, mapping: FieldMapping, value_type: ValueType) -> Any:
+        assert mapping.serializers is not None
+        dump, attributes = mapping.serializers
         data = dump(instance)
         if not isinstance(data, dict) or not (
             value_type.records or value_type.entry or value_type.open
         ):
             return self._plain(data, MISSING, value_type)
-        return self._record(data, instance, layout, attributes)
+        return self._record(data, instance, mapping, attributes)
 
     def _record(
-        self, data: dict[str, Any], instance: Any, layout: Layout, dumped: frozenset[str] | None
+        self,
+        data: dict[str, Any],
+        instance: Any,
+        mapping: FieldMapping,
+        dumped: frozenset[str] | None,
     ) -> dict[str, Any]:
         """`dumped` are the attributes that `data` answers for, or None for all."""
         fields, others = {}, dict(data)
-        for name, attribute, value_type, omits, annotated in layout.slots:
+        for name, attribute, value_type, omits, annotated in mapping.slots:
             held = getattr(instance, attribute)
-            alias = layout.record.written[name].member.name
+            alias = mapping.record.written[name].member.name
             key = alias if alias in others else attribute
             try:
                 if dumped is not None and attribute not in dumped:
                     item = held if held is omits else self.flatten(held, value_type, annotated)
                 elif key in others:
                     item = self._plain(others.pop(key), held, value_type)
-                elif held is None and value_type.takes_none and name not in layout.optional:
+                elif held is None and value_type.takes_none and name not in mapping.optional:
                     item = None
                 else:
                     continue
@@ -64,13 +68,13 @@ class Dumped:
                 raise error.in_field(name) from None
             if item is not omits:
                 fields[name] = item
-        for each in layout.record.computed.values():  # Those that the schema has no field for.
+        for each in mapping.record.computed.values():  # Those that the schema has no field for.
             others.pop(each.member.name, None)
-        extras = instance.model_extra if layout.has_extras else {}
+        extras = instance.model_extra if mapping.has_extras else {}
         if dumped is not None:
             fields |= self.flatten(extras, ANYTHING)
-        fields |= self._entries(others, extras, layout.types, ANYTHING)
-        return fields if layout.branch is None else Branch(layout.branch, fields)
+        fields |= self._entries(others, extras, mapping.types, ANYTHING)
+        return fields if mapping.branch is None else Branch(mapping.branch, fields)
 
     def _plain(self, data: Any, held: Any, value_type: ValueType) -> Any:
         if data is None:
@@ -100,9 +104,9 @@ class Dumped:
 
     def _dict(self, data: dict[str, Any], held: Any, value_type: ValueType) -> dict[Any, Any]:
         if (value_type.records or value_type.open) and (
-            layout := layout_of(held.__class__, value_type)
+            mapping := mapping_of(held.__class__, value_type)
         ):
-            return self._record(data, held, layout, None)
+            return self._record(data, held, mapping, None)
         held = held if isinstance(held, Mapping) else {}
         records = [each for each in value_type.records if data.keys() <= each.types.keys()]
         if value_type.labelled and len(records) + bool(value_type.entry) > 1:

@@ -17,7 +17,7 @@ is_symbol = re.compile(r"[A-Za-z_][A-Za-z0-9_]*").fullmatch
 
 
 @dataclass(frozen=True)
-class Scalar:
+class ScalarShape:
     """Or any other class that has no parts that we know of."""
 
     cls: type
@@ -26,7 +26,7 @@ class Scalar:
 
 
 @dataclass(frozen=True)
-class Symbols:
+class EnumShape:
     """The members of an Enum, or the values of a `Literal` that are of one class."""
 
     cls: type
@@ -35,7 +35,7 @@ class Symbols:
 
 
 @dataclass(frozen=True)
-class Items:
+class ListShape:
     cls: type
     """list, tuple, set or frozenset."""
     item: Shape
@@ -43,7 +43,7 @@ class Items:
 
 
 @dataclass(frozen=True)
-class Row:
+class TupleShape:
     """A tuple of a set length."""
 
     parts: tuple[Shape, ...]
@@ -51,7 +51,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Entries:
+class DictShape:
     key: Shape
     item: Shape
     cls: type = dict
@@ -59,7 +59,7 @@ class Entries:
 
 
 @dataclass(frozen=True)
-class Field:
+class ClassField:
     name: str
     aliases: tuple[str, ...]
     shape: Shape
@@ -69,31 +69,33 @@ class Field:
 
 
 @dataclass(eq=False)
-class Record:
+class ClassShape:
     cls: type
-    fields: dict[str, Field] = field(default_factory=dict, repr=False)
-    computed: dict[str, Field] = field(default_factory=dict, repr=False)
+    fields: dict[str, ClassField] = field(default_factory=dict, repr=False)
+    computed: dict[str, ClassField] = field(default_factory=dict, repr=False)
     """Written from an instance, and passed over when one is made."""
 
     @property
-    def written(self) -> dict[str, Field]:
+    def written(self) -> dict[str, ClassField]:
         return self.fields | self.computed if self.computed else self.fields
 
 
 @dataclass(frozen=True)
-class Unusable:
+class UnusableShape:
     """An error only for those who need to know the type; an instance can still be written."""
 
     reason: str
     cls: type = object
 
 
-Option = Scalar | Symbols | Items | Row | Entries | Record | Unusable
-Shape = tuple[Option, ...]
+ShapeOption = (
+    ScalarShape | EnumShape | ListShape | TupleShape | DictShape | ClassShape | UnusableShape
+)
+Shape = tuple[ShapeOption, ...]
 """A union, most often of one."""
 
-ANY = Scalar(object)
-NONE = Scalar(NoneType)
+ANY = ScalarShape(object)
+NONE = ScalarShape(NoneType)
 
 
 def unparametrized(cls: type) -> type:
@@ -115,14 +117,14 @@ def symbol_for(value: Any) -> str:
     return value.value if isinstance(value.value, str) and is_symbol(value.value) else value.name
 
 
-def inner_shapes(option: Option) -> tuple[Shape, ...]:
+def inner_shapes(option: ShapeOption) -> tuple[Shape, ...]:
     """Those of a container."""
-    if isinstance(option, Row):
+    if isinstance(option, TupleShape):
         return option.parts
-    return (option.item,) if isinstance(option, Items | Entries) else ()
+    return (option.item,) if isinstance(option, ListShape | DictShape) else ()
 
 
-def options_within(shape: Shape) -> Iterator[Option]:
+def options_within(shape: Shape) -> Iterator[ShapeOption]:
     """At any depth of containers, short of a record's fields."""
     for option in shape:
         yield option
@@ -130,13 +132,13 @@ def options_within(shape: Shape) -> Iterator[Option]:
             yield from options_within(inner)
 
 
-def records_within(shape: Shape) -> list[Record]:
+def records_within(shape: Shape) -> list[ClassShape]:
     """At any depth, each once."""
-    found = {each: None for each in options_within(shape) if isinstance(each, Record)}
+    found = {each: None for each in options_within(shape) if isinstance(each, ClassShape)}
     records = list(found)
     for record in records:
         for option in (o for f in record.written.values() for o in options_within(f.shape)):
-            if isinstance(option, Record) and option not in found:
+            if isinstance(option, ClassShape) and option not in found:
                 found[option] = None
                 records.append(option)
     return records
@@ -146,7 +148,7 @@ def spelled(shape: Shape) -> str:
     return " or ".join(map(_spelled, shape))
 
 
-def _spelled(option: Option) -> str:
-    if isinstance(option, Symbols) and not issubclass(option.cls, Enum):
+def _spelled(option: ShapeOption) -> str:
+    if isinstance(option, EnumShape) and not issubclass(option.cls, Enum):
         return f"Literal{list(option.values)}"
     return "None" if option == NONE else option.cls.__name__

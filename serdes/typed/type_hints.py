@@ -20,16 +20,16 @@ from wiretag.serdes.typed.constraints import Condition, applies, conditions_in, 
 from wiretag.serdes.typed.shapes import (
     ANY,
     NONE,
-    Entries,
-    Field,
-    Items,
-    Option,
-    Record,
-    Row,
-    Scalar,
+    ClassField,
+    ClassShape,
+    DictShape,
+    EnumShape,
+    ListShape,
+    ScalarShape,
     Shape,
-    Symbols,
-    Unusable,
+    ShapeOption,
+    TupleShape,
+    UnusableShape,
     options_within,
 )
 
@@ -58,15 +58,15 @@ def shape_of(hint: Any) -> Shape:
 
 
 @lru_cache(maxsize=1000)
-def record_of(cls: type) -> Record | None:
+def record_of(cls: type) -> ClassShape | None:
     """None unless it is one of the kinds of class that have fields."""
     [found] = shape_of(cls) if is_record_class(cls) else [None]
-    return found if isinstance(found, Record) else None
+    return found if isinstance(found, ClassShape) else None
 
 
 class _Hints:
     def __init__(self) -> None:
-        self._records: dict[tuple[type, tuple[Shape, ...]], Record] = {}
+        self._records: dict[tuple[type, tuple[Shape, ...]], ClassShape] = {}
         self._open_aliases: list[Any] = []
         self._field_marks: list[object] = []
 
@@ -94,29 +94,39 @@ class _Hints:
             return self.shape(alias, variables, given)
         return (self._option(NoneType if hint is None else origin, arguments, variables, given),)
 
-    def _option(self, cls: Any, arguments: Marks, variables: Variables, given: Marks) -> Option:
+    def _option(
+        self, cls: Any, arguments: Marks, variables: Variables, given: Marks
+    ) -> ShapeOption:
         if cls is Any or cls is object or cls is NoneType:
             return NONE if cls is NoneType else ANY
         if not isinstance(cls, type):
-            return Unusable(f"{getattr(cls, '__forward_arg__', cls)!r:.80} is not a known type")
+            return UnusableShape(
+                f"{getattr(cls, '__forward_arg__', cls)!r:.80} is not a known type"
+            )
         if issubclass(cls, Enum) and not issubclass(cls, Flag):
-            return Symbols(cls, tuple(cls), given)
+            return EnumShape(cls, tuple(cls), given)
         if is_record_class(cls):
             return self._record(cls, arguments, variables)
         parts = [self.shape(each, variables, given) for each in arguments if each is not ...]
         if cls is tuple:
             open_ended = not arguments or arguments[-1] is ...
-            return Items(tuple, parts[0] if parts else (ANY,)) if open_ended else Row(tuple(parts))
+            return (
+                ListShape(tuple, parts[0] if parts else (ANY,))
+                if open_ended
+                else TupleShape(tuple(parts))
+            )
         if cls in _COLLECTIONS:
-            return Items(_COLLECTIONS[cls], parts[0] if parts else (ANY,))
+            return ListShape(_COLLECTIONS[cls], parts[0] if parts else (ANY,))
         if cls in (dict, abc.Mapping, abc.MutableMapping):
             key, item = parts or [(ANY,), (ANY,)]
-            return Entries(key, item)
-        return Scalar(cls, tuple(each for each in given if annotated.suits(each, cls)))
+            return DictShape(key, item)
+        return ScalarShape(cls, tuple(each for each in given if annotated.suits(each, cls)))
 
     def _annotated(self, hint: Any, extras: Marks, variables: Variables, given: Marks) -> Shape:
         if any(map(_decodes, extras)):
-            return (Unusable("pydantic would decode it again at each read; use the plain type"),)
+            return (
+                UnusableShape("pydantic would decode it again at each read; use the plain type"),
+            )
         own = tuple(_marks_among(extras))
         of_type = tuple(
             each for each in own if not isinstance(each, annotated.Name | annotated.Aliases)
@@ -125,7 +135,7 @@ class _Hints:
         shape = self.shape(hint, variables, given + of_type)
         for mark in of_type:
             if not any(annotated.suits(mark, each.cls) for each in options_within(shape)):
-                return (Unusable(f"{mark} does not apply to its type"),)
+                return (UnusableShape(f"{mark} does not apply to its type"),)
         return _constrained(shape, list(conditions_in(extras)))
 
     def _alias(self, alias: Any, arguments: Marks, variables: Variables, given: Marks) -> Shape:
@@ -137,10 +147,10 @@ class _Hints:
         self._open_aliases.pop()
         return shape
 
-    def _record(self, cls: type, arguments: Marks, variables: Variables) -> Record:
+    def _record(self, cls: type, arguments: Marks, variables: Variables) -> ClassShape:
         key = cls, tuple(self.shape(each, variables) for each in arguments)
         if key not in self._records:
-            record = self._records[key] = Record(cls)
+            record = self._records[key] = ClassShape(cls)
             outer = self._field_marks, self._open_aliases
             by_class = dict(_variables_by_class(cls, arguments, variables))
             for member in members(cls):
@@ -155,18 +165,20 @@ class _Hints:
             self._field_marks, self._open_aliases = outer
         return self._records[key]
 
-    def _field(self, cls: type, member: Member, by_class: dict[type, Variables]) -> Field:
+    def _field(self, cls: type, member: Member, by_class: dict[type, Variables]) -> ClassField:
         self._field_marks, self._open_aliases = [], []
         try:
             owner, hint = (cls, member.hint) if member.hint is not MISSING else _hint(cls, member)
         except Exception as error:
-            shape: Shape = (Unusable(f"its annotation cannot be resolved: {error}"),)
+            shape: Shape = (UnusableShape(f"its annotation cannot be resolved: {error}"),)
         else:
             shape = self.shape(hint, by_class.get(owner, {}))
             shape = _constrained(shape, list(conditions_of_attrs(member.validator)))
         found = tuple(_marks_among(self._field_marks))
         name = named.name if (named := annotated.last(annotated.Name, found)) else member.name
-        return Field(name, annotated.aliases_in(found), shape, member, tuple(self._field_marks))
+        return ClassField(
+            name, annotated.aliases_in(found), shape, member, tuple(self._field_marks)
+        )
 
 
 def _hint(cls: type, member: Member) -> tuple[type, Any]:
@@ -208,9 +220,9 @@ def _marks_among(extras: Iterable[Any]) -> Iterator[object]:
 
 
 def _constrained(shape: Shape, conditions: list[Condition]) -> Shape:
-    def narrowed(option: Option) -> Option:
+    def narrowed(option: ShapeOption) -> ShapeOption:
         own = tuple(each for each in conditions if applies(each, option.cls))
-        if own and isinstance(option, Scalar | Items | Entries):
+        if own and isinstance(option, ScalarShape | ListShape | DictShape):
             return replace(option, constraint=tuple(each + own for each in option.constraint))
         return option
 
@@ -223,21 +235,21 @@ def _decodes(extra: Any) -> bool:
     return kind.__module__ == "pydantic.types" and kind.__name__ in _PYDANTIC_DECODERS
 
 
-def _literal(value: Any, given: Marks) -> Option:
-    return NONE if value is None else Symbols(type(value), (value,), given)
+def _literal(value: Any, given: Marks) -> ShapeOption:
+    return NONE if value is None else EnumShape(type(value), (value,), given)
 
 
-def _union(shapes: Iterable[Iterable[Option]]) -> Shape:
+def _union(shapes: Iterable[Iterable[ShapeOption]]) -> Shape:
     """With no repeats, and with the literals of one class together."""
-    options: dict[object, Option] = {}
+    options: dict[object, ShapeOption] = {}
     for option in (each for shape in shapes for each in shape):
-        if isinstance(option, Scalar | Items | Entries):
+        if isinstance(option, ScalarShape | ListShape | DictShape):
             twin = options.get(option)
             earlier = twin.constraint if isinstance(twin, type(option)) else ()
             options[option] = replace(option, constraint=earlier + option.constraint)
-        elif not isinstance(option, Symbols):
+        elif not isinstance(option, EnumShape):
             options[option] = option
-        elif isinstance(known := options.setdefault(option.cls, option), Symbols):
+        elif isinstance(known := options.setdefault(option.cls, option), EnumShape):
             values = tuple(dict.fromkeys(known.values + option.values))
-            options[option.cls] = Symbols(option.cls, values, known.marks)
+            options[option.cls] = EnumShape(option.cls, values, known.marks)
     return tuple(options.values())

@@ -9,13 +9,13 @@ from wiretag.serdes.typed.builders import Builder
 from wiretag.serdes.typed.constructors import is_needed
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.typed.scalars import lookup_of
-from wiretag.serdes.typed.shapes import Record, Shape, Symbols, spelled
+from wiretag.serdes.typed.shapes import ClassShape, EnumShape, Shape, spelled
 from wiretag.serdes.typed.type_lookup import named_after
 from wiretag.serdes.values.value_type import RecordType
 
 
 @dataclass(eq=False)
-class Refusing(Builder):
+class FailingBuilder(Builder):
     shape: Shape
 
     def build(self, value: Any, origins: Origins | None) -> Any:
@@ -49,21 +49,21 @@ class ByKeys(Builder):
 class ByFields(Builder):
     """Where the schema does not tell, a dict's keys and `Literal`s must."""
 
-    rivals: Mapping[Record, Builder]
+    rivals: Mapping[ClassShape, Builder]
     otherwise: Builder | None
 
     def build(self, value: Any, origins: Origins | None) -> Any:
         able = list(self.rivals)
         if hasattr(value, "branch"):
             able = [each for each in able if named_after(each.cls, [RecordType(value.branch)])]
-        if not isinstance(self.otherwise, Refusing):
+        if not isinstance(self.otherwise, FailingBuilder):
             able = [each for each in able if value.keys() <= each.written.keys()]
         best = _only_fit(value, [each for each in able if _could_be(value, each)])
         return _built(self.rivals[best] if best else self.otherwise, value, origins)
 
 
 @dataclass(eq=False)
-class Positions(Builder):
+class TupleBuilder(Builder):
     parts: Sequence[Builder | None]
 
     def build(self, value: Any, origins: Origins | None) -> Any:
@@ -81,7 +81,7 @@ class Positions(Builder):
         return built
 
 
-def _only_fit(value: dict[str, Any], records: list[Record]) -> Record | None:
+def _only_fit(value: dict[str, Any], records: list[ClassShape]) -> ClassShape | None:
     """The one that has a field for each of the value's keys that any has."""
     known = {key for key in value if any(key in each.written for each in records)}
     able = [each for each in records if known <= each.written.keys()]
@@ -91,9 +91,9 @@ def _only_fit(value: dict[str, Any], records: list[Record]) -> Record | None:
     return able[0] if able else None
 
 
-def _could_be(value: dict[str, Any], record: Record) -> bool:
+def _could_be(value: dict[str, Any], record: ClassShape) -> bool:
     for name, field in record.fields.items():
-        tags = [each for each in field.shape if isinstance(each, Symbols)]
+        tags = [each for each in field.shape if isinstance(each, EnumShape)]
         if name not in value:
             if is_needed(field):
                 return False

@@ -12,7 +12,7 @@ from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.flattening import Flattening, flatten
 from wiretag.serdes.typed.masked_fields import InstancesOnly, Masks, hides_data
 from wiretag.serdes.typed.own_serializers import own_serializers
-from wiretag.serdes.typed.shapes import Record, records_within, unparametrized
+from wiretag.serdes.typed.shapes import ClassShape, records_within, unparametrized
 from wiretag.serdes.typed.type_hints import shape_of
 from wiretag.serdes.typed.type_lookup import named_after, plain_type
 
@@ -37,7 +37,7 @@ def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:
         # Here, so that those who write only dicts of another format never load Avro.
         from wiretag.serdes.typed.avro.instance_writing import instance_writer
 
-        direct = instance_writer(schema, record) if isinstance(record, Record) else None
+        direct = instance_writer(schema, record) if isinstance(record, ClassShape) else None
         return _guarded(direct or Flattening(plain, plain_type(schema)), hint)
 
     return writer_for

@@ -8,26 +8,24 @@ from typing import TypeVar
 
 from wiretag.serdes.errors import join_path
 
-Node = TypeVar("Node")
-Parts = Callable[[Node], Iterable[tuple[str, Node]]]
+N = TypeVar("N")
+Edges = Callable[[N], Iterable[tuple[str, N]]]
 """The nodes directly inside one, each with the step that leads to it."""
 
 # Types that are used twice at every level have exponentially many paths.
 _MOST_PATHS = 10_000
 
 
-def paths(
-    root: Node, parts: Parts[Node], names: Callable[[Node], Iterable[str]]
-) -> tuple[str, ...]:
+def paths(root: N, parts: Edges[N], names: Callable[[N], Iterable[str]]) -> tuple[str, ...]:
     """The path of each node's `names`, such as `items[].price`. Recursion is followed once."""
-    known: dict[Node, tuple[str, ...]] = {}
+    known: dict[N, tuple[str, ...]] = {}
 
-    def within(node: Node) -> Iterator[str]:
+    def within(node: N) -> Iterator[str]:
         yield from names(node)
         for step, part in parts(node):
             yield from (join_path(step, path) for path in of(part))
 
-    def of(node: Node) -> tuple[str, ...]:
+    def of(node: N) -> tuple[str, ...]:
         if node not in known:
             known[node] = ()
             known[node] = tuple(dict.fromkeys(islice(within(node), _MOST_PATHS)))
@@ -36,9 +34,9 @@ def paths(
     return of(root)
 
 
-def leading_to(root: Node, parts: Parts[Node], wanted: Callable[[Node], bool]) -> set[Node]:
+def leading_to(root: N, parts: Edges[N], wanted: Callable[[N], bool]) -> set[N]:
     """The `wanted` nodes, and all that contain one."""
-    nodes, containing = [root], defaultdict[Node, list[Node]](list)
+    nodes, containing = [root], defaultdict[N, list[N]](list)
     for node in nodes:
         for _, part in parts(node):
             if part not in containing and part is not root:
@@ -53,10 +51,10 @@ def leading_to(root: Node, parts: Parts[Node], wanted: Callable[[Node], bool]) -
 
 
 def least_heights(
-    root: Node,
-    contained: Callable[[Node], Iterable[Node]],
-    height: Callable[[Node, list[float]], float],
-) -> dict[Node, float]:
+    root: N,
+    contained: Callable[[N], Iterable[N]],
+    height: Callable[[N, list[float]], float],
+) -> dict[N, float]:
     """How deep the shallowest value of each type is; infinite where there is no value.
 
     `height` works out one type's from those of the types that it contains.

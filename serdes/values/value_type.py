@@ -12,7 +12,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from types import NoneType
 from typing import Any, Literal
 
-Unit = Literal["ms", "us", "ns"]
+TimeUnit = Literal["ms", "us", "ns"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class ScalarType:
     """The most digits that a `Decimal` has."""
     scale: int | None = None
     """How many of those digits follow the point."""
-    unit: Unit | None = None
+    unit: TimeUnit | None = None
     """The resolution of a time, a timestamp or a duration."""
     local: bool = False
     """Whether a timestamp has no time zone. Any other is in UTC."""

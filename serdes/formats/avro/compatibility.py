@@ -6,7 +6,7 @@ from functools import partial
 
 from wiretag.serdes.errors import join_path
 from wiretag.serdes.formats.avro.match import Match, NoMatch, RecordMatch, parts
-from wiretag.serdes.formats.avro.mismatch_examples import Examples, Way
+from wiretag.serdes.formats.avro.mismatch_examples import Examples, MatchPath
 from wiretag.serdes.formats.avro.model import Enum, Fixed, Named, Type, Union
 from wiretag.serdes.mismatches import (
     BRANCH_MISSING,
@@ -34,7 +34,7 @@ def mismatches(root: Match, examples: Examples) -> list[Mismatch]:
     found: list[Mismatch] = []
     judged: set[Match] = set()
 
-    def walk(way: Way, path: str) -> None:
+    def walk(way: MatchPath, path: str) -> None:
         match, before = way[-1][0], len(found)
         if isinstance(match, RecordMatch):
             judged.add(match)

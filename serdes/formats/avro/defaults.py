@@ -12,7 +12,7 @@ _long = leaf_writer(PRIMITIVES["long"]).encode
 _string = leaf_writer(PRIMITIVES["string"]).encode
 
 
-class Defaults:
+class DefaultEncoder:
     def __init__(self, pending: dict[Field, tuple[str, Any]], *, strict: bool) -> None:
         """`pending` has each field's place, for errors, and its default."""
         self._pending = pending

@@ -88,7 +88,9 @@ class Pairings:
                 self.watches |= isinstance(inner, pairing.Fields)
                 if inner or self._differs(shared):
                     default = self._default(shared.reader)
-                    fields.append(pairing.Field(shared.reader.name, written.name, inner, default))
+                    fields.append(
+                        pairing.FieldPairing(shared.reader.name, written.name, inner, default)
+                    )
                 readers.append(containers.FieldReader(written.name, reader, inner is not None))
             else:
                 reader = RawReader(self._readers.skipper(written.type))

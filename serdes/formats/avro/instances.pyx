@@ -60,7 +60,7 @@ cdef class InstanceWriter(Writer):
         return 0
 
 
-cdef class ClassWriter(Writer):
+cdef class InstanceUnionWriter(Writer):
     """A union. `known` has the index and the node of the branch for each class that it expects."""
 
     cdef dict known

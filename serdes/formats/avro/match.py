@@ -73,9 +73,9 @@ class RecordMatch(Match):
 
 
 class Matcher:
-    def __init__(self, *, by_the_book: bool = False) -> None:
-        """`by_the_book` leaves out the two steps that go past the specification."""
-        self._by_the_book = by_the_book
+    def __init__(self, *, spec_only: bool = False) -> None:
+        """`spec_only` leaves out the two steps that go past the specification."""
+        self._spec_only = spec_only
         self._made: dict[tuple[Type, Type], Match] = {}
 
     def match(self, writer: Type, reader: Type) -> Match:
@@ -91,7 +91,7 @@ class Matcher:
             if (branch := _best_branch(writer, reader)) is None:
                 return NoMatch(writer, reader)
             return IntoUnion(writer, reader, self.match(writer, branch))
-        narrowed = self._by_the_book and (writer.kind, reader.kind) == ("long", "int")
+        narrowed = self._spec_only and (writer.kind, reader.kind) == ("long", "int")
         if narrowed or _distance(writer, reader) is None:
             return NoMatch(writer, reader)
         if isinstance(writer, Record) and isinstance(reader, Record):
@@ -113,7 +113,7 @@ class Matcher:
     def _records(self, writer: Record, reader: Record) -> RecordMatch:
         # Known before its fields are matched, since they may lead back to it.
         records = self._made[writer, reader] = RecordMatch(writer, reader)
-        pairs = _pair_fields(writer, reader, self._by_the_book)
+        pairs = _pair_fields(writer, reader, self._spec_only)
         for written in writer.fields:
             if read := pairs.get(written):
                 match = self.match(written.type, read.type)
@@ -148,7 +148,7 @@ def names_match(writer: Named, reader: Named) -> bool:
     return writer.short_name == reader.short_name or writer.name in reader.aliases
 
 
-def _pair_fields(writer: Record, reader: Record, by_the_book: bool) -> dict[Field, Field]:
+def _pair_fields(writer: Record, reader: Record, spec_only: bool) -> dict[Field, Field]:
     """The reader's field for each of the writer's that has one."""
     written = {each.name: each for each in writer.fields}
     unfilled = {each.name: each for each in reader.fields}
@@ -165,7 +165,7 @@ def _pair_fields(writer: Record, reader: Record, by_the_book: bool) -> dict[Fiel
     for source in writer.fields:
         pair(source, source.name)
     # Past the specification: without this, an old reader takes a renamed field for a missing one.
-    for source in () if by_the_book else writer.fields:
+    for source in () if spec_only else writer.fields:
         for alias in source.aliases:
             pair(source, alias)
     return pairs

@@ -20,7 +20,7 @@ from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.mismatches import Example
 from wiretag.serdes.values.samples import Sampler
 
-Way = tuple[tuple[Match, str], ...]
+MatchPath = tuple[tuple[Match, str], ...]
 """The matches from the root to a mismatch, each with the step that leads into it."""
 
 _NONE = object()
@@ -33,7 +33,7 @@ _AWKWARD: dict[str, list[Any]] = {
 }
 
 
-class BookReaders(Readers):
+class SpecReaders(Readers):
     """Reads as the specification says, which converts no unit or scale."""
 
     def _leaf(self, writer: Type, reader: Type) -> Reader:
@@ -47,9 +47,9 @@ class Examples:
         """`valid` changes an event as far as the writer's class needs."""
         self._roots, self._valid = (writer, reader), valid
         self._writers, self._types, self._sampler = Writers(), ValueTypes(), Sampler()
-        self._ours, self._by_the_book = Readers(Matcher()), BookReaders(Matcher(by_the_book=True))
+        self._ours, self._spec_only = Readers(Matcher()), SpecReaders(Matcher(spec_only=True))
 
-    def find(self, way: Way, path: str) -> Example | None:
+    def find(self, way: MatchPath, path: str) -> Example | None:
         here, random, failing = way[-1][0], Random(0), None
         with suppress(SchemaError, RecursionError):  # The writer has no value that leads here.
             for part in self._candidates(here.writer, random):
@@ -70,7 +70,7 @@ class Examples:
         """The error in reading `value`, or the wrong value that is read."""
         try:
             body = self._writers.writer(writer).encode(value)
-            read = self._by_the_book.between(writer, reader).decode(body)
+            read = self._spec_only.between(writer, reader).decode(body)
         except EncodeError:
             return _NONE
         except DecodeError as error:
@@ -90,7 +90,7 @@ class Examples:
         for attempt in range(_TRIES):
             yield self._sampler.sample(self._types.of(kind), random, smallest=attempt < _TRIES / 2)
 
-    def around(self, part: Any, way: Way, random: Random) -> Any:
+    def around(self, part: Any, way: MatchPath, random: Random) -> Any:
         """The least event that has `part` at the end of the way."""
         for (outer, _), (inner, step) in reversed(list(pairwise(way))):
             if isinstance(outer, RecordMatch):

@@ -7,7 +7,7 @@ from typing import Any
 
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.avro.canonical import canonical_form
-from wiretag.serdes.formats.avro.defaults import Defaults
+from wiretag.serdes.formats.avro.defaults import DefaultEncoder
 from wiretag.serdes.formats.avro.logical_types import connect_type, logical_type
 from wiretag.serdes.formats.avro.model import (
     PRIMITIVES,
@@ -51,7 +51,7 @@ class Parser:
 
     def parse(self, document: Any) -> Type:
         root = self._type(document, "")
-        Defaults(self._defaults, strict=self._strict).encode_all()
+        DefaultEncoder(self._defaults, strict=self._strict).encode_all()
         return root
 
     def _type(self, node: Any, namespace: str) -> Type:

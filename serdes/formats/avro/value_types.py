@@ -20,7 +20,7 @@ from wiretag.serdes.values.value_type import (
     RecordField,
     RecordType,
     ScalarType,
-    Unit,
+    TimeUnit,
     ValueType,
 )
 
@@ -38,7 +38,7 @@ _SCALARS = {
     "date": ScalarType(date),
     "duration": ScalarType(Duration),
 }
-_UNITS: dict[int, Unit] = {10**3: "ms", 10**6: "us", 10**9: "ns"}
+_UNITS: dict[int, TimeUnit] = {10**3: "ms", 10**6: "us", 10**9: "ns"}
 
 
 class ValueTypes:

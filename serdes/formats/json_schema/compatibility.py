@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wiretag.serdes.formats.json_schema.drafts import Subschema
-from wiretag.serdes.formats.json_schema.match import Pair
+from wiretag.serdes.formats.json_schema.match import CasePair
 from wiretag.serdes.formats.json_schema.model import Case, Key, Keywords
 from wiretag.serdes.mismatches import Rule
 
@@ -20,7 +20,7 @@ RESHAPED = Rule("reshaped", "Keep the shape, if the registry is Confluent's.", b
 
 
 @dataclass(eq=False)
-class Trouble:
+class Violation:
     rule: Rule
     detail: str
     case: Case
@@ -33,17 +33,17 @@ class Trouble:
     """The property that it concerns, if the way ends at that property's object."""
 
 
-Way = tuple[tuple[Pair, Key], ...]
-"""The objects and arrays on the way to a trouble, each with the key that leads on."""
-Found = dict[Trouble, Way]
+MatchPath = tuple[tuple[CasePair, Key], ...]
+"""The objects and arrays on the way to a violation, each with the key that leads on."""
+Violations = dict[Violation, MatchPath]
 
 
 def unkept(
-    pair: Pair, keyword: str, bound: Any, like: Keywords, rule: Rule = CONSTRAINT_ADDED
-) -> Trouble:
+    pair: CasePair, keyword: str, bound: Any, like: Keywords, rule: Rule = CONSTRAINT_ADDED
+) -> Violation:
     named = f"`{keyword}`" if isinstance(bound, dict) else f"{keyword} {shown(bound)}"
     detail = f"the writer does not keep to the reader's {named}"
-    return Trouble(rule, detail, pair.writer, {"type": pair.kind, **like}, {keyword: bound})
+    return Violation(rule, detail, pair.writer, {"type": pair.kind, **like}, {keyword: bound})
 
 
 def shown(data: Any) -> str:

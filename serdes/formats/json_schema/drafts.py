@@ -18,8 +18,8 @@ from wiretag.serdes.formats.json_schema.references import (
     META_SCHEMAS,
     Document,
     Location,
+    Pointer,
     Resource,
-    Steps,
     draft_named,
 )
 
@@ -64,35 +64,35 @@ _is_schema = jsonschema_rs.Draft202012Validator({"$ref": META_SCHEMAS[2020]}, of
 _numbers = count()  # Unique in the process, so that parts of two schemas can be combined.
 
 
-class Fault(SchemaError):
+class DocumentError(SchemaError):
     """A fault at one place in a document."""
 
-    def __init__(self, reason: str, steps: Steps = ()) -> None:
+    def __init__(self, reason: str, steps: Pointer = ()) -> None:
         super().__init__(f"at {'/'.join(('#', *steps))!r:.300}: {reason}")
         self.steps = steps
 
 
-class Context(NamedTuple):
+class Scope(NamedTuple):
     resource: Resource
     draft: int
     dynamic: tuple[tuple[str, Location], ...]
     """The dynamic anchors on the way here, outermost first."""
 
-    def entering(self, resource: Resource) -> Context:
+    def entering(self, resource: Resource) -> Scope:
         names = sorted(resource.dynamic - dict(self.dynamic).keys())
         anchors = [(name, Location(resource.document, resource.anchors[name])) for name in names]
-        return Context(resource, resource.draft or self.draft, (*self.dynamic, *anchors))
+        return Scope(resource, resource.draft or self.draft, (*self.dynamic, *anchors))
 
 
-class Translation:
+class DraftTranslation:
     """Unless it is `strict`, a faulty keyword is left out."""
 
     def __init__(self, document: Document, *, strict: bool) -> None:
         self._checked = document if strict else None
-        self._uris: dict[tuple[Steps, Context], str] = {}
-        self._pending: list[tuple[str, Location, Context]] = []
+        self._uris: dict[tuple[Pointer, Scope], str] = {}
+        self._pending: list[tuple[str, Location, Scope]] = []
         self.targets: dict[str, Subschema] = {}
-        start = Context(document.root, DEFAULT_DRAFT, ())
+        start = Scope(document.root, DEFAULT_DRAFT, ())
         self.root = self._target(Location(document, ()), start)
         for uri, location, context in self._pending:
             if len(self.targets) == MOST_TARGETS:
@@ -101,14 +101,14 @@ class Translation:
             if location.steps[-2:-1] in (("definitions",), ("$defs",)) and isinstance(made, dict):
                 made["$comment"] = location.steps[-1]
 
-    def _target(self, location: Location, context: Context) -> str:
+    def _target(self, location: Location, context: Scope) -> str:
         key = location.steps, context.entering(location.resource)
         if key not in self._uris:
             self._uris[key] = f"urn:wiretag:{next(_numbers)}"
             self._pending.append((self._uris[key], location, key[1]))
         return self._uris[key]
 
-    def _subschema(self, data: Any, steps: Steps, context: Context) -> Subschema:
+    def _subschema(self, data: Any, steps: Pointer, context: Scope) -> Subschema:
         if not isinstance(data, dict):
             self._ensure(isinstance(data, bool), "a schema is an object or a bool", steps, context)
             return data is not False
@@ -124,7 +124,7 @@ class Translation:
             made["items"] = further
         return made
 
-    def _plain(self, made: dict[str, Any], steps: Steps, context: Context) -> dict[str, Any]:
+    def _plain(self, made: dict[str, Any], steps: Pointer, context: Scope) -> dict[str, Any]:
         for bound, flag in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
             # Draft 4's way, which OpenAPI has kept alive.
             if isinstance(made.get(flag), bool) and made.pop(flag) and bound in made:
@@ -143,7 +143,7 @@ class Translation:
         }
 
     def _apply(
-        self, made: dict[str, Any], keyword: str, value: Any, steps: Steps, context: Context
+        self, made: dict[str, Any], keyword: str, value: Any, steps: Pointer, context: Scope
     ) -> None:
         """Adds a keyword that leads to other subschemas."""
 
@@ -176,8 +176,8 @@ class Translation:
         keyword: str,
         parts: dict[str, Any],
         inner: Callable[[Any, str], Subschema],
-        steps: Steps,
-        context: Context,
+        steps: Pointer,
+        context: Scope,
     ) -> Iterator[tuple[str, Subschema]]:
         for name, part in parts.items():
             if keyword in _DEPENDENT and isinstance(part, list):
@@ -186,7 +186,7 @@ class Translation:
             if self._ensure(sound, "it is not a valid pattern", (*steps, name), context):
                 yield name, inner(part, name)
 
-    def _reference(self, keyword: str, text: Any, steps: Steps, context: Context) -> str | None:
+    def _reference(self, keyword: str, text: Any, steps: Pointer, context: Scope) -> str | None:
         if not self._ensure(isinstance(text, str), "expected text", steps, context):
             return None
         if draft := draft_named(text):
@@ -203,9 +203,9 @@ class Translation:
             location = dict(context.dynamic).get(anchor, location)
         return self._target(location, context)
 
-    def _ensure(self, sound: bool, reason: str, steps: Steps, context: Context) -> bool:
+    def _ensure(self, sound: bool, reason: str, steps: Pointer, context: Scope) -> bool:
         if not sound and context.resource.document is self._checked:
-            raise Fault(reason, steps)
+            raise DocumentError(reason, steps)
         return sound
 
 

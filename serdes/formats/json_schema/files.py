@@ -8,7 +8,7 @@ from os.path import isfile
 from pathlib import Path
 from urllib.parse import unquote
 
-from wiretag.serdes.formats.json_schema.references import Document, Steps
+from wiretag.serdes.formats.json_schema.references import Document, Pointer
 
 _NOT_RELATIVE = re.compile(r"[/\\]|[^/]*:")
 _TOKEN = re.compile(r"[^\s,:]")
@@ -23,7 +23,7 @@ def named_files(document: Document, path: Path) -> Iterator[tuple[str, Path]]:
             yield address, path.parent / relative
 
 
-def line_of(data: bytes, steps: Steps) -> int:
+def line_of(data: bytes, steps: Pointer) -> int:
     text = data.decode(json.detect_encoding(data), errors="replace")
     at = _past_gap(text, 0)
     for step in steps:

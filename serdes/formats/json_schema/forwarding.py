@@ -82,7 +82,7 @@ class Whole(Pairing):
         return [("", self._inner, was, hidden)]
 
 
-class Forwarding(Rewrite):
+class JsonRewrite(Rewrite):
     """An edit must respect `format`, unless the message that came in did not."""
 
     def __init__(self, encoding: Encoding, match: Match, target: Node) -> None:

@@ -1,7 +1,7 @@
 """One check for each family of keywords: does the writer's case keep to the reader's?
 
-What cannot be shown to be safe is a trouble. But a writer is trusted to keep to the properties that
-it declares, or none could ever be added to an open object; those troubles are warnings.
+What cannot be shown to be safe is a violation. But a writer is trusted to write only the properties
+that it declares, or none could ever be added to an open object; those violations are warnings.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,12 +12,12 @@ from wiretag.serdes.formats.json_schema.bounds import BOUNDS, are_apart, is_mult
 from wiretag.serdes.formats.json_schema.branch_index import Rivals
 from wiretag.serdes.formats.json_schema.compatibility import (
     CONSTRAINT_ADDED,
-    Found,
-    Trouble,
+    Violation,
+    Violations,
     shown,
     unkept,
 )
-from wiretag.serdes.formats.json_schema.match import Pair, keys_for
+from wiretag.serdes.formats.json_schema.match import CasePair, keys_for
 from wiretag.serdes.formats.json_schema.model import NO_DEFAULT, OF_KIND, Case, Key, Keywords, Node
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.mismatches import (
@@ -28,23 +28,23 @@ from wiretag.serdes.mismatches import (
     TYPE_CHANGED,
 )
 
-Compare = Callable[[Node, Node], Found]
-"""The troubles of a writer's node with a reader's."""
-Results = Iterator[Trouble | Found]
+Compare = Callable[[Node, Node], Violations]
+"""The violations of a writer's node with a reader's."""
+Results = Iterator[Violation | Violations]
 
 _CONDITION = ("if", "then", "else")
 _CONTAINS = {"contains", "minContains", "maxContains"}
 
 
-def types(pair: Pair, compare: Compare) -> Results:
+def types(pair: CasePair, compare: Compare) -> Results:
     kind, writer, reader = pair
     change = f"the writer's {writer.type_name(kind)} is read as {reader.type_name(kind)}"
     if kind == "string" and not takes_alike(writer, reader):
-        yield Trouble(TYPE_CHANGED, change, writer, OF_KIND[kind])
+        yield Violation(TYPE_CHANGED, change, writer, OF_KIND[kind])
     elif reader.listed is not None:
         yield unkept(pair, "enum", reader.listed, {})
     elif kind == "number" and reader.is_whole and not is_multiple(writer, 1):
-        yield Trouble(NUMBER_NARROWED, change, writer, OF_KIND[kind], {"type": "integer"})
+        yield Violation(NUMBER_NARROWED, change, writer, OF_KIND[kind], {"type": "integer"})
 
 
 def takes_alike(writer: Case, reader: Case) -> bool:
@@ -52,7 +52,7 @@ def takes_alike(writer: Case, reader: Case) -> bool:
     return writer.is_bytes == reader.is_bytes or not (reader.is_typed or reader.is_bytes)
 
 
-def bounds(pair: Pair, compare: Compare) -> Results:
+def bounds(pair: CasePair, compare: Compare) -> Results:
     for keyword, bound in BOUNDS.items():
         for limit in pair.reader.said(keyword) if bound.kind == pair.kind else ():
             if not bound.is_kept(pair.writer, limit):
@@ -60,7 +60,7 @@ def bounds(pair: Pair, compare: Compare) -> Results:
                 yield unkept(pair, keyword, limit, bound.beyond(limit), rule)
 
 
-def properties(pair: Pair, compare: Compare) -> Results:
+def properties(pair: CasePair, compare: Compare) -> Results:
     _, writer, reader = pair
     changed, unseen = {key: pair.part(key) for key in pair.changed}, set()
     for key, (written, read) in changed.items():
@@ -78,10 +78,10 @@ def properties(pair: Pair, compare: Compare) -> Results:
             yield from _left_out(pair, name)
     if unseen and (least := reader.least("minProperties")) > len(writer.required.keys() - unseen):
         detail = f"without what it cannot see, the reader may have under {least} properties"
-        yield Trouble(CONSTRAINT_ADDED, detail, writer, OF_KIND["object"])
+        yield Violation(CONSTRAINT_ADDED, detail, writer, OF_KIND["object"])
 
 
-def odd_patterns(pair: Pair, compare: Compare) -> Results:
+def odd_patterns(pair: CasePair, compare: Compare) -> Results:
     """Those for which no key could be made up."""
     for pattern in pair.patterns:
         if not keys_for(pattern):
@@ -89,7 +89,7 @@ def odd_patterns(pair: Pair, compare: Compare) -> Results:
             yield _within(pair, None, compare(written, read))
 
 
-def property_names(pair: Pair, compare: Compare) -> Results:
+def property_names(pair: CasePair, compare: Compare) -> Results:
     _, writer, reader = pair
     for wanted in reader.said("propertyNames"):
         names = reader.model.node([wanted])
@@ -102,7 +102,7 @@ def property_names(pair: Pair, compare: Compare) -> Results:
             yield unkept(pair, "propertyNames", wanted, {"minProperties": 1}, rule)
 
 
-def dependents(pair: Pair, compare: Compare) -> Results:
+def dependents(pair: CasePair, compare: Compare) -> Results:
     _, writer, reader = pair
     every = [each for by_name in reader.said("dependentSchemas") for each in by_name.items()]
     for name, wanted in every:
@@ -117,7 +117,7 @@ def dependents(pair: Pair, compare: Compare) -> Results:
             )
 
 
-def items(pair: Pair, compare: Compare) -> Results:
+def items(pair: CasePair, compare: Compare) -> Results:
     _, writer, reader = pair
     for place in pair.keys[: writer.most("maxItems")]:
         if writer.part(place).is_nothing:
@@ -128,14 +128,14 @@ def items(pair: Pair, compare: Compare) -> Results:
             t.rule is compatibility.PROPERTY_UNSEEN for t in found
         ):
             detail = "items that differ only in what the reader cannot see are not unique to it"
-            yield Trouble(MAY_NOT_FIT, detail, writer, {"type": "array", "minItems": 2})
+            yield Violation(MAY_NOT_FIT, detail, writer, {"type": "array", "minItems": 2})
     if reader.prefix and not writer.prefix:
-        yield Trouble(
+        yield Violation(
             compatibility.RESHAPED, "the writer's list is a tuple to the reader", writer, {}
         )
 
 
-def contains(pair: Pair, compare: Compare) -> Results:
+def contains(pair: CasePair, compare: Compare) -> Results:
     _, writer, reader = pair
 
     def implies(given: Keywords, wanted: Keywords) -> bool:
@@ -151,10 +151,10 @@ def contains(pair: Pair, compare: Compare) -> Results:
         if not any(implies(given, wanted) for given in _with("contains", writer)):
             broken = {word: wanted[word] for word in _CONTAINS & wanted.keys()}
             detail = "the writer does not keep to the reader's `contains`"
-            yield Trouble(CONSTRAINT_ADDED, detail, writer, OF_KIND["array"], broken)
+            yield Violation(CONSTRAINT_ADDED, detail, writer, OF_KIND["array"], broken)
 
 
-def conditions(pair: Pair, compare: Compare) -> Results:
+def conditions(pair: CasePair, compare: Compare) -> Results:
     """Where the writer has the same `if`, its own `then` and `else` count in its favour."""
     kind, writer, reader = pair
     for wanted in _with("if", reader):
@@ -167,7 +167,7 @@ def conditions(pair: Pair, compare: Compare) -> Results:
         yield compare(writer.narrowed(OF_KIND[kind], own_else), otherwise)
 
 
-def negations(pair: Pair, compare: Compare) -> Results:
+def negations(pair: CasePair, compare: Compare) -> Results:
     kind, writer, reader = pair
     given = [writer.model.node([each]) for each in writer.said("not")]
     for wanted in reader.said("not"):
@@ -176,7 +176,7 @@ def negations(pair: Pair, compare: Compare) -> Results:
             yield unkept(pair, "not", wanted, {"allOf": [wanted]})
 
 
-def unions(pair: Pair, compare: Compare) -> Results:
+def unions(pair: CasePair, compare: Compare) -> Results:
     """A `oneOf` refuses a value that fits a second branch, unless the writer's did so already."""
     kind, writer, reader = pair
     whole = {"allOf": [*reader.members]}
@@ -184,11 +184,11 @@ def unions(pair: Pair, compare: Compare) -> Results:
         if not any(_passes(compare(rival, each)) for each in writer.rivals):
             detail = "a value of the writer's may fit two branches of the reader's oneOf"
             like = {"type": kind, "allOf": [True, *rival.members]}
-            yield Trouble(compatibility.BRANCHES_OVERLAP, detail, writer, like, whole)
+            yield Violation(compatibility.BRANCHES_OVERLAP, detail, writer, like, whole)
     for union in reader.undecided:
         if union not in writer.undecided or "'$ref'" in repr(union):
             detail = "the reader's unions have too many combinations to compare"
-            yield Trouble(CONSTRAINT_ADDED, detail, writer, {}, whole)
+            yield Violation(CONSTRAINT_ADDED, detail, writer, {}, whole)
 
 
 _OWN = {
@@ -200,48 +200,48 @@ CHECKS = {
 }
 
 
-def _unseen(pair: Pair, key: Key) -> Trouble:
+def _unseen(pair: CasePair, key: Key) -> Violation:
     name = str(key) if key in pair.writer.declared else ""
     what = "it" if name else "properties that the writer allows"
     detail = f"the reader is closed to {what}, so readers other than wiretag may refuse the event"
     written = pair.made_up(key)
     like, broken = {"type": "object", "required": [written]}, {"properties": {written: False}}
-    return Trouble(compatibility.PROPERTY_UNSEEN, detail, pair.writer, like, broken, name)
+    return Violation(compatibility.PROPERTY_UNSEEN, detail, pair.writer, like, broken, name)
 
 
-def _added(pair: Pair, name: str) -> Trouble:
+def _added(pair: CasePair, name: str) -> Violation:
     detail = "the writer's object is open, so it may have used that name for something else"
     wanted = {"allOf": [*pair.reader.part(name).members]}
     like = {"type": "object", "required": [name], "properties": {name: {"not": wanted}}}
     broken = {"properties": {name: wanted}}
-    return Trouble(compatibility.PROPERTY_ADDED, detail, pair.writer, like, broken, name)
+    return Violation(compatibility.PROPERTY_ADDED, detail, pair.writer, like, broken, name)
 
 
-def _left_out(pair: Pair, name: str) -> Results:
+def _left_out(pair: CasePair, name: str) -> Results:
     """What the reader makes of a property that the writer may leave out."""
     written, read = (node.default for node in pair.part(name))
     like, broken = {"type": "object", "properties": {name: False}}, {"required": [name]}
     if written is not NO_DEFAULT and read is not NO_DEFAULT and not same(written, read):
         detail = f"left out, it is {shown(written)} to the writer and {shown(read)} to the reader"
-        yield Trouble(DEFAULT_CHANGED, detail, pair.writer, like, None, name)
+        yield Violation(DEFAULT_CHANGED, detail, pair.writer, like, None, name)
     elif name in pair.reader.required and read is NO_DEFAULT:
         detail = "the reader requires it, and the writer may leave it out"
-        yield Trouble(REQUIRED_MISSING, detail, pair.writer, like, broken, name)
+        yield Violation(REQUIRED_MISSING, detail, pair.writer, like, broken, name)
     elif name in pair.reader.required:
         detail = "the writer may leave it out, and only wiretag's readers fill in the default"
-        yield Trouble(compatibility.REQUIRED_DEFAULTED, detail, pair.writer, like, broken, name)
+        yield Violation(compatibility.REQUIRED_DEFAULTED, detail, pair.writer, like, broken, name)
 
 
-def _within(pair: Pair, key: Key, found: Found) -> Found:
-    return {trouble: ((pair, key), *way) for trouble, way in found.items()}
+def _within(pair: CasePair, key: Key, found: Violations) -> Violations:
+    return {violation: ((pair, key), *way) for violation, way in found.items()}
 
 
-def _passes(found: Found) -> bool:
+def _passes(found: Violations) -> bool:
     """Bar the optional properties that only one side declares."""
     return all(each.name and not each.rule.breaking for each in found)
 
 
-def _rivals_in_reach(pair: Pair) -> list[Node]:
+def _rivals_in_reach(pair: CasePair) -> list[Node]:
     if pair.kind != "object":
         return pair.reader.rivals
     model, found = pair.reader.model, []

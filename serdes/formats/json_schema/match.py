@@ -25,7 +25,7 @@ class Match(NamedTuple):
     reader: Node
 
 
-class Pair(NamedTuple):
+class CasePair(NamedTuple):
     """The values of one kind that one case wrote and another reads."""
 
     kind: str
@@ -91,19 +91,19 @@ class Branches:
         self._best = cache(self._best_likeness)
 
     @cached_property
-    def pairs(self) -> dict[Case, Pair]:
+    def pairs(self) -> dict[Case, CasePair]:
         """By the writer's case. A new branch has none, lest it be cut down to an old one."""
         if len(self.written) == len(self.read) == 1:
-            return {self.written[0]: Pair(self.kind, self.written[0], self.read[0])}
+            return {self.written[0]: CasePair(self.kind, self.written[0], self.read[0])}
         pairs, index = {}, BranchIndex(self.read, self.kind)
         for written in self.written if self.read else ():
             nearest = index.nearest(written, partial(_likeness, self.kind, written))
             if _likeness(self.kind, written, nearest)[:3] == self._best(nearest)[:3]:
-                pairs[written] = Pair(self.kind, written, nearest)
+                pairs[written] = CasePair(self.kind, written, nearest)
         return pairs
 
     @cached_property
-    def options(self) -> list[Pair]:
+    def options(self) -> list[CasePair]:
         """The ways in which a value can be read. The reader's own defaults have no writer."""
         if len(self.written) == len(self.read) == 1:
             return list(self.pairs.values())
@@ -113,8 +113,8 @@ class Branches:
     def by_tag(self) -> tuple[ByTag, ByTag]:
         return ByTag(self.written), ByTag(self.read)
 
-    def alone(self, read: Case) -> Pair:
-        return Pair(self.kind, read, read)
+    def alone(self, read: Case) -> CasePair:
+        return CasePair(self.kind, read, read)
 
     def lacking(self, written: Case) -> str:
         name = " ".join([*sorted(written.labels)[:3], written.type_name(self.kind)])

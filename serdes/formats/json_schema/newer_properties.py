@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from wiretag.serdes.formats.json_schema.match import Branches, Match, Pair
+from wiretag.serdes.formats.json_schema.match import Branches, CasePair, Match
 from wiretag.serdes.forwarding.snapshot import Snapshot
 from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.values import graphs
@@ -69,7 +69,7 @@ class NewerProperties:
             return parts
         return parts if any(each is not None for each in parts.values()) else hidden
 
-    def _pair(self, match: Match, was: Any, snapshot: Snapshot) -> Pair | None:
+    def _pair(self, match: Match, was: Any, snapshot: Snapshot) -> CasePair | None:
         branches = self._branches(match, "array" if isinstance(was, list) else "object")
         cases = branches.written
         if len(cases) > 1:
@@ -80,7 +80,7 @@ class NewerProperties:
             cases = sorted(cases, key=lambda each: each.nearness(value), reverse=True)
         return next((branches.pairs[each] for each in cases if each in branches.pairs), None)
 
-    def _pairs(self, match: Match) -> list[Pair]:
+    def _pairs(self, match: Match) -> list[CasePair]:
         kinds = () if match.writer.is_anything else ("object", "array")
         return [pair for kind in kinds for pair in self._branches(match, kind).pairs.values()]
 
@@ -92,7 +92,7 @@ class NewerProperties:
         return any(map(self._names, self._pairs(match)))
 
 
-def _newer_names(pair: Pair) -> frozenset[str]:
+def _newer_names(pair: CasePair) -> frozenset[str]:
     names = pair.writer.declared.keys() - pair.reader.declared.keys() - pair.reader.required.keys()
     return frozenset(name for name in names if pair.kind == "object" and not pair.leaves_out(name))
 

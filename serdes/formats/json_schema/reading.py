@@ -10,12 +10,12 @@ from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.formats.json_schema import steps
 from wiretag.serdes.formats.json_schema.allowed_types import place_of
 from wiretag.serdes.formats.json_schema.json_form import from_json
-from wiretag.serdes.formats.json_schema.match import Branches, Match, Pair, keys_for
+from wiretag.serdes.formats.json_schema.match import Branches, CasePair, Match, keys_for
 from wiretag.serdes.formats.json_schema.model import NO_DEFAULT, Key, kind_of
 from wiretag.serdes.formats.json_schema.steps import KEEP, LEAVE_OUT, Step
 from wiretag.serdes.values import graphs
 
-Site = Match | Pair
+Site = Match | CasePair
 
 _CONTAINERS = ("object", "array")
 
@@ -30,7 +30,7 @@ class Steps:
         self._start_at = cache(self._start)
         self._lock = Lock()  # Steps for keys that match a pattern are made while reading.
         self._busy: set[Site] = set()
-        self._made: dict[Pair, Step] = {}
+        self._made: dict[CasePair, Step] = {}
         self.first = self._start_at(root)
 
     @property
@@ -44,7 +44,9 @@ class Steps:
     @property
     def may_leave_out_others(self) -> bool:
         """Whether a message can have unseen properties that its schema does not name."""
-        pairs = (site for site in self._busy if isinstance(site, Pair) and site.kind == "object")
+        pairs = (
+            site for site in self._busy if isinstance(site, CasePair) and site.kind == "object"
+        )
         return any(p.leaves_out(k) for p in pairs for k in p.keys if k not in p.writer.declared)
 
     def _start(self, match: Match) -> Step:
@@ -61,7 +63,7 @@ class Steps:
             return made[busy[0]]
         return steps.ChosenStep(partial(self._choose, match, made))
 
-    def _of_pair(self, pair: Pair) -> Step:
+    def _of_pair(self, pair: CasePair) -> Step:
         if pair not in self._busy:
             return KEEP
         if pair not in self._made and pair.kind == "array":
@@ -81,10 +83,10 @@ class Steps:
             )
         return self._made[pair]
 
-    def _of_other(self, pair: Pair, key: Key) -> Step:
+    def _of_other(self, pair: CasePair, key: Key) -> Step:
         return LEAVE_OUT if pair.leaves_out(key) else self._start_at(pair.part(key))
 
-    def _choose(self, match: Match, made: dict[Pair, Step], value: Any) -> Step:
+    def _choose(self, match: Match, made: dict[CasePair, Step], value: Any) -> Step:
         """A value is cut down to the reader's version of its branch only if it fits none whole."""
         branches = self._branches(match, kind_of(value))
         if len(branches.options) <= 1:
@@ -112,7 +114,7 @@ class Steps:
             or not all(map(keys_for, site.patterns))  # There is no telling.
         )
 
-    def _defaults(self, pair: Pair) -> dict[str, Any]:
+    def _defaults(self, pair: CasePair) -> dict[str, Any]:
         """A property that was left out means what its writer's schema says, if that says."""
         shared = (name for name in pair.reader.declared if name in pair.writer.declared)
         written = {name: pair.writer.part(name).default for name in shared}
@@ -126,7 +128,7 @@ class Steps:
                     defaults[name] = from_json(default, place_of(pair.reader.part(name)))
         return defaults
 
-    def _pairs(self, match: Match) -> list[Pair]:
+    def _pairs(self, match: Match) -> list[CasePair]:
         kinds = () if match.reader.is_anything else _CONTAINERS
         return [pair for kind in kinds for pair in self._branches(match, kind).options]
 
@@ -135,9 +137,9 @@ class Steps:
             return (("", pair) for pair in self._pairs(site))
         return ((site.step(key), site.part(key)) for key in site.keys)
 
-    def _paths(self, names: Callable[[Pair], Iterable[str]]) -> tuple[str, ...]:
+    def _paths(self, names: Callable[[CasePair], Iterable[str]]) -> tuple[str, ...]:
         def of(site: Site) -> Iterable[str]:
-            return names(site) if isinstance(site, Pair) and site.kind == "object" else ()
+            return names(site) if isinstance(site, CasePair) and site.kind == "object" else ()
 
         def parts(site: Site) -> Iterable[tuple[str, Site]]:
             return (part for part in self._parts(site) if part[1] in self._busy)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
-Steps = tuple[str, ...]
+Pointer = tuple[str, ...]
 
 META_SCHEMAS = {
     4: "http://json-schema.org/draft-04/schema",
@@ -48,10 +48,10 @@ class Resource:
     """A document, or a part of one that has an `$id`."""
 
     document: Document
-    steps: Steps
+    steps: Pointer
     uri: str
     draft: int | None
-    anchors: dict[str, Steps] = field(default_factory=dict)
+    anchors: dict[str, Pointer] = field(default_factory=dict)
     dynamic: set[str] = field(default_factory=set)
     """The anchors that an outer resource can take over. A `$recursiveAnchor` has no name."""
 
@@ -63,7 +63,7 @@ class Resource:
 
 class Location(NamedTuple):
     document: Document
-    steps: Steps
+    steps: Pointer
 
     @property
     def data(self) -> Any:
@@ -89,7 +89,7 @@ class Document:
     def __init__(self, data: Any, imports: Mapping[str, Document]) -> None:
         self.data = data
         self.imports = imports
-        self.resources: dict[Steps, Resource] = {(): Resource(self, (), "", None)}
+        self.resources: dict[Pointer, Resource] = {(): Resource(self, (), "", None)}
         self._addresses: dict[tuple[Resource, str], None] = {}
         self._index(data, (), self.resources[()])
         self._by_uri = {each.uri: each for each in self.resources.values()}
@@ -137,7 +137,7 @@ class Document:
                     documents.append(imported)
         raise LookupError
 
-    def _index(self, data: Any, steps: Steps, resource: Resource) -> None:
+    def _index(self, data: Any, steps: Pointer, resource: Resource) -> None:
         if isinstance(data, list):
             for place, item in enumerate(data):
                 self._index(item, (*steps, str(place)), resource)
@@ -150,7 +150,7 @@ class Document:
                 elif keyword not in _DATA and isinstance(part, dict | list):
                     self._index(part, (*steps, keyword), resource)
 
-    def _note(self, data: dict[str, Any], steps: Steps, resource: Resource) -> Resource:
+    def _note(self, data: dict[str, Any], steps: Pointer, resource: Resource) -> Resource:
         """Takes note of the names that a subschema gives and uses, and returns its resource."""
         texts = {key: text for key, text in data.items() if isinstance(text, str)}
         draft = draft_named(texts.get("$schema")) or resource.draft

@@ -45,7 +45,7 @@ class NoValue(SchemaError):
         super().__init__("no value that fits this schema was found; give it `examples`")
 
 
-class Sampler:
+class ValidatingSampler:
     """For one value."""
 
     def __init__(self, random: Random) -> None:

@@ -18,16 +18,16 @@ from wiretag.serdes.formats.catalog import json_format
 from wiretag.serdes.formats.json_schema import json_form
 from wiretag.serdes.formats.json_schema.allowed_types import place_of, shown_path
 from wiretag.serdes.formats.json_schema.body_nodes import BodyReader, BodyWriter
-from wiretag.serdes.formats.json_schema.drafts import Fault, Translation
+from wiretag.serdes.formats.json_schema.drafts import DocumentError, DraftTranslation
 from wiretag.serdes.formats.json_schema.encoding import Encoding, Json
 from wiretag.serdes.formats.json_schema.files import line_of, named_files
-from wiretag.serdes.formats.json_schema.forwarding import Forwarding, hidden_in, unseen_steps
+from wiretag.serdes.formats.json_schema.forwarding import JsonRewrite, hidden_in, unseen_steps
 from wiretag.serdes.formats.json_schema.match import Match
-from wiretag.serdes.formats.json_schema.mismatch_examples import Side, example, path_of
+from wiretag.serdes.formats.json_schema.mismatch_examples import RootedSchema, example, path_of
 from wiretag.serdes.formats.json_schema.model import Model, Node
 from wiretag.serdes.formats.json_schema.references import Document, add_property
-from wiretag.serdes.formats.json_schema.samples import Sampler
-from wiretag.serdes.formats.json_schema.subsumption import Judge
+from wiretag.serdes.formats.json_schema.samples import ValidatingSampler
+from wiretag.serdes.formats.json_schema.subsumption import CompatibilityChecker
 from wiretag.serdes.formats.json_schema.tags import require_tags_described
 from wiretag.serdes.formats.json_schema.value_types import ValueTypes
 from wiretag.serdes.formats.json_schema.values import Floats, Place
@@ -128,7 +128,7 @@ class JsonSchema(Schema):
         return self.rewrite_as(writer, writer)
 
     def rewrite_as(self, writer: Self, target: Self) -> Rewrite:
-        return Forwarding(self._encoding, Match(writer._root, self._root), target._root)
+        return JsonRewrite(self._encoding, Match(writer._root, self._root), target._root)
 
     def body_editor(self) -> BodyEditor:
         require_tags_described(self._root, self.value_type())
@@ -145,8 +145,8 @@ class JsonSchema(Schema):
         if writer is self or (writer.text, writer.imports) == (self.text, self.imports):
             return []
         with nesting_checked():
-            troubles = Judge().compare(writer._root, self._root).items()
-        written, read = Side(writer, writer._root), Side(self, self._root)
+            violations = CompatibilityChecker().compare(writer._root, self._root).items()
+        written, read = RootedSchema(writer, writer._root), RootedSchema(self, self._root)
         found = [
             Mismatch(
                 each.rule,
@@ -154,7 +154,7 @@ class JsonSchema(Schema):
                 each.detail,
                 partial(example, written, read, self._encoding, each, way),
             )
-            for each, way in troubles
+            for each, way in violations
         ]
         if not self.is_same_type(writer):
             detail = (
@@ -170,7 +170,7 @@ class JsonSchema(Schema):
     def sample(self, random: Random) -> Any:
         """A `ValueType` has no bounds, patterns or conditions, which a sample must keep to."""
         with nesting_checked():
-            return self.from_json(Sampler(random).sample(self._root))
+            return self.from_json(ValidatingSampler(random).sample(self._root))
 
     def to_json(self, value: Any) -> Any:
         """Values are JSON already, but for bytes, which a `ValueType` may not know the place of."""
@@ -209,7 +209,7 @@ class JsonSchema(Schema):
 
     def _translate(self, *, strict: bool) -> Node:
         with nesting_checked():
-            translation = Translation(self._document, strict=strict)
+            translation = DraftTranslation(self._document, strict=strict)
         model = Model(translation.targets, binary=self._encoding.binary)
         return model.node([translation.targets[translation.root]])
 
@@ -244,6 +244,6 @@ class JsonSchema(Schema):
             kind = cls if json_format(document.data) == cls._format else JsonSchema
             try:
                 schema = loaded[place] = kind(text, imports=imports)
-            except Fault as fault:
+            except DocumentError as fault:
                 raise SchemaError(f"line {line_of(text, fault.steps)}, {fault}") from None
         return schema

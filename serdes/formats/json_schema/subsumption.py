@@ -6,8 +6,8 @@ from typing import Any
 from wiretag.serdes.formats.json_schema import compatibility, keyword_checks
 from wiretag.serdes.formats.json_schema.allowed_types import expected
 from wiretag.serdes.formats.json_schema.bounds import are_apart, few_values
-from wiretag.serdes.formats.json_schema.compatibility import Found, Trouble
-from wiretag.serdes.formats.json_schema.match import Branches, Match, Pair
+from wiretag.serdes.formats.json_schema.compatibility import Violation, Violations
+from wiretag.serdes.formats.json_schema.match import Branches, CasePair, Match
 from wiretag.serdes.formats.json_schema.model import KINDS, OF_KIND, Case, Node
 from wiretag.serdes.mismatches import BRANCH_MISSING, SYMBOL_MISSING, TYPE_CHANGED
 
@@ -15,11 +15,11 @@ from wiretag.serdes.mismatches import BRANCH_MISSING, SYMBOL_MISSING, TYPE_CHANG
 _ADAPTING = (compatibility.PROPERTY_UNSEEN, compatibility.REQUIRED_DEFAULTED)
 
 
-class Judge:
+class CompatibilityChecker:
     def __init__(self) -> None:
-        self._judged: dict[Match, Found] = {}
+        self._judged: dict[Match, Violations] = {}
 
-    def compare(self, writer: Node, reader: Node) -> Found:
+    def compare(self, writer: Node, reader: Node) -> Violations:
         """A subschema that is used in several places is reported at the first."""
         if reader.is_anything or (writer.text is not None and writer.text == reader.text):
             return {}
@@ -40,7 +40,7 @@ class Judge:
                 elif values:
                     yield from self._of_values(written, values, branches, match.reader)
 
-    def _of_branch(self, written: Case, branches: Branches) -> Found:
+    def _of_branch(self, written: Case, branches: Branches) -> Violations:
         """The reader's version of the branch must take it, or else another just as it is."""
         kind, pair = branches.kind, branches.pairs.get(written)
         found = self._of_pair(pair) if pair else {}
@@ -49,14 +49,14 @@ class Judge:
         for read in () if branches.is_stranger(written) else branches.read:
             if (pair and read is pair.reader) or are_apart(written, read, kind):
                 continue
-            other = self._of_pair(Pair(kind, written, read))
+            other = self._of_pair(CasePair(kind, written, read))
             if not any(each.rule.breaking or each.rule in _ADAPTING for each in other):
                 detail = "one of the writer's branches is now taken by another of the reader's"
-                return other | {Trouble(compatibility.RESHAPED, detail, written, {}): ()}
-        missing = Trouble(BRANCH_MISSING, branches.lacking(written), written, OF_KIND[kind])
+                return other | {Violation(compatibility.RESHAPED, detail, written, {}): ()}
+        missing = Violation(BRANCH_MISSING, branches.lacking(written), written, OF_KIND[kind])
         return found or {missing: ()}
 
-    def _of_pair(self, pair: Pair) -> Found:
+    def _of_pair(self, pair: CasePair) -> Violations:
         results = (check(pair, self.compare) for check in keyword_checks.CHECKS[pair.kind])
         return _gathered(each for result in results for each in result)
 
@@ -68,11 +68,13 @@ class Judge:
             is_enum = all(case.listed is not None for case in branches.read)
             rule = SYMBOL_MISSING if is_enum else compatibility.CONSTRAINT_ADDED
             detail = f"the reader refuses {compatibility.shown(refused)[1:-1]}"
-            yield Trouble(rule, detail, written, {"enum": refused}, {"allOf": [*reader.members]})
+            yield Violation(rule, detail, written, {"enum": refused}, {"allOf": [*reader.members]})
         elif branches.kind == "string" and not any(
             keyword_checks.takes_alike(written, read) for read in branches.read
         ):
-            yield from keyword_checks.types(Pair("string", written, branches.read[0]), self.compare)
+            yield from keyword_checks.types(
+                CasePair("string", written, branches.read[0]), self.compare
+            )
 
 
 def _kinds_missing(written: Case, match: Match) -> keyword_checks.Results:
@@ -83,12 +85,12 @@ def _kinds_missing(written: Case, match: Match) -> keyword_checks.Results:
         rule = BRANCH_MISSING if some_fit and written.is_typed else TYPE_CHANGED
         names = " or ".join(map(written.type_name, lacking))
         detail = f"the writer's {names} is read as {expected(reader.cases)}"
-        yield Trouble(rule, detail, written, {"type": lacking}, {"allOf": [*reader.members]})
+        yield Violation(rule, detail, written, {"type": lacking}, {"allOf": [*reader.members]})
 
 
-def _gathered(results: Iterable[Trouble | Found]) -> Found:
-    found: Found = {}
+def _gathered(results: Iterable[Violation | Violations]) -> Violations:
+    found: Violations = {}
     for each in results:
-        for trouble, way in ({each: ()} if isinstance(each, Trouble) else each).items():
-            found.setdefault(trouble, way)
+        for violation, way in ({each: ()} if isinstance(each, Violation) else each).items():
+            found.setdefault(violation, way)
     return found

@@ -7,19 +7,19 @@ from wiretag.serdes.formats.json_schema.drafts import TAGS, Subschema
 from wiretag.serdes.formats.json_schema.model import Keywords, Node
 from wiretag.serdes.values.value_type import ValueType, inline_tags
 
-Place = tuple[frozenset[ValueType], frozenset[str]]
+_Position = tuple[frozenset[ValueType], frozenset[str]]
 """The types that describe a place in a value, and the tags that its field has there."""
 
-_UNDESCRIBED: Place = frozenset(), frozenset()
+_UNDESCRIBED: _Position = frozenset(), frozenset()
 _SAME_PLACE = ("allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas")
 _OTHER_PLACES = ("patternProperties", "prefixItems", "contains")
 _UNEVALUATED = ("unevaluatedItems", "unevaluatedProperties")
 
 
 def require_tags_described(root: Node, value_type: ValueType) -> None:
-    start: Place = frozenset([value_type]), frozenset()
-    pending: list[tuple[Subschema, Place]] = [(each, start) for each in root.members]
-    seen: set[tuple[int, Place]] = set()
+    start: _Position = frozenset([value_type]), frozenset()
+    pending: list[tuple[Subschema, _Position]] = [(each, start) for each in root.members]
+    seen: set[tuple[int, _Position]] = set()
     for subschema, place in pending:
         if isinstance(subschema, dict) and (id(subschema), place) not in seen:
             seen.add((id(subschema), place))
@@ -35,8 +35,8 @@ def require_tags_described(root: Node, value_type: ValueType) -> None:
 
 
 def _inner(
-    keywords: Keywords, place: Place, targets: Mapping[str, Subschema]
-) -> Iterator[tuple[Subschema, Place]]:
+    keywords: Keywords, place: _Position, targets: Mapping[str, Subschema]
+) -> Iterator[tuple[Subschema, _Position]]:
     types = place[0]
     places = dict.fromkeys(_SAME_PLACE, place)
     places |= dict.fromkeys((*_OTHER_PLACES, *_UNEVALUATED), _UNDESCRIBED)

@@ -7,8 +7,8 @@ from typing import Any
 
 from wiretag.serdes.errors import join_path
 from wiretag.serdes.formats.protobuf.files import File
-from wiretag.serdes.formats.protobuf.match import Match, Matcher, Pair, numbers_of
-from wiretag.serdes.formats.protobuf.mismatch_examples import Place, unknown_type
+from wiretag.serdes.formats.protobuf.match import FieldPair, Match, Matcher, numbers_of
+from wiretag.serdes.formats.protobuf.mismatch_examples import MatchLocation, unknown_type
 from wiretag.serdes.formats.protobuf.model import Enum, Field, Message
 from wiretag.serdes.mismatches import (
     DEFAULT_CHANGED,
@@ -37,7 +37,7 @@ MESSAGE_MISSING = Rule(
     "message-missing", "Give readers the message before anyone writes it.", breaking=False
 )
 
-Found = Iterator[tuple[Rule, str, list[Any]]]
+Violations = Iterator[tuple[Rule, str, list[Any]]]
 """A rule, its detail, and values of the writer's field that show it."""
 
 
@@ -52,7 +52,7 @@ def mismatches(
         if name not in writer.messages or name not in reader.messages:
             continue
         root = matcher.match(writer.messages[name], reader.messages[name])
-        places = [Place(root, "" if name == first else root.writer.descriptor.name)]
+        places = [MatchLocation(root, "" if name == first else root.writer.descriptor.name)]
         for place in places:
             if place.match not in judged:
                 judged.add(place.match)
@@ -83,7 +83,7 @@ def _of_missing(outermost: list[str], writer: File, reader: File) -> Iterator[Mi
         yield Mismatch(rule, "", f"the reader's file has no message {name}", show)
 
 
-def _of_message(place: Place, between: Sequence[File]) -> Iterator[Mismatch]:
+def _of_message(place: MatchLocation, between: Sequence[File]) -> Iterator[Mismatch]:
     match = place.match
 
     def at(field: Field, rule: Rule, detail: str, values: dict[Field, list[Any]]) -> Mismatch:
@@ -113,7 +113,7 @@ def _of_message(place: Place, between: Sequence[File]) -> Iterator[Mismatch]:
             yield at(field, MEMBER_UNSEEN, detail, {field: [None]})
 
 
-def _of_pair(pair: Pair) -> Found:
+def _of_pair(pair: FieldPair) -> Violations:
     writer, reader, _ = pair
     change = f"the writer's {writer} is read as {reader}"
     if not pair.readable:
@@ -146,7 +146,7 @@ def _of_pair(pair: Pair) -> Found:
                 yield SYMBOL_RENUMBERED, detail, [symbol]
 
 
-def _of_closed(writer: Field, enum: Enum) -> Found:
+def _of_closed(writer: Field, enum: Enum) -> Violations:
     written = writer.enum.symbols if writer.enum else {}
     lacking = sorted(symbol for number, symbol in written.items() if number not in enum.symbols)
     unnamed = next(n for n in range(len(enum.symbols) + 1) if n not in enum.symbols)
@@ -158,14 +158,14 @@ def _of_closed(writer: Field, enum: Enum) -> Found:
         yield SYMBOL_MISSING, f"the reader's closed {enum.name} lacks {unnamed}", [value]
 
 
-def _defaults_differ(pair: Pair) -> bool:
+def _defaults_differ(pair: FieldPair) -> bool:
     writer, reader, _ = pair
     if writer.required or writer.oneof or reader.oneof or None in (writer.default, reader.default):
         return False
     return pair.defaults_differ
 
 
-def _reuses(pair: Pair, message: Message, between: Sequence[File]) -> Found:
+def _reuses(pair: FieldPair, message: Message, between: Sequence[File]) -> Violations:
     """A number with a new name was reused if some version had no use for it, and else renamed."""
     writer, reader, _ = pair
     versions = (file.messages[message.name] for file in between if message.name in file.messages)

@@ -13,7 +13,7 @@ from wiretag.serdes.formats.protobuf.classes import ClassWriter, unknown_depth
 from wiretag.serdes.formats.protobuf.match import Matcher, values_of
 from wiretag.serdes.formats.protobuf.model import Field, Message, reachable
 from wiretag.serdes.formats.protobuf.reading import UNKNOWN, DictReader
-from wiretag.serdes.formats.protobuf.translation import EMPTY_STASH, Inward, Outward
+from wiretag.serdes.formats.protobuf.translation import EMPTY_STASH, ToReader, ToWriter
 from wiretag.serdes.formats.protobuf.unknown_fields import MessagesRead, carry, restore
 from wiretag.serdes.formats.protobuf.writing import DictWriter
 from wiretag.serdes.forwarding import pairing
@@ -22,22 +22,22 @@ from wiretag.serdes.forwarding.pairing import Fields, Leaf, Pairing, Rewrite
 from wiretag.serdes.forwarding.snapshot import Snapshot
 
 
-def translating(inward: Inward, reader: Reader) -> Reader:
-    if not inward.needed:
+def translating(to_reader: ToReader, reader: Reader) -> Reader:
+    if not to_reader.needed:
         return reader
-    return Converted(Rest(), lambda body: reader.decode(inward.body(body)))
+    return Converted(Rest(), lambda body: reader.decode(to_reader.body(body)))
 
 
 class DictRewrite(Rewrite):
     """Any message may carry unknown fields, so each is looked at before it is watched."""
 
     def __init__(self, writer: Message, reader: Message) -> None:
-        inward = Inward(Matcher().match(writer, reader))
-        self._outward = Outward(Matcher().match(reader, writer))
+        to_reader = ToReader(Matcher().match(writer, reader))
+        self._to_writer = ToWriter(Matcher().match(reader, writer))
         self._reader, self._writer = reader, DictWriter(reader)
-        self._hidden = translating(inward, DictReader(reader, for_rewrite=True))
+        self._hidden = translating(to_reader, DictReader(reader, for_rewrite=True))
         messages = reachable(reader)
-        self._always = inward.needed or any(f.has_default for m in messages for f in m.fields)
+        self._always = to_reader.needed or any(f.has_default for m in messages for f in m.fields)
         root = _pairings(messages)[reader]
         super().__init__(self._writer, root, self._hidden, watches=True)
 
@@ -53,7 +53,7 @@ class DictRewrite(Rewrite):
         else:
             unknown = self._hidden.decode(data, start).get(UNKNOWN)
             body = self._writer.encode(value) + (unknown.data if unknown else b"")
-        return prefix + self._outward.body(body)
+        return prefix + self._to_writer.body(body)
 
 
 def _pairings(messages: list[Message]) -> dict[Message, Fields]:
@@ -70,7 +70,7 @@ def _pairings(messages: list[Message]) -> dict[Message, Fields]:
 
     for message, node in made.items():
         inner = {field.name: of(field) for field in message.fields}
-        fields = [pairing.Field(name, name, each) for name, each in inner.items() if each]
+        fields = [pairing.FieldPairing(name, name, each) for name, each in inner.items() if each]
         node.define(fields, [UNKNOWN], {})
     return made
 
@@ -79,16 +79,16 @@ class ClassRewrite(Rewrite):
     """A generated message holds its own unknown fields, through any move or copy."""
 
     def __init__(self, writer: Message, reader: Message, cls: type[Generated]) -> None:
-        self._inward = Inward(Matcher().match(writer, reader))
+        self._to_reader = ToReader(Matcher().match(writer, reader))
         self._back = Matcher().match(reader, writer)
-        self._outward = Outward(self._back)
+        self._to_writer = ToWriter(self._back)
         self._reader, self._cls = reader, cls
         self._writer = ClassWriter(reader, cls, with_unknown=True)
         super().__init__(self._writer, watches=bool(reader.parts or reader.repeated))
 
     def watch(self, value: Any, data: bytes, start: int) -> Snapshot | None:
-        if self._inward.needed:  # It may stash what the class cannot hold, as an unknown field.
-            data, start = self._inward.body(data[start:]), 0
+        if self._to_reader.needed:  # It may stash what the class cannot hold, as an unknown field.
+            data, start = self._to_reader.body(data[start:]), 0
         hides = unknown_depth(self._reader, data, start) > 1
         return MessagesRead(value) if hides else None
 
@@ -100,15 +100,15 @@ class ClassRewrite(Rewrite):
     def encode(
         self, value: Any, data: bytes, start: int, snapshot: Snapshot | None, prefix: bytes
     ) -> bytes:
-        body, was = self._writer.encode(value), self._inward.body(data[start:])
+        body, was = self._writer.encode(value), self._to_reader.body(data[start:])
         read = snapshot if isinstance(snapshot, MessagesRead) else None
         is_whole = read is None and UnknownFieldSet(value)
         if body != was and not is_whole and unknown_depth(self._reader, was):
             copy = self._cls.FromString(body)
             restore(copy, value, self._cls.FromString(was), read)
             body = self._writer.encode(copy)
-        return prefix + (self._thorough if EMPTY_STASH in body else self._outward).body(body)
+        return prefix + (self._thorough if EMPTY_STASH in body else self._to_writer).body(body)
 
     @cached_property
-    def _thorough(self) -> Outward:
-        return Outward(self._back, everywhere=True)
+    def _thorough(self) -> ToWriter:
+        return ToWriter(self._back, everywhere=True)

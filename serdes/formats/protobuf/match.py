@@ -51,7 +51,7 @@ def values_of(each: Field) -> Field:
     return each.message.fields[1] if each.message and each.is_map else each
 
 
-class Pair(NamedTuple):
+class FieldPair(NamedTuple):
     writer: Field
     reader: Field
     inner: Match | None = None
@@ -145,7 +145,7 @@ class Pair(NamedTuple):
 class Match:
     writer: Message
     reader: Message
-    pairs: list[Pair] = field(default_factory=list)
+    pairs: list[FieldPair] = field(default_factory=list)
     unseen: list[Field] = field(default_factory=list)
     added: list[Field] = field(default_factory=list)
 
@@ -171,9 +171,9 @@ class Match:
                 return f"the writer gives {symbol} another number", self.step(pair.reader)
         return None
 
-    def rivals(self) -> Iterator[list[Pair]]:
+    def rivals(self) -> Iterator[list[FieldPair]]:
         """Fields that the writer can set together, and the reader has in one oneof."""
-        oneofs = defaultdict[str, dict[object, Pair]](dict)
+        oneofs = defaultdict[str, dict[object, FieldPair]](dict)
         for pair in self.pairs:
             if pair.reader.oneof:
                 oneofs[pair.reader.oneof][pair.writer.oneof or pair] = pair
@@ -201,8 +201,10 @@ class Matcher:
         for written in match.writer.fields:
             if (read := match.reader.by_number.get(written.number)) is None:
                 match.unseen.append(written)
-            elif written.message and read.message and Pair(written, read).readable:
-                match.pairs.append(Pair(written, read, self._begin(written.message, read.message)))
+            elif written.message and read.message and FieldPair(written, read).readable:
+                match.pairs.append(
+                    FieldPair(written, read, self._begin(written.message, read.message))
+                )
             else:
-                match.pairs.append(Pair(written, read))
+                match.pairs.append(FieldPair(written, read))
         match.added = [f for f in match.reader.fields if f.number not in match.writer.by_number]

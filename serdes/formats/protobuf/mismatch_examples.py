@@ -8,31 +8,31 @@ from google.protobuf import message as runtime
 from google.protobuf.message_factory import GetMessageClass
 
 from wiretag.serdes.errors import DecodeError, EncodeError, join_path
-from wiretag.serdes.formats.protobuf.match import Match, Pair
+from wiretag.serdes.formats.protobuf.match import FieldPair, Match
 from wiretag.serdes.formats.protobuf.model import Field, Message
-from wiretag.serdes.formats.protobuf.translation import Inward
+from wiretag.serdes.formats.protobuf.translation import ToReader
 from wiretag.serdes.formats.protobuf.writing import DictWriter
 from wiretag.serdes.mismatches import Example
 
-Values = Mapping[Field, list[Any]]
+ValuesByField = Mapping[Field, list[Any]]
 """What to write in some of a message's fields. None stands for any value but zero."""
 
 _SCALARS = {"string": "text", "bytes": b"text", "bool": True, "float": 5.0, "double": 5.0}
 
 
 @dataclass(frozen=True)
-class Place:
+class MatchLocation:
     """A match, and the way to it from a message that can be an event."""
 
     match: Match
     path: str
-    outer: "tuple[Place, Pair] | None" = None
+    outer: "tuple[MatchLocation, FieldPair] | None" = None
 
-    def within(self, pair: Pair, inner: Match) -> "Place":
+    def within(self, pair: FieldPair, inner: Match) -> "MatchLocation":
         step = self.match.step(pair.reader) + "[]" * pair.reader.repeated
-        return Place(inner, join_path(self.path, step), (self, pair))
+        return MatchLocation(inner, join_path(self.path, step), (self, pair))
 
-    def misread(self, values: Values) -> Example | None:
+    def misread(self, values: ValuesByField) -> Example | None:
         """For what the runtime reads wrong, or fails to parse."""
         return self._example(values, _as_runtime_reads)
 
@@ -45,12 +45,12 @@ class Place:
 
         return self._example({}, read)
 
-    def refused(self, values: Values) -> Example | None:
+    def refused(self, values: ValuesByField) -> Example | None:
         """For what wiretag refuses, whatever other readers do."""
 
         def read(root: Match, event: Any, body: bytes) -> Example | None:
             try:
-                Inward(root).body(body)
+                ToReader(root).body(body)
             except DecodeError as error:
                 return Example(event, error.located)
             return None
@@ -58,7 +58,7 @@ class Place:
         return self._example(values, read)
 
     def _example(
-        self, values: Values, read: Callable[[Match, Any, bytes], Example | None]
+        self, values: ValuesByField, read: Callable[[Match, Any, bytes], Example | None]
     ) -> Example | None:
         try:
             place, event = self, _least(self.match.writer, values)
@@ -74,12 +74,12 @@ class Place:
 
 def unknown_type(message: Message) -> Example | None:
     error = f"it is {message.name}, which the reader's file lacks"
-    return Place(Match(message, message), "")._example(
+    return MatchLocation(Match(message, message), "")._example(
         {}, lambda _, event, __: Example(event, error)
     )
 
 
-def _least(message: Message, values: Values) -> dict[str, Any]:
+def _least(message: Message, values: ValuesByField) -> dict[str, Any]:
     """The required fields, and those in `values`."""
     needed = message.fields if message.is_entry else message.required
     record: dict[str, Any] = {}

@@ -28,7 +28,7 @@ from wiretag.serdes.formats.protobuf.match import Match, Matcher
 from wiretag.serdes.formats.protobuf.message_indexes import entries_last, marker_of, read_marker
 from wiretag.serdes.formats.protobuf.model import Message
 from wiretag.serdes.formats.protobuf.reading import DictReader
-from wiretag.serdes.formats.protobuf.translation import Inward
+from wiretag.serdes.formats.protobuf.translation import ToReader
 from wiretag.serdes.formats.protobuf.value_types import ValueTypes
 from wiretag.serdes.formats.protobuf.writing import DictWriter
 from wiretag.serdes.forwarding.pairing import Rewrite
@@ -121,16 +121,16 @@ class Protobuf(Schema):
 
     def _resolve(self, writer: Self, *, has_defaults: bool) -> Resolution:
         match = Matcher().match(writer._message, self._message)
-        inward = Inward(match, has_defaults=has_defaults)
+        to_reader = ToReader(match, has_defaults=has_defaults)
         reader: Reader = DictReader(self._message)
         if self._cls:
             reader = ClassReader(self._message, self._cls)
         with nesting_checked():
             return Resolution(
-                translating(inward, reader),
+                translating(to_reader, reader),
                 unseen=paths(match, Match.parts, lambda each: [f.name for f in each.unseen]),
                 defaulted=paths(match, Match.parts, lambda each: [f.name for f in each.added]),
-                passed_over=inward.passed_over if inward.hides else None,
+                passed_over=to_reader.passed_over if to_reader.hides else None,
             )
 
     def rewrite(self, writer: Self) -> Rewrite:
@@ -142,7 +142,7 @@ class Protobuf(Schema):
         """A generated message's unknown fields are in the writer's encoding."""
         if self._cls and target == self:
             return Rewrite(self.writer())
-        if self._cls and Inward(Matcher().match(writer._message, target._message)).needed:
+        if self._cls and ToReader(Matcher().match(writer._message, target._message)).needed:
             raise EncodeError("it has other types than the writer's for some fields")
         return self.rewrite(target)
 

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any
 
 from wiretag.serdes.errors import DecodeError, EncodeError, ValueFault, join_path
-from wiretag.serdes.formats.protobuf.match import Match, Pair, values_of
+from wiretag.serdes.formats.protobuf.match import FieldPair, Match, values_of
 from wiretag.serdes.formats.protobuf.model import Field, Message
 from wiretag.serdes.formats.protobuf.wire import SIZED, join, pack, split, unpack
 from wiretag.serdes.limits import limits
@@ -19,7 +19,7 @@ from wiretag.serdes.values.graphs import leading_to
 Span = tuple[int, int, bytes]
 """A number, a wire type and a payload."""
 Spans = dict[int, list[Span]]
-Items = list[Any]
+FieldValues = list[Any]
 """A field's values: numbers, or the bytes of strings and messages."""
 
 _STASH = 19_999  # Protobuf keeps this number for implementations, so no schema has it.
@@ -41,7 +41,7 @@ class Translation(ABC):
         self.needed = bool(matches)
 
     @abstractmethod
-    def _differs(self, pair: Pair) -> bool: ...
+    def _differs(self, pair: FieldPair) -> bool: ...
 
     @abstractmethod
     def _needs_care(self, match: Match) -> bool: ...
@@ -59,8 +59,10 @@ class Translation(ABC):
         self._edit(match, spans, depth, passed)
         return join(chain.from_iterable(spans.values()))
 
-    def _converted(self, pair: Pair, items: Items, depth: int, passed: set[str]) -> Items:
-        converted: Items = []
+    def _converted(
+        self, pair: FieldPair, items: FieldValues, depth: int, passed: set[str]
+    ) -> FieldValues:
+        converted: FieldValues = []
         size = 0
         try:
             for item in items:
@@ -78,7 +80,7 @@ class Translation(ABC):
         return converted
 
 
-class Inward(Translation):
+class ToReader(Translation):
     """What a reader gets. With `has_defaults`, it takes any unset field for some default."""
 
     def __init__(self, root: Match, *, has_defaults: bool = False) -> None:
@@ -109,7 +111,7 @@ class Inward(Translation):
         self._message(self._root, written, 0, passed)
         return tuple(sorted(passed))
 
-    def _differs(self, pair: Pair) -> bool:
+    def _differs(self, pair: FieldPair) -> bool:
         return not pair.verbatim
 
     def _needs_care(self, match: Match) -> bool:
@@ -140,7 +142,7 @@ class Inward(Translation):
                 stash.append((_STASH, SIZED, join(_spans(writer, items))))
         _chosen(match.reader, spans)
 
-    def _held(self, pair: Pair, items: Items) -> Items:
+    def _held(self, pair: FieldPair, items: FieldValues) -> FieldValues:
         """A symbol that a closed enum lacks can be None, but not a default or a gap in a list."""
         reader = pair.reader
         if len(items) > 1 and not reader.repeated:
@@ -152,7 +154,7 @@ class Inward(Translation):
         return []
 
 
-class Outward(Translation):
+class ToWriter(Translation):
     """What a reader passes on. The match is the reverse one: its `reader` is the first writer."""
 
     def body(self, edited: bytes) -> bytes:
@@ -161,7 +163,7 @@ class Outward(Translation):
         except ValueFault as error:
             raise EncodeError(error.reason, error.path) from None
 
-    def _differs(self, pair: Pair) -> bool:
+    def _differs(self, pair: FieldPair) -> bool:
         back = _reversed(pair)
         return not pair.verbatim or back.hides or back.holds_fewer or back.fills
 
@@ -200,7 +202,9 @@ class Outward(Translation):
             if not spans.get(each.number):
                 raise EncodeError("the field is required, and not set", each.name)
 
-    def _field(self, pair: Pair, shown: list[Span], stashed: list[Span], depth: int) -> Items:
+    def _field(
+        self, pair: FieldPair, shown: list[Span], stashed: list[Span], depth: int
+    ) -> FieldValues:
         items = _items(pair, shown)
         if not all(_is_held(item, pair) for item in items):
             raise EncodeError(f"{pair.reader} has no symbol with this number")
@@ -219,7 +223,7 @@ def _unset_mark(field: Field) -> Span:
     return _STASH, SIZED, join([(_STASH, SIZED, b"%d" % field.number)])
 
 
-def _restored(pair: Pair, written: Items, edited: Items) -> Items:
+def _restored(pair: FieldPair, written: FieldValues, edited: FieldValues) -> FieldValues:
     """`edited`, with what the pair's reader did not see of `written`."""
     if edited:
         return edited
@@ -230,7 +234,7 @@ def _restored(pair: Pair, written: Items, edited: Items) -> Items:
 
 
 def _drop_own(field: Field, spans: list[Span]) -> None:
-    pair = Pair(field, field)
+    pair = FieldPair(field, field)
     if spans and not (field.has_default and _items(pair, spans) == [_default(field)]):
         raise EncodeError("it was set, and there is no such field", field.name)
 
@@ -246,7 +250,7 @@ def _chosen(message: Message, spans: Spans) -> dict[str, Field]:
     return chosen
 
 
-def _watched(match: Match, careful: list[Pair]) -> set[int]:
+def _watched(match: Match, careful: list[FieldPair]) -> set[int]:
     """The numbers that either way looks at."""
     bound = [f for f in match.writer.fields + match.reader.fields if f.oneof or f.required]
     return {_STASH, *(f.number for f in [*bound, *match.unseen, *(p.writer for p in careful)])}
@@ -266,7 +270,7 @@ def _by_number(message: Message, in_order: list[Span]) -> Spans:
     return spans
 
 
-def _items(pair: Pair, spans: list[Span]) -> Items:
+def _items(pair: FieldPair, spans: list[Span]) -> FieldValues:
     field, items = pair.writer, list[Any]()
     if spans and not pair.readable:
         raise DecodeError(f"{pair.writer} cannot be read as {pair.reader}")
@@ -280,14 +284,14 @@ def _items(pair: Pair, spans: list[Span]) -> Items:
     return [b"".join(items)] if field.message else items[-1:]
 
 
-def _spans(field: Field, items: Items) -> list[Span]:
+def _spans(field: Field, items: FieldValues) -> list[Span]:
     if field.packed and items:
         return [(field.number, SIZED, pack(field.kind, items))]
     payloads = [pack(field.kind, [each]) for each in items] if field.numeric else items
     return [(field.number, field.wire_type, each) for each in payloads]
 
 
-def _filled(pair: Pair) -> Items:
+def _filled(pair: FieldPair) -> FieldValues:
     return [_default(pair.writer)] if pair.fills and pair.readable else []
 
 
@@ -295,7 +299,7 @@ def _default(field: Field) -> Any:
     return field.default.encode() if isinstance(field.default, str) else field.default
 
 
-def _became_optional(pair: Pair) -> bool:
+def _became_optional(pair: FieldPair) -> bool:
     is_bound = pair.reader.oneof or pair.reader.required
     return pair.implies_zero and pair.verbatim_if_written and not is_bound
 
@@ -305,18 +309,18 @@ def _default_spans(field: Field) -> list[Span]:
     return _spans(field, [_default(field)])
 
 
-def _is_held(item: Any, pair: Pair) -> bool:
+def _is_held(item: Any, pair: FieldPair) -> bool:
     """False for a number that the reader's closed enum lacks, or a map's entry that has one."""
     enum = values_of(pair.reader).enum
     if not enum or not enum.closed:
         return True
     if pair.reader.is_map:
-        values = Pair(values_of(pair.writer), values_of(pair.reader))
+        values = FieldPair(values_of(pair.writer), values_of(pair.reader))
         [item] = _items(values, [span for span in split(item) if span[0] == 2]) or [0]
     return item in enum.symbols
 
 
-def _exactly(item: Any, pair: Pair) -> Any:
+def _exactly(item: Any, pair: FieldPair) -> Any:
     """The same value in the reader's type."""
     reader = pair.reader
     with suppress(EncodeError, ValueError, OverflowError):
@@ -331,5 +335,5 @@ def _exactly(item: Any, pair: Pair) -> Any:
     raise DecodeError(f"{reader.type_name} cannot hold this {pair.writer.type_name} exactly")
 
 
-def _reversed(pair: Pair) -> Pair:
-    return Pair(pair.reader, pair.writer)
+def _reversed(pair: FieldPair) -> FieldPair:
+    return FieldPair(pair.reader, pair.writer)

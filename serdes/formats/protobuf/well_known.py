@@ -8,7 +8,7 @@ from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.values.json_scalars import check_not_missing
 from wiretag.serdes.values.times import nanos_in, span_of, with_nanosecond
 
-Fields = dict[str, Any]
+MessageDict = dict[str, Any]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NANOS = 10**9
@@ -17,18 +17,18 @@ _LONGEST_SECONDS = 315_576_000_000
 
 
 class Form(NamedTuple):
-    from_fields: Callable[[Fields], Any]
-    to_fields: Callable[[Any], Fields]
+    from_fields: Callable[[MessageDict], Any]
+    to_fields: Callable[[Any], MessageDict]
 
 
-def _timestamp(fields: Fields) -> datetime:
+def _timestamp(fields: MessageDict) -> datetime:
     seconds, nanos = fields["seconds"], fields["nanos"]
     if seconds not in _TIMESTAMP_SECONDS or not 0 <= nanos < _NANOS:
         raise DecodeError("it is outside the range of a Timestamp")
     return with_nanosecond(_EPOCH + timedelta(0, seconds, nanos // 1000), nanos % 1000)
 
 
-def _timestamp_fields(value: Any) -> Fields:
+def _timestamp_fields(value: Any) -> MessageDict:
     if type(value) is int:
         seconds, nanos = value, 0
     elif not isinstance(value, datetime):
@@ -45,14 +45,14 @@ def _timestamp_fields(value: Any) -> Fields:
     return {"seconds": seconds, "nanos": nanos}
 
 
-def _duration(fields: Fields) -> timedelta:
+def _duration(fields: MessageDict) -> timedelta:
     seconds, nanos = fields["seconds"], fields["nanos"]
     if abs(seconds) > _LONGEST_SECONDS or abs(nanos) >= _NANOS or seconds * nanos < 0:
         raise DecodeError("it is outside the range of a Duration")
     return span_of(seconds * _NANOS + nanos)
 
 
-def _duration_fields(value: Any) -> Fields:
+def _duration_fields(value: Any) -> MessageDict:
     if not isinstance(value, timedelta):
         raise EncodeError(f"expected a timedelta, got {type(value).__name__}")
     seconds, nanos = divmod(abs(total := nanos_in(value)), _NANOS)

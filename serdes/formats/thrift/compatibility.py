@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import join_path
 from wiretag.serdes.formats.thrift.match import Match
-from wiretag.serdes.formats.thrift.mismatch_examples import Examples, Part, Step, Way
+from wiretag.serdes.formats.thrift.mismatch_examples import Examples, FieldStep, MatchPath, Wanted
 from wiretag.serdes.formats.thrift.model import WIDTHS, Field, Type
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.mismatches import (
@@ -30,15 +30,15 @@ SYMBOL_UNKNOWN = Rule("symbol-unknown", "Give readers the symbol first.", breaki
 DEFAULT_DIFFERS = Rule("default-differs", "Keep the default, or always set it.", breaking=False)
 
 
-class Found(NamedTuple):
+class Violation(NamedTuple):
     rule: Rule
-    way: Way
+    way: MatchPath
     detail: str
-    part: Any = Part.ANY
+    part: Any = Wanted.ANY
     """What to write there to show it."""
 
 
-class Judge:
+class CompatibilityChecker:
     def __init__(self, examples: Examples, between: Sequence[Type]) -> None:
         self._examples = examples
         self._between = between
@@ -50,51 +50,55 @@ class Judge:
             path = reduce(join_path, map(_name, way), "")
             yield Mismatch(rule, path, detail, partial(self._examples.find, way, part))
 
-    def _walk(self, match: Match, way: Way) -> Iterator[Found]:
+    def _walk(self, match: Match, way: MatchPath) -> Iterator[Violation]:
         if match.is_retyped or not match.readable:
             yield _other_type(match, way)
         elif match.reader.kind == "enum":
             yield from self._of_enum(match, way)
         elif (match.writer.kind, match.reader.kind) == ("binary", "string"):
-            yield Found(MAY_NOT_FIT, way, "bytes that are not UTF-8 cannot be a string", b"\xff")
+            yield Violation(
+                MAY_NOT_FIT, way, "bytes that are not UTF-8 cannot be a string", b"\xff"
+            )
         elif not match.reader.is_scalar and self._is_first(match):
             if match.reader.is_struct:
                 yield from self._of_struct(match, way)
             for written, read, inner in match.shared:
                 if inner.writer is not inner.reader:
-                    yield from self._walk(inner, (*way, Step(match, written, read)))
+                    yield from self._walk(inner, (*way, FieldStep(match, written, read)))
 
     def _is_first(self, case: Hashable) -> bool:
         first = case not in self._judged
         self._judged.add(case)
         return first
 
-    def _of_struct(self, match: Match, way: Way) -> Iterator[Found]:
+    def _of_struct(self, match: Match, way: MatchPath) -> Iterator[Violation]:
         writer, reader = match.writer, match.reader
 
-        def into(written: Field | None, read: Field | None) -> Way:
-            return (*way, Step(match, written, read))
+        def into(written: Field | None, read: Field | None) -> MatchPath:
+            return (*way, FieldStep(match, written, read))
 
         if reader.kind == "union" and writer.kind == "struct" and not _has_one_member(writer):
             detail = "a struct need not have just one field set, and a union must"
-            yield Found(TYPE_CHANGED, way, detail, Part.NOT_ONE_MEMBER)
+            yield Violation(TYPE_CHANGED, way, detail, Wanted.NOT_ONE_MEMBER)
         for unseen in match.unseen if reader.kind == "union" else ():
-            yield Found(MEMBER_UNSEEN, into(unseen, None), "it is read as a union with no member")
+            yield Violation(
+                MEMBER_UNSEEN, into(unseen, None), "it is read as a union with no member"
+            )
         for read in reader.fields.values():
             written = writer.fields.get(read.id)
             if read.required and not (written and (written.required or _has_one_member(writer))):
                 fault = "may leave it unset" if written else "has no such field"
                 detail = f"it is required, and the writer {fault}"
-                yield Found(REQUIRED_MISSING, into(written, read), detail, None)
+                yield Violation(REQUIRED_MISSING, into(written, read), detail, None)
         for written, read, inner in match.shared:
             if self._has_other_default(written, read, inner):
                 detail = "if it is left unset, the reader does not get the writer's default"
-                yield Found(DEFAULT_DIFFERS, into(written, read), detail, None)
+                yield Violation(DEFAULT_DIFFERS, into(written, read), detail, None)
         for rule, given, taken, detail in self._of_numbers(match, way):
-            part = Part.LOST if rule is TAG_CHANGED else Part.ANY
-            yield Found(rule, into(writer.fields[given], reader.fields[taken]), detail, part)
+            part = Wanted.LOST if rule is TAG_CHANGED else Wanted.ANY
+            yield Violation(rule, into(writer.fields[given], reader.fields[taken]), detail, part)
 
-    def _of_enum(self, match: Match, way: Way) -> Iterator[Found]:
+    def _of_enum(self, match: Match, way: MatchPath) -> Iterator[Violation]:
         writer, reader = match.writer, match.reader
         outer, _, field = way[-1]
         required = outer.reader.is_struct and field is not None and field.required
@@ -104,15 +108,15 @@ class Judge:
         outcome = f"Java's readers {'fail' if required else 'give null'}"
         if writer.kind != "enum":
             number = min(set(range(len(reader.names) + 1)) - reader.names.keys())
-            yield Found(rule, way, f"for a number that {reader} lacks, {outcome}", number)
+            yield Violation(rule, way, f"for a number that {reader} lacks, {outcome}", number)
         elif writer.symbols != reader.symbols:
             if lacking := [name for name, n in writer.symbols.items() if n not in reader.names]:
                 detail = f"the reader's {reader} lacks {', '.join(lacking):.500}, so {outcome}"
-                yield Found(rule, way, detail, lacking[0])
+                yield Violation(rule, way, detail, lacking[0])
             for rule, given, _, detail in self._of_numbers(match, way):
-                yield Found(rule, way, detail, writer.names[given])
+                yield Violation(rule, way, detail, writer.names[given])
 
-    def _of_numbers(self, match: Match, way: Way) -> Iterator[tuple[Rule, int, int, str]]:
+    def _of_numbers(self, match: Match, way: MatchPath) -> Iterator[tuple[Rule, int, int, str]]:
         """For fields and symbols alike. Each has the writer's number, then the reader's."""
         writer, reader = match.writer, match.reader
         moved = TAG_CHANGED if reader.is_struct else SYMBOL_RENUMBERED
@@ -139,15 +143,15 @@ class Judge:
         return carried is not None and not same(carried, read.default)
 
 
-def _other_type(match: Match, way: Way) -> Found:
+def _other_type(match: Match, way: MatchPath) -> Violation:
     if not way:
-        return Found(NAME_CHANGED, way, match.reason)
+        return Violation(NAME_CHANGED, way, match.reason)
     is_field = way[-1].outer.reader.is_struct
     outcome = "skip it" if is_field else "fail or misread it"
     detail = f"the writer's {match.writer} is read as {match.reader}, so Apache's readers {outcome}"
     if match.readable and (width := WIDTHS[match.reader.kind]) < WIDTHS[match.writer.kind]:
-        return Found(NUMBER_NARROWED, way, detail, 2 ** (8 * width - 1))
-    return Found(TYPE_CHANGED, way, detail, Part.LOST if is_field else Part.ANY)
+        return Violation(NUMBER_NARROWED, way, detail, 2 ** (8 * width - 1))
+    return Violation(TYPE_CHANGED, way, detail, Wanted.LOST if is_field else Wanted.ANY)
 
 
 def _has_one_member(writer: Type) -> bool:
@@ -157,7 +161,7 @@ def _has_one_member(writer: Type) -> bool:
     return writer.kind == "union" or all(each.required for each in writer.fields.values())
 
 
-def _follow(kind: Type, way: Way) -> Type:
+def _follow(kind: Type, way: MatchPath) -> Type:
     """What another version has at the end of the way; an empty type if it has nothing."""
     for _, written, _ in way:
         field = kind.fields.get(written.id) if written else None
@@ -165,6 +169,6 @@ def _follow(kind: Type, way: Way) -> Type:
     return kind
 
 
-def _name(step: Step) -> str:
+def _name(step: FieldStep) -> str:
     field = step.read or step.written
     return field.name if field else ""

@@ -30,5 +30,5 @@ class MapWriter(Writer):
 
 class EntriesWriter(MapWriter): ...
 
-class Refusing(Writer):
+class FailingWriter(Writer):
     def __init__(self, reason: str) -> None: ...

@@ -285,7 +285,7 @@ cdef int write_part(Buffer* out, Writer writer, dict entry, str name) except -1:
         raise EncodeError.of(error).in_field(name)
 
 
-cdef class Refusing(Writer):
+cdef class FailingWriter(Writer):
     """Stands where no value of the reader's type can be written as the writer's."""
 
     cdef str reason

@@ -18,7 +18,7 @@ from wiretag.serdes.limits import limits
 _BOOLS = {"false": 0, "true": 1}
 
 
-class Defaults:
+class DefaultEvaluator:
     def __init__(self, linker: Linker) -> None:
         self._linker = linker
         self._left = limits.schema_bytes

@@ -25,7 +25,7 @@ _STRUCT = re.compile(
 _LAST_ID = 32767
 
 
-class Document(NamedTuple):
+class StoredIdl(NamedTuple):
     files: list[File]
     struct: str
     protocol: Protocol
@@ -45,7 +45,7 @@ class Document(NamedTuple):
         return text
 
 
-def parse(text: str | bytes) -> Document:
+def parse(text: str | bytes) -> StoredIdl:
     protocols = {each.media_type: each for each in PROTOCOLS.values()}
     match parse_json(text, strict=False):
         case {
@@ -57,7 +57,7 @@ def parse(text: str | bytes) -> Document:
                 return next(iter(files[importer]["includes"][index : index + 1]), None)
 
             found = gather(0, lambda index: files[index]["idl"], locate)
-            return Document(found, struct, protocols[media_type])
+            return StoredIdl(found, struct, protocols[media_type])
     raise SchemaError(f"the document does not hold a Thrift schema, with its IDL under {_KEY!r}")
 
 

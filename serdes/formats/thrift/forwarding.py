@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from wiretag.serdes.codec.nodes import Converted, Reader
 from wiretag.serdes.errors import DecodeError
-from wiretag.serdes.formats.thrift.match import Match, Matcher, Shared
+from wiretag.serdes.formats.thrift.match import FieldMatch, Match, Matcher
 from wiretag.serdes.formats.thrift.model import Protocol, Type
 from wiretag.serdes.formats.thrift.reading import Readers
 from wiretag.serdes.formats.thrift.structs import Awaited, StructReader
@@ -111,7 +111,7 @@ class Pairings:
                     awaited.append(Awaited(read.id, read.name, unset))
                 inner = Defaulted(default, inner)
             if inner is not None:
-                fields.append(pairing.Field(read.name, read.name, inner, read.default))
+                fields.append(pairing.FieldPairing(read.name, read.name, inner, read.default))
             readers.append(
                 self._readers.field(shared.written, read.name, reader if inner else None)
             )
@@ -123,7 +123,7 @@ class Pairings:
         hidden.define(readers, template | dict.fromkeys(unseen), awaited)
         return node, hidden
 
-    def _writers_default(self, shared: Shared) -> Any:
+    def _writers_default(self, shared: FieldMatch) -> Any:
         """As the reader gets it. If it cannot, no message that leaves the field unset is read."""
         with suppress(DecodeError):
             sees = self._readers.reader(shared.match)
@@ -133,7 +133,7 @@ class Pairings:
 
 def _entry(parts: Iterable[Pairing | None]) -> Pairing:
     node, named = Fields(), zip(("key", "value"), parts, strict=True)
-    node.define([pairing.Field(name, name, part) for name, part in named], [], {})
+    node.define([pairing.FieldPairing(name, name, part) for name, part in named], [], {})
     return node
 
 
@@ -141,7 +141,7 @@ def _is_lossy(match: Match) -> bool:
     return bool(match.unseen or match.added) or any(map(_has_other_default, match.shared))
 
 
-def _has_other_default(shared: Shared) -> bool:
+def _has_other_default(shared: FieldMatch) -> bool:
     written, read, match = shared
     if (read.default is None and written.default is None) or written.required:
         return False

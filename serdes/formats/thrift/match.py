@@ -11,7 +11,7 @@ from wiretag.serdes.formats.thrift.model import WIDTHS, Field, Type
 from wiretag.serdes.values.graphs import paths
 
 
-class Shared(NamedTuple):
+class FieldMatch(NamedTuple):
     written: Field
     read: Field
     match: "Match"
@@ -29,7 +29,7 @@ class Match:
     writer: Type
     reader: Type
     readable: bool
-    shared: list[Shared] = field(default_factory=list)
+    shared: list[FieldMatch] = field(default_factory=list)
     unseen: list[Field] = field(default_factory=list)
     added: list[Field] = field(default_factory=list)
 
@@ -84,7 +84,7 @@ class Matcher:
         unfilled = dict(match.reader.fields)
         for written in match.writer.fields.values():
             if read := unfilled.pop(written.id, None):
-                match.shared.append(Shared(written, read, self.match(written.type, read.type)))
+                match.shared.append(FieldMatch(written, read, self.match(written.type, read.type)))
             else:
                 match.unseen.append(written)
         match.added = list(unfilled.values())

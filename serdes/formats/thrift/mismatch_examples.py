@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from wiretag.serdes.codec.nodes import Converted, Failing, Reader
 from wiretag.serdes.errors import DecodeError, SchemaError
-from wiretag.serdes.formats.thrift.match import Match, Matcher, Shared
+from wiretag.serdes.formats.thrift.match import FieldMatch, Match, Matcher
 from wiretag.serdes.formats.thrift.model import Field, Protocol, Type
 from wiretag.serdes.formats.thrift.reading import Readers
 from wiretag.serdes.formats.thrift.value_types import ValueTypes
@@ -22,7 +22,7 @@ from wiretag.serdes.values.samples import Sampler
 _TRIES = 12
 
 
-class Part(Enum):
+class Wanted(Enum):
     """Stands for a value that is still to be found."""
 
     ANY = auto()
@@ -31,7 +31,7 @@ class Part(Enum):
     NOT_ONE_MEMBER = auto()
 
 
-class Step(NamedTuple):
+class FieldStep(NamedTuple):
     """Into a field, which one side may lack."""
 
     outer: Match
@@ -39,10 +39,10 @@ class Step(NamedTuple):
     read: Field | None
 
 
-Way = tuple[Step, ...]
+MatchPath = tuple[FieldStep, ...]
 
 
-class UsualReaders(Readers):
+class ApacheReaders(Readers):
     """They pass over a field of another type, and take a number that an enum lacks for null."""
 
     heeds_writer = False
@@ -54,7 +54,7 @@ class UsualReaders(Readers):
         node = super()._scalar(writer, reader)
         return Converted(node, _symbol_or_none) if reader.kind == "enum" else node
 
-    def _shared(self, shared: Shared) -> Reader:
+    def _shared(self, shared: FieldMatch) -> Reader:
         written, read, match = shared
         node = self.skipper(written.type) if match.is_retyped else self.reader(match)
 
@@ -72,10 +72,10 @@ class Examples:
         self._writer, self._reader = writer, reader
         self._matcher, self._types, self._sampler = Matcher(), ValueTypes(), Sampler()
         self._writers = Writers(self._matcher, protocol)
-        self._readers = UsualReaders(self._matcher, protocol)
+        self._readers = ApacheReaders(self._matcher, protocol)
 
-    def find(self, way: Way, wanted: Any) -> Example | None:
-        """An event with `wanted`, a value or a `Part`, at the end of the way."""
+    def find(self, way: MatchPath, wanted: Any) -> Example | None:
+        """An event with `wanted`, a value or a `Wanted`, at the end of the way."""
         random = Random(0)
         with suppress(SchemaError, RecursionError):  # The writer has no value that leads here.
             for attempt in range(_TRIES):
@@ -87,7 +87,7 @@ class Examples:
                 except DecodeError as error:
                     return Example(event, error.located)
                 with suppress(DecodeError):  # for another mismatch's reason
-                    if wanted is not Part.LOST or self._is_lost(part, holder, way[-1]):
+                    if wanted is not Wanted.LOST or self._is_lost(part, holder, way[-1]):
                         return Example(event, read=self._read_event(event, self._reader))
         return None
 
@@ -104,21 +104,21 @@ class Examples:
         body = self._writers.as_written(match.writer).encode(value)
         return self._readers.reader(match).decode(body)
 
-    def _is_lost(self, part: Any, holder: Any, step: Step) -> bool:
+    def _is_lost(self, part: Any, holder: Any, step: FieldStep) -> bool:
         record = self._read(holder, step.outer)
         return step.read is None or not same(record.get(step.read.name), part)
 
-    def _part(self, way: Way, wanted: Any, random: Random, *, smallest: bool) -> Any:
-        if not isinstance(wanted, Part):
+    def _part(self, way: MatchPath, wanted: Any, random: Random, *, smallest: bool) -> Any:
+        if not isinstance(wanted, Wanted):
             return wanted
         kind = way[-1].written.type if way and way[-1].written else self._writer
-        if wanted is not Part.NOT_ONE_MEMBER:
+        if wanted is not Wanted.NOT_ONE_MEMBER:
             return self._sampler.sample(self._types.of(kind), random, smallest=smallest)
         needed = [each for each in kind.fields.values() if each.required]
         chosen = self._settable(kind) if len(needed) == 1 else needed
         return dict.fromkeys(kind.ids) | self._least(chosen, random)
 
-    def _around(self, part: Any, way: Way, random: Random) -> Any:
+    def _around(self, part: Any, way: MatchPath, random: Random) -> Any:
         """The least value that has `part` at the end of the way."""
         for outer, written, _ in reversed(way):
             kind = outer.writer
@@ -156,7 +156,7 @@ def _holding(container: Type, parts: dict[str, Any]) -> Any:
     return {key: value} if container.is_keyed else [{"key": key, "value": value}]
 
 
-def _only(way: Sequence[Step], reader: Type) -> Type:
+def _only(way: Sequence[FieldStep], reader: Type) -> Type:
     """The reader, less all that is off the way, so that nothing else can make it fail."""
     if not way:
         return replace(reader, fields={}) if reader.is_struct else reader

@@ -6,7 +6,7 @@ from operator import attrgetter
 from wiretag.serdes.codec.nodes import Converted, Elsewhere, Failing, Reader
 from wiretag.serdes.codec.uuids import UuidReader
 from wiretag.serdes.formats.thrift import containers, scalars
-from wiretag.serdes.formats.thrift.match import Match, Matcher, Shared
+from wiretag.serdes.formats.thrift.match import FieldMatch, Match, Matcher
 from wiretag.serdes.formats.thrift.model import WIDTHS, Field, Protocol, Type
 from wiretag.serdes.formats.thrift.structs import Awaited, FieldReader, StructReader
 from wiretag.serdes.formats.thrift.writing import Writers
@@ -102,12 +102,12 @@ class Readers:
         )
         return node
 
-    def writers_default(self, shared: Shared, reader: Reader) -> Reader:
+    def writers_default(self, shared: FieldMatch, reader: Reader) -> Reader:
         """Reads the default with `reader`, as if it had been written."""
         written = shared.written
         return Elsewhere(reader, self._writers.as_written(written.type).encode(written.default))
 
-    def _shared(self, shared: Shared) -> Reader:
+    def _shared(self, shared: FieldMatch) -> Reader:
         return self.reader(shared.match)
 
     def _awaited(self, field: Field) -> Awaited | None:
@@ -132,7 +132,7 @@ class Readers:
         return self._scalar(kind, kind)
 
 
-def _is_plainly_same_default(shared: Shared) -> bool:
+def _is_plainly_same_default(shared: FieldMatch) -> bool:
     written, read = shared.written, shared.read
     alike = (
         written.type.is_scalar and written.type.kind == read.type.kind and not shared.match.moved

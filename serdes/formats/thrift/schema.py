@@ -11,8 +11,8 @@ from typing import Literal, Self
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.thrift import document, forwarding
-from wiretag.serdes.formats.thrift.compatibility import Judge
-from wiretag.serdes.formats.thrift.defaults import Defaults
+from wiretag.serdes.formats.thrift.compatibility import CompatibilityChecker
+from wiretag.serdes.formats.thrift.defaults import DefaultEvaluator
 from wiretag.serdes.formats.thrift.files import File, from_disk, from_texts
 from wiretag.serdes.formats.thrift.linking import Linker, main_struct
 from wiretag.serdes.formats.thrift.match import Matcher
@@ -28,7 +28,7 @@ from wiretag.serdes.schema_files import in_file, nesting_checked, read_document
 from wiretag.serdes.values.value_type import ValueType
 
 ProtocolName = Literal["compact", "binary"]
-Place = str | PathLike[str]
+FilePath = str | PathLike[str]
 
 
 class Thrift(Schema):
@@ -54,11 +54,11 @@ class Thrift(Schema):
     @classmethod
     def load(
         cls,
-        path: Place,
+        path: FilePath,
         struct: str | None = None,
         protocol: ProtocolName | None = None,
         *,
-        include_dirs: Place | Iterable[Place] = (),
+        include_dirs: FilePath | Iterable[FilePath] = (),
     ) -> Self:
         """An include is looked for beside the file that names it, then in `include_dirs`.
 
@@ -116,7 +116,7 @@ class Thrift(Schema):
 
     def mismatches(self, writer: Self, between: Sequence[Self] = ()) -> list[Mismatch]:
         examples = Examples(writer._root, self._root, writer._protocol)
-        judge = Judge(examples, [each._root for each in between])
+        judge = CompatibilityChecker(examples, [each._root for each in between])
         with nesting_checked():
             return list(judge.mismatches(Matcher().events(writer._root, self._root)))
 
@@ -130,15 +130,15 @@ class Thrift(Schema):
         if protocol not in PROTOCOLS:
             raise SchemaError(f"the protocol is {' or '.join(PROTOCOLS)}, not {protocol!r}")
         name = main_struct(files[0]) if struct is None else str(struct)
-        chosen = document.Document(files, name, PROTOCOLS[protocol])
+        chosen = document.StoredIdl(files, name, PROTOCOLS[protocol])
         self._link(chosen)
         self.text, self.imports = chosen.text(self._root.name), MappingProxyType({})
 
-    def _link(self, chosen: document.Document) -> None:
+    def _link(self, chosen: document.StoredIdl) -> None:
         linker = Linker()
         with nesting_checked():
             self._root: Type = linker.root(chosen.files[0], chosen.struct)
-        Defaults(linker).set_all()
+        DefaultEvaluator(linker).set_all()
         self._protocol = chosen.protocol
         self.name = self._root.name
         self.content_type = chosen.protocol.media_type

@@ -35,7 +35,7 @@ class Writers:
 
     def _writer(self, match: Match) -> Writer:
         if not match.readable:
-            return containers.Refusing(f"its {match.writer} cannot hold a {match.reader}")
+            return containers.FailingWriter(f"its {match.writer} cannot hold a {match.reader}")
         if match.reader.is_scalar:
             return self._scalar(match.writer, match.reader)
         return self._struct(match) if match.reader.is_struct else self._container(match)

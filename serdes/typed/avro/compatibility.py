@@ -9,7 +9,7 @@ from typing import Any
 
 from wiretag.serdes.errors import DecodeError, join_path
 from wiretag.serdes.formats.avro.match import ItemsMatch, Match, RecordMatch, parts
-from wiretag.serdes.formats.avro.mismatch_examples import Way
+from wiretag.serdes.formats.avro.mismatch_examples import MatchPath
 from wiretag.serdes.formats.avro.model import PRIMITIVES, Collection
 from wiretag.serdes.formats.avro.scalar_nodes import leaf_reader, leaf_writer
 from wiretag.serdes.mismatches import (
@@ -23,7 +23,7 @@ from wiretag.serdes.typed.avro.constrained_samples import LONGEST, ConstrainedSa
 from wiretag.serdes.typed.avro.constraints import KEYS, STEPS, Constraints, constraint_at
 from wiretag.serdes.typed.constraints import UNCONSTRAINED, Constraint, allows, operands
 
-Show = Callable[[Way, Callable[[Random], Any], str, str], Example | None]
+Show = Callable[[MatchPath, Callable[[Random], Any], str, str], Example | None]
 """Takes the way to a place, a maker of what is refused there, the path and the reason."""
 
 _KEY = Match(PRIMITIVES["string"], PRIMITIVES["string"])
@@ -42,7 +42,7 @@ class ClassRules:
     def mismatches(self) -> Iterator[Mismatch]:
         return self._walk(((self.root, ""),), "", "", "")
 
-    def _walk(self, way: Way, path: str, written: str, read: str) -> Iterator[Mismatch]:
+    def _walk(self, way: MatchPath, path: str, written: str, read: str) -> Iterator[Mismatch]:
         """`written` and `read` are the place as each side calls it."""
         match = way[-1][0]
         if isinstance(match, RecordMatch):
@@ -68,7 +68,7 @@ class ClassRules:
             yield from self._walk((*way, (part, step)), join_path(path, step), written, read)
 
     def _compare(
-        self, match: Match, way: Way, path: str, written: str, read: str
+        self, match: Match, way: MatchPath, path: str, written: str, read: str
     ) -> Iterator[Mismatch]:
         allowed = constraint_at(self.written, written, match.writer)
         taken = constraint_at(self.read, read, match.reader)

@@ -9,7 +9,15 @@ from wiretag.serdes.formats.avro.value_types import scalar_type
 from wiretag.serdes.typed.avro.deriving import has_enum_form, records_by_name
 from wiretag.serdes.typed.constraints import LENGTHS, UNCONSTRAINED, Condition, Constraint
 from wiretag.serdes.typed.scalars import plain_scalar
-from wiretag.serdes.typed.shapes import Entries, Items, Option, Row, Scalar, Shape, Symbols
+from wiretag.serdes.typed.shapes import (
+    DictShape,
+    EnumShape,
+    ListShape,
+    ScalarShape,
+    Shape,
+    ShapeOption,
+    TupleShape,
+)
 from wiretag.serdes.values.value_type import TEXT
 
 Constraints = Mapping[str, Constraint]
@@ -38,27 +46,27 @@ def constraint_at(constraints: Constraints, place: str, kind: model.Type) -> Con
 def _within(shape: Shape, place: str) -> Iterator[tuple[str, Constraint]]:
     for option in shape:
         match option:
-            case Scalar():
+            case ScalarShape():
                 yield f"{place} {option.cls.__name__}", option.constraint
-            case Symbols() if not has_enum_form(option):
+            case EnumShape() if not has_enum_form(option):
                 yield f"{place} {option.cls.__name__}", _only(Condition("one_of", option.values))
-            case Items():
+            case ListShape():
                 yield f"{place} array", option.constraint
                 yield from _within(option.item, place + STEPS["array"])
-            case Row(parts=parts):
+            case TupleShape(parts=parts):
                 length = len(parts)
                 yield f"{place} array", _only(*(Condition(n, length) for n in LENGTHS))
                 yield from _within(sum(parts, ()), place + STEPS["array"])
-            case Entries():
+            case DictShape():
                 yield f"{place} map", option.constraint
                 yield from ((f"{place}{KEYS} str", _of_key(each)) for each in option.key)
                 yield from _within(option.item, place + STEPS["map"])
 
 
-def _of_key(option: Option) -> Constraint:
-    if isinstance(option, Symbols):
+def _of_key(option: ShapeOption) -> Constraint:
+    if isinstance(option, EnumShape):
         return _only(Condition("one_of", tuple(map(_key_text, option.values))))
-    if isinstance(option, Scalar) and option.cls is str:
+    if isinstance(option, ScalarShape) and option.cls is str:
         return option.constraint
     return _only(Condition("text_of", option.cls.__name__))
 

@@ -25,7 +25,16 @@ from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.typed import annotated, shapes
 from wiretag.serdes.typed.defaults import steady_default
 from wiretag.serdes.typed.flattening import flatten
-from wiretag.serdes.typed.shapes import Entries, Items, Option, Record, Row, Scalar, Shape, Symbols
+from wiretag.serdes.typed.shapes import (
+    ClassShape,
+    DictShape,
+    EnumShape,
+    ListShape,
+    ScalarShape,
+    Shape,
+    ShapeOption,
+    TupleShape,
+)
 from wiretag.serdes.typed.type_hints import shape_of
 from wiretag.serdes.values.json_scalars import scalar_to_json
 from wiretag.serdes.values.times import Duration
@@ -90,14 +99,14 @@ def derive(hint: Any) -> Any:
     return document
 
 
-def records_by_name(shape: Shape) -> dict[str, Record]:
+def records_by_name(shape: Shape) -> dict[str, ClassShape]:
     """By their full names in the schema."""
     speller = _Speller(shape)
     speller.document()
-    return {name: each for name, each in speller.owners.items() if isinstance(each, Record)}
+    return {name: each for name, each in speller.owners.items() if isinstance(each, ClassShape)}
 
 
-def has_enum_form(option: Symbols) -> bool:
+def has_enum_form(option: EnumShape) -> bool:
     symbols = map(shapes.symbol_for, option.values)
     return _is_text(option) and all(map(shapes.is_symbol, symbols))
 
@@ -108,7 +117,7 @@ class _Speller:
         self.owners: dict[str, object] = {}
         """What each named type comes from."""
         self._root = root
-        is_class = len(root) == 1 and isinstance(root[0], Record | Symbols)
+        is_class = len(root) == 1 and isinstance(root[0], ClassShape | EnumShape)
         self._namespace = shapes.class_name(root[0].cls).rpartition(".")[0] if is_class else ""
         self._defined: set[str] = set()
         self._within = ""
@@ -125,25 +134,25 @@ class _Speller:
         branches = [self._option(each) for each in options]
         return branches if len(branches) > 1 else branches[0]
 
-    def _option(self, option: Option) -> Any:
+    def _option(self, option: ShapeOption) -> Any:
         match option:
-            case Record():
+            case ClassShape():
                 return self._record(option)
-            case Symbols():
+            case EnumShape():
                 return self._symbols(option)
-            case Items(item=item):
+            case ListShape(item=item):
                 return {"type": "array", "items": self._type(item)}
-            case Row(parts=parts):
+            case TupleShape(parts=parts):
                 return {"type": "array", "items": self._type(tuple(dict.fromkeys(sum(parts, ()))))}
-            case Entries(key=key, item=item):
+            case DictShape(key=key, item=item):
                 if not all(each.cls in _KEYS or _is_text(each) for each in key):
                     raise SchemaError(f"a map's keys are text, not {shapes.spelled(key)}")
                 return {"type": "map", "values": self._type(item)}
-            case Scalar():
+            case ScalarShape():
                 return self._scalar(option)
         raise SchemaError(option.reason)
 
-    def _record(self, record: Record) -> Any:
+    def _record(self, record: ClassShape) -> Any:
         name, node = self._class(record.cls, "record", record)
         if isinstance(node, dict):
             outer = self._within, self._field_names
@@ -153,7 +162,7 @@ class _Speller:
             self._within, self._field_names = outer
         return node
 
-    def _field(self, record_names: list[str], field: shapes.Field) -> Any:
+    def _field(self, record_names: list[str], field: shapes.ClassField) -> Any:
         own = field.name, *field.aliases
         self._field_names = [f"{record}_{name}" for record in record_names for name in own]
         default = self.defaults.get((record_names[0], field.name))
@@ -165,7 +174,7 @@ class _Speller:
         node |= {"default": default.json} if default else {}
         return node | ({"aliases": list(field.aliases)} if field.aliases else {})
 
-    def _symbols(self, option: Symbols) -> Any:
+    def _symbols(self, option: EnumShape) -> Any:
         symbols, given = list(map(shapes.symbol_for, option.values)), option.marks
         is_enum = issubclass(option.cls, Enum)
         if is_enum and option.values == tuple(cast(Any, option.cls)):
@@ -174,13 +183,13 @@ class _Speller:
         elif has_enum_form(option):
             node = self._unnamed("enum", option)
         else:
-            return self._scalar(Scalar(option.cls, given))
+            return self._scalar(ScalarShape(option.cls, given))
         if isinstance(node, dict):
             default = annotated.last(annotated.DefaultSymbol, given)
             node |= {"symbols": symbols} | ({"default": default.symbol} if default else {})
         return node
 
-    def _scalar(self, option: Scalar) -> Any:
+    def _scalar(self, option: ScalarShape) -> Any:
         if option.cls not in _USUAL:
             raise SchemaError(_no_form(option))
         chosen = annotated.last(annotated.AvroType, option.marks)
@@ -273,8 +282,8 @@ def _parsed(document: Any) -> dict[str, model.Record]:
     return {name: each for name, each in parser.named.items() if isinstance(each, model.Record)}
 
 
-def _is_text(option: Option) -> bool:
-    return isinstance(option, Symbols) and (option.cls is str or issubclass(option.cls, Enum))
+def _is_text(option: ShapeOption) -> bool:
+    return isinstance(option, EnumShape) and (option.cls is str or issubclass(option.cls, Enum))
 
 
 @contextmanager
@@ -291,7 +300,7 @@ def _at(record: str, field: str) -> Iterator[None]:
         raise SchemaError(f"{record}.{field}: its default raised {type(error).__name__}") from error
 
 
-def _no_form(option: Scalar) -> str:
+def _no_form(option: ScalarShape) -> str:
     name = "Any" if option == shapes.ANY else option.cls.__name__
     if hasattr(option.cls, "get_secret_value"):
         return (

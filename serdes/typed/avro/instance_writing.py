@@ -5,7 +5,11 @@ from types import NoneType
 
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.formats.avro import Avro, containers, model
-from wiretag.serdes.formats.avro.instances import AttributeWriter, ClassWriter, InstanceWriter
+from wiretag.serdes.formats.avro.instances import (
+    AttributeWriter,
+    InstanceUnionWriter,
+    InstanceWriter,
+)
 from wiretag.serdes.formats.avro.model import Collection, Type, Union
 from wiretag.serdes.formats.avro.value_types import ValueTypes
 from wiretag.serdes.formats.avro.writing import Writers
@@ -14,12 +18,20 @@ from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.typed.field_mapping import takes_extras
 from wiretag.serdes.typed.flattening import Flattening
 from wiretag.serdes.typed.own_serializers import own_serializers
-from wiretag.serdes.typed.shapes import Entries, Items, Option, Record, Scalar, Shape, Symbols
+from wiretag.serdes.typed.shapes import (
+    ClassShape,
+    DictShape,
+    EnumShape,
+    ListShape,
+    ScalarShape,
+    Shape,
+    ShapeOption,
+)
 from wiretag.serdes.typed.type_lookup import named_after
 from wiretag.serdes.values.value_type import ValueType
 
 
-def instance_writer(schema: Schema, record: Record) -> Writer | None:
+def instance_writer(schema: Schema, record: ClassShape) -> Writer | None:
     """A node that writes instances faster than by way of dicts, if the schema is Avro's."""
     if not isinstance(schema, Avro):
         return None
@@ -31,7 +43,7 @@ class InstanceWriters:
     def __init__(self, plain: Writers) -> None:
         self._plain = plain
         self._types = ValueTypes()
-        self._records: dict[tuple[Record, Type], Writer] = {}
+        self._records: dict[tuple[ClassShape, Type], Writer] = {}
 
     def writer(self, shape: Shape, kind: Type) -> Writer:
         value_type = self._types.of(kind)
@@ -46,20 +58,24 @@ class InstanceWriters:
             alone = sum(each.cls is option.cls for each in shape) == 1
             if branch and alone and (direct := self._direct(option, branch)):
                 known[option.cls] = kind.branches.index(branch), direct
-        return ClassWriter(known, self._flattening(kind))
+        return InstanceUnionWriter(known, self._flattening(kind))
 
-    def _direct(self, option: Option, kind: Type) -> Writer | None:
-        if isinstance(option, Record) and isinstance(kind, model.Record):
+    def _direct(self, option: ShapeOption, kind: Type) -> Writer | None:
+        if isinstance(option, ClassShape) and isinstance(kind, model.Record):
             return self._records.get((option, kind)) or self._record(option, kind)
         if not isinstance(kind, Collection):
             return self._plain.writer(kind) if kind.kind == "null" else None
-        if isinstance(option, Items) and option.cls in (list, tuple) and kind.kind == "array":
+        if isinstance(option, ListShape) and option.cls in (list, tuple) and kind.kind == "array":
             return containers.ArrayWriter(self.writer(option.item, kind.item), kind.item.zero_width)
-        if isinstance(option, Entries) and option.key == (Scalar(str),) and kind.kind == "map":
+        if (
+            isinstance(option, DictShape)
+            and option.key == (ScalarShape(str),)
+            and kind.kind == "map"
+        ):
             return containers.MapWriter(self.writer(option.item, kind.item))
         return None
 
-    def _record(self, record: Record, kind: model.Record) -> Writer | None:
+    def _record(self, record: ClassShape, kind: model.Record) -> Writer | None:
         names = {each.name for each in kind.fields}
         required = {each.name for each in kind.fields if each.default is None}
         fits = required <= record.written.keys() and record.fields.keys() <= names
@@ -71,7 +87,7 @@ class InstanceWriters:
         node.define(self._attribute(record, each) for each in kind.fields)
         return node
 
-    def _attribute(self, record: Record, written: model.Field) -> AttributeWriter:
+    def _attribute(self, record: ClassShape, written: model.Field) -> AttributeWriter:
         field = record.written.get(written.name)
         writer = self.writer(field.shape if field else (), written.type)
         attribute = field.member.attribute if field else None
@@ -81,15 +97,15 @@ class InstanceWriters:
         return Flattening(self._plain.writer(kind), self._types.of(kind))
 
 
-def _needs_no_help(option: Option, value_type: ValueType) -> bool:
-    if isinstance(option, Symbols) and issubclass(option.cls, Enum):
+def _needs_no_help(option: ShapeOption, value_type: ValueType) -> bool:
+    if isinstance(option, EnumShape) and issubclass(option.cls, Enum):
         return bool(value_type.enums) and not value_type.labelled
     as_it_is = option.cls in value_type.classes or (option.cls is str and bool(value_type.enums))
-    return isinstance(option, Scalar | Symbols) and as_it_is
+    return isinstance(option, ScalarShape | EnumShape) and as_it_is
 
 
-def _label(option: Option, value_type: ValueType) -> str:
-    if not isinstance(option, Record):
+def _label(option: ShapeOption, value_type: ValueType) -> str:
+    if not isinstance(option, ClassShape):
         return {NoneType: "null", dict: "map"}.get(option.cls, "array")
     records = value_type.records
     fields = records[0] if len(records) == 1 else named_after(option.cls, records)

@@ -34,8 +34,8 @@ def keep_computed(
         by_class[type(each.instance)].append(each)
     differing: dict[object, dict[str, bool]] = {}
     for now, then in records:
-        record, cls = now.layout.record, type(now.instance)
-        if not record.computed and now.layout.serializers is None:
+        record, cls = now.mapping.record, type(now.instance)
+        if not record.computed and now.mapping.serializers is None:
             continue
         if (cls, now.value_type) not in differing:
             found = [pair for each in by_class[cls] for pair in _differing(each, now, writer_has)]
@@ -59,7 +59,7 @@ def _differing(
     old: Received, like: Flattened, writer_has: Callable[[str, Any], bool]
 ) -> Iterator[tuple[str, bool]]:
     """The fields that the class computes otherwise, and whether it may mean to hide data by it."""
-    record, written = like.layout.record, flatten(old.instance, like.value_type)
+    record, written = like.mapping.record, flatten(old.instance, like.value_type)
     if not isinstance(written, dict):
         return
     # A model serializer can add fields too.

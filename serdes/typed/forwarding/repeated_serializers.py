@@ -14,35 +14,35 @@ from typing import Any
 
 from wiretag.serdes.errors import EncodeError, ValueFault
 from wiretag.serdes.forwarding.equality import same
-from wiretag.serdes.typed.field_mapping import Layout, layout_of
+from wiretag.serdes.typed.field_mapping import FieldMapping, mapping_of
 from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.origins import Origins
-from wiretag.serdes.typed.reading import Fitting
-from wiretag.serdes.typed.shapes import Record
+from wiretag.serdes.typed.reading import Builders
+from wiretag.serdes.typed.shapes import ClassShape
 from wiretag.serdes.values.value_type import ANYTHING
 
 
 def require_repeatable(instance: Any, received: Mapping[str, Any]) -> None:
     """`received` has the fields that the instance was built from, if they are known."""
     cls: Any = type(instance)
-    layout = layout_of(cls, ANYTHING)
-    if layout is None or layout.serializers is None:
+    mapping = mapping_of(cls, ANYTHING)
+    if mapping is None or mapping.serializers is None:
         return
     held, once = _held_and_written(instance)
     changed = [
         name
-        for name, field in layout.record.fields.items()
+        for name, field in mapping.record.fields.items()
         if name in once
-        and _is_dumped(field.member.attribute, layout)
+        and _is_dumped(field.member.attribute, mapping)
         and not same(once[name], held.get(name, MISSING))
         and not same(once[name], received.get(name, MISSING))
     ]
     if not changed:
         return
     try:
-        held_again, twice = _held_and_written(_read_back(instance, once, changed, layout.record))
+        held_again, twice = _held_and_written(_read_back(instance, once, changed, mapping.record))
         # A mask may pad a short text, or change the order of a sorted list, before it is at rest.
-        _, thrice = _held_and_written(_read_back(instance, twice, changed, layout.record))
+        _, thrice = _held_and_written(_read_back(instance, twice, changed, mapping.record))
     except (EncodeError, KeyError):
         held_again = twice = thrice = {}
     for name in changed:
@@ -59,9 +59,9 @@ def require_repeatable(instance: Any, received: Mapping[str, Any]) -> None:
             )
 
 
-def _is_dumped(attribute: str, layout: Layout) -> bool:
-    assert layout.serializers is not None
-    return layout.serializers.attributes is None or attribute in layout.serializers.attributes
+def _is_dumped(attribute: str, mapping: FieldMapping) -> bool:
+    assert mapping.serializers is not None
+    return mapping.serializers.attributes is None or attribute in mapping.serializers.attributes
 
 
 def _held_and_written(instance: Any) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -69,7 +69,9 @@ def _held_and_written(instance: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     return flatten(instance, ANYTHING, as_held=True), written if isinstance(written, dict) else {}
 
 
-def _read_back(instance: Any, written: dict[str, Any], changed: list[str], record: Record) -> Any:
+def _read_back(
+    instance: Any, written: dict[str, Any], changed: list[str], record: ClassShape
+) -> Any:
     """Without the class's validators if need be, since a masked card is no valid card."""
     with suppress(ValueFault):
         return _builder(record).build(written, Origins(written))
@@ -80,8 +82,8 @@ def _read_back(instance: Any, written: dict[str, Any], changed: list[str], recor
 
 
 @lru_cache(maxsize=1000)
-def _builder(record: Record) -> Any:
-    return Fitting((record,), ANYTHING).builder
+def _builder(record: ClassShape) -> Any:
+    return Builders((record,), ANYTHING).builder
 
 
 def _numbers(value: Any) -> Iterator[Any]:

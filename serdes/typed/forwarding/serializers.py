@@ -32,7 +32,7 @@ class ReadEvent(Protocol):
     def _as_read(self) -> Any: ...
 
 
-class Relaying:
+class SerializerForwarding:
     @staticmethod
     def is_needed(shape: Shape) -> bool:
         return any(each.computed or hides_data(each) for each in records_within(shape))

@@ -13,7 +13,7 @@ from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.forwarding.pairing import Pairing
 from wiretag.serdes.forwarding.provenance import Provenance
 from wiretag.serdes.typed.defaults import steady_default
-from wiretag.serdes.typed.field_mapping import Flattened, Layout
+from wiretag.serdes.typed.field_mapping import FieldMapping, Flattened
 from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.masked_fields import excluded_names
 from wiretag.serdes.typed.origins import Origins
@@ -67,7 +67,7 @@ class _AnyPart(Pairing):
 
     def __init__(self, origins: Origins, flattened: Iterable[Flattened]) -> None:
         self.outcomes: list[tuple[dict[str, Any], dict[str, Any]]] = []
-        self.layouts = {id(flat): layout for flat, layout, _, _ in flattened}
+        self.mappings = {id(flat): mapping for flat, mapping, _, _ in flattened}
         self._origins = origins
         self._items = Items(self)
 
@@ -85,16 +85,16 @@ class _AnyPart(Pairing):
     def _merge_fields(
         self, value: dict[Any, Any], was: Any, hidden: Any, provenance: Provenance
     ) -> None:
-        layout = self.layouts.get(id(value))
+        mapping = self.mappings.get(id(value))
         held, (lacking, within) = provenance.held(was) or {}, hidden or _NOTHING
         for key, item in value.items():
             if isinstance(item, dict | list):
                 try:
                     self.merge(item, held.get(key), within.get(key), provenance)
                 except EncodeError as error:
-                    raise (error.in_field(key) if layout else error.in_entry()) from None
-        if was is not None and (layout or lacking):
-            fields = lacking | (_without_unset(value, held, layout) if layout else value)
+                    raise (error.in_field(key) if mapping else error.in_entry()) from None
+        if was is not None and (mapping or lacking):
+            fields = lacking | (_without_unset(value, held, mapping) if mapping else value)
             self.outcomes.append((value, {k: fields[k] for k in held if k in fields} | fields))
 
     def parts(self, was: Any, hidden: Any, provenance: Provenance) -> Parts:
@@ -117,33 +117,35 @@ class _InstanceProvenance(Provenance):
 
     def __init__(self, origins: Origins, flat: Any, pairing: _AnyPart) -> None:
         super().__init__(origins, flat, pairing, _hidden(origins.root, origins))
-        self._records, self._layouts = origins.records, pairing.layouts
-        self._by_class = {each.record.cls: each for each in pairing.layouts.values()}
+        self._records, self._mappings = origins.records, pairing.mappings
+        self._by_class = {each.record.cls: each for each in pairing.mappings.values()}
 
     def visible(self, record: Any, fields: dict[Any, Any]) -> dict[Any, Any]:
         read_as = self._records.get(id(record))
-        layout = self._by_class.get(read_as.cls) if read_as else self._layouts.get(id(record))
-        if layout is None:
+        mapping = self._by_class.get(read_as.cls) if read_as else self._mappings.get(id(record))
+        if mapping is None:
             return fields
         # A field that was unset, and one that has the class's default, look the same.
-        known = {k: v for k, v in fields.items() if k in layout.record.fields and v is not None}
-        return _without_unset(known, {}, layout)
+        known = {k: v for k, v in fields.items() if k in mapping.record.fields and v is not None}
+        return _without_unset(known, {}, mapping)
 
     def could_be(self, value: Any, was: Any) -> bool:
-        layout, read_as = self._layouts.get(id(value)), self._records.get(id(was))
-        return not (layout and read_as and layout.has_rivals) or read_as.cls is layout.record.cls
+        mapping, read_as = self._mappings.get(id(value)), self._records.get(id(was))
+        return not (mapping and read_as and mapping.has_rivals) or read_as.cls is mapping.record.cls
 
     def type_of(self, was: Any) -> object:
         return self._records.get(id(was))
 
 
-def _without_unset(value: dict[str, Any], held: dict[str, Any], layout: Layout) -> dict[str, Any]:
+def _without_unset(
+    value: dict[str, Any], held: dict[str, Any], mapping: FieldMapping
+) -> dict[str, Any]:
     """A field that the message left unset stays so, while it has the class's default."""
     fields = dict(value)
-    for name, _, value_type, *_ in layout.slots:
+    for name, _, value_type, *_ in mapping.slots:
         unset = name not in held or (held[name] is None and not value_type.takes_none)
-        if unset and name in layout.optional and name in fields:
-            member = layout.record.written[name].member
+        if unset and name in mapping.optional and name in fields:
+            member = mapping.record.written[name].member
             default = None if member.required else steady_default(member)
             if default is not MISSING and same(
                 fields[name], flatten(default, value_type, as_held=True)
