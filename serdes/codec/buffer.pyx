@@ -1,4 +1,4 @@
-"""A growing message, on the stack while it is small. The common paths are in buffer.pxd."""
+"""The buffer that a message is written into. The common paths are inline, in buffer.pxd."""
 
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.ref cimport Py_XDECREF

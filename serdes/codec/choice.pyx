@@ -12,6 +12,8 @@ from wiretag.serdes.errors import EncodeError
 
 
 cdef class Choice(Writer):
+    """Chooses among writers by the name that a value carries, or else by which one it fits best."""
+
     def __init__(self, branches, names, aliases=()):
         """`aliases` are (name, index) pairs. A name also answers to its last part, if unique."""
         self.branches = tuple([<Writer?>branch for branch in branches])

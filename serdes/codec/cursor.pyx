@@ -1,4 +1,4 @@
-"""A bounded position in a message. The common paths are inline, in cursor.pxd."""
+"""The read position in a message, with its limits. The common paths are inline, in cursor.pxd."""
 
 from wiretag.serdes.limits cimport LIMITS
 

@@ -1,4 +1,7 @@
-"""A schema becomes a tree of readers or writers, once. The nodes only read and write."""
+"""The base classes of every format's readers and writers, and the nodes that all formats use.
+
+A schema is compiled once into a tree of these nodes, which then only read and write.
+"""
 
 from wiretag.serdes.codec.buffer cimport close_buffer, open_buffer, put_bytes, refuse_size
 from wiretag.serdes.codec.cursor cimport cursor_over, read_zigzag, take_bytes
@@ -10,6 +13,8 @@ from wiretag.serdes.errors import DecodeError, EncodeError
 
 
 cdef class Reader:
+    """Reads one part of a message. `decode` reads a whole body, from this root."""
+
     cdef object read(self, Cursor* cursor):
         raise NotImplementedError
 
@@ -32,6 +37,8 @@ cdef class Reader:
 
 
 cdef class Writer:
+    """Checks and writes one part of a value. `encode` writes a whole body, from this root."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         raise NotImplementedError
 
@@ -64,7 +71,7 @@ def read_index(bytes data not None, Py_ssize_t start=0):
 
 
 cdef class Failing(Reader):
-    """Stands where the reader has no way to read what the writer wrote."""
+    """Raises when it is reached: the reader's schema cannot read what the writer put here."""
 
     cdef str reason
     cdef str path
@@ -87,7 +94,7 @@ cdef class Rest(Reader):
 
 
 cdef class Converted(Reader):
-    """Passes what another node read through a function, for pairs too rare to compile."""
+    """Passes what another node read through a Python function."""
 
     cdef Reader inner
     cdef object convert

@@ -37,12 +37,16 @@ cdef object parse_uuid(str text):
 
 
 cdef class UuidReader(Reader):
+    """Reads sixteen bytes as a `UUID`."""
+
     cdef object read(self, Cursor* cursor):
         cdef uint64_t high = read_big_endian(cursor, 8)
         return make_uuid(high, read_big_endian(cursor, 8))
 
 
 cdef class UuidWriter(Writer):
+    """Writes a `UUID`, or its text, as sixteen bytes."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         if isinstance(value, str):
             value = parse_uuid(str.__str__(value))

@@ -1,4 +1,4 @@
-"""Which Python values stand for which types. Nothing is coerced if that could change it.
+"""Checks Python values on their way into a message. Nothing is coerced if that could change it.
 
 Errors name a value's type and never show the value, since they end up in logs.
 """

@@ -1,1 +1,1 @@
-"""Judges whether versions of an event type can share a stream."""
+"""Checks whether versions of an event type can share a topic or a queue."""

@@ -38,6 +38,8 @@ KEY_DETAIL = "the schema id is part of a key's bytes, so equal keys may go to ot
 
 @dataclass(frozen=True)
 class Report:
+    """The result of `check`: whether a version is compatible, why not, and how to deploy it."""
+
     new: Schema = field(repr=False)
     history: tuple[Schema, ...] = field(repr=False)
     level: Level

@@ -1,4 +1,4 @@
-"""One version of an event type: its schema, and what its class asks for beyond that."""
+"""Compares and samples versions of an event type together with their classes' own constraints."""
 
 from __future__ import annotations
 
@@ -43,6 +43,8 @@ _SAMPLES_FOR_VALIDATORS = 100
 
 @dataclass(frozen=True, eq=False)
 class Contract:
+    """One version of an event type: its schema, and its class's bounds, literals and validators."""
+
     schema: Schema
     constraints: Constraints | None = None
     """None if only the schema is known."""
@@ -104,7 +106,7 @@ class Contract:
         for _, sent in self._trials:
             with suppress(ValueFault):
                 if refusal := self._refusal(self._read(sent)):
-                    detail = "the class refuses an event as its own serializers write it"
+                    detail = "the class cannot read what its own serializers write"
                     example = partial(Example, sent, refusal.located)
                     yield Mismatch(OWN_OUTPUT_REFUSED, _general(refusal.path), detail, example)
                     return
@@ -123,7 +125,7 @@ class Contract:
             except (SchemaError, ValueFault):
                 continue
             if refusal:
-                detail = "the reader's class refuses an event as the writer's class writes it"
+                detail = "the reader's class refuses an event that the writer's class can write"
                 example = partial(Example, sent, refusal.located)
                 yield Mismatch(CLASS_REFUSES, _general(refusal.path), detail, example)
                 return
@@ -134,7 +136,7 @@ class Contract:
         if same(met, plain):
             return None
         names = [n for n in plain if not same(met[n], plain[n])] if isinstance(plain, dict) else []
-        return DecodeError("it is outside what the reader's class takes", "".join(names[:1]))
+        return DecodeError("it breaks a constraint of the reader's class", "".join(names[:1]))
 
     @cached_property
     def _trials(self) -> list[tuple[Any, Any]]:
@@ -187,7 +189,7 @@ class Contract:
                 return value
             if (redraws := redraws - 1) < 0:
                 raise SchemaError(
-                    f"the class refuses random values: {refusal.located}"
+                    f"no random sample passed the class's validators: {refusal.located}"
                 ) from refusal
             other = self.schema.sample(random)
             name = re.split(r"[.\[]", refusal.path)[0] or random.choice([*other, ""])

@@ -1,4 +1,4 @@
-"""Finds the format for a registry's document or a file."""
+"""The table of formats, by which a registry's document or a file finds its `Schema` class."""
 
 from collections.abc import Mapping
 from importlib import import_module
@@ -12,6 +12,8 @@ from wiretag.serdes.schema_files import in_file, parse_json, read_document
 
 
 class Format(NamedTuple):
+    """Where a format's code is, which extra it needs, and how its schemas are recognised."""
+
     folder: str
     extra: str
     schema_type: str

@@ -1,1 +1,1 @@
-"""Classes as events, in every format. Each format reads and writes plain values only."""
+"""Users' classes as events. Formats know only dicts; this turns those into instances and back."""

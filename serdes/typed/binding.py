@@ -1,4 +1,4 @@
-"""A class and a schema together: all that a deserializer knows of typed events."""
+"""Joins a reader's class to its schema. This is all that a deserializer knows of classes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,7 +21,7 @@ from wiretag.serdes.values.value_type import ANYTHING, RecordType, ValueType
 
 
 class Binding:
-    """Builds what one schema reads, and takes it apart again for `forward`."""
+    """Builds instances from what one schema reads, and turns them back into dicts for `forward`."""
 
     def __init__(self, schema: Schema | None, hints: list[Any]) -> None:
         """With no `schema`, every value is checked as it is built."""

@@ -28,13 +28,15 @@ cdef Setter set_slot = <Setter>PyType_GetSlot(<PyTypeObject*>Slot, Py_tp_descr_s
 
 
 cdef class Builder:
+    """Turns one part of a plain value into what its annotation asks for."""
+
     cpdef object build(self, object value, object origins):
         """It uses `value` up, unless there are `origins` in which to note what each part became."""
         raise NotImplementedError
 
 
 cdef class ByClass(Builder):
-    """`builders` has a node, or None, for each class of value that may come."""
+    """Chooses a builder by the value's class. None in `builders` leaves a value as it is."""
 
     cdef dict builders
     cdef str expected
@@ -75,6 +77,8 @@ cdef class Lookup(Builder):
 
 
 cdef class ItemsBuilder(Builder):
+    """Builds a list, a tuple or a set."""
+
     cdef object cls
     cdef Builder item
 
@@ -98,6 +102,8 @@ cdef class ItemsBuilder(Builder):
 
 
 cdef class EntriesBuilder(Builder):
+    """Builds a dict's keys and values."""
+
     cdef Builder key, item
 
     def __init__(self, Builder key, Builder item):

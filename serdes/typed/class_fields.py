@@ -13,6 +13,8 @@ from wiretag.serdes.errors import SchemaError
 
 
 class Member(NamedTuple):
+    """One field of a class, as its library declares it."""
+
     attribute: str
     name: str
     """Its name in a schema, by the library's own renaming."""

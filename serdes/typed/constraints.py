@@ -14,6 +14,8 @@ from wiretag.serdes.values.json_scalars import scalar_from_json, scalar_to_json
 
 
 class Condition(NamedTuple):
+    """One constraint, such as `ge` with the operand 0."""
+
     name: str
     """A key of `_TESTS`. History files hold it, so it must never change."""
     operand: Any

@@ -8,6 +8,8 @@ from wiretag.serdes.typed.shapes import ANY, NONE, ClassField, ClassShape
 
 
 class Constructor:
+    """Calls a class with a dict's fields, and turns what it raises into a `DecodeError`."""
+
     def __init__(self, record: ClassShape) -> None:
         self.record = record
 

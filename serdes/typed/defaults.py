@@ -1,7 +1,7 @@
 """Finds the defaults that are the same in every run, since only those belong in a schema.
 
-Calling a factory twice would not tell: `date.today` agrees with itself. So a factory is steady only
-if all that it refers to is, and no other is ever called.
+Calling a factory twice would not tell: `date.today` agrees with itself. So a factory is called only
+if everything that it refers to is known to be constant.
 """
 
 import builtins

@@ -1,4 +1,4 @@
-"""Keeps a number's digits on its way through a user's function, to a class's `Decimal` or `int`.
+"""Keeps a number's digits through an upgrade or a fallback, for a class's `Decimal` or `int`.
 
 A float that came from the message carries its digits. Any other may have been rounded already.
 """

@@ -1,4 +1,4 @@
-"""Which attributes of a class go to which fields of a schema."""
+"""Works out which attribute of a class is written to which field of a schema."""
 
 from collections.abc import Mapping
 from dataclasses import MISSING
@@ -15,6 +15,8 @@ from wiretag.serdes.values.value_type import ANYTHING, RecordType, ValueType
 
 
 class MappedField(NamedTuple):
+    """A schema's field, and the attribute that it is written from."""
+
     name: str
     attribute: str
     value_type: ValueType
@@ -25,6 +27,8 @@ class MappedField(NamedTuple):
 
 
 class FieldMapping(NamedTuple):
+    """How the instances of one class become the dict of one record type."""
+
     record: ClassShape
     slots: tuple[MappedField, ...]
     branch: str | None

@@ -31,7 +31,7 @@ def flatten(value, value_type, origins=None, list records=None, *, bint as_held=
 
 
 cdef class Flattening(Writer):
-    """Lets another node write instances."""
+    """Flattens an instance, and passes the result to a format's writer."""
 
     cdef Writer inner
     cdef object value_type
@@ -49,6 +49,8 @@ cdef class Flattening(Writer):
 
 @cython.final
 cdef class Flattener:
+    """Flattens one value."""
+
     cdef object origins
     cdef list records
     cdef bint as_held
@@ -143,7 +145,7 @@ cdef class Flattener:
             except EncodeError as error:
                 raise error.in_field(key) if key in known else error.in_entry()
         if len(entries) < len(value):
-            raise EncodeError("two of its keys are written alike")
+            raise EncodeError("two of its keys would be written as the same key")
         if isinstance(value, Branch):
             return Branch(value.branch, entries)
         is_rival = value_type.labelled and value_type.entry is not None and value_type.records

@@ -1,4 +1,4 @@
-"""Keeps a value from getting past the class that would mask or exclude its fields."""
+"""Refuses a dict in place of a class whose serializers would mask or exclude some fields."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -50,7 +50,7 @@ def hides_data(record: ClassShape) -> bool:
 
 
 class Masks:
-    """The places in a class at which only an instance will do."""
+    """Finds the places in a class that must hold an instance, so that its serializers run."""
 
     def __init__(self, shape: Shape) -> None:
         records = records_within(shape)
@@ -104,7 +104,7 @@ class Masks:
 
 
 class InstancesOnly(Writer):
-    """Refuses whatever stands in the place of a class that has masks."""
+    """A writer that first checks those places."""
 
     def __init__(self, inner: Writer, masks: Masks) -> None:
         self._inner = inner

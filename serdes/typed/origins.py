@@ -9,7 +9,10 @@ from wiretag.serdes.values.value_type import ValueType
 
 
 class Origins(Snapshot):
-    """Taken of the plain value before anything is built, since a `__post_init__` may change it."""
+    """A snapshot of the plain value, and what each part of it became.
+
+    It is taken before anything is built, since a `__post_init__` may change the value.
+    """
 
     def __init__(self, plain: Any) -> None:
         super().__init__(plain, marked=False)

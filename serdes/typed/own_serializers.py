@@ -21,6 +21,8 @@ _MASHUMARO_HOOKS = ("__pre_serialize__", "__post_serialize__")
 
 
 class OwnSerializers(NamedTuple):
+    """How to run the serializers that a pydantic class declares."""
+
     dump: Callable[[Any], Any]
     """Gives JSON data, since a serializer may mask a value only on its way into JSON."""
     attributes: frozenset[str] | None = None

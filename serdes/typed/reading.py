@@ -1,4 +1,4 @@
-"""Fits a class to a schema, once: gives the nodes that build it, or says where it does not fit."""
+"""Makes the builders that turn a schema's values into a class, or says where the two disagree."""
 
 from __future__ import annotations
 
@@ -50,10 +50,12 @@ _ANY_FIELDS = RecordType("", closed=False)
 
 
 class ClassMismatch(ValueFault):
-    """Becomes a SchemaError once it has its whole path."""
+    """The class cannot hold what the schema gives. It becomes a `SchemaError`, with its path."""
 
 
 class Builders:
+    """Makes the tree of builders for one annotation and one `ValueType`."""
+
     def __init__(self, shape: Shape, value_type: ValueType) -> None:
         self.hides = False
         """Whether the instances alone may be too little to write the same message again."""
@@ -144,7 +146,9 @@ class Builders:
         if record := _answering(_of_kind(shape, ClassShape), fields, value_type.records):
             return self._record(record, fields)
         if _of_kind(shape, ClassShape):
-            raise ClassMismatch(f"no class is named {fields.name}; give one that name with Name")
+            raise ClassMismatch(
+                f"no class is named {fields.name}; name one so with wiretag.typed.Name"
+            )
         return self._map(shape, ANYTHING, fields.name or "an object")
 
     def _map(self, shape: Shape, value_type: ValueType, what: str = "a map") -> Builder | None:
@@ -234,7 +238,9 @@ def _of_kind(shape: Shape, kind: Any) -> list[Any]:
 def _only(shape: Shape, kind: Any, what: str) -> Any:
     found = _of_kind(shape, kind)
     if len(found) > 1:
-        raise ClassMismatch(f"{what} would not say which of {spelled(shape)} it is")
+        raise ClassMismatch(
+            f"the schema gives {what}, which could be any of {spelled(shape)}; keep one"
+        )
     if not found:
         raise _unfit(shape, what)
     return found[0]

@@ -1,4 +1,4 @@
-"""Scalars and Enum members that a schema holds as another class, such as a datetime as text."""
+"""Converts scalars and Enum members that a schema holds as another class, such as text."""
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress

@@ -27,7 +27,10 @@ _FROM_TEXT = (date, datetime, time, UUID, Decimal)
 
 @dataclass
 class SerializerOutput:
-    """In its methods, `held` is what the instance has in the place of `data`, or MISSING."""
+    """Converts one instance's output.
+
+    In its methods, `held` is what the instance has in the place of `data`, or MISSING.
+    """
 
     flatten: Callable[..., Any]
     """Takes a value, its type and, for a whole field, the classes in its annotation."""

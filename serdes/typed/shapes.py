@@ -1,4 +1,4 @@
-"""What an annotation allows, with all the ways of spelling it taken out."""
+"""A `Shape` is a type annotation in a normal form: `Optional[X]` and `X | None` have the same."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ is_symbol = re.compile(r"[A-Za-z_][A-Za-z0-9_]*").fullmatch
 
 @dataclass(frozen=True)
 class ScalarShape:
-    """Or any other class that has no parts that we know of."""
+    """A scalar, or any other class that has no parts that we know of."""
 
     cls: type
     marks: tuple[object, ...] = ()
@@ -36,6 +36,8 @@ class EnumShape:
 
 @dataclass(frozen=True)
 class ListShape:
+    """A list, a set, or a tuple of any length."""
+
     cls: type
     """list, tuple, set or frozenset."""
     item: Shape
@@ -44,7 +46,7 @@ class ListShape:
 
 @dataclass(frozen=True)
 class TupleShape:
-    """A tuple of a set length."""
+    """A tuple of a fixed length."""
 
     parts: tuple[Shape, ...]
     cls: type = tuple
@@ -52,6 +54,8 @@ class TupleShape:
 
 @dataclass(frozen=True)
 class DictShape:
+    """A dict or a mapping."""
+
     key: Shape
     item: Shape
     cls: type = dict
@@ -60,6 +64,8 @@ class DictShape:
 
 @dataclass(frozen=True)
 class ClassField:
+    """One field of a class, under its name in a schema."""
+
     name: str
     aliases: tuple[str, ...]
     shape: Shape
@@ -70,6 +76,8 @@ class ClassField:
 
 @dataclass(eq=False)
 class ClassShape:
+    """A dataclass, pydantic model, msgspec Struct or attrs class."""
+
     cls: type
     fields: dict[str, ClassField] = field(default_factory=dict, repr=False)
     computed: dict[str, ClassField] = field(default_factory=dict, repr=False)
@@ -82,7 +90,7 @@ class ClassShape:
 
 @dataclass(frozen=True)
 class UnusableShape:
-    """An error only for those who need to know the type; an instance can still be written."""
+    """An annotation that cannot be understood. Its instances can still be written."""
 
     reason: str
     cls: type = object

@@ -1,4 +1,4 @@
-"""Reads annotations into shapes."""
+"""Reads type annotations, and gives their `Shape`."""
 
 import inspect
 import sys
@@ -124,9 +124,7 @@ class _Hints:
 
     def _annotated(self, hint: Any, extras: Marks, variables: Variables, given: Marks) -> Shape:
         if any(map(_decodes, extras)):
-            return (
-                UnusableShape("pydantic would decode it again at each read; use the plain type"),
-            )
+            return (UnusableShape("pydantic would decode the value twice; use plain bytes or str"),)
         own = tuple(_marks_among(extras))
         of_type = tuple(
             each for each in own if not isinstance(each, annotated.Name | annotated.Aliases)

@@ -14,7 +14,9 @@ N = TypeVar("N", EnumType, RecordType, Schema)
 def plain_type(schema: Schema) -> ValueType:
     """The type of the plain values that instances are built from, and written as."""
     if schema.value_class is not dict:
-        raise SchemaError("a generated class is its own type; for another, give the .proto file")
+        raise SchemaError(
+            "to use your own class with Protobuf, give the .proto file, not its class"
+        )
     return schema.value_type()
 
 

@@ -1,4 +1,4 @@
-"""The builders that must look at a value to tell what it is."""
+"""The builders that must look at a value to tell which type of a union or a tuple it is."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from wiretag.serdes.values.value_type import RecordType
 
 @dataclass(eq=False)
 class FailingBuilder(Builder):
+    """Raises when it is reached: the annotation has no type for this value."""
+
     shape: Shape
 
     def build(self, value: Any, origins: Origins | None) -> Any:
@@ -24,7 +26,7 @@ class FailingBuilder(Builder):
 
 @dataclass(eq=False)
 class ByBranch(Builder):
-    """A reader labels a dict or a symbol that could be taken for another."""
+    """Chooses by the branch's name, which a reader puts on a value that could be another."""
 
     builders: Mapping[str, Builder | None]
     unlabelled: Builder
@@ -37,7 +39,7 @@ class ByBranch(Builder):
 
 @dataclass(eq=False)
 class ByKeys(Builder):
-    """For records that always come with all of their keys."""
+    """Chooses by a dict's keys, for records that always come with all of them."""
 
     builders: Mapping[frozenset[str], Builder | None]
 
@@ -47,7 +49,7 @@ class ByKeys(Builder):
 
 @dataclass(eq=False)
 class ByFields(Builder):
-    """Where the schema does not tell, a dict's keys and `Literal`s must."""
+    """Chooses by a dict's keys and `Literal` fields, where the schema does not say."""
 
     rivals: Mapping[ClassShape, Builder]
     otherwise: Builder | None
@@ -64,6 +66,8 @@ class ByFields(Builder):
 
 @dataclass(eq=False)
 class TupleBuilder(Builder):
+    """Builds a tuple of a fixed length, with a builder for each position."""
+
     parts: Sequence[Builder | None]
 
     def build(self, value: Any, origins: Origins | None) -> Any:

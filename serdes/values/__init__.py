@@ -1,1 +1,1 @@
-"""What all formats share about values, whatever their encoding."""
+"""`ValueType`, which describes any format's values, and the code that is written once over it."""

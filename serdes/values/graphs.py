@@ -1,4 +1,4 @@
-"""Walks over a format's types, or its matches of two types. Either may lead back to itself."""
+"""Walks graphs of types, or of matches between two types. Both may contain cycles."""
 
 import math
 from collections import defaultdict

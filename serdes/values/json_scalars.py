@@ -1,4 +1,4 @@
-"""How values that JSON has no type for are written in it, in every format."""
+"""Writes and parses the scalars that JSON has no type for, such as bytes, dates and decimals."""
 
 import math
 from base64 import b64decode, b64encode

@@ -23,6 +23,8 @@ from wiretag.serdes.errors import DecodeError, EncodeError
 
 @cython.final
 cdef class FieldReader:
+    """One field of the writer's record, which is either kept or skipped."""
+
     cdef str name
     cdef Reader reader
     cdef bint kept
@@ -34,6 +36,8 @@ cdef class FieldReader:
 
 
 cdef class RecordReader(Reader):
+    """Reads a record as a dict, with defaults for the fields that the writer lacks."""
+
     cdef tuple fields
     cdef dict template
     cdef Py_ssize_t zero_width_fields, size
@@ -68,6 +72,8 @@ cdef class RecordReader(Reader):
 
 @cython.final
 cdef class FieldWriter:
+    """One field of a record, with its encoded default."""
+
     cdef str name
     cdef Writer writer
     cdef bytes default
@@ -82,6 +88,8 @@ cdef object ABSENT = object()
 
 
 cdef class RecordWriter(Writer):
+    """Writes a dict as a record, and refuses keys that the record lacks."""
+
     cdef str expected
     cdef tuple fields
     cdef dict by_name
@@ -121,7 +129,9 @@ cdef class RecordWriter(Writer):
             misspelt = unknown_key(record, self.by_name) if field.name not in record else None
             raise misspelt or EncodeError.of(error).in_field(field.name)
         if found != len(record):
-            raise unknown_key(record, self.by_name) or EncodeError("the dict changed while written")
+            raise unknown_key(record, self.by_name) or EncodeError(
+                "the dict changed while it was being written"
+            )
         leave(out)
         return 0
 
@@ -144,13 +154,13 @@ cdef class RecordWriter(Writer):
 cdef inline int64_t open_block(Cursor* cursor, const unsigned char** end) except -1:
     """The number of items in the next block, having checked that the last had its stated size."""
     if end[0] != NULL and end[0] != cursor.at:
-        raise DecodeError("a block is not of the size that it states")
+        raise DecodeError("an array's or a map's block is not of the size that it states")
     end[0] = NULL
     cdef int64_t count = read_zigzag(cursor)
     if count >= 0:
         return count
     if count == INT64_MIN:
-        raise DecodeError("a block's count is out of range")
+        raise DecodeError("an array's or a map's block has an invalid count")
     cdef int64_t size = read_zigzag(cursor)
     expect(cursor, size)
     end[0] = cursor.at + size
@@ -158,6 +168,8 @@ cdef inline int64_t open_block(Cursor* cursor, const unsigned char** end) except
 
 
 cdef class ArrayReader(Reader):
+    """Reads an array's blocks as one list."""
+
     cdef Reader item
     cdef bint zero_width
 
@@ -198,6 +210,8 @@ cdef class ArrayReader(Reader):
 
 
 cdef class ArrayWriter(Writer):
+    """Writes a list or a tuple as an array of one block."""
+
     cdef Writer item
     cdef bint zero_width
 
@@ -228,6 +242,8 @@ cdef class ArrayWriter(Writer):
 
 
 cdef class MapReader(Reader):
+    """Reads a map's blocks as one dict."""
+
     cdef Reader item
 
     def __init__(self, Reader item not None):
@@ -252,6 +268,8 @@ cdef class MapReader(Reader):
 
 
 cdef class MapWriter(Writer):
+    """Writes a dict as a map of one block."""
+
     cdef Writer item
 
     def __init__(self, Writer item not None):
@@ -280,6 +298,8 @@ cdef class MapWriter(Writer):
 
 
 cdef class UnionReader(Reader):
+    """Reads a branch's index, and then that branch."""
+
     cdef tuple branches
 
     def __init__(self, branches):
@@ -312,6 +332,8 @@ cdef class OptionalReader(Reader):
 
 
 cdef class UnionWriter(Choice):
+    """Chooses a value's branch, and writes its index and the value."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         cdef Py_ssize_t index
         labelled = self.labelled(value)
@@ -327,6 +349,8 @@ cdef class UnionWriter(Choice):
 
 
 cdef class OptionalWriter(UnionWriter):
+    """The usual union: null and one other."""
+
     cdef Writer present
     cdef int null_index
 

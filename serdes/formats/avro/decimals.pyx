@@ -76,6 +76,8 @@ cdef bytes twos_complement(object unscaled, Py_ssize_t size):
 
 
 cdef class DecimalReader(Reader):
+    """Reads a `decimal`, stored as bytes or as a fixed."""
+
     cdef Py_ssize_t size, precision
     cdef int64_t bound
     cdef object quantum
@@ -101,6 +103,8 @@ cdef class DecimalReader(Reader):
 
 
 cdef class DecimalWriter(Writer):
+    """Writes a `decimal`, and refuses a value that would have to be rounded."""
+
     cdef Py_ssize_t size, precision, scale
 
     def __init__(self, Py_ssize_t size, Py_ssize_t precision, Py_ssize_t scale):
@@ -181,6 +185,8 @@ cdef class BigDecimalReader(Reader):
 
 
 cdef class BigDecimalWriter(Writer):
+    """Writes a `big-decimal`, which carries its own scale."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         number = exact_decimal(value)
         scale = -number.as_tuple().exponent

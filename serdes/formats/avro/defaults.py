@@ -13,6 +13,8 @@ _string = leaf_writer(PRIMITIVES["string"]).encode
 
 
 class DefaultEncoder:
+    """Encodes the defaults of one schema. Unless `strict`, an invalid one counts as none."""
+
     def __init__(self, pending: dict[Field, tuple[str, Any]], *, strict: bool) -> None:
         """`pending` has each field's place, for errors, and its default."""
         self._pending = pending

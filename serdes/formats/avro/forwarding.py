@@ -1,4 +1,4 @@
-"""Builds a match's lossless rewrite: its pairings, and a reader of what the match hides."""
+"""What `forward` needs for two Avro schemas: how to read the unseen data, and merge it back."""
 
 from contextlib import suppress
 from functools import partial
@@ -49,6 +49,8 @@ class SplicingWriters(Writers):
 
 
 class Pairings:
+    """Builds the `Pairing` of each match that loses or changes something, and its reader."""
+
     def __init__(self, root: Match, matcher: Matcher, reader_writers: Writers) -> None:
         self._readers = Readers(matcher)
         self._writers = reader_writers

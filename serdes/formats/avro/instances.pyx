@@ -13,7 +13,7 @@ from wiretag.serdes.errors import EncodeError
 
 @cython.final
 cdef class AttributeWriter:
-    """With no `attribute`, the class lacks the field, and `default` is written."""
+    """Writes one field from an attribute; or `default`, if the class has no such attribute."""
 
     cdef str name, attribute
     cdef Writer writer
@@ -27,7 +27,7 @@ cdef class AttributeWriter:
 
 
 cdef class InstanceWriter(Writer):
-    """Leaves any value that is not exactly a `cls` to `otherwise`."""
+    """Writes an instance of exactly `cls` as a record, and leaves other values to `otherwise`."""
 
     cdef object cls
     cdef Writer otherwise
@@ -61,7 +61,7 @@ cdef class InstanceWriter(Writer):
 
 
 cdef class InstanceUnionWriter(Writer):
-    """A union. `known` has the index and the node of the branch for each class that it expects."""
+    """Writes a union by the value's class. `known` has each class's branch index and writer."""
 
     cdef dict known
     cdef Writer otherwise

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 
 class Logical(NamedTuple):
+    """A logical type, with its unit or its precision and scale."""
+
     name: str
     meaning: str
     """Types of one meaning can be read as each other."""

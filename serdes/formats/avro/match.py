@@ -22,14 +22,14 @@ _READABLE_AS = {
 
 @dataclass(eq=False, repr=False)
 class Match:
-    """Two types that contain no others, and resolve."""
+    """A writer's type and the reader's type that reads it. This base class is for two scalars."""
 
     writer: Type
     reader: Type
 
 
 class NoMatch(Match):
-    """The reader cannot read this."""
+    """A writer's type that the reader's type cannot read."""
 
     @property
     def reason(self) -> str:
@@ -41,22 +41,30 @@ class NoMatch(Match):
 
 @dataclass(eq=False, repr=False)
 class ItemsMatch(Match):
+    """Two arrays or two maps, and the match of their items."""
+
     item: Match
 
 
 @dataclass(eq=False, repr=False)
 class FromUnion(Match):
+    """A writer's union, and the match of each of its branches."""
+
     branches: list[Match]
 
 
 @dataclass(eq=False, repr=False)
 class IntoUnion(Match):
+    """A writer's type that is read as one branch of the reader's union."""
+
     reader: Union
     branch: Match
 
 
 @dataclass(eq=False, repr=False, slots=True)
 class FieldMatch:
+    """A writer's field, and the reader's field that gets its value."""
+
     writer: Field
     reader: Field
     match: Match
@@ -64,6 +72,8 @@ class FieldMatch:
 
 @dataclass(eq=False, repr=False)
 class RecordMatch(Match):
+    """Two records: the fields that they share, and those that only one of them has."""
+
     writer: Record
     reader: Record
     shared: dict[Field, FieldMatch] = field(default_factory=dict)
@@ -73,6 +83,8 @@ class RecordMatch(Match):
 
 
 class Matcher:
+    """Makes one `Match` for each pair of types, so that recursive types end."""
+
     def __init__(self, *, spec_only: bool = False) -> None:
         """`spec_only` leaves out the two steps that go past the specification."""
         self._spec_only = spec_only

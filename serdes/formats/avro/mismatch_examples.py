@@ -41,6 +41,8 @@ class SpecReaders(Readers):
 
 
 class Examples:
+    """Finds the example of each mismatch between one writer and one reader."""
+
     def __init__(
         self, writer: Type, reader: Type, valid: Callable[[Any, Random], Any] = lambda e, _: e
     ) -> None:

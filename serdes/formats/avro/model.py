@@ -9,6 +9,8 @@ from wiretag.serdes.formats.avro.logical_types import Logical
 
 @dataclass(eq=False, repr=False)
 class Type:
+    """Any Avro type. This base class is for the primitives."""
+
     kind: str
     logical: Logical | None = None
     connect: Logical | None = None
@@ -33,6 +35,8 @@ class Type:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Named(Type):
+    """A record, an enum or a fixed, with its full name."""
+
     name: str
     aliases: tuple[str, ...]
     doc: str = ""
@@ -48,6 +52,8 @@ class Named(Type):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Fixed(Named):
+    """A fixed number of bytes."""
+
     size: int
 
     @property
@@ -57,12 +63,16 @@ class Fixed(Named):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Enum(Named):
+    """An enum, and the symbol that stands for those that it lacks."""
+
     symbols: tuple[str, ...]
     default: str | None
 
 
 @dataclass(eq=False, repr=False, slots=True)
 class Field:
+    """One field of a record."""
+
     name: str
     type: Type
     aliases: tuple[str, ...]
@@ -74,6 +84,8 @@ class Field:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Record(Named):
+    """A record, or an error."""
+
     fields: list[Field] = field(default_factory=list)
 
     @cached_property
@@ -96,6 +108,8 @@ class Collection(Type):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Union(Type):
+    """A union, and which of its branches a value could be mistaken between."""
+
     branches: tuple[Type, ...]
 
     @cached_property

@@ -1,6 +1,6 @@
-"""One spelling for documents that say the same, since Java and its registries reprint schemas.
+"""Normalises a schema's JSON, since Java and its registries reprint the schemas that they store.
 
-Embedded ids derive from it, so it must never change.
+Embedded ids derive from the result, so it must never change.
 """
 
 from typing import Any

@@ -32,7 +32,7 @@ Finder = Callable[[list[str]], Mapping[str, Named]]
 
 
 class Parser:
-    """Unless `strict`, it overlooks bad names and defaults, which other registries let in."""
+    """Parses a document. Unless `strict`, it lets bad names and defaults by, as registries do."""
 
     def __init__(self, *, strict: bool, find: Finder | None = None) -> None:
         self.named: dict[str, Named] = {}

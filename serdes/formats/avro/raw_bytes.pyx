@@ -12,6 +12,8 @@ cdef Writer SIZED = BytesWriter()
 
 
 cdef class UnsizedReader(Reader):
+    """Reads a whole body as Avro's `bytes`, although it has no length."""
+
     cdef Reader inner
 
     def __init__(self, Reader inner not None):
@@ -22,6 +24,8 @@ cdef class UnsizedReader(Reader):
 
 
 cdef class UnsizedWriter(Writer):
+    """Writes Avro's `bytes` as a whole body, without their length."""
+
     cdef Writer inner
 
     def __init__(self, Writer inner not None):

@@ -19,6 +19,8 @@ from wiretag.serdes.formats.avro.scalar_nodes import leaf_reader, leaf_skipper
 
 
 class Readers:
+    """Builds one reader for each match, and one skipper for each type that a reader lacks."""
+
     def __init__(self, matcher: Matcher) -> None:
         self._matcher = matcher
         self._readers: dict[Match, Reader] = {}

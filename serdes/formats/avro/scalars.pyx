@@ -19,11 +19,15 @@ from wiretag.serdes.errors import DecodeError, EncodeError
 
 
 cdef class NullReader(Reader):
+    """Reads Avro's `null`."""
+
     cdef object read(self, Cursor* cursor):
         return None
 
 
 cdef class NullWriter(Writer):
+    """Checks and writes Avro's `null`."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         if value is not None:
             raise unfit("None", value)
@@ -34,6 +38,8 @@ cdef class NullWriter(Writer):
 
 
 cdef class BooleanReader(Reader):
+    """Reads Avro's `boolean`."""
+
     cdef object read(self, Cursor* cursor):
         cdef int byte = take(cursor, 1)[0]
         if byte > 1:
@@ -42,6 +48,8 @@ cdef class BooleanReader(Reader):
 
 
 cdef class BooleanWriter(Writer):
+    """Checks and writes Avro's `boolean`."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         return put_byte(out, as_boolean(value))
 
@@ -50,6 +58,8 @@ cdef class BooleanWriter(Writer):
 
 
 cdef class IntReader(Reader):
+    """Reads Avro's `int`."""
+
     cdef object read(self, Cursor* cursor):
         cdef int64_t number = read_zigzag(cursor)
         if not INT32_MIN <= number <= INT32_MAX:
@@ -58,6 +68,8 @@ cdef class IntReader(Reader):
 
 
 cdef class IntWriter(Writer):
+    """Checks and writes Avro's `int`."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         return put_zigzag(out, as_integer(value, INT32_MIN, INT32_MAX, "int"))
 
@@ -66,11 +78,15 @@ cdef class IntWriter(Writer):
 
 
 cdef class LongReader(Reader):
+    """Reads Avro's `long`."""
+
     cdef object read(self, Cursor* cursor):
         return read_zigzag(cursor)
 
 
 cdef class LongWriter(Writer):
+    """Checks and writes Avro's `long`."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         return put_zigzag(out, as_integer(value, INT64_MIN, INT64_MAX, "long"))
 
@@ -99,6 +115,8 @@ cdef class PromotedReader(Reader):
 
 
 cdef class FloatReader(Reader):
+    """Reads Avro's `float`."""
+
     cdef object read(self, Cursor* cursor):
         cdef FloatBits value
         value.bits = <uint32_t>read_little_endian(cursor, 4)
@@ -106,6 +124,8 @@ cdef class FloatReader(Reader):
 
 
 cdef class FloatWriter(Writer):
+    """Checks and writes Avro's `float`."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         return put_little_endian(out, float_bits(value), 4)
 
@@ -116,6 +136,8 @@ cdef class FloatWriter(Writer):
 
 
 cdef class DoubleReader(Reader):
+    """Reads Avro's `double`."""
+
     cdef object read(self, Cursor* cursor):
         cdef DoubleBits value
         value.bits = read_little_endian(cursor, 8)
@@ -123,6 +145,8 @@ cdef class DoubleReader(Reader):
 
 
 cdef class DoubleWriter(Writer):
+    """Checks and writes Avro's `double`."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         cdef DoubleBits double_
         double_.number = as_double(value, "a double")
@@ -139,11 +163,15 @@ cdef int whole_number_rank(object value, int significant_bits) except? -1:
 
 
 cdef class BytesReader(Reader):
+    """Reads Avro's `bytes`."""
+
     cdef object read(self, Cursor* cursor):
         return take_bytes(cursor, read_zigzag(cursor))
 
 
 cdef class BytesWriter(Writer):
+    """Checks and writes Avro's `bytes`."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         cdef bytes data = as_bytes(value)
         put_zigzag(out, len(data))
@@ -154,16 +182,22 @@ cdef class BytesWriter(Writer):
 
 
 cdef class BytesSkipper(Reader):
+    """Skips bytes or a string that the reader has no field for."""
+
     cdef object read(self, Cursor* cursor):
         take(cursor, read_zigzag(cursor))
 
 
 cdef class StringReader(Reader):
+    """Reads Avro's `string`."""
+
     cdef object read(self, Cursor* cursor):
         return take_text(cursor, read_zigzag(cursor))
 
 
 cdef class StringWriter(Writer):
+    """Checks and writes Avro's `string`."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         cdef Py_ssize_t size
         cdef const char* text = as_utf8(value, &size)
@@ -177,6 +211,8 @@ cdef class StringWriter(Writer):
 
 
 cdef class FixedReader(Reader):
+    """Reads Avro's `fixed`."""
+
     cdef Py_ssize_t size
 
     def __init__(self, Py_ssize_t size):
@@ -187,6 +223,8 @@ cdef class FixedReader(Reader):
 
 
 cdef class FixedWriter(Writer):
+    """Checks and writes Avro's `fixed`."""
+
     cdef Py_ssize_t size
 
     def __init__(self, Py_ssize_t size):
@@ -205,6 +243,8 @@ cdef class FixedWriter(Writer):
 
 
 cdef class EnumReader(Reader):
+    """Reads a symbol's index as the reader's symbol, or else as its default."""
+
     cdef tuple written
     cdef tuple symbols
 
@@ -224,6 +264,8 @@ cdef class EnumReader(Reader):
 
 
 cdef class EnumWriter(Writer):
+    """Writes a symbol as its index."""
+
     cdef str name
     cdef dict indexes
 
@@ -252,6 +294,8 @@ cdef unsigned char[32] PLACES = [place for place in range(36) if place not in (8
 
 
 cdef class TextUuidReader(Reader):
+    """Reads a string as a `UUID`."""
+
     cdef object read(self, Cursor* cursor):
         cdef int64_t size = read_zigzag(cursor)
         cdef const unsigned char* text = take(cursor, size)
@@ -272,6 +316,8 @@ cdef class TextUuidReader(Reader):
 
 
 cdef class TextUuidWriter(UuidWriter):
+    """Writes a `UUID` as a string."""
+
     cdef int put(self, Buffer* out, uint64_t high, uint64_t low) except -1:
         put_zigzag(out, 36)
         cdef unsigned char* text = reserve(out, 36)

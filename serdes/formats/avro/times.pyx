@@ -110,12 +110,16 @@ cdef class TicksReader(Reader):
 
 
 cdef class DateReader(TicksReader):
+    """Reads days since 1970 as a `date`."""
+
     cdef object value_of(self, int64_t ticks):
         cdef Date date = date_of(ticks)
         return dt.date_new(date.year, date.month, date.day)
 
 
 cdef class TimeReader(TicksReader):
+    """Reads ticks since midnight as a `time`."""
+
     cdef object value_of(self, int64_t ticks):
         cdef int64_t micros = ticks * (MICROS // self.unit.per_second)
         cdef int seconds = micros // 1_000_000
@@ -123,6 +127,8 @@ cdef class TimeReader(TicksReader):
 
 
 cdef class TimestampReader(TicksReader):
+    """Reads ticks since 1970 as a `datetime`, in UTC unless the type is local."""
+
     cdef object zone
     cdef int64_t micros_per_tick
 
@@ -179,6 +185,8 @@ cdef class TicksWriter(Writer):
 
 
 cdef class DateWriter(TicksWriter):
+    """Writes a `date` as days since 1970."""
+
     def __init__(self, Unit unit):
         super().__init__(unit, "a date")
 
@@ -190,6 +198,8 @@ cdef class DateWriter(TicksWriter):
 
 
 cdef class TimeWriter(TicksWriter):
+    """Writes a `time` as ticks since midnight."""
+
     def __init__(self, Unit unit):
         super().__init__(unit, "a naive time")
 
@@ -209,6 +219,8 @@ cdef class TimeWriter(TicksWriter):
 
 
 cdef class TimestampWriter(TicksWriter):
+    """Writes a `datetime` as ticks since 1970."""
+
     cdef bint local
 
     def __init__(self, Unit unit not None):
@@ -245,11 +257,15 @@ cdef class TimestampWriter(TicksWriter):
 
 
 cdef class DurationReader(Reader):
+    """Reads months, days and milliseconds as a `Duration`."""
+
     cdef object read(self, Cursor* cursor):
         return Duration._make([read_little_endian(cursor, 4) for _ in range(3)])
 
 
 cdef class DurationWriter(Writer):
+    """Writes a `Duration`."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         if self.rank(value) == UNFIT:
             raise unfit("a Duration", value)

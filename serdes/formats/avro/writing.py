@@ -8,6 +8,8 @@ from wiretag.serdes.formats.avro.scalar_nodes import leaf_writer
 
 
 class Writers:
+    """Builds one writer for each type."""
+
     def __init__(self) -> None:
         self._writers: dict[Type, Writer] = {}
 

@@ -1,4 +1,4 @@
-"""Says which Python types each place in a value takes, and how bytes are shown in JSON."""
+"""Says which Python types a schema allows at each place in a value."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -17,7 +17,7 @@ def expected(cases: Iterable[Case]) -> str:
 
 
 class SchemaPlace(Place):
-    """It takes what any of its cases takes. The places inside it are made when they are met."""
+    """A place that allows what any of its cases does. Those inside it are made on first use."""
 
     def __init__(self, cases: Cases, model: Model, made: dict[Cases, Place]) -> None:
         self._model, self._made = model, made

@@ -1,4 +1,4 @@
-"""A schema's writer and reader, and what they do with a value that does not fit as it is."""
+"""The writer and the reader of a whole body: their slow paths, for a value that is not valid."""
 
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,8 @@ from wiretag.serdes.formats.json_schema.values import Floats, Values
 
 
 class BodyWriter(CheckedWriter):
+    """Writes a value. If it is not valid, fills in required defaults, or says what is wrong."""
+
     def __init__(self, encoding: Encoding, root: Node, *, formats: bool) -> None:
         self._root, self._formats = root, formats
         self.objects = root.cases_of("object")
@@ -37,7 +39,7 @@ class BodyWriter(CheckedWriter):
 
 
 class BodyReader(CheckedReader):
-    """It does not check `format`, which most other writers do not check either."""
+    """Reads a body as the reader's schema. It does not check `format`, which few writers do."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""For each keyword that bounds a value, whether a writer's case is sure to keep within it."""
+"""For each keyword that limits a value, such as `minimum`: can a writer exceed the reader's?"""
 
 import math
 import sys
@@ -12,6 +12,8 @@ _FEW: dict[str, list[Any]] = {"null": [None], "boolean": [False, True]}
 
 
 class Bound(NamedTuple):
+    """How to check one keyword: the kind of value that it limits, and whether a writer obeys it."""
+
     kind: str
     is_kept: Callable[[Case, Any], bool]
     beyond: Callable[[Any], dict[str, Any]] = lambda bound: {}

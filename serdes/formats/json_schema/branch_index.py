@@ -1,4 +1,7 @@
-"""Finds the few branches of a union that concern a case, so that not every pair is compared."""
+"""Finds the few branches of a union that a value or another branch could be, without trying all.
+
+A tag is a property with listed values, such as `"type": {"const": "refund"}`.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +15,8 @@ Likeness = tuple[float, ...]
 
 
 class ByTag:
+    """Finds an object's branch by its tag, without validating it."""
+
     def __init__(self, cases: list[Case]) -> None:
         self._cases = cases
         names = cases[0].tags if len(cases) > 1 else {}
@@ -95,7 +100,7 @@ class BranchIndex:
 
 
 class Rivals:
-    """The branches of one `oneOf`, by what an object must have to fit them."""
+    """The branches of one `oneOf`, indexed by what an object must have to fit them."""
 
     def __init__(self, branches: Sequence[Node]) -> None:
         self.branches = branches

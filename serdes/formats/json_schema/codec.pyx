@@ -1,4 +1,4 @@
-"""The path of a value that fits. All other cases are asked of the Python subclasses."""
+"""The compiled path of a valid value. The subclasses in body_nodes.py handle all others."""
 
 from wiretag.serdes.codec.buffer cimport Buffer, put_bytes
 from wiretag.serdes.codec.cursor cimport Cursor, take_bytes
@@ -13,6 +13,8 @@ from wiretag.serdes.formats.json_schema.values import NeedsDigits, as_json
 
 
 cdef class CheckedWriter(Writer):
+    """Validates a value and encodes it."""
+
     cdef Encoding encoding
     cdef Values values
     cdef Place place
@@ -53,6 +55,8 @@ cdef class CheckedWriter(Writer):
 
 
 cdef class CheckedReader(Reader):
+    """Decodes a body, adapts it to the reader's schema, and validates the result."""
+
     cdef Encoding encoding
     cdef Values values
     cdef Place place

@@ -1,4 +1,4 @@
-"""JSON Schema's own compatibility rules, and the record of a place where one applies."""
+"""The compatibility rules that only JSON Schema has, and the record of a rule that is broken."""
 
 import json
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ RESHAPED = Rule("reshaped", "Keep the shape, if the registry is Confluent's.", b
 
 @dataclass(eq=False)
 class Violation:
+    """A rule that applies at one place, and what the values that break it look like."""
+
     rule: Rule
     detail: str
     case: Case
@@ -42,7 +44,7 @@ def unkept(
     pair: CasePair, keyword: str, bound: Any, like: Keywords, rule: Rule = CONSTRAINT_ADDED
 ) -> Violation:
     named = f"`{keyword}`" if isinstance(bound, dict) else f"{keyword} {shown(bound)}"
-    detail = f"the writer does not keep to the reader's {named}"
+    detail = f"the writer allows values that break the reader's {named}"
     return Violation(rule, detail, pair.writer, {"type": pair.kind, **like}, {keyword: bound})
 
 

@@ -65,7 +65,7 @@ _numbers = count()  # Unique in the process, so that parts of two schemas can be
 
 
 class DocumentError(SchemaError):
-    """A fault at one place in a document."""
+    """An error at one place in a schema document."""
 
     def __init__(self, reason: str, steps: Pointer = ()) -> None:
         super().__init__(f"at {'/'.join(('#', *steps))!r:.300}: {reason}")
@@ -73,6 +73,8 @@ class DocumentError(SchemaError):
 
 
 class Scope(NamedTuple):
+    """What a subschema inherits: its base URI, its draft and the dynamic anchors."""
+
     resource: Resource
     draft: int
     dynamic: tuple[tuple[str, Location], ...]
@@ -85,7 +87,7 @@ class Scope(NamedTuple):
 
 
 class DraftTranslation:
-    """Unless it is `strict`, a faulty keyword is left out."""
+    """Translates one document. Unless `strict`, an invalid keyword is left out."""
 
     def __init__(self, document: Document, *, strict: bool) -> None:
         self._checked = document if strict else None

@@ -1,4 +1,4 @@
-"""How plain values become bytes, and back. The library does it; this guards the way in."""
+"""Turns plain values into JSON and back, with msgspec, and holds a body to the limits."""
 
 from libc.string cimport memchr
 
@@ -44,6 +44,8 @@ cdef class Encoding:
 
 
 cdef class Json(Encoding):
+    """JSON text, in UTF-8."""
+
     def __init__(self):
         self.dumps = msgspec.json.Encoder(decimal_format="number", enc_hook=as_literal).encode
         self.loads = msgspec.json.Decoder().decode

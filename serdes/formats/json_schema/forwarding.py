@@ -1,5 +1,8 @@
-"""A lossless rewrite. A body needs no schema to be read, so what the reader hid of it is found by
-comparing the two. It has the shape of the value, with None wherever nothing is hidden."""
+"""`forward` for JSON Schema and MessagePack.
+
+A body can be read with no schema, so what the reader hid is found by comparing the body with what
+the reader gave. The result has the shape of the value, with None wherever nothing is hidden.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -27,11 +30,13 @@ _SCALARS = {str, int, float, bool, bytes, type(None)}
 
 @dataclass
 class Filled:
+    """Marks a property that the message lacked, and that the reader gave its default."""
+
     default: Any
 
 
 class AnyValue(Pairing):
-    """One pairing for all places, so that what is hidden follows an object wherever it is moved."""
+    """One pairing for all places, so that unseen properties follow an object wherever it moves."""
 
     def __init__(self, names: set[str]) -> None:
         self._items, self._entries = Items(self), Entries(self, partial(at_key, declared=names))
@@ -70,7 +75,7 @@ class AnyValue(Pairing):
 
 
 class Whole(Pairing):
-    """Most messages have nothing hidden."""
+    """The root's pairing. It skips the merge when nothing is hidden, as in most messages."""
 
     def __init__(self, inner: Pairing) -> None:
         self._inner = inner
@@ -83,7 +88,7 @@ class Whole(Pairing):
 
 
 class JsonRewrite(Rewrite):
-    """An edit must respect `format`, unless the message that came in did not."""
+    """Writes an edited event. An edit must respect `format`, unless the old message did not."""
 
     def __init__(self, encoding: Encoding, match: Match, target: Node) -> None:
         self._encoding, self._match, self._target = encoding, match, target

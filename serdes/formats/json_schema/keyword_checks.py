@@ -77,7 +77,7 @@ def properties(pair: CasePair, compare: Compare) -> Results:
         if name not in writer.required and (name in changed or name in reader.required):
             yield from _left_out(pair, name)
     if unseen and (least := reader.least("minProperties")) > len(writer.required.keys() - unseen):
-        detail = f"without what it cannot see, the reader may have under {least} properties"
+        detail = f"once unseen properties are dropped, fewer than {least} may be left"
         yield Violation(CONSTRAINT_ADDED, detail, writer, OF_KIND["object"])
 
 
@@ -127,11 +127,11 @@ def items(pair: CasePair, compare: Compare) -> Results:
         if any(reader.said("uniqueItems")) and any(
             t.rule is compatibility.PROPERTY_UNSEEN for t in found
         ):
-            detail = "items that differ only in what the reader cannot see are not unique to it"
+            detail = "items that differ only in unseen properties break the reader's uniqueItems"
             yield Violation(MAY_NOT_FIT, detail, writer, {"type": "array", "minItems": 2})
     if reader.prefix and not writer.prefix:
         yield Violation(
-            compatibility.RESHAPED, "the writer's list is a tuple to the reader", writer, {}
+            compatibility.RESHAPED, "the writer has a list, the reader a tuple", writer, {}
         )
 
 
@@ -150,7 +150,7 @@ def contains(pair: CasePair, compare: Compare) -> Results:
     for wanted in _with("contains", reader):
         if not any(implies(given, wanted) for given in _with("contains", writer)):
             broken = {word: wanted[word] for word in _CONTAINS & wanted.keys()}
-            detail = "the writer does not keep to the reader's `contains`"
+            detail = "the writer allows values that break the reader's `contains`"
             yield Violation(CONSTRAINT_ADDED, detail, writer, OF_KIND["array"], broken)
 
 
@@ -203,7 +203,7 @@ CHECKS = {
 def _unseen(pair: CasePair, key: Key) -> Violation:
     name = str(key) if key in pair.writer.declared else ""
     what = "it" if name else "properties that the writer allows"
-    detail = f"the reader is closed to {what}, so readers other than wiretag may refuse the event"
+    detail = f"the reader does not allow {what}, so readers other than wiretag may refuse the event"
     written = pair.made_up(key)
     like, broken = {"type": "object", "required": [written]}, {"properties": {written: False}}
     return Violation(compatibility.PROPERTY_UNSEEN, detail, pair.writer, like, broken, name)

@@ -19,14 +19,14 @@ from wiretag.serdes.values.pattern_samples import text_for
 
 
 class Match(NamedTuple):
-    """One place in a value."""
+    """The writer's node and the reader's node for one place in a value."""
 
     writer: Node
     reader: Node
 
 
 class CasePair(NamedTuple):
-    """The values of one kind that one case wrote and another reads."""
+    """A writer's case and the reader's case that reads it, for values of one JSON type."""
 
     kind: str
     writer: Case
@@ -82,7 +82,7 @@ class CasePair(NamedTuple):
 
 
 class Branches:
-    """The cases of one kind on both sides of a match."""
+    """Pairs the writer's cases with the reader's, for one JSON type at one place."""
 
     def __init__(self, match: Match, kind: str) -> None:
         self.kind = kind

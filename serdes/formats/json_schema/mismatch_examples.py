@@ -1,4 +1,4 @@
-"""Finds a small event that shows a violation: it describes one as a schema, and samples that."""
+"""Finds a small event that shows a mismatch, by describing one as a schema and sampling that."""
 
 from contextlib import suppress
 from functools import partial, reduce
@@ -20,7 +20,7 @@ _TRIES = 8
 
 
 class RootedSchema(NamedTuple):
-    """The writer or the reader."""
+    """The writer's or the reader's schema, with its root node."""
 
     schema: Schema
     root: Node

@@ -1,6 +1,7 @@
-"""A translated schema as nodes, each a choice of cases that have no `$ref`, `allOf` or `anyOf`.
+"""A parsed JSON Schema. A node is one place in a value, and has a case for each union branch.
 
-The library says whether a value fits. This says where defaults, closed objects and bounds are.
+A case has no `$ref`, `allOf` or `anyOf` left in it. The validating library says whether a value
+fits; this model says where the defaults, closed objects and bounds are.
 """
 
 from __future__ import annotations
@@ -208,7 +209,7 @@ class Node(Conjunction):
 
 
 class Case(Conjunction):
-    """One way to fit a node."""
+    """A node with one branch chosen in each of its unions."""
 
     def __init__(self, model: Model, members: tuple[Keywords, ...], decided: Decided) -> None:
         super().__init__(model, members, decided)

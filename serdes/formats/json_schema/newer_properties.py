@@ -23,6 +23,8 @@ class WithNewer(dict[str, Any]):
 
 
 class NewerProperties:
+    """Marks, in what a reader hid, the objects that have such properties."""
+
     @classmethod
     def of(cls, root: Match) -> NewerProperties | None:
         """None if there can be none."""

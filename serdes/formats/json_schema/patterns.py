@@ -1,4 +1,4 @@
-"""Matches a schema's regular expressions."""
+"""Matches a schema's regular expressions, and limits the text that a slow one may search."""
 
 import re
 from collections.abc import Callable

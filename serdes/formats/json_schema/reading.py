@@ -21,7 +21,7 @@ _CONTAINERS = ("object", "array")
 
 
 class Steps:
-    """Without `all_defaults`, they fill in only what is required."""
+    """The steps for two schemas. Without `all_defaults`, only required properties get defaults."""
 
     def __init__(self, root: Match, *, all_defaults: bool) -> None:
         self._root: Site = root

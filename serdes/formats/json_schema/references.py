@@ -62,6 +62,8 @@ class Resource:
 
 
 class Location(NamedTuple):
+    """A place in a document."""
+
     document: Document
     steps: Pointer
 
@@ -86,6 +88,8 @@ class Location(NamedTuple):
 
 
 class Document:
+    """A schema's JSON and its imports, indexed by `$id` and anchor."""
+
     def __init__(self, data: Any, imports: Mapping[str, Document]) -> None:
         self.data = data
         self.imports = imports

@@ -1,4 +1,4 @@
-"""Makes random values that fit a node, in their JSON form: it guesses, and the library judges."""
+"""Makes random values for a JSON Schema, by guessing and then validating each guess."""
 
 import math
 from base64 import b64encode
@@ -41,12 +41,14 @@ _LIKE = {"idn-email": "email", "idn-hostname": "hostname", "iri": "uri", "uri-re
 
 
 class NoValue(SchemaError):
+    """No guess was valid."""
+
     def __init__(self) -> None:
         super().__init__("no value that fits this schema was found; give it `examples`")
 
 
 class ValidatingSampler:
-    """For one value."""
+    """Makes one value, within a limit on the number of guesses."""
 
     def __init__(self, random: Random) -> None:
         self._random = random

@@ -85,7 +85,7 @@ class JsonSchema(Schema):
         try:
             json.dumps(parse_json(self.text), allow_nan=False)
         except ValueError:
-            raise SchemaError("the schema has a number that is not a finite float") from None
+            raise SchemaError("the schema has NaN, an infinity or too large a number") from None
         if (named := json_format(self._document.data)) != self._format:
             raise SchemaError(f"its contentMediaType says that it is {named}")
         self._root = self._translate(strict=True)
@@ -157,9 +157,7 @@ class JsonSchema(Schema):
             for each, way in violations
         ]
         if not self.is_same_type(writer):
-            detail = (
-                f"the reader takes {writer.name!r} for another type than its own, {self.name!r}"
-            )
+            detail = f"the writer's title, {writer.name!r}, is not the reader's, {self.name!r}"
             found.insert(0, Mismatch(NAME_CHANGED, "", detail))
         return list(dict.fromkeys(found))
 

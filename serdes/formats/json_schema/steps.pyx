@@ -16,6 +16,8 @@ from wiretag.serdes.formats.json_schema.values import at_key
 
 
 cdef class Step:
+    """Changes one part of a decoded value. This base class leaves it as it is."""
+
     cdef int apply(self, object value, Cursor* cursor) except -1:
         return 0
 
@@ -32,6 +34,8 @@ KEEP, LEAVE_OUT = Step(), Step()
 
 @cython.final
 cdef class ObjectStep(Step):
+    """Removes an object's unseen properties, fills in its defaults, and steps into its parts."""
+
     cdef tuple unseen, defaults, inner
     cdef frozenset known
     cdef object other
@@ -75,6 +79,8 @@ cdef class ObjectStep(Step):
 
 @cython.final
 cdef class ArrayStep(Step):
+    """Applies a step to each item of an array."""
+
     cdef tuple steps
 
     def define(self, steps):

@@ -1,4 +1,4 @@
-"""Walks a writer's and a reader's schema together, and puts each pair of cases to the checks."""
+"""Checks that a reader's schema accepts every value that a writer's can produce."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -16,6 +16,8 @@ _ADAPTING = (compatibility.PROPERTY_UNSEEN, compatibility.REQUIRED_DEFAULTED)
 
 
 class CompatibilityChecker:
+    """Walks two schemas together, and runs the keyword checks on each pair of cases."""
+
     def __init__(self) -> None:
         self._judged: dict[Match, Violations] = {}
 

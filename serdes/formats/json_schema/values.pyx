@@ -1,4 +1,4 @@
-"""Which Python values stand for which JSON values. The libraries would coerce the others.
+"""Checks and converts Python values to those that JSON has, which the libraries would coerce.
 
 A value that is plain already is passed on as it is, and the caller's own is never changed.
 """
@@ -44,7 +44,7 @@ cdef extern from "Python.h":
 
 
 class NeedsDigits(EncodeError):
-    """The text of the number must say whether it is an integer, and which."""
+    """Asks for a second read that keeps digits, to tell whether a number is an exact integer."""
 
 
 cdef class Place:
@@ -65,7 +65,7 @@ cdef class Place:
 
 @cython.final
 cdef class Values:
-    """`binary` is for an encoding that has bytes, and whose numbers have 64 bits."""
+    """Converts values. `binary` is for an encoding that has bytes, and 64-bit numbers."""
 
     def __init__(self, bint binary, bint declares_bytes, Floats floats):
         self.floats = floats

@@ -1,4 +1,4 @@
-"""Passes over a message once before the library does, which allocates whatever is declared."""
+"""The MessagePack encoding. A body is scanned first, since msgspec allocates what it declares."""
 
 from libc.stdint cimport int64_t
 
@@ -14,6 +14,8 @@ from wiretag.serdes.errors import DecodeError
 
 
 cdef class Packed(Encoding):
+    """MessagePack, without extension types, and with text for every key."""
+
     def __init__(self):
         self.binary = True
         self.dumps = msgspec.msgpack.Encoder().encode

@@ -1,4 +1,4 @@
-"""All that a file says, whether it came as text or as a descriptor.
+"""A file's content in one form, whether it came as text or as a descriptor.
 
 Embedded ids derive from this, so it uses only field numbers, which no release of Protobuf changes.
 """

@@ -21,6 +21,8 @@ from wiretag.serdes.formats.protobuf.reading import DictReader
 
 
 cdef class ClassReader(Reader):
+    """Reads a body as an instance of a generated class."""
+
     cdef Message root
     cdef object parse
     cdef bint has_required
@@ -87,7 +89,7 @@ cdef inline bint numbers_fit(Cursor* payload, Field field) except -1:
 
 
 cdef class ClassWriter(Writer):
-    """A message holds on to fields that its class lacks. They go out only `with_unknown`."""
+    """Writes a generated class's instance. Its unknown fields are written only `with_unknown`."""
 
     cdef Message root
     cdef object cls, serialize

@@ -142,7 +142,7 @@ def _of_pair(pair: FieldPair) -> Violations:
     if writer.enum and reader.enum:
         for symbol, number in writer.enum.numbers.items():
             if reader.enum.numbers.get(symbol, number) != number:
-                detail = f"{symbol} is {number} to the writer only"
+                detail = f"{symbol} is {number} in the writer's enum, and not in the reader's"
                 yield SYMBOL_RENUMBERED, detail, [symbol]
 
 

@@ -1,5 +1,8 @@
-"""Lossless rewrites. An edited value is written as the reader's, with its unknown fields, and
-translation.py then makes that the writer's."""
+"""`forward` for Protobuf.
+
+An edited value is written in the reader's schema, with its unknown fields. translation.py then
+turns that body into the writer's.
+"""
 
 from functools import cached_property
 from typing import Any
@@ -29,7 +32,7 @@ def translating(to_reader: ToReader, reader: Reader) -> Reader:
 
 
 class DictRewrite(Rewrite):
-    """Any message may carry unknown fields, so each is looked at before it is watched."""
+    """For dicts. A read takes a snapshot only if a nested message hides something."""
 
     def __init__(self, writer: Message, reader: Message) -> None:
         to_reader = ToReader(Matcher().match(writer, reader))
@@ -76,7 +79,7 @@ def _pairings(messages: list[Message]) -> dict[Message, Fields]:
 
 
 class ClassRewrite(Rewrite):
-    """A generated message holds its own unknown fields, through any move or copy."""
+    """For generated classes, whose instances keep their unknown fields through any move or copy."""
 
     def __init__(self, writer: Message, reader: Message, cls: type[Generated]) -> None:
         self._to_reader = ToReader(Matcher().match(writer, reader))

@@ -16,6 +16,8 @@ from wiretag.serdes.formats.protobuf.model import Field, Message
 
 
 class Numbers(NamedTuple):
+    """How a numeric type is encoded, and its range."""
+
     encoding: str
     lowest: float
     highest: float
@@ -52,6 +54,8 @@ def values_of(each: Field) -> Field:
 
 
 class FieldPair(NamedTuple):
+    """The writer's field and the reader's field that have one number."""
+
     writer: Field
     reader: Field
     inner: Match | None = None
@@ -143,6 +147,8 @@ class FieldPair(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Match:
+    """Two versions of a message: the fields that they share, and those that only one has."""
+
     writer: Message
     reader: Message
     pairs: list[FieldPair] = field(default_factory=list)
@@ -164,11 +170,13 @@ class Match:
         for written in self.writer.fields:
             read = self.reader.by_name.get(written.name)
             if read and read.number != written.number:
-                reason = f"it is number {written.number} to the writer, and {read.number} here"
+                reason = (
+                    f"its number is {written.number} in the writer's schema, {read.number} here"
+                )
                 return reason, written.name
         for pair in self.pairs:
             if symbol := pair.renumbered:
-                return f"the writer gives {symbol} another number", self.step(pair.reader)
+                return f"the writer's schema gives {symbol} another number", self.step(pair.reader)
         return None
 
     def rivals(self) -> Iterator[list[FieldPair]]:
@@ -181,6 +189,8 @@ class Match:
 
 
 class Matcher:
+    """Makes one `Match` for each pair of messages, so that recursive messages end."""
+
     def __init__(self) -> None:
         self._made: dict[tuple[Message, Message], Match] = {}
         self._pending: list[Match] = []

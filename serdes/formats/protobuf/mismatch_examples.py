@@ -22,7 +22,7 @@ _SCALARS = {"string": "text", "bytes": b"text", "bool": True, "float": 5.0, "dou
 
 @dataclass(frozen=True)
 class MatchLocation:
-    """A match, and the way to it from a message that can be an event."""
+    """A match, and the path to it from a message that can be an event."""
 
     match: Match
     path: str

@@ -28,7 +28,7 @@ cdef dict WIRE_TYPES = {
 
 @cython.final
 cdef class Enum:
-    """A `closed` one holds only the numbers that it names. Of aliases, the first is read."""
+    """An enum. A `closed` one holds only its named numbers. Of aliases, the first is read."""
 
     def __init__(self, descriptor):
         self.name = descriptor.name
@@ -39,7 +39,7 @@ cdef class Enum:
 
 @cython.final
 cdef class Field:
-    """An `implicit` one has no presence: its zero is not written.
+    """A message's field. An `implicit` one has no presence: its zero is not written.
 
     `default` is what a generated class gives when it is not set, and `absent` what a dict has.
     """
@@ -79,6 +79,8 @@ cdef class Field:
 
 @cython.final
 cdef class Message:
+    """A message type, with its fields by number and by name."""
+
     def __init__(self, descriptor):
         self.name = descriptor.full_name
         self.descriptor = descriptor

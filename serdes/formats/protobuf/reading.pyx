@@ -1,4 +1,4 @@
-"""Reads a body as a dict. The body is in the reader's own terms: translation.py sees to that."""
+"""Reads a body as a dict. translation.py has already turned the body into the reader's schema."""
 
 from libc.stdint cimport int64_t, uint32_t
 
@@ -20,7 +20,7 @@ cdef object NOT_WRITTEN = Raw(b"")
 
 
 cdef class DictReader(Reader):
-    """`for_rewrite` adds to each dict its UNKNOWN spans, and marks the defaults that it filled."""
+    """Reads a message as a dict. `for_rewrite` also keeps its unknown fields, for `forward`."""
 
     cdef Message root
     cdef bint for_rewrite
@@ -86,7 +86,7 @@ cdef class DictReader(Reader):
     cdef int field(self, Cursor* cursor, uint32_t tag, Field field, dict record) except -1:
         cdef Cursor payload
         if not accepts(field, tag & 7):
-            raise DecodeError(f"its wire type is {tag & 7}, which does not suit {field}")
+            raise DecodeError(f"its wire type is {tag & 7}, which is wrong for {field}")
         if not field.repeated:
             if field.message is not None and record[field.name] is not None:
                 raise Scattered("the field is written in parts")
@@ -161,7 +161,7 @@ cdef int64_t spend_on_generated(Cursor cursor, Message message) except -1:
 
 
 class Scattered(DecodeError):
-    """A fault, unless the body is several messages end to end, which Protobuf merges."""
+    """A field is repeated or missing, which merging messages that stand end to end may mend."""
 
 
 cdef set meet(set met, Field field):

@@ -65,7 +65,7 @@ class Protobuf(Schema):
         elif isinstance(schema, type) and issubclass(schema, Generated) and schema.DESCRIPTOR:
             self._parse(*_of_generated(schema.DESCRIPTOR.file, {}), schema.DESCRIPTOR.full_name)
             if imports or (message and self._full_name(message) != self.name):
-                raise SchemaError("a generated class names its own message and imports")
+                raise SchemaError("with a generated class, leave out `message` and `imports`")
             self._cls = schema
         else:
             kind = type(schema).__name__
@@ -143,7 +143,7 @@ class Protobuf(Schema):
         if self._cls and target == self:
             return Rewrite(self.writer())
         if self._cls and ToReader(Matcher().match(writer._message, target._message)).needed:
-            raise EncodeError("it has other types than the writer's for some fields")
+            raise EncodeError("some of its fields have other types than in the writer's schema")
         return self.rewrite(target)
 
     def mismatches(self, writer: Self, between: Sequence[Self] = ()) -> list[Mismatch]:

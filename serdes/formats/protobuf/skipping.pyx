@@ -1,4 +1,4 @@
-"""Runs over the spans that need no closer look: small values of declared, plain fields."""
+"""Skips quickly over small values of known fields, while a body is searched for other fields."""
 
 from wiretag.serdes.formats.protobuf.wire cimport (
     BOOL, EIGHT_BYTES, ENUM, FOUR_BYTES, INT32, SINT32, SIZED, UINT32, VARINT,

@@ -28,7 +28,7 @@ _CASTS = {"bool": bool, "float": float, "double": float}
 
 
 class Translation(ABC):
-    """From the match's writer to its reader."""
+    """Rewrites a body from the match's writer schema to its reader schema."""
 
     def __init__(self, root: Match, *, everywhere: bool = False) -> None:
         self._root = root
@@ -81,7 +81,7 @@ class Translation(ABC):
 
 
 class ToReader(Translation):
-    """What a reader gets. With `has_defaults`, it takes any unset field for some default."""
+    """For reading. With `has_defaults`, the reader takes any unset field for some default."""
 
     def __init__(self, root: Match, *, has_defaults: bool = False) -> None:
         super().__init__(root)
@@ -155,7 +155,7 @@ class ToReader(Translation):
 
 
 class ToWriter(Translation):
-    """What a reader passes on. The match is the reverse one: its `reader` is the first writer."""
+    """For `forward`. The match is the reverse one: its `reader` is the message's first writer."""
 
     def body(self, edited: bytes) -> bytes:
         try:
@@ -277,7 +277,7 @@ def _items(pair: FieldPair, spans: list[Span]) -> FieldValues:
     for _, wire_type, payload in spans:
         packed = wire_type == SIZED and field.repeated and field.numeric
         if wire_type != field.wire_type and not packed:
-            raise DecodeError(f"its wire type is {wire_type}, which does not suit {field}")
+            raise DecodeError(f"its wire type is {wire_type}, which is wrong for {field}")
         items += unpack(field.kind, payload) if field.numeric else [payload]
     if field.repeated or not items:
         return items

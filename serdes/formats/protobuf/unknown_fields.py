@@ -1,7 +1,8 @@
-"""The rule of forwarding/provenance.py for generated messages.
+"""Keeps the unknown fields of generated messages that a handler moved, copied or rebuilt.
 
-The runtime keeps unknown fields with a message and its copies, so they are their own mark. One that
-has none is recognised if it is the object that was read, or equals exactly one removed message.
+The rule is that of forwarding/provenance.py. The runtime keeps unknown fields with a message and
+its copies. A message that has none is recognised if it is the object that was read, or equals
+exactly one removed message.
 """
 
 from collections import Counter, defaultdict, deque
@@ -25,7 +26,7 @@ _DECLARED_NEW = EMPTY_STASH * 2
 
 
 class MessagesRead(Snapshot):
-    """The runtime gives the same object for a nested message for as long as that object is held."""
+    """Holds every nested message that was read, so that the runtime gives the same objects."""
 
     def __init__(self, root: Generated) -> None:
         super().__init__(None)

@@ -17,6 +17,8 @@ _LONGEST_SECONDS = 315_576_000_000
 
 
 class Form(NamedTuple):
+    """Converts between a well-known message's fields and the Python value that stands for it."""
+
     from_fields: Callable[[MessageDict], Any]
     to_fields: Callable[[Any], MessageDict]
 

@@ -21,6 +21,8 @@ cdef object ABSENT = object()
 
 
 cdef class DictWriter(Writer):
+    """Writes a dict as one message type."""
+
     cdef Message root
 
     def __init__(self, Message root not None):
@@ -64,7 +66,9 @@ cdef int write_message(Buffer* out, Message message, object value) except -1:
     if found != len(record):
         unknown = record.get(UNKNOWN)
         if type(unknown) is not Raw or found + 1 != len(record):
-            raise unknown_key(record, message.by_name) or EncodeError("the dict changed meanwhile")
+            raise unknown_key(record, message.by_name) or EncodeError(
+                "the dict changed while it was being written"
+            )
         put_bytes(out, (<Raw>unknown).data)
     leave(out)
     return spend_for_reader(out, message.dict_size)

@@ -31,6 +31,8 @@ DEFAULT_DIFFERS = Rule("default-differs", "Keep the default, or always set it.",
 
 
 class Violation(NamedTuple):
+    """A rule that applies at one place, and the value that shows it."""
+
     rule: Rule
     way: MatchPath
     detail: str
@@ -39,6 +41,8 @@ class Violation(NamedTuple):
 
 
 class CompatibilityChecker:
+    """Walks a match, and reports each rule that applies."""
+
     def __init__(self, examples: Examples, between: Sequence[Type]) -> None:
         self._examples = examples
         self._between = between

@@ -24,11 +24,13 @@ cdef enum:
 cdef inline int check_code(int code, int expected, int64_t count) except -1:
     """An empty container need not give a type."""
     if code != expected and (code or count):
-        raise DecodeError("what it holds is not of the type in its schema")
+        raise DecodeError("its items are not of the type that the writer's schema declares")
     return 0
 
 
 cdef class ListReader(Reader):
+    """Reads a list; or a set whose items cannot be hashed."""
+
     cdef bint compact
     cdef int code
     cdef Reader item
@@ -64,6 +66,8 @@ cdef class ListReader(Reader):
 
 
 cdef class SetReader(ListReader):
+    """Reads a set as a Python set."""
+
     cdef object read(self, Cursor* cursor):
         cdef list items = ListReader.read(self, cursor)
         cdef dict hashes = {}
@@ -84,6 +88,8 @@ cdef int count_hash(dict hashes, object key) except -1:
 
 
 cdef class ListWriter(Writer):
+    """Writes a list."""
+
     cdef bint compact
     cdef int code
     cdef Writer item
@@ -118,6 +124,8 @@ cdef class ListWriter(Writer):
 
 
 cdef class SetWriter(ListWriter):
+    """Writes a set, and refuses an item that comes twice."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         if not isinstance(value, (set, frozenset, list, tuple)):
             raise unfit("a set", value)
@@ -134,12 +142,14 @@ cdef class SetWriter(ListWriter):
 cdef int add_new(set written, Buffer* out, Py_ssize_t start) except -1:
     data = (<char*>out.start)[start:out.at - out.start]
     if data in written:
-        raise EncodeError("it is there twice")
+        raise EncodeError("the same item or key comes twice")
     written.add(data)
     return 0
 
 
 cdef class MapReader(Reader):
+    """Reads a map as a dict."""
+
     cdef bint compact
     cdef int key_code, item_code
     cdef Reader key, item
@@ -164,7 +174,7 @@ cdef class MapReader(Reader):
             try:
                 items[key] = self.item.read(cursor)
                 if len(items) == index:
-                    raise DecodeError("the key is there twice")
+                    raise DecodeError("the map has the same key twice")
             except Exception as error:
                 raise DecodeError.of(error).in_entry()
         ascend(cursor)
@@ -187,7 +197,7 @@ cdef class MapReader(Reader):
 
 
 cdef class EntriesReader(MapReader):
-    """A map whose keys a dict cannot hold."""
+    """Reads a map whose keys cannot be hashed, as a list of `{"key": ..., "value": ...}`."""
 
     cdef object read(self, Cursor* cursor):
         cdef list entries = []
@@ -212,6 +222,8 @@ cdef inline object read_part(Cursor* cursor, Reader reader, str step):
 
 
 cdef class MapWriter(Writer):
+    """Writes a dict as a map."""
+
     cdef bint compact
     cdef int key_code, item_code
     cdef Writer key, item
@@ -255,6 +267,8 @@ cdef class MapWriter(Writer):
 
 
 cdef class EntriesWriter(MapWriter):
+    """Writes a list of `{"key": ..., "value": ...}` as a map."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         if not isinstance(value, (list, tuple)):
             raise unfit("a list of dicts, each with a key and a value", value)
@@ -286,7 +300,7 @@ cdef int write_part(Buffer* out, Writer writer, dict entry, str name) except -1:
 
 
 cdef class FailingWriter(Writer):
-    """Stands where no value of the reader's type can be written as the writer's."""
+    """Raises when it is reached: the writer's type cannot hold a value of the reader's."""
 
     cdef str reason
 

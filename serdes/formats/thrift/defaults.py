@@ -19,6 +19,8 @@ _BOOLS = {"false": 0, "true": 1}
 
 
 class DefaultEvaluator:
+    """Sets the default of each field that a linker found one for."""
+
     def __init__(self, linker: Linker) -> None:
         self._linker = linker
         self._left = limits.schema_bytes

@@ -26,6 +26,8 @@ _LAST_ID = 32767
 
 
 class StoredIdl(NamedTuple):
+    """What the document holds: the IDL files, the chosen struct and the protocol."""
+
     files: list[File]
     struct: str
     protocol: Protocol

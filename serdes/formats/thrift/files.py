@@ -20,6 +20,8 @@ _LANGUAGES = ("*", "java", "py")
 
 
 class File:
+    """One parsed IDL file, with its definitions and the files that it includes."""
+
     def __init__(self, idl: str | bytes, label: str = "") -> None:
         """`label` names an included file in errors."""
         self.label = label

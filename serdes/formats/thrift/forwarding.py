@@ -1,4 +1,4 @@
-"""Builds a match's lossless rewrite: its pairings, and a reader of what the match hides.
+"""What `forward` needs for two Thrift schemas: how to read the unseen data, and merge it back.
 
 Other names, widths and symbols need no pairing, since the match's own writer undoes those.
 """
@@ -69,6 +69,8 @@ class Members(Fields):
 
 
 class Pairings:
+    """Builds the `Pairing` of each match that loses or changes something, and its reader."""
+
     def __init__(self, root: Match, matcher: Matcher, protocol: Protocol) -> None:
         self._protocol = protocol
         self._readers = Readers(matcher, protocol)

@@ -1,4 +1,4 @@
-"""Makes the types that a file's names stand for."""
+"""Resolves the names in parsed IDL files to types."""
 
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.thrift.files import File
@@ -7,6 +7,8 @@ from wiretag.serdes.formats.thrift.syntax import FieldLine, Statement, TypeName
 
 
 class Linker:
+    """Makes one `Type` for each definition that a struct uses."""
+
     def __init__(self) -> None:
         self.defaults: dict[Field, tuple[File, FieldLine]] = {}
         """The fields that have one, which is still to be worked out."""

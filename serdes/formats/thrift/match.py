@@ -12,6 +12,8 @@ from wiretag.serdes.values.graphs import paths
 
 
 class FieldMatch(NamedTuple):
+    """The writer's field and the reader's field that have one id."""
+
     written: Field
     read: Field
     match: "Match"
@@ -26,6 +28,8 @@ class FieldMatch(NamedTuple):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Match:
+    """A writer's type and the reader's: their shared fields, and those that only one has."""
+
     writer: Type
     reader: Type
     readable: bool
@@ -61,6 +65,8 @@ class Match:
 
 
 class Matcher:
+    """Makes one `Match` for each pair of types, so that recursive structs end."""
+
     def __init__(self) -> None:
         self._made: dict[tuple[Type, Type], Match] = {}
 

@@ -23,7 +23,7 @@ _TRIES = 12
 
 
 class Wanted(Enum):
-    """Stands for a value that is still to be found."""
+    """Describes a value that is still to be found."""
 
     ANY = auto()
     LOST = auto()
@@ -32,7 +32,7 @@ class Wanted(Enum):
 
 
 class FieldStep(NamedTuple):
-    """Into a field, which one side may lack."""
+    """One step of a path: into a field, which one side may lack."""
 
     outer: Match
     written: Field | None
@@ -43,7 +43,7 @@ MatchPath = tuple[FieldStep, ...]
 
 
 class ApacheReaders(Readers):
-    """They pass over a field of another type, and take a number that an enum lacks for null."""
+    """Reads as Apache's Java does: it skips a retyped field, and gives null for a new symbol."""
 
     heeds_writer = False
 
@@ -68,6 +68,8 @@ class ApacheReaders(Readers):
 
 
 class Examples:
+    """Finds the example of each mismatch between one writer and one reader."""
+
     def __init__(self, writer: Type, reader: Type, protocol: Protocol) -> None:
         self._writer, self._reader = writer, reader
         self._matcher, self._types, self._sampler = Matcher(), ValueTypes(), Sampler()

@@ -16,6 +16,8 @@ class UnknownNumber(int):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Field:
+    """A struct's field; or a container's item, key or value."""
+
     id: int
     name: str
     type: "Type"
@@ -26,6 +28,8 @@ class Field:
 
 @dataclass(eq=False, repr=False)
 class Type:
+    """Any Thrift type."""
+
     kind: str
     """A base type's name, or enum, list, set, map, struct or union."""
     name: str = ""
@@ -89,6 +93,8 @@ def container(kind: str, *parts: Type) -> Type:
 
 
 class Protocol(NamedTuple):
+    """The compact or the binary protocol, and the code that it writes for each type."""
+
     name: str
     codes: dict[str, int]
 

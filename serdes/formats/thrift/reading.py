@@ -20,6 +20,8 @@ _SCALARS = {
 
 
 class Readers:
+    """Builds one reader for each match, and one skipper for each type that a reader lacks."""
+
     heeds_writer = True
     """Whether the writer's names and defaults count, which Apache's readers never see."""
 
@@ -66,7 +68,7 @@ class Readers:
         if not match.readable:
             return Failing(match.reason)
         if self.heeds_writer and (moved := match.moved):
-            return Failing(f"the writer gives {moved} another number")
+            return Failing(f"the writer's schema gives {moved} another number")
         if match.reader.is_scalar:
             return self._scalar(match.writer, match.reader)
         if match.reader.is_struct:

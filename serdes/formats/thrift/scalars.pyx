@@ -22,6 +22,8 @@ from wiretag.serdes.formats.thrift.model import UnknownNumber
 
 
 cdef class ScalarReader(Reader):
+    """The base of these readers, which knows the protocol."""
+
     cdef bint compact
 
     def __init__(self, bint compact):
@@ -29,6 +31,8 @@ cdef class ScalarReader(Reader):
 
 
 cdef class ScalarWriter(Writer):
+    """The base of these writers, which knows the protocol."""
+
     cdef bint compact
 
     def __init__(self, bint compact):
@@ -36,6 +40,8 @@ cdef class ScalarWriter(Writer):
 
 
 cdef class BoolReader(ScalarReader):
+    """Reads Thrift's `bool`."""
+
     cdef object read(self, Cursor* cursor):
         cdef int byte = take(cursor, 1)[0]
         if byte > (COMPACT_FALSE if self.compact else 1):
@@ -44,11 +50,15 @@ cdef class BoolReader(ScalarReader):
 
 
 cdef class BoolWriter(ScalarWriter):
+    """Checks and writes Thrift's `bool`."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         return put_byte(out, 1 if as_boolean(value) else COMPACT_FALSE if self.compact else 0)
 
 
 cdef class IntegerReader(ScalarReader):
+    """Reads an integer of the writer's width, if it fits the reader's."""
+
     cdef int width
     cdef int fitting_width
 
@@ -65,6 +75,8 @@ cdef class IntegerReader(ScalarReader):
 
 
 cdef class IntegerWriter(ScalarWriter):
+    """Writes an integer of one width."""
+
     cdef int width
     cdef str name
 
@@ -79,6 +91,8 @@ cdef class IntegerWriter(ScalarWriter):
 
 
 cdef class EnumReader(IntegerReader):
+    """Reads a number as its symbol, or else as an `UnknownNumber`."""
+
     cdef dict symbols
 
     def __init__(self, bint compact, dict symbols not None):
@@ -92,6 +106,8 @@ cdef class EnumReader(IntegerReader):
 
 
 cdef class EnumWriter(ScalarWriter):
+    """Writes a symbol as its number."""
+
     cdef str name
     cdef dict numbers
     cdef frozenset known
@@ -115,6 +131,8 @@ cdef class EnumWriter(ScalarWriter):
 
 
 cdef class DoubleReader(ScalarReader):
+    """Reads Thrift's `double`."""
+
     cdef object read(self, Cursor* cursor):
         cdef DoubleBits value
         value.bits = read_little_endian(cursor, 8) if self.compact else read_big_endian(cursor, 8)
@@ -122,6 +140,8 @@ cdef class DoubleReader(ScalarReader):
 
 
 cdef class DoubleWriter(ScalarWriter):
+    """Checks and writes Thrift's `double`."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         cdef DoubleBits double_
         double_.number = as_double(value, "a double")
@@ -131,11 +151,15 @@ cdef class DoubleWriter(ScalarWriter):
 
 
 cdef class StringReader(ScalarReader):
+    """Reads Thrift's `string`."""
+
     cdef object read(self, Cursor* cursor):
         return take_text(cursor, read_size(cursor, self.compact))
 
 
 cdef class StringWriter(ScalarWriter):
+    """Checks and writes Thrift's `string`."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         cdef Py_ssize_t size
         cdef const char* text = as_utf8(value, &size)
@@ -144,16 +168,22 @@ cdef class StringWriter(ScalarWriter):
 
 
 cdef class BinaryReader(ScalarReader):
+    """Reads Thrift's `binary`."""
+
     cdef object read(self, Cursor* cursor):
         return take_bytes(cursor, read_size(cursor, self.compact))
 
 
 cdef class BinarySkipper(ScalarReader):
+    """Skips a binary or a string that the reader has no field for."""
+
     cdef object read(self, Cursor* cursor):
         take(cursor, read_size(cursor, self.compact))
 
 
 cdef class BinaryWriter(ScalarWriter):
+    """Checks and writes Thrift's `binary`."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         cdef bytes data = as_bytes(value)
         put_size(out, self.compact, len(data))
@@ -161,5 +191,7 @@ cdef class BinaryWriter(ScalarWriter):
 
 
 cdef class BinaryAsStringWriter(StringWriter):
+    """Writes a reader's bytes back as the writer's string."""
+
     cdef int write(self, Buffer* out, object value) except -1:
         return StringWriter.write(self, out, as_bytes(value).decode())

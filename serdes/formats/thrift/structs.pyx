@@ -26,7 +26,7 @@ cdef enum:
 
 @cython.final
 cdef class FieldReader:
-    """A field of the writer's."""
+    """One field of the writer's struct, which is either kept or skipped."""
 
     cdef int id, code
     cdef str name
@@ -43,7 +43,7 @@ cdef class FieldReader:
 
 @cython.final
 cdef class Awaited:
-    """A field that `reader` fails on, or makes a default for, if it is unset."""
+    """A field that needs attention if unset: its `reader` then fails, or makes its default."""
 
     cdef int id
     cdef str name
@@ -58,6 +58,8 @@ cdef class Awaited:
 
 @cython.final
 cdef class StructReader(Reader):
+    """Reads a struct or a union as a dict."""
+
     cdef bint compact, is_union
     cdef tuple fields, awaited
     cdef dict indexes, template
@@ -113,7 +115,7 @@ cdef class StructReader(Reader):
             field = <FieldReader>self.fields[index]
             try:
                 if seen[index >> 3] & 1 << (index & 7):
-                    raise DecodeError("the field is there twice")
+                    raise DecodeError("the struct has this field twice")
                 value = self.read_value(cursor, field, code)
             except Exception as error:
                 raise DecodeError.of(error).in_field(field.name)
@@ -128,13 +130,13 @@ cdef class StructReader(Reader):
             return likely
         index = self.indexes.get(id)
         if index is None:
-            raise DecodeError(f"it has a field {id}, which its own schema lacks")
+            raise DecodeError(f"it has a field with id {id}, which the writer's schema lacks")
         return index
 
     cdef inline object read_value(self, Cursor* cursor, FieldReader field, unsigned char code):
         cdef Cursor header
         if usual_code(code, self.compact) != field.code:
-            raise DecodeError("it is not of the type in its schema")
+            raise DecodeError("it is not of the type that the writer's schema declares")
         if not (self.compact and field.code == COMPACT_TRUE):
             return field.reader.read(cursor)
         header = cursor[0]
@@ -155,6 +157,8 @@ cdef class StructReader(Reader):
 
 @cython.final
 cdef class FieldWriter:
+    """One field of a struct, with its id and its default."""
+
     cdef int id, code
     cdef str name
     cdef Writer writer
@@ -175,6 +179,8 @@ cdef object ABSENT = object()
 
 @cython.final
 cdef class StructWriter(Writer):
+    """Writes a dict as a struct or a union."""
+
     cdef bint compact, is_union
     cdef str expected
     cdef tuple fields
@@ -222,7 +228,9 @@ cdef class StructWriter(Writer):
             misspelt = unknown_key(record, self.by_name) if field.name not in record else None
             raise misspelt or EncodeError.of(error).in_field(field.name)
         if found != len(record):
-            raise unknown_key(record, self.by_name) or EncodeError("the dict changed while written")
+            raise unknown_key(record, self.by_name) or EncodeError(
+                "the dict changed while it was being written"
+            )
         if self.is_union and present != 1:
             raise EncodeError(f"a union has one member set, and this has {present}")
         spend_for_reader(out, self.size + present * SCALAR_BYTES)

@@ -67,6 +67,8 @@ _LONGEST_INTEGER = 400  # characters: more than any double has
 
 
 class TypeName(NamedTuple):
+    """A type as it is written, with the types in its angle brackets."""
+
     name: Token
     parts: list["TypeName"]
 
@@ -78,6 +80,8 @@ class Pairs(NamedTuple):
 
 
 class FieldLine(NamedTuple):
+    """A field as it is written."""
+
     id: int | None
     required: bool
     type: TypeName
@@ -86,11 +90,15 @@ class FieldLine(NamedTuple):
 
 
 class SymbolLine(NamedTuple):
+    """An enum's symbol as it is written."""
+
     name: Token
     number: int | None
 
 
 class Statement(NamedTuple):
+    """One include, namespace or definition."""
+
     keyword: str
     name: Token
     body: Any

@@ -20,6 +20,8 @@ _SCALARS = {
 
 
 class Writers:
+    """Builds one writer for each match."""
+
     def __init__(self, matcher: Matcher, protocol: Protocol) -> None:
         self._matcher = matcher
         self._protocol = protocol

@@ -1,1 +1,1 @@
-"""Avro schemas that are derived from classes."""
+"""What is particular to classes with Avro: deriving a schema, checking it, and faster writing."""

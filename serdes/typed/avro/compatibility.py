@@ -1,4 +1,4 @@
-"""What a reader's class would refuse of a writer's, although their schemas agree."""
+"""Finds values that a writer's class allows and a reader's refuses, though their schemas agree."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -31,7 +31,7 @@ _KEY = Match(PRIMITIVES["string"], PRIMITIVES["string"])
 
 @dataclass
 class ClassRules:
-    """A finding is a value that the writer's class allows and the reader's does not."""
+    """Compares the two classes' constraints at each place of a match."""
 
     root: Match
     written: Constraints

@@ -38,6 +38,8 @@ _NUMBERS = (int, float, Decimal)
 
 
 class ConstrainedSampler:
+    """Changes random values of an Avro type until they meet a class's constraints."""
+
     def __init__(self, root: Type, constraints: Constraints) -> None:
         self._root = root
         self._constraints = constraints

@@ -1,4 +1,4 @@
-"""Where a class's constraints stand in its Avro schema."""
+"""Lists a class's constraints by their place in its Avro schema."""
 
 from collections.abc import Iterator, Mapping
 from enum import Enum

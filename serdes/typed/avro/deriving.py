@@ -1,4 +1,4 @@
-"""Derives a schema from a class."""
+"""Derives an Avro schema from a class."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -70,6 +70,8 @@ class _Default(NamedTuple):
 
 
 class UnderlyingReaders(Readers):
+    """Reads with no logical types, since a schema's JSON gives defaults without them."""
+
     def __init__(self) -> None:
         super().__init__(Matcher())
 

@@ -1,4 +1,4 @@
-"""Builds the writers for a class. They are shortcuts: what they cannot do, flattening does."""
+"""Writes instances as Avro straight from their attributes, or else by way of `flatten`."""
 
 from enum import Enum
 from types import NoneType
@@ -40,6 +40,8 @@ def instance_writer(schema: Schema, record: ClassShape) -> Writer | None:
 
 
 class InstanceWriters:
+    """Builds one writer for each pair of a class and an Avro type."""
+
     def __init__(self, plain: Writers) -> None:
         self._plain = plain
         self._types = ValueTypes()

@@ -1,4 +1,4 @@
-"""Keeps `forward` from working out a producer's computed field by another version's formula."""
+"""Keeps `forward` from recomputing a producer's computed field with another version's formula."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +13,7 @@ from wiretag.serdes.values.json_scalars import scalar_to_json
 
 
 class Received(NamedTuple):
-    """A record as it came in."""
+    """A record as it was read."""
 
     instance: Any
     """Built again, since the handler may have changed the one that it was given."""

@@ -1,7 +1,7 @@
-"""Finds the serializers that would change a value again each time that it is forwarded.
+"""Refuses serializers that would change a value again each time that it is forwarded.
 
 A message does not say whether its producer has run them. So they may run in `forward` only if that
-makes no difference: the class reads their result back as it was, or they are a mask.
+makes no difference: the class reads their result back as it was, or they only mask the value.
 """
 
 import copy

@@ -1,5 +1,7 @@
-"""`forward` for the classes that do not write just what they read: those with serializers,
-computed fields or excluded fields."""
+"""`forward` for classes that do not write just what they read.
+
+Those are the classes with serializers, computed fields or excluded fields.
+"""
 
 from functools import lru_cache
 from typing import Any, Protocol
@@ -33,6 +35,8 @@ class ReadEvent(Protocol):
 
 
 class SerializerForwarding:
+    """Flattens an edited event, and refuses where the class would change or leak a field."""
+
     @staticmethod
     def is_needed(shape: Shape) -> bool:
         return any(each.computed or hides_data(each) for each in records_within(shape))

@@ -230,7 +230,7 @@ def test_a_thrift_union_is_a_class_with_one_field_set():
 
 
 def test_a_generated_class_is_its_own_type():
-    with pytest.raises(SchemaError, match="its own type"):
+    with pytest.raises(SchemaError, match=r"give the \.proto file"):
         Deserializer(Registry("memory://"), Timestamp, into=Item)
 
 

@@ -407,7 +407,7 @@ def test_good_and_failing_calls_leak_nothing(define):
     "hint", [pydantic.Base64Bytes, pydantic.Base64Str | None, pydantic.Json[list[int]]]
 )
 def test_a_type_that_each_read_would_decode_again_is_refused(hint):
-    with pytest.raises(SchemaError, match=r"R\.x: pydantic would decode it again"):
+    with pytest.raises(SchemaError, match=r"R\.x: pydantic would decode the value twice"):
         Avro.from_type(pydantic.create_model("R", x=(hint, ...)))
 
 
