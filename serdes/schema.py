@@ -1,4 +1,4 @@
-"""The interface behind which every format lives."""
+"""`Schema`, the class that every format extends."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Resolution:
     defaulted: tuple[str, ...] = ()
     """Paths that the reader has and the writer lacks."""
     passed_over: Callable[[bytes], tuple[str, ...]] | None = None
-    """The further paths at which one body holds more than the reader can."""
+    """Gives the unseen paths that depend on the message, such as an undeclared JSON property."""
 
 
 class Schema(ABC):
@@ -46,9 +46,9 @@ class Schema(ABC):
     """What a registry calls the format: AVRO, PROTOBUF or JSON."""
 
     registry_can_judge: ClassVar[bool] = True
-    """False for a format that other registries store without understanding it."""
+    """Whether other registries can check its compatibility. If not, they only store it."""
     self_describing: ClassVar[bool] = False
-    """Whether a body says the same under any schema, so that it never needs converting."""
+    """Whether a body names its own fields, so that it means the same under any schema."""
     marker_is_prefix: ClassVar[bool] = False
     """Whether the marker goes with the id into a header, or stays at the start of the body."""
 
@@ -60,9 +60,9 @@ class Schema(ABC):
     name: str | None
     """The full name of the event type, if it has one."""
     marker: bytes = b""
-    """Follows the id in a message, where a document holds several types, and names this one."""
+    """Says which of a document's types a message is, after the id: Protobuf's message indexes."""
     named_by: tuple[str, ...] = ()
-    """The arguments that give it to a `wiretag` command, if it came from a file or a class."""
+    """How a `wiretag` command would name it, if it came from a file or a class."""
 
     @classmethod
     @abstractmethod
@@ -79,7 +79,7 @@ class Schema(ABC):
 
     @abstractmethod
     def content(self) -> str:
-        """All that `text` says, whatever its spacing and line ends."""
+        """`text` in a normal form, without its spacing. Embedded ids are a hash of this."""
 
     @abstractmethod
     def build_value_type(self) -> ValueType:
@@ -138,7 +138,7 @@ class Schema(ABC):
         return self.resolve(writer)
 
     def layout(self) -> object:
-        """As JSON data: all in the document that decides what a body's bytes mean.
+        """As JSON data, everything in the document that decides what a body's bytes mean.
 
         Messages carry its hash, so it must never change, nor depend on how a registry prints the
         document. Where a body names its own fields, only the type's name is left to say.
@@ -193,11 +193,12 @@ class Schema(ABC):
 
     @property
     def value_class(self) -> type:
-        """Of what it reads, where the deserializer has no class of the user's."""
+        """The class of the values that it reads, unless the deserializer has a class of its own."""
         return dict
 
     @property
     def described(self) -> str:
+        """Its format and its name, for errors."""
         return f"{type(self).__name__} {self.name or 'with no name'}"
 
     @cached_property
@@ -222,7 +223,7 @@ class Schema(ABC):
         return JsonForm()
 
     def _given_as(self, reference: object, folders: Iterable[object] = ()) -> Self:
-        """For a schema that was just made."""
+        """Sets `named_by`, on a schema that was just made."""
         self.named_by = (*(f"--include={each}" for each in folders), str(reference))
         return self
 
