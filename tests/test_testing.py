@@ -166,7 +166,7 @@ def test_a_history_that_has_only_the_schema_asks_for_the_constraints(recorded):
 def test_a_class_that_refuses_every_sample_names_the_field():
     checked = Annotated[str, pydantic.AfterValidator(lambda sku: sku[sku.index("SKU") :])]
     model = pydantic.create_model("Order", sku=(checked, ...))
-    with pytest.raises(SchemaError, match="refuses random values: sku"):
+    with pytest.raises(SchemaError, match="passed the class's validators: sku"):
         samples(model)
 
 
