@@ -1,12 +1,13 @@
 """Reading, sending and redriving raw messages, alike on every broker."""
 
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from wiretag.adapters.headers import Pairs
 from wiretag.adapters.tools.redrive import Outcome, Redrive
+from wiretag.adapters.tools.rehearsal import Rehearser
+from wiretag.serdes.schema import Schema
 
 TIMEOUT = 30
 """Seconds to wait for a broker."""
@@ -32,27 +33,31 @@ class Message(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Span:
-    """Which messages to read. Each field is the command-line option of that name."""
+class ReadRequest:
+    """Which messages to read."""
 
     count: int | None = None
-    from_beginning: bool = False
-    last: int | None = None
-    since: datetime | None = None
+    """The most to read."""
     stop_at_end: bool = False
-    bind: bool = False
-    routing_keys: list[str] | None = None
-    peek: int | None = None
-    move_to_back: bool = False
+    """Whether to read only the messages that are there now."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Those of the broker's own options that were given. `catalog.BROKERS` declares them."""
 
 
-class Broker(Protocol):
-    """`name` is a topic, an exchange or a queue. All but `check` raise `BrokerError`."""
+class Broker(Rehearser, Protocol):
+    """`name` is a topic, an exchange or a queue. The methods that do I/O raise `BrokerError`."""
 
     has_topics: bool
+    """Whether a name is a log of messages, after which their subject is named."""
 
-    def read(self, name: str, span: Span) -> Generator[list[Message]]:
-        """In batches. Raises `UsageError` if others would notice, unless `span` allows that."""
+    def read(self, name: str, request: ReadRequest) -> Generator[list[Message]]:
+        """In batches. Raises `UsageError` where reading would affect other clients unasked."""
+
+    def with_schema(self, message: Message, schema: Schema, *, is_new: bool) -> Message:
+        """Adds what a producer says of its schema in the broker's own metadata, if anything.
+
+        `is_new` says that metadata which the message already has tells of another schema.
+        """
 
     def check(self, message: Message) -> None:
         """Raises `EncodeError` if it could not be sent. Does no I/O."""

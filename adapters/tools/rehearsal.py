@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 from uuid import uuid4
 
 from wiretag.serdes.deserializer import Deserializer
@@ -33,6 +33,17 @@ class Scenario(NamedTuple):
     """Each has a producer and a consumer."""
     rounds: Iterable[list[Publication]]
     """Every consumer reads one round before the next is published."""
+
+
+class Rehearser(Protocol):
+    """A broker on which a scenario can run."""
+
+    @property
+    def description(self) -> str:
+        """For the report, such as "Kafka at localhost:9092". It has no password."""
+
+    def rehearse(self, scenario: Scenario) -> Received:
+        """Creates what it needs under a `unique_name`, and removes that afterwards."""
 
 
 def unique_name() -> str:

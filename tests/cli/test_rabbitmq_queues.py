@@ -12,7 +12,7 @@ from tests.cli.command import from_lines, refuse, run, start, succeed
 from tests.cli.streams import Raw
 from tests.integration.streams import eventually
 from wiretag.adapters.rabbitmq.tools import tap
-from wiretag.adapters.tools.broker import Span
+from wiretag.adapters.tools.broker import ReadRequest
 
 MESSAGES = [Raw(b"[%d]" % n, b"k", (("trace", "t"),)) for n in range(3)]
 
@@ -41,7 +41,7 @@ def test_a_tail_that_falls_behind_says_so_and_stays_short(on_rabbitmq, monkeypat
     monkeypatch.setattr(tap, "PREFETCH", 1)
     name = on_rabbitmq.create()
     with closing(on_rabbitmq.as_the_commands_see_it()) as broker:
-        batches = broker.read(name, Span(count=11, bind=True))
+        batches = broker.read(name, ReadRequest(count=11, options={"bind": True}))
         assert next(batches) == []
         on_rabbitmq.put(name, [Raw(bytes([n])) for n in range(50)])
         assert [each.value[0] for batch in batches for each in batch] == [0, *range(40, 50)]

@@ -140,6 +140,35 @@ def test_filters_send_each_letter_once_and_leave_the_rest(place):
     assert (numbers(broker, origin), numbers(broker, other)) == ([1, 3, 4, 6, 2, 0, 5], [7])
 
 
+def test_filters_that_match_nothing_list_the_values_that_there_are(broker):
+    origin, dead = broker.create(), broker.create()
+    early, late = "2026-01-01T00:00:00+00:00", "2026-01-02T00:00:00+00:00"
+    broker.put(dead, letters(origin, 2, error="Rejected", reason="\x1b[2J", time=late))
+    for n in range(11):
+        broker.put(dead, letters(origin, 1, error="DecodeError", reason=f"r{n}", time=early))
+    filters = "--error", "rejected", "--key", "o-17", "--reason", "R", "--schema-id", 1
+    said = succeed("redrive", dead, *filters, "--since", "1h", *broker.address).stderr
+    reasons = ", ".join(f"'r{n}' (1)" for n in range(9))
+    assert said.splitlines()[3:] == [
+        "  --error: 'DecodeError' (11), 'Rejected' (2)",
+        f"  --reason: '\\x1b[2J' (2), {reasons}, and other values (2)",
+        "  --schema-id: none (13)",
+        "  --key: 'k' (13)",
+        f"  times: {early} to {late}",
+    ]
+    assert "have:" not in succeed("redrive", dead, "--error", "Rejected", *broker.address).stderr
+
+
+def test_a_redrive_to_a_stream_appends(on_rabbitmq):
+    stream, dead = on_rabbitmq.create(queue_type="stream"), on_rabbitmq.create()
+    on_rabbitmq.put(stream, [Raw(b"[7]")])
+    on_rabbitmq.put(dead, [letters(stream, 1)[0]._replace(value=b"[7]")])
+    succeed("redrive", dead, *on_rabbitmq.address)
+    tail = "tail", stream, "--envelope", "--peek", 9, "--registry", "memory://"
+    lines = from_lines(succeed(*tail, *on_rabbitmq.address).stdout)
+    assert [(each["offset"], each["value"]) for each in lines] == [(0, [7]), (1, [7])]
+
+
 def test_kafka_refuses_a_filter_that_it_could_not_record(on_kafka):
     origin, dead = on_kafka.create(), on_kafka.create()
     on_kafka.put(dead, letters(origin, 1) + letters(origin, 1, reason="x" * 5000))

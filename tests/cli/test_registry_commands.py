@@ -4,8 +4,8 @@ import trustme
 from tests.cli.command import from_lines, record, refuse, run, succeed
 from tests.services.served import ServedRegistry
 from wiretag import Avro, MessagePack, Protobuf, Registry, Thrift
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import schema_names
-from wiretag.cli.errors import UsageError
 
 
 def test_register_list_history_and_config(tmp_path, registry_url, registry):

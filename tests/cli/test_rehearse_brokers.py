@@ -27,7 +27,7 @@ def test_a_break_on_both_brokers(kafka, rabbitmq, leftovers, tmp_path):
     paths = record(tmp_path / "a.avsc", n="int"), record(tmp_path / "b.avsc", n="long")
     done = rehearse(*paths, "--kafka", kafka.bootstrap, "--amqp", rabbitmq.url)
     assert (done.returncode, done.stderr) == (1, "")
-    assert f"on RabbitMQ at 127.0.0.1:{rabbitmq.port} and Kafka at {kafka.bootstrap}" in done.stdout
+    assert f"on Kafka at {kafka.bootstrap} and RabbitMQ at 127.0.0.1:{rabbitmq.port}" in done.stdout
     assert cells(done.stdout) == cells(rehearse(*paths).stdout)
     assert leftovers("kafka") == leftovers("amqp") == []
 

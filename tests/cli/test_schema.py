@@ -15,7 +15,7 @@ from tests.serdes.formats.avro.helpers import array, decimal, logical
 from tests.serdes.typed.support import carried
 from tests.services.postgres import PASSWORD
 from wiretag import Avro, check
-from wiretag.cli.errors import UsageError
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli.tables.columns import schema_of
 from wiretag.cli.tables.database import reflect
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any, cast
 import typer
 
 from wiretag import explanation
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
-from wiretag.cli.errors import UsageError
 from wiretag.registry_client import Registry
 from wiretag.registry_client.accepting import accept_command, without_password
 from wiretag.serdes.compatibility import checker

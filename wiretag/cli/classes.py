@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from wiretag.cli.errors import UsageError
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.serdes.schema_arguments import has_fields, is_generated
 
 

@@ -4,8 +4,8 @@ from typing import Annotated, cast, get_args
 
 import typer
 
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, terminal
-from wiretag.cli.errors import UsageError
 from wiretag.registry_client.store import Mode
 from wiretag.serdes.compatibility.checker import LEVELS, Level
 

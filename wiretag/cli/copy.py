@@ -1,7 +1,7 @@
 """`wiretag copy`: one registry into another, with the ids kept."""
 
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, terminal
-from wiretag.cli.errors import UsageError
 
 EXAMPLE = "Example: wiretag copy --registry sqlite:///schemas.db --target https://registry:8081"
 

@@ -7,8 +7,8 @@ from typing import Annotated, BinaryIO
 import typer
 
 from wiretag.adapters.tools.broker import Message
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
-from wiretag.cli.errors import UsageError
 from wiretag.cli.messages.reading import Reading, explained
 from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.limits import limits

@@ -6,10 +6,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from wiretag.adapters.tools.broker import Span
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
-from wiretag.cli.errors import UsageError
-from wiretag.cli.reading_options import Count, MoveToBack, Peek
+from wiretag.cli.broker_options import Count, ExportOptions
 
 EXAMPLE = (
     f"{schema_names.HELP}\n\nExample: wiretag export orders orders.avro --kafka localhost:9092"
@@ -42,9 +41,7 @@ def export(
     include: schema_names.Include = None,
     ignore_rules: options.IgnoreRules = None,
     count: Count = None,
-    peek: Peek = None,
-    move_to_back: MoveToBack = False,
-    brokers: options.Brokers,
+    brokers: ExportOptions,
     registry: options.RegistryAccess,
 ) -> None:
     """Write the Avro messages that are there now to a container file.
@@ -60,13 +57,16 @@ def export(
         raise UsageError(f"FILE must be a plain file, which {path} is not")
     if path.exists() and not force:
         raise UsageError(f"{path} exists; --force replaces it")
+    request = brokers.request(count, stop_at_end=True)
     reader = schema_names.load(schema, include) if schema else None
     with registry.open() as source, brokers.open() as broker, whole_or_absent(path) as file:
         reader = source.version(subject).schema if subject else reader
         codec_name = codec.replace("zstd", "zstandard")
         exporter = Exporter(file, codec_name, source, reader, lossy, ignore_rules)
-        span = Span(count=count, stop_at_end=peek is None, peek=peek, move_to_back=move_to_back)
-        with closing(broker.read(name, span)) as batches, terminal.working("Exporting") as progress:
+        with (
+            closing(broker.read(name, request)) as batches,
+            terminal.working("Exporting") as progress,
+        ):
             for batch in batches:
                 for message in batch:
                     exporter.add(message)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import terminal
-from wiretag.cli.errors import UsageError
 from wiretag.serdes.formats.catalog import load_schema
 from wiretag.serdes.schema_files import in_file, nesting_checked
 

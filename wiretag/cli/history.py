@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, terminal
-from wiretag.cli.errors import UsageError
 from wiretag.serdes.compatibility.checker import check
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_source import Version

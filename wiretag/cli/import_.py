@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wiretag.adapters.tools.broker import Message
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options
-from wiretag.cli.errors import UsageError
+from wiretag.cli.broker_options import BrokerOptions
 from wiretag.cli.messages.spool import Draft, Sending, Spool
 from wiretag.serdes.errors import ValueFault
 
@@ -24,7 +25,7 @@ def import_(
     file: File,
     *,
     sending: Sending,
-    brokers: options.Brokers,
+    brokers: BrokerOptions,
     registry: options.RegistryAccess,
 ) -> None:
     """Publish the records of an Avro container file, and register its schema.

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any, BinaryIO
 
-from wiretag.cli.errors import UsageError
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.serdes.limits import limits
 
 

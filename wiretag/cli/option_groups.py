@@ -4,17 +4,29 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from inspect import Parameter, Signature, signature
-from typing import Annotated, Any, NamedTuple, get_args
+from typing import Annotated, Any, NamedTuple, Self, get_args
 
 import typer
 
-from wiretag.cli.errors import UsageError
+from wiretag.adapters.tools.errors import UsageError
 
 
 @dataclass(frozen=True)
 class Group:
+    """The base of such dataclasses. Each field is `Annotated` with its option."""
+
     typed: frozenset[str]
-    """The fields that were given on the command line, and not by the environment."""
+    """The options that were given on the command line, and not by the environment."""
+
+    @classmethod
+    def parameters(cls) -> list[Parameter]:
+        """One for each option."""
+        return list(signature(cls).parameters.values())[1:]
+
+    @classmethod
+    def of(cls, typed: frozenset[str], values: dict[str, Any]) -> Self:
+        """From the value of each of the `parameters`."""
+        return cls(typed, **values)
 
 
 class Suffixed(NamedTuple):
@@ -25,7 +37,9 @@ class Suffixed(NamedTuple):
     help: str
 
 
-def setting(name: str, metavar: str, help: str, panel: str | None = None, **more: Any) -> Any:
+def setting(
+    name: str, metavar: str | None, help: str, panel: str | None = None, **more: Any
+) -> Any:
     """An option that the environment can give too."""
     variable = f"WIRETAG_{name.upper().replace('-', '_')}"
     return typer.Option(
@@ -40,7 +54,7 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
     flat = [Parameter("context", Parameter.KEYWORD_ONLY, annotation=typer.Context)]
     for name, each in declared.items():
         if isinstance(each.annotation, type) and issubclass(each.annotation, Group):
-            _, *fields = signature(each.annotation).parameters.values()
+            fields = each.annotation.parameters()
             groups[name] = {field.name: f"{name}_{field.name}" for field in fields}
             flat += [_option(name, field) for field in fields]
         else:
@@ -54,7 +68,7 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
             sources = {field: context.get_parameter_source(key) for field, key in fields.items()}
             typed = frozenset(field for field in fields if sources[field].name == "COMMANDLINE")
             values = {field: given.pop(key) for field, key in fields.items()}
-            given[name] = declared[name].annotation(typed, **values)
+            given[name] = declared[name].annotation.of(typed, values)
         command(**given)
 
     vars(run)["__signature__"] = Signature(flat)

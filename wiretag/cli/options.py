@@ -1,15 +1,15 @@
-"""The options that say where the brokers and the registry are, alike in every command."""
+"""The options and arguments that several commands share, other than those for brokers."""
 
-from contextlib import closing
+import re
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from wiretag.adapters.tools.broker import Broker
-from wiretag.cli import terminal
-from wiretag.cli.errors import UsageError
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli.option_groups import Group, Suffixed, setting
 from wiretag.registry_client import Registry
 
@@ -20,51 +20,7 @@ IgnoreRules = Annotated[
     typer.Option("--ignore-rule", metavar="NAME", help="Skip this registry rule. May be repeated."),
 ]
 
-_KAFKA = setting("kafka", "HOST:PORT", "Kafka's bootstrap servers.", "Broker")
-_KAFKA_CONFIG = setting(
-    "kafka-config",
-    "FILE",
-    "librdkafka settings, such as SASL and TLS: one name=value a line.",
-    "Broker",
-    encoding="utf-8-sig",
-    errors="replace",
-)
-_KAFKA_SETTING = typer.Option(
-    "-X", metavar="NAME=VALUE", help="One such setting. May be repeated.", rich_help_panel="Broker"
-)
-_AMQP = setting("amqp", "URL", "RabbitMQ's amqp:// or amqps:// URL.", "Broker")
-
-
-@dataclass(frozen=True, repr=False)
-class Brokers(Group):
-    kafka: Annotated[str | None, _KAFKA] = None
-    kafka_file: Annotated[typer.FileText | None, _KAFKA_CONFIG] = None
-    kafka_settings: Annotated[list[str] | None, _KAFKA_SETTING] = None
-    amqp: Annotated[str | None, _AMQP] = None
-
-    @property
-    def has_kafka(self) -> bool:
-        return self.kafka is not None or bool(self.kafka_file or self.kafka_settings)
-
-    def kafka_config(self) -> dict[str, Any]:
-        from wiretag.adapters.kafka.tools.connection import client_config
-
-        return client_config(self.kafka, self.kafka_file or (), self.kafka_settings or ())
-
-    def open(self) -> "closing[Broker]":
-        """One of them. The command line wins over the environment. It connects when it must."""
-        on_kafka, on_rabbitmq = self.has_kafka, self.amqp is not None
-        if self.typed:
-            on_kafka, on_rabbitmq = bool(self.typed - {"amqp"}), "amqp" in self.typed
-        if on_kafka == on_rabbitmq:
-            raise UsageError("name one broker, with --kafka HOST:PORT or --amqp URL")
-        if self.amqp is not None and on_rabbitmq:
-            from wiretag.adapters.rabbitmq.tools.broker import RabbitMQBroker
-
-            return closing(RabbitMQBroker(self.amqp, terminal.note))
-        from wiretag.adapters.kafka.tools.broker import KafkaBroker
-
-        return closing(KafkaBroker(self.kafka_config(), terminal.note))
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -91,3 +47,18 @@ class RegistryAccess(Group):
         same = "context", "token", "ca_file", "cert_file", "key_file", "key_password"
         basic_auth = (user, password) if self.auth else None
         return {name: getattr(self, name) for name in same} | {"basic_auth": basic_auth}
+
+
+def parse_time(option: str, text: str | None) -> datetime | None:
+    """A time with its zone, or how long ago."""
+    if text is None:
+        return None
+    with suppress(ValueError, OverflowError):
+        if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", text.strip()):
+            return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: float(ago[1])})
+        if (time := datetime.fromisoformat(text.strip())).tzinfo:
+            return time
+    raise UsageError(
+        f"{option} takes a time with its zone, such as 2026-01-31T09:00Z or "
+        "2026-01-31T10:00+01:00, or how long ago, such as 90s, 15m, 2h or 7d"
+    )

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names
-from wiretag.cli.errors import UsageError
+from wiretag.cli.broker_options import BrokerOptions
 from wiretag.cli.json_lines import read_json_lines
 from wiretag.cli.messages.spool import Sending, Spool
 from wiretag.cli.messages.writing import drafts
@@ -42,7 +43,7 @@ def publish(
     envelope: Envelope = False,
     sending: Sending,
     include: schema_names.Include = None,
-    brokers: options.Brokers,
+    brokers: BrokerOptions,
     registry: options.RegistryAccess,
 ) -> None:
     """Publish JSON lines. Every line is checked before anything is registered or sent.

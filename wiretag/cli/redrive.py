@@ -3,21 +3,33 @@
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Any
 
 import typer
 
-from wiretag.adapters.tools.redrive import Filter, Outcome, Redrive, Verdict
-from wiretag.cli import options, terminal
-from wiretag.cli.errors import UsageError
+from wiretag.adapters.tools.errors import UsageError
+from wiretag.adapters.tools.redrive import DeadLetter, Filter, Outcome, Redrive, Verdict
+from wiretag.cli import terminal
+from wiretag.cli.broker_options import BrokerOptions
 from wiretag.cli.messages import plain
 from wiretag.cli.option_groups import Group
-from wiretag.cli.reading_options import parse_time
+from wiretag.cli.options import parse_time
 
 EXAMPLE = (
     "Example: wiretag redrive orders.dlq --kafka localhost:9092\n\n"
     "Example: wiretag redrive orders.dlq --error UnknownSchema --since 2h --dry-run"
 )
+
+_FLAGS = {
+    "origin": "--from",
+    "error": "--error",
+    "reason": "--reason",
+    "schema_id": "--schema-id",
+    "key": "--key",
+}
+_MOST_SHOWN = 10
+_MOST_COUNTED = 1_000  # Every dead letter may have a key of its own.
 
 Source = Annotated[str, typer.Argument(metavar="NAME", help="The dead letters' topic or queue.")]
 To = Annotated[
@@ -70,14 +82,14 @@ def redrive(
     count: Count = None,
     dry_run: DryRun = False,
     only: FilterOptions,
-    brokers: options.Brokers,
+    brokers: BrokerOptions,
 ) -> None:
     """Send the dead letters that are there now back to the topic or queue that each came from.
 
     An interrupted run loses none, and the next goes on from there.
     """
     request = Redrive(filter=only.parsed(), to=to, count=count, group=group, dry_run=dry_run)
-    tally = _Tally()
+    tally = _Tally(request.filter)
     with brokers.open() as broker, closing(broker.redrive(name, request)) as batches:
         try:
             with terminal.working("Checking" if dry_run else "Sending back") as progress:
@@ -97,14 +109,23 @@ def redrive(
 
 
 class _Tally:
-    def __init__(self) -> None:
+    """Counts what became of the dead letters, and notes why those that stayed did not match."""
+
+    def __init__(self, wanted: Filter) -> None:
         self.verdicts: Counter[Verdict] = Counter()
         self._undescribed = 0
+        self._has_time_filter = wanted.since is not None or wanted.until is not None
+        self._times: list[datetime] = []
+        self._values = {
+            name: Counter[str]() for name in _FLAGS if getattr(wanted, name) is not None
+        }
 
     def add(self, outcomes: list[Outcome]) -> None:
         for letter, verdict, _ in outcomes:
             self.verdicts[verdict] += 1
-            self._undescribed += verdict is Verdict.FILTERED_OUT and letter.error is None
+            if verdict is Verdict.FILTERED_OUT:
+                self._undescribed += letter.error is None
+                self._note_values(letter)
 
     def report(self, verb: str) -> None:
         terminal.note(f"{verb} back {terminal.counted(self.verdicts[Verdict.SEND])}.")
@@ -115,6 +136,31 @@ class _Tally:
                 f"{self._undescribed:,} of those had no error, reason or schema id to match, as "
                 "when a message is too near the size limit for those headers."
             )
+        if others and others == self.verdicts.total():
+            terminal.note("Filters are case-sensitive, and all must match. The dead letters have:")
+            for name, values in self._values.items():
+                terminal.note(f"  {_FLAGS[name]}: {_commonest(values, others)}")
+            if self._has_time_filter:
+                span = " to ".join(each.isoformat() for each in self._times) or "none"
+                terminal.note(f"  times: {span}")
+
+    def _note_values(self, letter: DeadLetter) -> None:
+        for name, values in self._values.items():
+            value = getattr(letter, name)
+            text = value.decode(errors="replace") if isinstance(value, bytes) else value
+            shown = "none" if text is None else f"{text!r:.100}"
+            if shown in values or len(values) < _MOST_COUNTED:
+                values[shown] += 1
+        if letter.time:
+            times = [*self._times, letter.time]
+            self._times = [min(times), max(times)]
+
+
+def _commonest(values: Counter[str], total: int) -> str:
+    shown = values.most_common(_MOST_SHOWN)
+    rest = total - sum(count for _, count in shown)
+    listed = ", ".join(f"{value} ({count:,})" for value, count in shown)
+    return f"{listed}, and other values ({rest:,})" if rest else listed
 
 
 def _line(outcome: Outcome) -> dict[str, Any]:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
-from wiretag.cli.errors import UsageError
 from wiretag.explanation import STAGED_ORDERS
 from wiretag.serdes.errors import IncompatibleSchema
 

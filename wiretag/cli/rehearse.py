@@ -1,14 +1,17 @@
 """`wiretag rehearse`: every version's producer against every version's consumer."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from wiretag.adapters.tools.catalog import embedded_broker
+from wiretag.adapters.tools.rehearsal import Rehearser
 from wiretag.cli import options, schema_names, terminal
+from wiretag.cli.broker_options import BrokerOptions
 from wiretag.cli.json_lines import read_json_lines
 from wiretag.cli.rehearsal import events, report
-from wiretag.cli.rehearsal.brokers import choose_stages
 from wiretag.cli.rehearsal.participants import Participants, Role, risks_among
 from wiretag.cli.rehearsal.temporary_subjects import ScratchRegistry
 from wiretag.serdes.compatibility.contract import Contract
@@ -39,7 +42,7 @@ def rehearse(
     count: Count = 500,
     seed: Seed = 0,
     include: schema_names.Include = None,
-    brokers: options.Brokers,
+    brokers: BrokerOptions,
     registry: options.RegistryAccess,
 ) -> None:
     """Run a producer and a consumer of each schema version, and show who can read whom.
@@ -54,14 +57,14 @@ def rehearse(
         for n, name in named
     ]
     risks = risks_among(roles)
-    stages = choose_stages(brokers)
+    places: Sequence[Rehearser] = brokers.all_named() or [embedded_broker()]
     if events_file is None:
         script = events.generate(roles, risks, count, seed)
     else:
         script = events.assign(roles, read_json_lines(events_file))
     with terminal.working("Rehearsing"), ScratchRegistry(registry) as scratch:
-        cast = Participants(roles, risks, script, scratch)
-        results = {place: cast.judge(perform(cast)) for place, perform in stages.items()}
+        participants = Participants(roles, risks, script, scratch)
+        results = {each.description: participants.rehearse(each) for each in places}
     terminal.out.print(report.render(roles, script, results))
     if any(pair.failed or pair.risks for pairs in results.values() for pair in pairs):
         raise typer.Exit(1)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import terminal
 from wiretag.cli.classes import load_class
-from wiretag.cli.errors import UsageError
 from wiretag.serdes.errors import MissingExtra
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import as_schema

@@ -8,8 +8,8 @@ from typing import Annotated, cast
 
 import typer
 
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli.classes import load_class
-from wiretag.cli.errors import UsageError
 from wiretag.cli.option_groups import setting
 from wiretag.serdes.formats.catalog import FORMATS, format_class, load_schema
 from wiretag.serdes.schema import Schema

@@ -7,8 +7,8 @@ from typing import Annotated, Any, TextIO, cast
 
 import typer
 
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, terminal
-from wiretag.cli.errors import UsageError
 from wiretag.serdes.compatibility.checker import Level
 from wiretag.serdes.errors import MissingExtra
 

@@ -8,12 +8,12 @@ from typing import Annotated, Any
 import typer
 
 from wiretag.adapters.tools.broker import Message
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
-from wiretag.cli.errors import UsageError
+from wiretag.cli.broker_options import Count, TailOptions
 from wiretag.cli.messages import bare
 from wiretag.cli.messages.reading import Reading, bare_envelope, explained, unreadable
 from wiretag.cli.messages.summary import Summary
-from wiretag.cli.reading_options import SpanOptions
 from wiretag.serdes.errors import DecodeError
 
 EXAMPLE = (
@@ -26,6 +26,14 @@ Envelope = Annotated[
 ]
 DecodeKeys = Annotated[
     bool, typer.Option("--decode-keys", help="With --envelope: keys have a schema too.")
+]
+StopAtEnd = Annotated[
+    bool,
+    typer.Option(
+        "--stop-at-end",
+        help="Read only the messages that are there now, by default from the first.",
+        rich_help_panel="Reading",
+    ),
 ]
 Summarize = Annotated[
     bool, typer.Option("--summary", help="Only count each version. On Kafka, stops at the end.")
@@ -41,8 +49,9 @@ def tail(
     summary: Summarize = False,
     include: schema_names.Include = None,
     ignore_rules: options.IgnoreRules = None,
-    which: SpanOptions,
-    brokers: options.Brokers,
+    count: Count = None,
+    stop_at_end: StopAtEnd = False,
+    brokers: TailOptions,
     registry: options.RegistryAccess,
 ) -> None:
     """Print messages as JSON lines, which publish reads back. By default it disturbs nobody.
@@ -51,14 +60,14 @@ def tail(
     """
     if decode_keys and not envelope:
         raise UsageError("--decode-keys needs --envelope")
-    span = which.parsed()
+    request = brokers.request(count, stop_at_end=stop_at_end)
     reader = schema_names.load(schema, include) if schema else None
     with registry.open() as source, brokers.open() as broker:
         source.ping()
         if summary and broker.has_topics:
-            span = replace(span, stop_at_end=True)
+            request = replace(request, stop_at_end=True)
         reading = Reading(source, reader, keys=decode_keys, ignore_rules=ignore_rules)
-        with closing(broker.read(name, span)) as batches:
+        with closing(broker.read(name, request)) as batches:
             if summary:
                 topic = name if broker.has_topics else None
                 damaged = _count(batches, reading, Summary(source, topic))

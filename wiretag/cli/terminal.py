@@ -14,7 +14,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from wiretag.cli.errors import UsageError
+from wiretag.adapters.tools.errors import UsageError
 
 _CREDENTIALS = re.compile(r"(?<=://)(?!USER:PASSWORD@)[^\s/]\S*@")
 _as_json = json.JSONEncoder(ensure_ascii=False).encode

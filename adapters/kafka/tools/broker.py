@@ -1,6 +1,6 @@
 """The commands on Kafka. Partitions are assigned by hand, so no group is ever joined."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 
 from wiretag.adapters.headers import Pairs
 from wiretag.adapters.kafka.client import SAFE
-from wiretag.adapters.kafka.tools.connection import Config, connect, interruptible
+from wiretag.adapters.kafka.tools.connection import Config, client_config, connect, interruptible
 from wiretag.adapters.kafka.tools.partitions import (
     as_message,
     bounds_of,
@@ -20,10 +20,13 @@ from wiretag.adapters.kafka.tools.partitions import (
     since,
 )
 from wiretag.adapters.kafka.tools.redrive import send_back
-from wiretag.adapters.tools.broker import TIMEOUT, Message, Span
+from wiretag.adapters.kafka.tools.rehearsal import rehearse
+from wiretag.adapters.tools.broker import TIMEOUT, Message, ReadRequest
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.adapters.tools.redrive import Outcome, Redrive
+from wiretag.adapters.tools.rehearsal import Received, Scenario
 from wiretag.serdes.errors import BrokerError, EncodeError
+from wiretag.serdes.schema import Schema
 
 _RECORD_OVERHEAD = 36
 _PRODUCER = {"allow.auto.create.topics": False, "message.timeout.ms": 2 * TIMEOUT * 1000}
@@ -45,7 +48,14 @@ _UNNOTICED = {
 _ROOMY = {"compression.type": "gzip", "message.max.bytes": 1_000_000_000}
 
 
+def open_broker(options: Mapping[str, Any], note: Callable[[str], None]) -> "KafkaBroker":
+    file, settings = options.get("kafka_config", ()), options.get("kafka_settings", ())
+    return KafkaBroker(client_config(options.get("kafka"), file, settings), note)
+
+
 class KafkaBroker:
+    """The `Broker` for Kafka."""
+
     has_topics = True
 
     def __init__(self, config: Config, note: Callable[[str], None]) -> None:
@@ -54,23 +64,29 @@ class KafkaBroker:
         self._producer_defaults: Config = dict(_PRODUCER)
         self._partitions: dict[str, list[int]] = {}
 
-    def read(self, name: str, span: Span) -> Generator[list[Message]]:
-        if span.peek or span.move_to_back or span.bind or span.routing_keys:
-            raise UsageError("--peek, --move-to-back, --bind and --routing-key are for RabbitMQ")
-        if sum(map(bool, (span.from_beginning, span.last, span.since))) > 1:
+    @property
+    def description(self) -> str:
+        return f"Kafka at {self._config['bootstrap.servers']}"
+
+    def read(self, name: str, request: ReadRequest) -> Generator[list[Message]]:
+        start, follow = request.options, not request.stop_at_end
+        if len(start) > 1:
             raise UsageError("give only one of --from-beginning, --last and --since")
         with _reporting(name), closing(self._consumer(f"wiretag-tail-{uuid4().hex}")) as consumer:
             bounds = bounds_of(consumer, name)
-            if span.last:
-                bounds = last(consumer, name, bounds, span.last)
-            elif span.since:
-                bounds = since(consumer, name, bounds, span.since)
-            elif not (span.from_beginning or span.stop_at_end):
+            if "last" in start:
+                bounds = last(consumer, name, bounds, start["last"])
+            elif "since" in start:
+                bounds = since(consumer, name, bounds, start["since"])
+            elif follow and "from_beginning" not in start:
                 bounds = {n: each[len(each) :] for n, each in bounds.items()}
-            if not span.stop_at_end:
+            if follow:
                 self._note(f"Following topic {name}.")
-            for batch in fetch(consumer, name, bounds, span.count, follow=not span.stop_at_end):
+            for batch in fetch(consumer, name, bounds, request.count, follow=follow):
                 yield [as_message(name, each) for each in batch]
+
+    def with_schema(self, message: Message, schema: Schema, *, is_new: bool) -> Message:
+        return message
 
     def check(self, message: Message) -> None:
         if any("\0" in name for name, _ in message.headers or ()):
@@ -110,6 +126,9 @@ class KafkaBroker:
         self._producer_defaults |= _ROOMY
         with _reporting(name), closing(self._consumer(request.group)) as consumer:
             yield from send_back(self, consumer, name, request)
+
+    def rehearse(self, scenario: Scenario) -> Received:
+        return rehearse(self._config, scenario)
 
     def close(self) -> None:
         if "_producer" in vars(self):

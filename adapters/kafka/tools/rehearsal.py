@@ -26,7 +26,7 @@ _PRODUCER = {"message.timeout.ms": TIMEOUT * 1000, "allow.auto.create.topics": F
 _CONSUMER = {"fetch.wait.max.ms": 20}
 
 
-def perform(config: Config, scenario: Scenario) -> Received:
+def rehearse(config: Config, scenario: Scenario) -> Received:
     admin, topic = connect(config), unique_name()
     with ExitStack() as cleanup:
         cleanup.callback(_remove, "topic", admin.delete_topics, topic)
@@ -36,13 +36,18 @@ def perform(config: Config, scenario: Scenario) -> Received:
         return _exchange(config, {}, topic, scenario)
 
 
-def perform_embedded(scenario: Scenario) -> Received:
-    host, topic = Producer({**QUIET, "test.mock.num.brokers": 1}), unique_name()
-    # The broker lives as long as `host`, and makes a topic when asked about it.
-    [broker] = host.list_topics(topic, timeout=TIMEOUT).brokers.values()
-    config = {**QUIET, "bootstrap.servers": f"{broker.host}:{broker.port}"}
-    # Under the classic protocol it keeps a new group waiting for three seconds.
-    return _exchange(config, {"group.protocol": "consumer"}, topic, scenario)
+class MockCluster:
+    """The `Rehearser` that needs no server: librdkafka runs it in this process."""
+
+    description = "librdkafka's built-in broker"
+
+    def rehearse(self, scenario: Scenario) -> Received:
+        host, topic = Producer({**QUIET, "test.mock.num.brokers": 1}), unique_name()
+        # The broker lives as long as `host`, and makes a topic when asked about it.
+        [broker] = host.list_topics(topic, timeout=TIMEOUT).brokers.values()
+        config = {**QUIET, "bootstrap.servers": f"{broker.host}:{broker.port}"}
+        # Under the classic protocol it keeps a new group waiting for three seconds.
+        return _exchange(config, {"group.protocol": "consumer"}, topic, scenario)
 
 
 def _exchange(config: Config, for_consumers: Config, topic: str, scenario: Scenario) -> Received:

@@ -2,12 +2,12 @@
 
 import asyncio
 import struct
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from itertools import count as numbers
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from aio_pika import DeliveryMode
 from aiormq.abc import DeliveredMessage
@@ -19,12 +19,15 @@ from wiretag.adapters.rabbitmq.queue_types import QueueType
 from wiretag.adapters.rabbitmq.tools.connection import address
 from wiretag.adapters.rabbitmq.tools.queues import Queue, headers_of
 from wiretag.adapters.rabbitmq.tools.redrive import send_back_next
+from wiretag.adapters.rabbitmq.tools.rehearsal import rehearse
 from wiretag.adapters.rabbitmq.tools.session import Session
 from wiretag.adapters.rabbitmq.tools.tap import PREFETCH, Tap
-from wiretag.adapters.tools.broker import Message, Span
+from wiretag.adapters.tools.broker import Message, ReadRequest
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.adapters.tools.redrive import Outcome, Redrive
+from wiretag.adapters.tools.rehearsal import Received, Scenario
 from wiretag.serdes.errors import BrokerError, EncodeError
+from wiretag.serdes.schema import Schema
 
 _LONGEST_KEY = 255
 _PROPERTIES = (
@@ -33,25 +36,46 @@ _PROPERTIES = (
 )
 
 
+class _Source(NamedTuple):
+    """The options that say what to read."""
+
+    bind: bool = False
+    routing_keys: list[str] | None = None
+    peek: int | None = None
+    move_to_back: bool = False
+
+
+def open_broker(options: Mapping[str, Any], note: Callable[[str], None]) -> "RabbitMQBroker":
+    return RabbitMQBroker(options["amqp"], note)
+
+
 class RabbitMQBroker:
+    """The `Broker` for RabbitMQ."""
+
     has_topics = False
 
     def __init__(self, url: str, note: Callable[[str], None]) -> None:
-        address(url)
+        self.description = f"RabbitMQ at {address(url)}"
         self._url = url
         self._note = note
         self._cleanup = ExitStack()
 
-    def read(self, name: str, span: Span) -> Generator[list[Message]]:
-        if span.from_beginning or span.last or span.since or span.stop_at_end:
+    def read(self, name: str, request: ReadRequest) -> Generator[list[Message]]:
+        source = _Source(**request.options)
+        if request.stop_at_end and not source.peek:
             raise UsageError("an exchange keeps no messages; read a queue's with --peek N")
-        if span.peek and (span.bind or span.routing_keys):
+        if source.peek and (source.bind or source.routing_keys):
             raise UsageError("--peek reads a queue; --bind and --routing-key are for an exchange")
-        if span.move_to_back and not span.peek:
+        if source.move_to_back and not source.peek:
             raise UsageError("--move-to-back needs --peek N")
-        numbered = numbers(1)
-        for batch in self._peek(name, span) if span.peek else self._listen(name, span):
+        read, numbered = self._peek if source.peek else self._listen, numbers(1)
+        for batch in read(name, source, request.count):
             yield [_message(each, next(numbered)) for each in batch]
+
+    def with_schema(self, message: Message, schema: Schema, *, is_new: bool) -> Message:
+        given = _given_properties(message)
+        own = {"content_type": schema.content_type, "message_type": schema.name}
+        return message._replace(facts={"properties": given | own if is_new else own | given})
 
     def check(self, message: Message) -> None:
         try:
@@ -101,6 +125,9 @@ class RabbitMQBroker:
                 elif not (queue.moved_to_back and self._session.run(queue.look())):
                     return
 
+    def rehearse(self, scenario: Scenario) -> Received:
+        return rehearse(self._url, scenario)
+
     def close(self) -> None:
         self._cleanup.close()
 
@@ -118,11 +145,13 @@ class RabbitMQBroker:
             with suppress(BrokerError):
                 self._session.run(queue.close())
 
-    def _peek(self, name: str, span: Span) -> Iterator[list[DeliveredMessage]]:
+    def _peek(
+        self, name: str, source: _Source, most: int | None
+    ) -> Iterator[list[DeliveredMessage]]:
         """They are back before any is shown, so a slow reader keeps none from the consumers."""
-        count = min(filter(None, (span.peek, span.count)))
+        count = min(filter(None, (source.peek, most)))
         with self._queue(name) as queue:
-            if queue.type is QueueType.QUORUM and not span.move_to_back:
+            if queue.type is QueueType.QUORUM and not source.move_to_back:
                 raise UsageError(
                     f"queue {name!r} is a quorum queue, which drops a message that is put back too "
                     "often. --move-to-back reads it without that risk, but changes its order: each "
@@ -137,16 +166,18 @@ class RabbitMQBroker:
                     taken.append(message)
         yield taken
 
-    def _listen(self, name: str, span: Span) -> Iterator[list[DeliveredMessage]]:
+    def _listen(
+        self, name: str, source: _Source, most: int | None
+    ) -> Iterator[list[DeliveredMessage]]:
         if not name:
             raise UsageError("the default exchange cannot be followed; read a queue with --peek N")
-        keys, tap = span.routing_keys or ["#"], Tap(self._session)
+        keys, tap = source.routing_keys or ["#"], Tap(self._session)
         try:
             self.find(name)
         except BrokerError as error:
             advice = ". If it is a queue, use --peek N." if "NOT_FOUND" in str(error) else ""
             raise BrokerError(f"{error}{advice}") from error
-        if not span.bind:
+        if not source.bind:
             raise UsageError(
                 f"to follow exchange {name!r}, tail must bind a queue to it. A message "
                 "that reaches no other queue then counts as delivered: its publisher is not told, "
@@ -154,9 +185,9 @@ class RabbitMQBroker:
                 "with --peek N."
             )
         self._session.run(tap.bind(name, keys))
-        advice = "" if span.routing_keys else " A direct exchange needs --routing-key."
+        advice = "" if source.routing_keys else " A direct exchange needs --routing-key."
         self._note(f"Following exchange {name}, bound with {', '.join(keys)}.{advice}")
-        left = span.count or inf
+        left = most or inf
         while left:
             batch = self._session.run(tap.take(min(left, PREFETCH)))
             left -= len(batch)
@@ -176,8 +207,14 @@ def _message(delivery: DeliveredMessage, number: int) -> Message:
     return Message(delivery.body or None, key, pairs(headers), facts)
 
 
+def _given_properties(message: Message) -> dict[str, Any]:
+    if not isinstance(given := message.facts.get("properties", {}), dict):
+        raise EncodeError("expected an object", "properties")
+    return given
+
+
 def _properties(message: Message) -> Basic.Properties:
-    given = message.facts.get("properties", {})
+    given = _given_properties(message)
     if unknown := given.keys() - set(_PROPERTIES):
         raise ValueError(f"{min(unknown)} is not one of {', '.join(_PROPERTIES)}")
     headers = dict(message.headers or ())

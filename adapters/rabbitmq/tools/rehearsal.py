@@ -21,7 +21,7 @@ from wiretag.adapters.tools.rehearsal import (
 from wiretag.serdes.errors import BrokerError
 
 
-def perform(url: str, scenario: Scenario) -> Received:
+def rehearse(url: str, scenario: Scenario) -> Received:
     async def connected() -> Received:
         async with await connect(url) as connection:
             return await _exchange(await connection.channel(), scenario)

@@ -4,9 +4,9 @@ from collections import Counter
 from typing import IO
 
 from wiretag.adapters.tools.broker import Message
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli.containers.files import BlockWriter
 from wiretag.cli.containers.records import Records, body_of, is_kept
-from wiretag.cli.errors import UsageError
 from wiretag.cli.messages.reading import Reading, explained
 from wiretag.registry_client import Registry
 from wiretag.serdes import framing

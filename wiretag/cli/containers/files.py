@@ -10,8 +10,8 @@ from types import SimpleNamespace
 from typing import IO, Any, cast
 from uuid import uuid4
 
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli.containers.standalone import standalone
-from wiretag.cli.errors import UsageError
 from wiretag.serdes.errors import MissingExtra
 from wiretag.serdes.formats.avro import Avro
 

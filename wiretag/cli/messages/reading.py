@@ -116,9 +116,10 @@ def _read(source: Deserializer, data: bytes | None, message: Message, *, is_key:
 
 
 def _surroundings(message: Message, left_out: tuple[str, ...]) -> dict[str, Any]:
-    facts = dict(message.facts)
-    if "properties" in facts:
-        facts["properties"] = plain.to_json(facts["properties"])["table"]
+    facts = {
+        name: plain.to_json(each)["table"] if isinstance(each, dict) else each
+        for name, each in message.facts.items()
+    }
     kept = [each for each in message.headers or () if each[0] not in left_out]
     headers = [[name, plain.to_json(value)] for name, value in kept]
     return facts | {"key": plain.to_json(message.key), "headers": headers}

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any, cast
 from uuid import UUID
 
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import terminal
-from wiretag.cli.errors import UsageError
 from wiretag.registry_client import Registry
 from wiretag.serdes import framing
 from wiretag.serdes.bounded_cache import remember

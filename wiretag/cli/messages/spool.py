@@ -9,8 +9,8 @@ from typing import IO, Annotated, Any, NamedTuple
 import typer
 
 from wiretag.adapters.tools.broker import Broker, Message
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import terminal
-from wiretag.cli.errors import UsageError
 from wiretag.cli.messages.schema_selection import UNREGISTERED, SchemaSelection, SelectedSchema
 from wiretag.cli.option_groups import Group
 from wiretag.cli.options import IgnoreRules
@@ -84,9 +84,8 @@ class Spool:
         self, message: Message, pen: SelectedSchema | None, key_pen: SelectedSchema | None = None
     ) -> Draft:
         """The pens are those that wrote its value and its key."""
-        if pen and not self._broker.has_topics:
-            usual = {"content_type": pen.schema.content_type, "message_type": pen.schema.name}
-            message.facts["properties"] = usual | message.facts.get("properties", {})
+        if pen:
+            message = self._broker.with_schema(message, pen.schema, is_new=self.values.is_given)
         self._broker.check(message)
         return Draft(message, _is_new(pen), _is_new(key_pen))
 

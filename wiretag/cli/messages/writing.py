@@ -5,7 +5,8 @@ from typing import Any
 
 from wiretag.adapters.headers import Pairs
 from wiretag.adapters.tools.broker import Message
-from wiretag.cli.errors import UsageError
+from wiretag.adapters.tools.catalog import BROKERS
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli.messages import plain
 from wiretag.cli.messages.schema_selection import SchemaSelection, SelectedSchema
 from wiretag.cli.messages.spool import Draft, Sending, Spool
@@ -13,10 +14,8 @@ from wiretag.cli.terminal import exact_json
 from wiretag.serdes import framing
 from wiretag.serdes.errors import EncodeError, SchemaError
 
-_MEMBERS = {
-    *("value", "bare", "schema_id", "type", "key", "headers", "properties", "topic", "partition"),
-    *("writer_id", "offset", "timestamp", "exchange", "number"),  # These only inform.
-}
+_METADATA = {name for entry in BROKERS.values() for name in entry.metadata}
+_MEMBERS = {"value", "bare", "schema_id", "writer_id", "type", "key", "headers", *_METADATA}
 
 
 def drafts(
@@ -37,8 +36,6 @@ def _checked(envelope: Any) -> dict[str, Any]:
         raise EncodeError('with --envelope, each line is an object that has a "value"')
     if unknown := envelope.keys() - _MEMBERS:
         raise EncodeError(f"an envelope has no {min(unknown)!r:.60}")
-    if not isinstance(envelope.get("properties", {}), dict):
-        raise EncodeError("expected an object", "properties")
     return envelope
 
 
@@ -55,12 +52,11 @@ def _draft(envelope: dict[str, Any], shipment: Spool, sending: Sending) -> Draft
     framing.remove_header(headers, is_key=False)
     if key_pen or sending.key is not None or sending.key_field is not None:
         framing.remove_header(headers, is_key=True)
-    facts: dict[str, Any] = {k: envelope[k] for k in ("topic", "partition") if k in envelope}
-    if properties := envelope.get("properties"):
-        facts["properties"] = plain.from_json({"table": properties})
-        if shipment.values.is_given:  # They told of the schema that the message had.
-            facts["properties"].pop("content_type", None)
-            facts["properties"].pop("message_type", None)
+    facts = {
+        name: plain.from_json({"table": each}) if isinstance(each, dict) else each
+        for name, each in envelope.items()
+        if name in _METADATA
+    }
     return shipment.draft(Message(value, key, headers, facts), pen, key_pen)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from random import Random
 from typing import Any
 
-from wiretag.cli.errors import UsageError
+from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli.rehearsal.participants import Risks, Role, Script
 from wiretag.serdes.errors import ValueFault
 from wiretag.serdes.schema_files import in_file

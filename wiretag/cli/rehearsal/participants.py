@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from wiretag.adapters.tools.rehearsal import Publication, Rehearser, Scenario, Version
 from wiretag.cli.rehearsal.pairs import Pair
 from wiretag.registry_client import Registry
 from wiretag.serdes.compatibility.contract import Contract
@@ -46,7 +47,6 @@ class Cue(NamedTuple):
 
 
 Script = dict[Role, list[Any]]
-Received = dict[Role, dict[str, Event]]
 Risks = dict[tuple[Role, Role], list[Mismatch]]
 """By writer and reader, what `check` fails."""
 
@@ -90,20 +90,24 @@ class Participants:
             for number, value in enumerate(values)
         ]
 
-    def rounds(self) -> Iterator[list[Cue]]:
+    def _rounds(self) -> Iterator[list[Publication]]:
         """The messages, in lots that are each read before the next is published."""
-        lot: list[Cue] = []
+        lot: list[Publication] = []
         size = 0
         for cue in self._cues:
             if size > _ROUND_BYTES or len(lot) == _ROUND_MESSAGES:
                 yield lot
                 lot, size = [], 0
-            lot.append(cue)
+            lot.append(Publication(cue.writer.label, cue.key, cue.value))
             size += len(cue.data or b"")
         yield lot
 
-    def judge(self, received: Received) -> list[Pair]:
-        """A pair for each writer and reader, writer by writer."""
+    def rehearse(self, broker: Rehearser) -> list[Pair]:
+        """The result for each writer and reader, writer by writer."""
+        versions = {
+            r.label: Version(self.serializers[r], self.deserializers[r]) for r in self.roles
+        }
+        received = broker.rehearse(Scenario(versions, self._rounds()))
         pairs = {
             (writer, reader): Pair(writer.label, reader.label, list(map(_described, risks)))
             for (writer, reader), risks in self._risks.items()
@@ -111,7 +115,7 @@ class Participants:
         for cue in self._cues:
             written = self._as_written(cue.data)
             for reader in self.roles:
-                pairs[cue.writer, reader].count(written, received[reader].get(cue.key))
+                pairs[cue.writer, reader].count(written, received[reader.label].get(cue.key))
         return list(pairs.values())
 
 

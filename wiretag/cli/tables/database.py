@@ -12,7 +12,7 @@ from sqlalchemy import URL, Engine, Inspector, NullPool, create_engine, inspect,
 from sqlalchemy.engine.interfaces import ReflectedColumn
 from sqlalchemy.exc import ArgumentError, NoSuchModuleError
 
-from wiretag.cli.errors import UsageError
+from wiretag.adapters.tools.errors import UsageError
 
 _CONNECT_SECONDS = 10
 _URL_FORMS = (
