@@ -41,7 +41,7 @@ def test_a_command_prints_what_it_says():
 
 def test_the_manuals_links_lead_somewhere():
     broken = []
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         prose = re.sub(r"(?s)```.*?```|`.*?`", "", page.read_text("utf-8"))
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / file if file else page
