@@ -6,6 +6,8 @@ from threading import Thread
 
 
 class BackgroundCall:
+    """Runs a function on a thread of its own. `outcome` is the future of its result."""
+
     def __init__(self, call: Callable[[], object]) -> None:
         self.outcome: Future[object] = Future()
         self._call = call

@@ -48,7 +48,7 @@ class HeaderCache(dict[bytes, tuple[str, Any]]):
         return self.get(data[:5]) or self.add(data)
 
 
-class CheckedReader:
+class FingerprintCheck:
     """`Deserializer.read`, which raises `RegistryError` if the header contradicts the registry."""
 
     def __init__(self, deserializer: Deserializer, *, is_key: bool = False) -> None:
@@ -100,7 +100,7 @@ class CheckedReader:
 async def read(
     deserializer: AsyncDeserializer, data: bytes | None, context: MessageContext
 ) -> Event:
-    """`CheckedReader.read`, for the glue of other asyncio clients."""
+    """`FingerprintCheck.read`, for the glue of other asyncio clients."""
     return await deserializer._fetches.run(
-        CheckedReader(deserializer.unwaiting).read, data, context
+        FingerprintCheck(deserializer.unwaiting).read, data, context
     )

@@ -8,6 +8,8 @@ from wiretag.registry_client import forks
 
 
 class Forkable(Protocol):
+    """An object that must reset itself in a forked child."""
+
     def after_fork(self) -> None:
         """Called in the child, which must connect anew."""
 

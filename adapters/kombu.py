@@ -14,8 +14,8 @@ from kombu.message import Message
 from kombu.messaging import Producer
 from kombu.mixins import ConsumerMixin
 
-from wiretag.adapters import frameworks
-from wiretag.adapters.frameworks import DEAD_LETTER, UNKNOWN_ID_GRACE, DecodeRetry
+from wiretag.adapters import framework_retries
+from wiretag.adapters.framework_retries import DEAD_LETTER, UNKNOWN_ID_GRACE, DecodeRetry
 from wiretag.adapters.headers import DEAD, Pairs, reason_for
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DeliveryError, EncodeError
@@ -100,7 +100,7 @@ def set_aside(message: Message, error: BaseException) -> None:
     cause = error.__context__ if isinstance(error, exceptions.DecodeError) else None
     error, source, failure = cause or error, message.channel.connection.client, None
     options = {**source.transport_options, "confirm_publish": True}
-    for headers in frameworks.header_choices(message, error, _origin(message), queue):
+    for headers in framework_retries.header_choices(message, error, _origin(message), queue):
         try:
             # Its own, since the consumer's may have no confirms, and a refusal closes a channel.
             with source.clone(transport_options=options) as connection:
@@ -109,7 +109,7 @@ def set_aside(message: Message, error: BaseException) -> None:
             failure = refusal
         else:
             message.ack()
-            logger.warning("Set aside a message in queue %r: %s", queue, reason_for(error))
+            logger.warning("Dead-lettered a message in queue %r: %s", queue, reason_for(error))
             return
     raise DeliveryError(f"queue {queue!r} did not take an unreadable message: {failure!r}")
 
@@ -124,7 +124,7 @@ def _decode(
     while True:
         try:
             value = read(body)
-        except frameworks.FAILURES as error:
+        except framework_retries.FAILURES as error:
             sleep(retry.pause(error, is_known_good=is_known_good))
             stop_if_asked()
         else:

@@ -10,7 +10,7 @@ _REMINDER = 60
 
 
 class Outage:
-    """The pause grows with the outage and not with the attempts, so that callers can share one."""
+    """A back-off that grows with the outage's length, so that several callers can share one."""
 
     def __init__(self, service: str = "the registry") -> None:
         self._service = service

@@ -26,4 +26,4 @@ def message(serializer: Serializer, value: Any, **properties: Any) -> tuple[byte
 def read(deserializer: Deserializer, properties: BasicProperties, body: bytes) -> Event:
     kind = properties.type if isinstance(properties.type, str) else None
     context = MessageContext(None, "value", properties.headers, type=kind)
-    return fingerprints.CheckedReader(deserializer).read(body or None, context)
+    return fingerprints.FingerprintCheck(deserializer).read(body or None, context)

@@ -1,4 +1,4 @@
-"""What `ConsumerState` asks its driver to do. A `Record` in their place is one to hand over."""
+"""The actions that `ConsumerState` asks its driver to perform."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +16,7 @@ DRAIN_TIMEOUT = 30.0
 
 @dataclass(slots=True)
 class Poll:
-    """Serve the broker's client and take what has arrived, waiting up to `timeout` seconds."""
+    """Poll the broker's client, waiting up to `timeout` seconds for messages."""
 
     timeout: float
     wants_message: bool = False
@@ -33,7 +33,7 @@ class Sleep:
 
 
 class FetchSchema(BackgroundCall):
-    """Start it, and wake the state once it is done."""
+    """Ask the registry in the background, and wake the state once it has answered."""
 
 
 @dataclass(slots=True)

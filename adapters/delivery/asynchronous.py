@@ -17,7 +17,7 @@ from wiretag.adapters.delivery.dispatch import Handler
 from wiretag.adapters.delivery.errors import HandlerMisuse
 from wiretag.adapters.delivery.options import DEFAULT_RETRY, KeyFunction, Retries, Run
 from wiretag.adapters.delivery.output import current
-from wiretag.adapters.delivery.records import Record
+from wiretag.adapters.delivery.records import ConsumerRecord
 from wiretag.adapters.delivery.signals import stopping_on_signals
 from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.adapters.delivery.transport import AsyncTransport
@@ -28,14 +28,14 @@ from wiretag.serdes.type_variables import Message, T
 
 
 class AsyncConsumer(Consumer[T, Message]):
-    """Any thread may use `stop`, `status` and `counts`."""
+    """The base of the asyncio consumers. Any thread may use `stop`, `status` and `counts`."""
 
     def __init__(
         self, state: ConsumerState[Any], transport: AsyncTransport, readers: Iterable[Deserializer]
     ) -> None:
         super().__init__(state, readers)
         self._transport = transport
-        self._awake = Doorbell()
+        self._awake = Wakeup()
         self._offered = asyncio.Event()
         state.wake = self._awake.ring
 
@@ -173,14 +173,14 @@ class AsyncConsumer(Consumer[T, Message]):
 
     async def _next(
         self, loop: object, fill_by: float = inf, *, raises: bool = True
-    ) -> Record[Any] | None:
+    ) -> ConsumerRecord[Any] | None:
         """Does what the state asks for, until it has a record to hand over."""
         state = self._state
         while state.loop is loop:
             step = state.next(monotonic(), fill_by)
-            if type(step) is Record:
+            if type(step) is ConsumerRecord:
                 return step
-            if state.line:
+            if state.buffer:
                 self._offered.set()
             match step:
                 case Poll():
@@ -205,7 +205,7 @@ class AsyncConsumer(Consumer[T, Message]):
         assert task is not None
         while not task.cancelling():
             record = state.take(monotonic())
-            if not state.line:
+            if not state.buffer:
                 state.wake()
             elif record is not None:
                 self._offered.set()
@@ -245,7 +245,7 @@ async def _call(handler: Handler, event: Event) -> None:
         raise HandlerMisuse.of(result, "Have it return instead of yield")
 
 
-class Doorbell:
+class Wakeup:
     """An `asyncio.Event` with a time-out, which any thread may set."""
 
     def __init__(self) -> None:

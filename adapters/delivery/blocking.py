@@ -16,7 +16,7 @@ from wiretag.adapters.delivery.dispatch import Handler
 from wiretag.adapters.delivery.errors import HandlerMisuse
 from wiretag.adapters.delivery.options import DEFAULT_RETRY, KeyFunction, Retries, Run
 from wiretag.adapters.delivery.output import current
-from wiretag.adapters.delivery.records import Record
+from wiretag.adapters.delivery.records import ConsumerRecord
 from wiretag.adapters.delivery.signals import stopping_on_signals
 from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.adapters.delivery.transport import Transport
@@ -26,7 +26,10 @@ from wiretag.serdes.type_variables import Message, T
 
 
 class BlockingConsumer(Consumer[T, Message]):
-    """Any thread may use `done`, `reject`, `stop`, `status` and `counts`."""
+    """The base of the blocking consumers.
+
+    Any thread may use `done`, `reject`, `stop`, `status` and `counts`.
+    """
 
     def __init__(
         self, state: ConsumerState[Any], transport: Transport, readers: Iterable[Deserializer]
@@ -163,14 +166,14 @@ class BlockingConsumer(Consumer[T, Message]):
 
     def _next(
         self, loop: object, fill_by: float = inf, *, raises: bool = True
-    ) -> Record[Any] | None:
+    ) -> ConsumerRecord[Any] | None:
         """Does what the state asks for, until it has a record to hand over."""
         state = self._state
         while state.loop is loop:
             step = state.next(monotonic(), fill_by)
-            if type(step) is Record:
+            if type(step) is ConsumerRecord:
                 return step
-            if self._workers is not None and state.line:
+            if self._workers is not None and state.buffer:
                 self._workers.notify()
             match step:
                 case Poll():
@@ -203,7 +206,7 @@ def drain(state: ConsumerState[Any], perform: Callable[[Work], object]) -> None:
             perform(step)
 
 
-def _handle(state: ConsumerState[Any], handler: Handler, record: Record[Any]) -> None:
+def _handle(state: ConsumerState[Any], handler: Handler, record: ConsumerRecord[Any]) -> None:
     current.set(event := record.event)
     try:
         if interceptors.active:
@@ -255,12 +258,12 @@ class _Workers:
         while (record := self._take()) is not None:
             _handle(self._state, self._handler, record)
 
-    def _take(self) -> Record[Any] | None:
+    def _take(self) -> ConsumerRecord[Any] | None:
         state = self._state
         with self._offered:
             while not self._is_over:
                 record = state.take(monotonic())
-                if not state.line:
+                if not state.buffer:
                     state.wake()
                 elif record is not None:
                     self._offered.notify()

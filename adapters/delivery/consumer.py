@@ -1,4 +1,4 @@
-"""What the blocking and the asyncio consumers have in common: all that needs no waiting."""
+"""The methods that the blocking and the asyncio consumers share, none of which waits."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, Generic
@@ -17,7 +17,7 @@ Handlers = Callable[[Event[T, Message]], object] | Mapping[Any, Handler]
 
 
 class Consumer(Generic[T, Message]):
-    """Its events have values of the class `T`, and messages of the class `Message`."""
+    """The base of every consumer, whose events have values `T` and broker messages `Message`."""
 
     def __init__(self, state: ConsumerState[Any], readers: Iterable[Deserializer]) -> None:
         self._state = state
@@ -44,7 +44,7 @@ class Consumer(Generic[T, Message]):
         if self._is_closed:
             raise BrokerError("the consumer is closed")
         if self._is_in_run:
-            raise BrokerError("the consumer's run has not returned yet")
+            raise BrokerError("the consumer is already in run(), which must return first")
 
     def _prepare_run(
         self,

@@ -16,6 +16,8 @@ Writer = int | UUID | str
 
 @dataclass(slots=True)
 class Count:
+    """How many messages of one schema id were read, dead-lettered and skipped."""
+
     read: int = 0
     set_aside: int = 0
     skipped: int = 0
@@ -24,6 +26,8 @@ class Count:
 
 
 class Counts:
+    """One consumer's `Count` for each schema id."""
+
     def __init__(self) -> None:
         self._counts: dict[Writer, Count] = {}
         self._now = time()

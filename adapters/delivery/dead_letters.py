@@ -1,4 +1,4 @@
-"""A copy of a message that is to be set aside, with headers that say why."""
+"""A copy of a message that is to be dead-lettered, with headers that say why."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from wiretag.adapters import headers
 from wiretag.adapters.delivery.errors import delivery_error
 from wiretag.adapters.delivery.output import Receipt
-from wiretag.adapters.delivery.records import Record
+from wiretag.adapters.delivery.records import ConsumerRecord
 from wiretag.adapters.log import logger
 
 
@@ -14,7 +14,11 @@ class DeadLetter:
     """The transport sends the copy and calls `settle`. Until then the message is not committed."""
 
     def __init__(
-        self, record: Record[Any], origin: Mapping[str, object], place: str, receipt: Receipt
+        self,
+        record: ConsumerRecord[Any],
+        origin: Mapping[str, object],
+        place: str,
+        receipt: Receipt,
     ) -> None:
         assert record.rejection is not None
         kind, cause, schema_id, self._count = record.rejection
@@ -30,11 +34,11 @@ class DeadLetter:
     def settle(self, failure: object = None, *, retriable: bool = False) -> None:
         """Takes the broker's answer."""
         if failure is not None:
-            reason = f"the message at {self._place} was not set aside: {failure}"
+            reason = f"the message at {self._place} was not dead-lettered: {failure}"
             return self.receipt.fail(delivery_error(reason, retriable=retriable))
         summary = "{error}, schema id {schema-id}: {reason}".format_map(self._facts)
         if self._facts["error"] == "Rejected":
             summary = "its handler rejected it"  # Its own words may quote the payload.
-        logger.warning("Set aside the message at %s: %s", self._place, summary)
+        logger.warning("Dead-lettered the message at %s: %s", self._place, summary)
         self._count.set_aside += 1
         return self.receipt.withdraw()

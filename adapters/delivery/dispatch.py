@@ -12,7 +12,7 @@ Handler = Callable[[Event[Any]], Any]
 
 
 class Dispatch:
-    """The keys are classes, full names, and None for tombstones."""
+    """A handler that calls one of several, by the event's class or full name."""
 
     def __init__(self, handlers: Mapping[Any, Handler], readers: Iterable[Deserializer]) -> None:
         self._handlers: dict[Any, Handler] = dict(handlers)
@@ -53,7 +53,7 @@ def _check_key(key: object, readers: list[Deserializer]) -> None:
         # Which classes a union of them makes cannot be told here.
         if not any(cls is UnionType or cls is Union or issubclass(cls, key) for cls in made):
             raise ValueError(
-                f"the deserializer makes no {key.__qualname__}. Give it that class, "
+                f"the deserializer never returns a {key.__qualname__}. Give it that class, "
                 "or use the type's full name as the handler's key"
             )
     elif all(reader.schemas for reader in readers):

@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple
 
 from wiretag.adapters.delivery.errors import THE_SERVICES_FAULTS, BatchRefused
 from wiretag.adapters.delivery.options import Settings
-from wiretag.adapters.delivery.records import M, Record
+from wiretag.adapters.delivery.records import ConsumerRecord, M
 from wiretag.adapters.delivery.registry_waits import resolve
 from wiretag.adapters.delivery.retry import Retry, back_off
 from wiretag.adapters.delivery.transport import Backlog, Source
@@ -30,7 +30,9 @@ from wiretag.serdes.event import Event
 _GRACE_RETRY = 0.25
 
 
-class Verdict(Enum):
+class Disposition(Enum):
+    """What to do with a message that cannot be read or handled, other than wait or raise."""
+
     SKIP = auto()
     DEAD_LETTER = auto()
     TEST_REGISTRY = auto()
@@ -82,7 +84,7 @@ class ErrorPolicy(Generic[M]):
         self._grace = None  # Time without a registry is no grace.
         return self._outage.pause(error, now)
 
-    def judge(self, message: M, error: Exception, now: float) -> float | Verdict:
+    def judge(self, message: M, error: Exception, now: float) -> float | Disposition:
         """The seconds to wait before trying again, or a verdict. Raises if the message stays."""
         if isinstance(error, RegistryUnavailable):
             return self.outage(error, now)
@@ -96,16 +98,16 @@ class ErrorPolicy(Generic[M]):
         elif error.schema_id is not None:
             self.resolved(now)
         if self.skips(error):
-            return Verdict.SKIP
+            return Disposition.SKIP
         if not self._source.has_dead_letter:
-            raise self.staying(message, error, "dead_letter= would set it aside.")
+            raise self.staying(message, error, "dead_letter= would dead-letter it.")
         if isinstance(error, UnknownSchema):
             return self._guard(message, error)
-        return Verdict.DEAD_LETTER
+        return Disposition.DEAD_LETTER
 
     def judge_failure(
-        self, record: Record[M], error: BaseException, retries: Sequence[Retry], now: float
-    ) -> float | Verdict | BaseException:
+        self, record: ConsumerRecord[M], error: BaseException, retries: Sequence[Retry], now: float
+    ) -> float | Disposition | BaseException:
         """After its handler failed: the record's back-off, a verdict, or what `run` must raise."""
         if isinstance(error, RegistryUnavailable) or (
             isinstance(error, DeliveryError) and error.retriable
@@ -120,9 +122,9 @@ class ErrorPolicy(Generic[M]):
         seconds = back_off(retries, error, record.attempts)
         if seconds is None and not self._source.has_dead_letter:
             record.attempts = 0
-            return self.staying(record.message, error, "dead_letter= would set it aside.")
+            return self.staying(record.message, error, "dead_letter= would dead-letter it.")
         self._log(record, error, seconds)
-        return Verdict.DEAD_LETTER if seconds is None else seconds
+        return Disposition.DEAD_LETTER if seconds is None else seconds
 
     def handler_recovered(self) -> None:
         self._handler_outage.end()
@@ -162,7 +164,7 @@ class ErrorPolicy(Generic[M]):
             except Miss as miss:
                 resolve(miss)
 
-    def _log(self, record: Record[M], error: Exception, seconds: float | None) -> None:
+    def _log(self, record: ConsumerRecord[M], error: Exception, seconds: float | None) -> None:
         # The traceback has the frames but not the text, which may quote the payload.
         frames = Redacted(type(error).__name__).with_traceback(error.__traceback__)
         logger.warning(
@@ -176,10 +178,10 @@ class ErrorPolicy(Generic[M]):
             exc_info=frames if record.attempts == 1 and error.__traceback__ else None,
         )
 
-    def _guard(self, message: M, error: UnknownSchema) -> Verdict:
+    def _guard(self, message: M, error: UnknownSchema) -> Disposition:
         if self._trusts_registry and self._unknown_in_a_row < self._max_unknown:
             self._unknown_in_a_row += 1
-            return Verdict.DEAD_LETTER
+            return Disposition.DEAD_LETTER
         if self._trusts_registry:
             finding = f"The registry has none of the last {self._unknown_in_a_row + 1} schema ids"
         elif self._failed_its_test:
@@ -188,10 +190,10 @@ class ErrorPolicy(Generic[M]):
             )
             self._failed_its_test = False
         else:
-            return Verdict.TEST_REGISTRY
+            return Disposition.TEST_REGISTRY
         suspicion = UnknownSchema(f"{error.reason}. {finding}", error.path)
         suspicion.schema_id = error.schema_id
-        advice = "If the registry's URL is right, max_unknown_ids=None sets it aside."
+        advice = "If the registry's URL is right, max_unknown_ids=None dead-letters it."
         raise self.staying(message, suspicion, advice)
 
     def _grace_left(self, message: M, error: UnknownSchema, now: float) -> float:

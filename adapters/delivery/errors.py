@@ -1,4 +1,4 @@
-"""Particular errors, which the delivery rules tell apart."""
+"""Subclasses of the public errors, for the cases that a consumer treats differently."""
 
 from inspect import iscoroutine
 from typing import Self

@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from math import inf
 from typing import Generic
 
-from wiretag.adapters.delivery.records import M, Record
+from wiretag.adapters.delivery.records import ConsumerRecord, M
 from wiretag.adapters.log import logger
 
 _CROWD = 100
@@ -16,8 +16,8 @@ class KeyOrder(Generic[M]):
     """A record holds its key from its first attempt until it is finished, back-offs included."""
 
     def __init__(self) -> None:
-        self._lines: dict[Hashable, deque[Record[M]]] = {}
-        self._backing_off: list[tuple[float, int, Record[M]]] = []
+        self._lines: dict[Hashable, deque[ConsumerRecord[M]]] = {}
+        self._backing_off: list[tuple[float, int, ConsumerRecord[M]]] = []
         self._has_warned = False
 
     @property
@@ -29,7 +29,7 @@ class KeyOrder(Generic[M]):
     def __bool__(self) -> bool:
         return bool(self._lines or self._backing_off)
 
-    def claim(self, record: Record[M], key: Hashable) -> bool:
+    def claim(self, record: ConsumerRecord[M], key: Hashable) -> bool:
         """False if another record holds `key`."""
         if key is None:
             return True
@@ -39,7 +39,7 @@ class KeyOrder(Generic[M]):
         record.key = key
         return True
 
-    def wait_for(self, record: Record[M], key: Hashable) -> None:
+    def wait_for(self, record: ConsumerRecord[M], key: Hashable) -> None:
         record.key = key
         self._lines[key].append(record)
         if len(self._lines) == 1 and len(self._lines[key]) == _CROWD and not self._has_warned:
@@ -50,7 +50,7 @@ class KeyOrder(Generic[M]):
                 _CROWD,
             )
 
-    def release(self, record: Record[M]) -> Record[M] | None:
+    def release(self, record: ConsumerRecord[M]) -> ConsumerRecord[M] | None:
         """Returns the record that holds the key now."""
         line = self._lines.get(record.key)
         key, record.key = record.key, None
@@ -62,7 +62,7 @@ class KeyOrder(Generic[M]):
         del self._lines[key]
         return None
 
-    def back_off(self, record: Record[M]) -> None:
+    def back_off(self, record: ConsumerRecord[M]) -> None:
         heappush(self._backing_off, (record.resume_at, record.arrived_at, record))
 
     @property
@@ -70,14 +70,14 @@ class KeyOrder(Generic[M]):
         """When the first back-off ends."""
         return self._backing_off[0][0] if self._backing_off else inf
 
-    def due(self, now: float) -> list[Record[M]]:
+    def due(self, now: float) -> list[ConsumerRecord[M]]:
         """Takes out those whose back-off is over."""
         records = []
         while self._backing_off and self._backing_off[0][0] <= now:
             records.append(heappop(self._backing_off)[2])
         return records
 
-    def dissolve(self, running: set[Record[M]]) -> set[Record[M]]:
+    def dissolve(self, running: set[ConsumerRecord[M]]) -> set[ConsumerRecord[M]]:
         """Takes out every record, except that those in `running` keep their keys."""
         records = {record for _, _, record in self._backing_off}.union(*self._lines.values())
         self._backing_off.clear()

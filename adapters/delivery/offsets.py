@@ -1,23 +1,23 @@
-"""Kafka commits a position, not a message, so only an unbroken run of records can be committed."""
+"""Finds the offsets that can be committed: in each partition, up to the first unfinished record."""
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable
 from itertools import takewhile
 from typing import Generic
 
-from wiretag.adapters.delivery.records import DONE, FINISHED, M, Record
+from wiretag.adapters.delivery.records import DONE, FINISHED, ConsumerRecord, M
 
 
 class Offsets(Generic[M]):
     """Each partition's uncommitted records, in order."""
 
     def __init__(self) -> None:
-        self._partitions: defaultdict[Hashable, deque[Record[M]]] = defaultdict(deque)
+        self._partitions: defaultdict[Hashable, deque[ConsumerRecord[M]]] = defaultdict(deque)
 
     def __len__(self) -> int:
         return sum(map(len, list(self._partitions.values())))
 
-    def track(self, records: Iterable[Record[M]]) -> None:
+    def track(self, records: Iterable[ConsumerRecord[M]]) -> None:
         partitions = self._partitions
         for record in records:
             partitions[record.partition].append(record)
@@ -26,7 +26,7 @@ class Offsets(Generic[M]):
         for partition in partitions:
             self._partitions.pop(partition, None)
 
-    def advance(self) -> list[Record[M]]:
+    def advance(self) -> list[ConsumerRecord[M]]:
         """Takes out the records that are done at the start of each partition. Returns the last."""
         ends = []
         for records in self._partitions.values():
@@ -37,11 +37,11 @@ class Offsets(Generic[M]):
                 ends.append(last)
         return ends
 
-    def finished_ends(self) -> list[Record[M]]:
+    def finished_ends(self) -> list[ConsumerRecord[M]]:
         """What `advance` would return, if all that are finished were done."""
         runs = (takewhile(_is_over, records) for records in self._partitions.values())
         return [last for run in runs for last in deque(run, maxlen=1)]
 
 
-def _is_over(record: Record[M]) -> bool:
+def _is_over(record: ConsumerRecord[M]) -> bool:
     return record.stage is FINISHED or record.stage is DONE

@@ -27,7 +27,7 @@ class ConsumerOptions(TypedDict, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """docs/delivery.md says what each one means."""
+    """A consumer's options, with their defaults. docs/delivery.md says what each one means."""
 
     skip_unknown_types: bool = False
     unknown_id_grace: float = 10

@@ -1,9 +1,9 @@
 """Ties what producers publish to the events that consumers have in flight.
 
-Hold by time: a handler may publish from any thread, so an event is not committed while anything
+A handler may publish from any thread, so an event is not committed while anything
 that was published before it finished is unconfirmed.
 
-Blame by cause: a failure counts against an event only if its handler is known to have published
+A failure counts against an event only if its handler is known to have published
 that message, which it is from its own thread, task or context, or through `forward`.
 """
 
@@ -19,7 +19,7 @@ from traceback import walk_stack
 from typing import Any, Protocol
 
 from wiretag.adapters.delivery.errors import as_failure
-from wiretag.adapters.delivery.records import FINISHED, HANDLING, Record, sequence
+from wiretag.adapters.delivery.records import FINISHED, HANDLING, ConsumerRecord, sequence
 from wiretag.registry_client import forks
 from wiretag.serdes.errors import DeliveryError
 
@@ -32,6 +32,8 @@ forks.in_child(trackers.clear)
 
 
 class Publisher(Protocol):
+    """What a consumer needs of a producer whose messages it is waiting for."""
+
     name: str
     """Tells a person which producer this is."""
 
@@ -40,7 +42,7 @@ class Publisher(Protocol):
 
 
 class Receipt:
-    """One published message. It holds back events until it is withdrawn."""
+    """A published message that is not confirmed yet. It holds up commits until it is withdrawn."""
 
     failure: DeliveryError | None = None
     is_sent = False
@@ -57,7 +59,7 @@ class Receipt:
     _thread = 0
 
     def __init__(
-        self, publisher: Publisher | None, causes: dict[OutputTracker, Record[Any] | None]
+        self, publisher: Publisher | None, causes: dict[OutputTracker, ConsumerRecord[Any] | None]
     ) -> None:
         """`causes` has each consumer that it holds, and the record that caused it, if known."""
         self.publisher = publisher
@@ -170,7 +172,7 @@ def producer_name(broker: str) -> str:
 
 def hold_input(publisher: Publisher | None, value: object) -> Receipt | None:
     """Call before publishing `value`, which is an event if it is being forwarded."""
-    causes: dict[OutputTracker, Record[Any] | None] = {}
+    causes: dict[OutputTracker, ConsumerRecord[Any] | None] = {}
     own, is_from_batch = current.get(), False
     for tracker in tuple(trackers):
         if handling := tracker.handling:
@@ -187,10 +189,12 @@ def hold_input(publisher: Publisher | None, value: object) -> Receipt | None:
 
 
 class OutputTracker:
-    """The unconfirmed messages that hold one consumer back. Producers on any thread add to it."""
+    """The receipts that hold up one consumer's commits. Producers on any thread add to it."""
 
     def __init__(
-        self, handling: dict[int, Record[Any]], take_back: Callable[[Record[Any] | None], None]
+        self,
+        handling: dict[int, ConsumerRecord[Any]],
+        take_back: Callable[[ConsumerRecord[Any] | None], None],
     ) -> None:
         self.handling, self.take_back = handling, take_back
         self.receipts: dict[int, Receipt] = {}
@@ -227,7 +231,7 @@ class OutputTracker:
             self.has_failures = True
         return failed
 
-    def excuse_awaited(self, record: Record[Any]) -> None:
+    def excuse_awaited(self, record: ConsumerRecord[Any]) -> None:
         """Its handler is finishing it, and has seen the errors of the tasks that it awaited."""
         self.has_news = True
         for receipt in self.failures():

@@ -14,11 +14,13 @@ sequence = count(1).__next__
 """Puts arrivals, publishes and finishes in one order, whichever thread they happen on."""
 
 
-class Stage(Enum):
+class RecordStage(Enum):
+    """Where a record is, on its way from being fetched to being committed."""
+
     FETCHED = auto()
-    """In line to be deserialized and handled."""
+    """In the buffer to be deserialized and handled."""
     DELAYED = auto()
-    """In line again after a failure. It waits for its back-off, or has been given up on."""
+    """In the buffer again after a failure. It waits for its back-off, or has been given up on."""
     HANDLING = auto()
     """A handler has its event."""
     FINISHED = auto()
@@ -30,7 +32,7 @@ class Stage(Enum):
 
 
 # Looking a member up on the class is slow, and these are used for every message.
-FETCHED, DELAYED, HANDLING, FINISHED, DONE, REVOKED = Stage
+FETCHED, DELAYED, HANDLING, FINISHED, DONE, REVOKED = RecordStage
 
 
 class Rejection(NamedTuple):
@@ -42,7 +44,7 @@ class Rejection(NamedTuple):
     counter: Count
 
 
-class Record(Generic[M]):
+class ConsumerRecord(Generic[M]):
     """One delivery of a message. Only `ConsumerState` changes its stage."""
 
     # The attributes that most messages never need are left to the class.

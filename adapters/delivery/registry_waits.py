@@ -25,7 +25,7 @@ def resolve(miss: Miss) -> None:
 
 
 class RegistryWaits:
-    """One producer's. `call` raises `Miss` where it would have to ask the registry."""
+    """Repeats a producer's `call`, which raises `Miss`, after fetching what it missed."""
 
     def __init__(self) -> None:
         self._outage = Outage()

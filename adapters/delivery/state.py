@@ -23,16 +23,15 @@ from wiretag.adapters.delivery.actions import (
     Stop,
     Work,
 )
-from wiretag.adapters.delivery.blame import Blame, blames
 from wiretag.adapters.delivery.counts import Counts
 from wiretag.adapters.delivery.dead_letters import DeadLetter
-from wiretag.adapters.delivery.error_policy import ErrorPolicy, Verdict
+from wiretag.adapters.delivery.error_policy import Disposition, ErrorPolicy
 from wiretag.adapters.delivery.errors import TransactionAborted
 from wiretag.adapters.delivery.key_order import KeyOrder
 from wiretag.adapters.delivery.offsets import Offsets
 from wiretag.adapters.delivery.options import Run, Settings
 from wiretag.adapters.delivery.output import OutputTracker, Receipt
-from wiretag.adapters.delivery.progress import Progress
+from wiretag.adapters.delivery.output_failures import Blame, blames
 from wiretag.adapters.delivery.records import (
     DELAYED,
     DONE,
@@ -40,11 +39,12 @@ from wiretag.adapters.delivery.records import (
     FINISHED,
     HANDLING,
     REVOKED,
+    ConsumerRecord,
     M,
-    Record,
     Rejection,
     sequence,
 )
+from wiretag.adapters.delivery.stalls import StallDetector
 from wiretag.adapters.delivery.status import Status
 from wiretag.adapters.delivery.transport import Source
 from wiretag.adapters.delivery.unreadable import Unreadable
@@ -62,19 +62,19 @@ class Phase(Enum):
     SETTLING = auto()
     """Until handlers and output have settled. Then any open transaction is committed."""
     RECOVERING = auto()
-    """Once they have, the events whose output failed or was aborted go back in line."""
+    """Once they have, the events whose output failed or was aborted go back in the buffer."""
 
 
 class ConsumerState(Generic[M]):
-    """One consumer's records, as they go from the line to a handler, and on to their commit.
+    """One consumer's records, as they go from the buffer to a handler, and on to their commit.
 
     One driver calls `begin`, `next` and `end`. Any thread may call the other methods.
     """
 
     def __init__(self, source: Source[M], settings: Settings) -> None:
         self.counts = Counts()
-        self.line: deque[Record[M]] = deque()
-        self.handling: dict[int, Record[M]] = {}
+        self.buffer: deque[ConsumerRecord[M]] = deque()
+        self.handling: dict[int, ConsumerRecord[M]] = {}
         """By the identity of the event, so that finishing an old copy never finishes a new one."""
         self.output = OutputTracker(self.handling, self.take_back)
         self.loop: object = None
@@ -86,15 +86,15 @@ class ConsumerState(Generic[M]):
         self._source = source
         self._policy = ErrorPolicy(source, settings)
         self._offsets: Offsets[M] | None = Offsets() if source.commits_offsets else None
-        self._finished: deque[Record[M]] = deque()
+        self._finished: deque[ConsumerRecord[M]] = deque()
         self._letters: deque[DeadLetter] = deque()
         self._unreadable: Unreadable[M] | None = None
-        self._retrying: Record[M] | None = None
-        self._progress = Progress(source, self.output, settings.idle_timeout)
+        self._retrying: ConsumerRecord[M] | None = None
+        self._stalls = StallDetector(source, self.output, settings.idle_timeout)
         self._lock = RLock()
         self._run: Run | None = None
         self._keys: KeyOrder[M] | None = None
-        self._running: set[Record[M]] | None = None
+        self._running: set[ConsumerRecord[M]] | None = None
         """Whose handlers have yet to return, though the records may be finished or revoked."""
         self._phase = Phase.RUNNING
         self._error: BaseException | None = None
@@ -112,10 +112,10 @@ class ConsumerState(Generic[M]):
 
     def received(self, messages: Iterable[tuple[Hashable, M]]) -> None:
         """Each message comes with its partition: whatever the broker revokes as a whole."""
-        if records := list(starmap(Record, messages)):
+        if records := list(starmap(ConsumerRecord, messages)):
             with self._lock:
-                self.line.extend(records)
-                self._progress.reset()
+                self.buffer.extend(records)
+                self._stalls.reset()
                 if self._offsets is not None:
                     self._offsets.track(records)
                 if self._unreadable and self._unreadable.record.stage is REVOKED:
@@ -128,10 +128,10 @@ class ConsumerState(Generic[M]):
                 self._enter(Phase.RECOVERING)
                 self._aborts = 0
             self._requeue((), reorder=True)
-            for record in chain(self.line, self.handling.values(), self._finished):
+            for record in chain(self.buffer, self.handling.values(), self._finished):
                 if record.partition in partitions:
                     record.stage = REVOKED
-            self._tidy(self.line)
+            self._tidy(self.buffer)
             if self._offsets is not None:
                 self._offsets.revoke(partitions)
 
@@ -149,7 +149,7 @@ class ConsumerState(Generic[M]):
 
     def note_activity(self) -> None:
         """The transport has dealt with a message by itself, so the stream is not idle."""
-        self._progress.reset()
+        self._stalls.reset()
 
     @property
     def finishes_events(self) -> bool:
@@ -178,7 +178,7 @@ class ConsumerState(Generic[M]):
             if self._is_stopped:
                 self.halt()
             self.output.open()
-            self._progress.reset()
+            self._stalls.reset()
             self.poll_soon()
             return loop
 
@@ -212,7 +212,7 @@ class ConsumerState(Generic[M]):
         """Before any further event is handed over."""
         self._poll_at, self._is_open, self._has_polled = 0, False, False
 
-    def next(self, now: float, fill_by: float = inf) -> Record[M] | Action:
+    def next(self, now: float, fill_by: float = inf) -> ConsumerRecord[M] | Action:
         """With `fill_by` it adds to a batch, which no later message's trouble may hold up."""
         is_calm = now < self._poll_at and not self.output.has_news
         if is_calm and self._is_inline and (record := self.take(now)) is not None:
@@ -220,14 +220,14 @@ class ConsumerState(Generic[M]):
         with self._lock:
             return self._decide(now, fill_by)
 
-    def take(self, now: float) -> Record[M] | None:
+    def take(self, now: float) -> ConsumerRecord[M] | None:
         """The next record to handle, if there is one just now. Workers call it for themselves."""
         with self._lock:
-            line, run = self.line, self._run
-            while line and self._is_open:
-                record = line[0]
+            buffer, run = self.buffer, self._run
+            while buffer and self._is_open:
+                record = buffer[0]
                 if record.stage is DELAYED and not self._is_due(record, now):
-                    if line and line[0] is record:
+                    if buffer and buffer[0] is record:
                         break
                     continue
                 try:
@@ -235,7 +235,7 @@ class ConsumerState(Generic[M]):
                     if run is not None and run.check is not None:
                         run.check(event)
                     if self._running is not None and not self._start(record, event, now):
-                        if line and line[0] is record:
+                        if buffer and buffer[0] is record:
                             break
                         continue
                 except Exception as error:
@@ -243,7 +243,7 @@ class ConsumerState(Generic[M]):
                     self._is_open = False
                     self._alert()
                     break
-                line.popleft()
+                buffer.popleft()
                 record.stage, record.event = HANDLING, event
                 self.handling[id(event)] = record
                 self.counts.of_event(event).read += 1
@@ -275,8 +275,8 @@ class ConsumerState(Generic[M]):
         if error is not None:
             raise error
 
-    def take_back(self, only: Record[M] | None = None) -> None:
-        """The events that handlers have go back in line, and can no longer be finished."""
+    def take_back(self, only: ConsumerRecord[M] | None = None) -> None:
+        """The events that handlers have go back in the buffer, and can no longer be finished."""
         with self._lock:
             self._requeue(each for each in self.handling.values() if only in (None, each))
 
@@ -285,7 +285,7 @@ class ConsumerState(Generic[M]):
         with self._lock:
             if self._finished or (self._error and quietly):
                 logger.warning("Output was not confirmed, so its input will be delivered again")
-            self.revoked({record.partition for record in chain(self.line, self._finished)})
+            self.revoked({record.partition for record in chain(self.buffer, self._finished)})
             self.output.close()
         if not quietly:
             self.raise_error()
@@ -311,7 +311,11 @@ class ConsumerState(Generic[M]):
         return letter
 
     def handled(
-        self, record: Record[M], event: Event, error: BaseException | None = None, now: float = 0
+        self,
+        record: ConsumerRecord[M],
+        event: Event,
+        error: BaseException | None = None,
+        now: float = 0,
     ) -> None:
         """`run`'s handler has returned, or raised `error`."""
         with self._lock:
@@ -339,7 +343,7 @@ class ConsumerState(Generic[M]):
             if record.key is not None:
                 self._release_key(record)
 
-    def cancelled(self, record: Record[M]) -> None:
+    def cancelled(self, record: ConsumerRecord[M]) -> None:
         """The driver has cancelled its handler."""
         with self._lock:
             self.take_back(record)
@@ -366,7 +370,7 @@ class ConsumerState(Generic[M]):
     def status(self) -> Status:
         """Takes no lock, since a health check must not wait for a key deserializer."""
         source, unreadable, keys = self._source, self._unreadable, self._keys
-        assignment, lag, waiting_for = source.assignment, source.lag, self._progress.waiting_for
+        assignment, lag, waiting_for = source.assignment, source.lag, self._stalls.waiting_for
         is_looping = self.loop is not None and self.output.is_running
         if unreadable is not None:
             waiting_for = unreadable.waiting_for
@@ -374,7 +378,7 @@ class ConsumerState(Generic[M]):
             waiting_for = source.waiting_for
         elif self._retrying is not None and self._retrying.stage is DELAYED:
             waiting_for = f"another attempt at the event at {source.place(self._retrying.message)}"
-        unfinished = len(self.line) + len(self.handling) + (keys.waiting if keys else 0)
+        unfinished = len(self.buffer) + len(self.handling) + (keys.waiting if keys else 0)
         return Status(
             ready=is_looping and source.is_ready,
             assignment=assignment or (),
@@ -385,12 +389,12 @@ class ConsumerState(Generic[M]):
 
     # Deciding
 
-    def _decide(self, now: float, fill_by: float) -> Record[M] | Action:
+    def _decide(self, now: float, fill_by: float) -> ConsumerRecord[M] | Action:
         if self._has_polled:
             self._has_polled, self._poll_at = False, now + TICK
             self.output.has_news |= self.output.has_failures
             self.counts.tick()
-            if stalled := self._progress.watch(self._finished, self._run is None, now):
+            if stalled := self._stalls.watch(self._finished, self._run is None, now):
                 self._fail(stalled)
         self._has_news = True
         while self._has_news:
@@ -403,13 +407,13 @@ class ConsumerState(Generic[M]):
             elif self._unreadable and (action := self._review_unreadable(now, fill_by)):
                 return action
             if now >= self._poll_at and not self._has_news:
-                is_sampling = self._unreadable and self._policy.wants_sample(len(self.line) - 1)
+                is_sampling = self._unreadable and self._policy.wants_sample(len(self.buffer) - 1)
                 return self._poll(0, wants_message=bool(is_sampling))
             self._reopen(now)
             if self._is_inline and (record := self.take(now)):
                 return record
-        is_busy = self.line or self._finished or self._running or self._keys or self._unreadable
-        if now >= fill_by or self._progress.is_idle(bool(is_busy), now):
+        is_busy = self.buffer or self._finished or self._running or self._keys or self._unreadable
+        if now >= fill_by or self._stalls.is_idle(bool(is_busy), now):
             return Stop()
         return self._wait(now, fill_by)
 
@@ -427,7 +431,7 @@ class ConsumerState(Generic[M]):
     def _wait(self, now: float, fill_by: float) -> Poll | Sleep:
         deadlines = (
             self._unreadable.resume_at if self._unreadable else inf,
-            self.line[0].resume_at if self.line else inf,
+            self.buffer[0].resume_at if self.buffer else inf,
             self._keys.resume_at if self._keys else inf,
             self._commit_at if self._finished and self.output.is_transactional else inf,
         )
@@ -435,7 +439,7 @@ class ConsumerState(Generic[M]):
         until = min(each for each in (fill_by, now + TICK, *deadlines) if each > now)
         seconds = min(until - now, RECHECK if is_watching and self.output.receipts else TICK)
         is_free = self._run is None or len(self._running or ()) < self._run.workers
-        if self._is_open and is_free and not self.line:
+        if self._is_open and is_free and not self.buffer:
             return self._poll(seconds, wants_message=True)
         return Sleep(seconds)
 
@@ -448,7 +452,7 @@ class ConsumerState(Generic[M]):
 
     def _reopen(self, now: float) -> None:
         if self._keys and (due := self._keys.due(now)):
-            self.line.extendleft(reversed(due))
+            self.buffer.extendleft(reversed(due))
         self._is_open = self._phase is Phase.RUNNING and not (self._unreadable or self._is_draining)
         if not self.output.is_running:  # Last, since a signal's handler may have just cleared it.
             self._is_open = False
@@ -470,10 +474,10 @@ class ConsumerState(Generic[M]):
 
     # Handing over
 
-    def _is_due(self, record: Record[M], now: float) -> bool:
-        """For a delayed record that is first in line."""
+    def _is_due(self, record: ConsumerRecord[M], now: float) -> bool:
+        """For a delayed record that is first in the buffer."""
         if record.is_given_up:
-            self._letters.append(self._dead_letter(self.line.popleft()))
+            self._letters.append(self._dead_letter(self.buffer.popleft()))
             self._release_key(record)
             self._alert()
             return False
@@ -488,8 +492,8 @@ class ConsumerState(Generic[M]):
             return False
         return record.resume_at <= now
 
-    def _start(self, record: Record[M], event: Event, now: float) -> bool:
-        """False if the record, which is first in line, must wait for its key or its back-off."""
+    def _start(self, record: ConsumerRecord[M], event: Event, now: float) -> bool:
+        """False if the buffer's first record must wait for its key or its back-off."""
         assert self._run is not None
         assert self._running is not None
         keys, is_transactional = self._keys, self.output.is_transactional
@@ -497,19 +501,19 @@ class ConsumerState(Generic[M]):
             key = self._run.key(event) if self._run.key else self._source.key(record.message)
             if not keys.claim(record, key):
                 if not is_transactional:  # A transaction cannot commit offsets with gaps.
-                    keys.wait_for(self.line.popleft(), key)
+                    keys.wait_for(self.buffer.popleft(), key)
                 return False
         if keys is not None and record.resume_at > now:
-            keys.back_off(self.line.popleft())
+            keys.back_off(self.buffer.popleft())
             return False
         self._running.add(record)
         if is_transactional and record.resume_at:
             self._enter(Phase.SETTLING)
         return True
 
-    def _release_key(self, record: Record[M]) -> None:
+    def _release_key(self, record: ConsumerRecord[M]) -> None:
         if self._keys is not None and (successor := self._keys.release(record)):
-            self.line.appendleft(successor)
+            self.buffer.appendleft(successor)
 
     def _review_unreadable(self, now: float, fill_by: float) -> FetchSchema | Stop | None:
         assert self._unreadable is not None
@@ -518,30 +522,30 @@ class ConsumerState(Generic[M]):
         if fill_by < inf and not self._policy.is_quick(unreadable.error):
             return Stop()
         try:
-            verdict = unreadable.advance(now, (r.message for r in self.line if r is not record))
+            verdict = unreadable.advance(now, (r.message for r in self.buffer if r is not record))
         except Exception as error:
             self._fail(error)
             return None
-        if not isinstance(verdict, Verdict):
+        if not isinstance(verdict, Disposition):
             self._unreadable = unreadable
             return verdict
-        if verdict is not Verdict.READ_AGAIN:
+        if verdict is not Disposition.READ_AGAIN:
             fault = unreadable.error
             assert isinstance(fault, DecodeError)
             count = self.counts.of_error(fault)
-            if verdict is Verdict.DEAD_LETTER:
+            if verdict is Disposition.DEAD_LETTER:
                 record.rejection = Rejection(type(fault).__name__, fault, fault.schema_id, count)
                 record.stage, record.is_given_up = DELAYED, True
             else:
                 count.skipped += 1
-                self.line.remove(record)
+                self.buffer.remove(record)
                 self._finish(record)
                 self._release_key(record)
         return None
 
     # Finishing
 
-    def _finish(self, record: Record[M]) -> None:
+    def _finish(self, record: ConsumerRecord[M]) -> None:
         if self.output.has_failures:
             self.output.excuse_awaited(record)
             self._alert()
@@ -552,7 +556,7 @@ class ConsumerState(Generic[M]):
         if self.on_finish is not None:
             self.on_finish()
 
-    def _dead_letter(self, record: Record[M]) -> DeadLetter:
+    def _dead_letter(self, record: ConsumerRecord[M]) -> DeadLetter:
         """Finishes the record, behind a receipt for its copy."""
         source, receipt = self._source, Receipt(None, {self.output: record})
         self._finish(record)
@@ -561,9 +565,9 @@ class ConsumerState(Generic[M]):
         )
 
     def _handler_failed(
-        self, record: Record[M], event: Event, error: BaseException, now: float
+        self, record: ConsumerRecord[M], event: Event, error: BaseException, now: float
     ) -> None:
-        """The record is back in line already."""
+        """The record is back in the buffer already."""
         assert self._run is not None
         if isinstance(error, TransactionAborted):
             return  # Another event's fault.
@@ -571,7 +575,7 @@ class ConsumerState(Generic[M]):
         verdict = self._policy.judge_failure(record, error, self._run.retries, now)
         if isinstance(verdict, BaseException):
             self._fail(verdict)
-        elif isinstance(verdict, Verdict):
+        elif isinstance(verdict, Disposition):
             count = self.counts.of_event(event)
             record.rejection = Rejection("HandlerFailed", error, event.schema_id, count)
             record.stage, record.is_given_up = DELAYED, True
@@ -625,11 +629,11 @@ class ConsumerState(Generic[M]):
                 self._give_up_at = now
 
     def _recover(self, now: float) -> None:
-        """Puts back in line all that failed output held back, so that they stay in order."""
+        """Puts back in the buffer all that failed output held back, so that they stay in order."""
         verdicts, is_transactional = self._blames(now), self.output.is_transactional
         since = 0 if is_transactional else min((each.number for each in verdicts), default=inf)
         causes = {each.causes[self.output] for each in verdicts}
-        failed: dict[Record[M], tuple[Event, DeliveryError]] = {}
+        failed: dict[ConsumerRecord[M], tuple[Event, DeliveryError]] = {}
         for receipt, verdict in verdicts.items():
             cause, failure = receipt.causes[self.output], receipt.failure
             assert failure is not None
@@ -657,8 +661,8 @@ class ConsumerState(Generic[M]):
             self._aborts = 0
             self._fail(DeliveryError(f"Kafka aborted {_MAX_ABORTS} transactions in a row"))
 
-    def _requeue(self, records: Iterable[Record[M]], *, reorder: bool = False) -> None:
-        """With `reorder`, all that wait for a key or a back-off go back in line too."""
+    def _requeue(self, records: Iterable[ConsumerRecord[M]], *, reorder: bool = False) -> None:
+        """With `reorder`, all that wait for a key or a back-off go back in the buffer too."""
         moved, now = set(records), sequence()
         for record in moved:
             is_delayed = record.resume_at or record.is_given_up or record.runs_alone
@@ -668,13 +672,13 @@ class ConsumerState(Generic[M]):
         if reorder and self._keys:
             moved |= self._keys.dissolve(self._running or set())
         if moved:
-            self._tidy(sorted(moved.union(self.line), key=attrgetter("arrived_at")))
+            self._tidy(sorted(moved.union(self.buffer), key=attrgetter("arrived_at")))
 
-    def _tidy(self, line: Iterable[Record[M]]) -> None:
+    def _tidy(self, buffer: Iterable[ConsumerRecord[M]]) -> None:
         """Leaves each record only where its stage says that it is."""
-        line = [each for each in line if each.stage is not REVOKED]
-        self.line.clear()
-        self.line.extend(line)
+        buffer = [each for each in buffer if each.stage is not REVOKED]
+        self.buffer.clear()
+        self.buffer.extend(buffer)
         for key, record in list(self.handling.items()):
             if record.stage is not HANDLING:
                 del self.handling[key]

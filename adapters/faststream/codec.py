@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
-from wiretag.adapters import fingerprints, frameworks
-from wiretag.adapters.faststream.dead_letters import DeadLetters, OnKafka, OnRabbitMQ
-from wiretag.adapters.frameworks import DEAD_LETTER, UNKNOWN_ID_GRACE, DecodeRetry
+from wiretag.adapters import fingerprints, framework_retries
+from wiretag.adapters.faststream.dead_letters import DeadLetterSender, OnKafka, OnRabbitMQ
+from wiretag.adapters.framework_retries import DEAD_LETTER, UNKNOWN_ID_GRACE, DecodeRetry
 from wiretag.adapters.headers import reason_for
 from wiretag.adapters.log import logger
 from wiretag.adapters.outage import Outage
@@ -38,7 +38,7 @@ class Codec:
         self._destination = MessageContext(topic)
         self._retry = DecodeRetry(unknown_id_grace)
         self._dead_letter = dead_letter
-        self._senders: list[DeadLetters] = [OnRabbitMQ(), *([OnKafka(kafka)] if kafka else [])]
+        self._senders: list[DeadLetterSender] = [OnRabbitMQ(), *([OnKafka(kafka)] if kafka else [])]
         self._blocked = Outage("a place for an unreadable message")
 
     async def encode(self, msg: Any, serializer: object = None) -> tuple[bytes, str | None]:
@@ -60,7 +60,7 @@ class Codec:
         while True:
             try:
                 event = await fingerprints.read(self._deserialize, msg.body or None, context)
-            except frameworks.FAILURES as error:
+            except framework_retries.FAILURES as error:
                 await asyncio.sleep(self._retry.pause(error))
             else:
                 self._retry.succeeded()
@@ -85,4 +85,4 @@ class Codec:
                     return
         self._blocked.end()
         await msg.ack()
-        logger.warning("Set aside a message in %r: %s", name, reason_for(error))
+        logger.warning("Dead-lettered a message in %r: %s", name, reason_for(error))

@@ -10,7 +10,7 @@ from aio_pika import DeliveryMode, IncomingMessage
 from aio_pika.exceptions import ChannelInvalidStateError, ChannelNotFoundEntity
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from wiretag.adapters.frameworks import header_choices
+from wiretag.adapters.framework_retries import header_choices
 from wiretag.adapters.headers import DEAD, Pairs
 from wiretag.adapters.kafka.client import SAFE
 from wiretag.adapters.rabbitmq import channels
@@ -21,7 +21,9 @@ from wiretag.serdes.errors import DecodeError, DeliveryError
 _PRODUCER = {"compression.type": "gzip", "message.max.bytes": 10**9, "message.timeout.ms": 30_000}
 
 
-class DeadLetters(Protocol):
+class DeadLetterSender(Protocol):
+    """Sends a dead letter through whichever broker the message came from."""
+
     def serves(self, message: Any) -> bool:
         """Whether the message is from this kind of broker."""
 
@@ -33,6 +35,8 @@ class DeadLetters(Protocol):
 
 
 class OnRabbitMQ:
+    """For FastStream's RabbitMQ broker."""
+
     def __init__(self) -> None:
         # FastStream decodes any number at once, and a connection has only so many channels.
         self._one_at_a_time = asyncio.Lock()

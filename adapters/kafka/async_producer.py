@@ -24,8 +24,8 @@ from wiretag.adapters.kafka.deliveries import Position, combined
 from wiretag.adapters.kafka.encoder import (
     ITS_OWN,
     Encode,
-    Encoder,
     Headers,
+    KafkaEncoder,
     KeySerializers,
     Serializers,
 )
@@ -50,7 +50,7 @@ class AsyncEventProducer(Generic[T]):
         key_serializer: KeySerializers = None,
         independent: bool = False,
     ) -> None:
-        self._encoder = Encoder(serializer, key_serializer)
+        self._encoder = KafkaEncoder(serializer, key_serializer)
         self._client = ProducerClient(config)
         self._registry = RegistryWaits()
         self._is_independent = independent

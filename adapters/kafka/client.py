@@ -29,7 +29,7 @@ _clients: "WeakSet[ProducerClient]" = WeakSet()
 
 
 class ProducerClient:
-    """Threads may share one."""
+    """The confluent-kafka `Producer` behind one of our producers. Threads may share one."""
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.name = producer_name("Kafka")

@@ -1,4 +1,4 @@
-"""Copies messages to a topic, reaching the brokers just as the consumer does."""
+"""Sends dead letters to a topic, with the consumer's own connection settings."""
 
 from collections.abc import Mapping, Sequence
 from time import monotonic, sleep
@@ -38,7 +38,9 @@ _ATTEMPTS = (("batched", 0), ("alone", 0), ("alone", 1), ("alone", 2), ("uncompr
 _CREATION_WAIT = 3.0
 
 
-class DeadLetters:
+class DeadLetterTopic:
+    """One consumer's dead-letter topic, and the producers that write to it."""
+
     def __init__(self, config: Mapping[str, Any], topic: str, consumed: Sequence[str]) -> None:
         if any(matches(each, topic) for each in consumed):
             raise BrokerError(f"dead_letter {topic!r} is among the topics that are consumed")

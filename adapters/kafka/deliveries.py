@@ -79,6 +79,8 @@ class Delivery:
 
 @dataclass(eq=False)
 class Failure:
+    """A message that Kafka did not take, and the thread that must be told."""
+
     error: DeliveryError
     message: Message
     receipt: Receipt | None

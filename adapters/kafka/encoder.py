@@ -42,7 +42,9 @@ class _Route:
             self.key_fingerprints = fingerprints.HeaderCache(key_serializer, topic, is_key=True)
 
 
-class Encoder:
+class KafkaEncoder:
+    """Has a method for each way to publish: a value, a forwarded event, or encoded bytes."""
+
     def __init__(self, serializer: Serializers | None, key_serializer: KeySerializers) -> None:
         self._serializers = ByTopic({} if serializer is None else serializer, "serializer")
         self._key_serializers = ByTopic(key_serializer)

@@ -62,7 +62,7 @@ _LIKELY_CAUSES = {
     KafkaError.INVALID_PRODUCER_EPOCH: _FENCED,
     KafkaError.PRODUCER_FENCED: _FENCED,
     KafkaError._MAX_POLL_EXCEEDED: (
-        "The event in hand will come again. For a slow handler, raise max.poll.interval.ms, or "
+        "The event will be delivered again. For a slow handler, raise max.poll.interval.ms, or "
         "call run with workers=2 or more, so that the consumer polls while handlers work"
     ),
 }

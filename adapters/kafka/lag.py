@@ -6,6 +6,8 @@ from wiretag.adapters.kafka.seeks import Partition
 
 
 class Lag:
+    """Measures a consumer's lag from the high watermarks that the client has cached."""
+
     def __init__(self, *, starts_at_end: bool) -> None:
         self.starts: dict[Partition, int] = {}
         """Where it began. The client knows its position only once it has had a message."""

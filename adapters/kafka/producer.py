@@ -17,8 +17,8 @@ from wiretag.adapters.kafka.deliveries import Delivery, Failures
 from wiretag.adapters.kafka.encoder import (
     ITS_OWN,
     Encode,
-    Encoder,
     Headers,
+    KafkaEncoder,
     KeySerializers,
     Serializers,
 )
@@ -46,7 +46,7 @@ class EventProducer(Generic[T]):
         key_serializer: KeySerializers = None,
         independent: bool = False,
     ) -> None:
-        self._encoder = Encoder(serializer, key_serializer)
+        self._encoder = KafkaEncoder(serializer, key_serializer)
         self._client = ProducerClient(config)
         self._failures = Failures(self._client)
         self._registry = RegistryWaits()

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from confluent_kafka import Message
 
-from wiretag.adapters.fingerprints import CheckedReader
+from wiretag.adapters.fingerprints import FingerprintCheck
 from wiretag.adapters.kafka.topics import ByTopic
 from wiretag.serdes.asynchronous import AsyncDeserializer, Miss
 from wiretag.serdes.bounded_cache import remember
@@ -24,8 +24,8 @@ _Read = Callable[[bytes | None, MessageContext], Event]
 _GARBLED: Any = []
 
 
-class Reader:
-    """For one thread at a time."""
+class KafkaReader:
+    """Deserializes a message's value and key. It is for one thread at a time."""
 
     def __init__(
         self, deserializer: object, key_deserializer: KeyDeserializers, *, checks: bool
@@ -59,9 +59,9 @@ class Reader:
     def _route(self, topic: str) -> tuple[_Read, KeyDeserializer | None, MessageContext]:
         values, read_key = self.deserializers.get(topic), self._key_deserializers.get(topic)
         if self._checks:
-            values = CheckedReader(values)
+            values = FingerprintCheck(values)
             if isinstance(read_key, Deserializer):
-                keys = CheckedReader(read_key, is_key=True)
+                keys = FingerprintCheck(read_key, is_key=True)
                 read_key = lambda data, context: keys.read(data, context).value  # noqa: E731
         return remember(self._routes, topic, (values.read, read_key, MessageContext(topic)))
 

@@ -18,6 +18,8 @@ _TIMEOUT = 30
 
 @dataclass(frozen=True)
 class Seek:
+    """One call of `consumer.seek`."""
+
     to: SeekTo
     topic: str | None
     partition: int | None
@@ -66,6 +68,8 @@ class Seek:
 
 
 class Seeks:
+    """The seeks that a consumer has been asked for, and has yet to apply."""
+
     def __init__(self) -> None:
         self.asked: deque[Seek] = deque()
         self.pending: dict[Partition, int] = {}

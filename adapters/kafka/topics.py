@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from wiretag.adapters.non_blocking import as_deserializer, as_serializer, never_waiting
+from wiretag.adapters.serde_arguments import as_deserializer, as_serializer, never_waiting
 from wiretag.serdes.errors import BrokerError
 
 _PREPARE: dict[str | None, Callable[[Any], Any]] = {
@@ -20,7 +20,7 @@ def matches(pattern: str, topic: str) -> bool:
 
 
 class ByTopic:
-    """`required` names the setting, if no topic can do without it."""
+    """Finds a topic's serde. With `required`, the argument's name, a topic must have one."""
 
     def __init__(self, given: object, required: str | None = None) -> None:
         by_topic = given if isinstance(given, Mapping) else {"^": given}

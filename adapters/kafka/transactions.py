@@ -23,7 +23,7 @@ _COORDINATOR_TIMEOUT = 60.0  # By then Kafka aborts the transaction, by default.
 
 
 class Transactions:
-    """One is always open, until `close`."""
+    """Begins, commits and aborts a producer's transactions. One is always open, until `close`."""
 
     def __init__(self, producer: Any, consumer: Consumer, output: OutputTracker) -> None:
         client = getattr(producer, "_client", None)
@@ -100,7 +100,8 @@ class Transactions:
                 return True
             if error.txn_requires_abort():
                 logger.warning(
-                    "A transaction is aborted, and its events come again: %s", error.str()
+                    "A transaction is aborted, and its events will be handled again: %s",
+                    error.str(),
                 )
                 return False
             if not self._output.is_running:

@@ -23,9 +23,9 @@ from wiretag.adapters.delivery.options import Settings
 from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.adapters.delivery.transport import Backlog
 from wiretag.adapters.kafka import errors
-from wiretag.adapters.kafka.dead_letters import DeadLetters
+from wiretag.adapters.kafka.dead_letters import DeadLetterTopic
 from wiretag.adapters.kafka.lag import Lag
-from wiretag.adapters.kafka.reader import Reader
+from wiretag.adapters.kafka.reader import KafkaReader
 from wiretag.adapters.kafka.seeks import Partition, Seeks
 from wiretag.adapters.kafka.transactions import Transactions
 from wiretag.adapters.log import logger
@@ -47,7 +47,7 @@ _REJOIN_DELAY = 0.5
 
 
 class KafkaTransport:
-    """The `Source` and the `Transport` in one."""
+    """Connects a `ConsumerState` to confluent-kafka's `Consumer`."""
 
     commits_offsets = True
 
@@ -55,7 +55,7 @@ class KafkaTransport:
         self,
         config: Mapping[str, Any],
         topics: Sequence[str],
-        reader: Reader,
+        reader: KafkaReader,
         settings: Settings,
         dead_letter: str | None,
         max_uncommitted: int,
@@ -76,7 +76,7 @@ class KafkaTransport:
         self._errors: list[KafkaError | BaseException] = []
         self._paused: list[TopicPartition] = []
         self._transactions: Transactions | None = None
-        self._dead_letters: DeadLetters | None = None
+        self._dead_letters: DeadLetterTopic | None = None
         self._is_open = self._is_closed = self._is_cut_off = False
         self._missing_topic: str | None = None
         self._must_check_dead_letters = self.has_dead_letter
@@ -87,7 +87,7 @@ class KafkaTransport:
                 re.compile(pattern)
             self._connect()
             if dead_letter is not None:
-                self._dead_letters = DeadLetters(config, dead_letter, topics)
+                self._dead_letters = DeadLetterTopic(config, dead_letter, topics)
         except (KafkaException, TypeError, ValueError, re.error) as error:
             raise BrokerError(f"the Kafka consumer's settings are not valid: {error}") from error
         forks.watch(self)
@@ -171,7 +171,7 @@ class KafkaTransport:
         if self.seeks.pending:
             self._lag.starts |= self.seeks.apply(self._client)
         if now >= self._measure_at:
-            if self._is_cut_off and not self.state.line:
+            if self._is_cut_off and not self.state.buffer:
                 self._probe(self.assignment)
             self.lag = self._lag.measure(self._client, self.assignment)
             self._measure_at = now + _LAG_INTERVAL
@@ -190,7 +190,7 @@ class KafkaTransport:
                         self._client.store_offsets(message)
                     except KafkaException as error:
                         logger.warning(
-                            "An offset was not stored, so events may come again: %s", error
+                            "An offset was not stored, so events may be delivered again: %s", error
                         )
             case CommitTransaction() | AbortTransaction():
                 self._end_transaction(work)
@@ -247,7 +247,7 @@ class KafkaTransport:
                 sleep(min(timeout, RECHECK))
                 return
             room = min(
-                _BATCH - len(self.state.line), self._max_uncommitted - self.state.uncommitted
+                _BATCH - len(self.state.buffer), self._max_uncommitted - self.state.uncommitted
             )
             # `consume` would wait for a full batch, so it only takes what has already arrived.
             batch = self._client.consume(room, 0) if room > 0 else []
@@ -319,7 +319,7 @@ class KafkaTransport:
         the room is free.
         """
         uncommitted, now = self.state.uncommitted, monotonic()
-        load = max(uncommitted / self._max_uncommitted, len(self.state.line) / (2 * _BATCH))
+        load = max(uncommitted / self._max_uncommitted, len(self.state.buffer) / (2 * _BATCH))
         self._pause_at = min(self._pause_at, now + _PAUSE_DELAY) if load >= 1 else inf
         if not self._paused and load >= 1:
             if now < self._pause_at:

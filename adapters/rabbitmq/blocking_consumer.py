@@ -10,10 +10,10 @@ from wiretag.adapters.delivery.actions import Poll, Work
 from wiretag.adapters.delivery.blocking import BlockingConsumer
 from wiretag.adapters.delivery.options import ConsumerOptions, Settings
 from wiretag.adapters.rabbitmq import channels
-from wiretag.adapters.rabbitmq.background import Background, cannot_connect
-from wiretag.adapters.rabbitmq.dead_letters import DeadLetters
+from wiretag.adapters.rabbitmq.background_connection import BackgroundConnection, cannot_connect
+from wiretag.adapters.rabbitmq.dead_letters import DeadLetterRoute
 from wiretag.adapters.rabbitmq.queue_types import DEFAULT_DELIVERY_LIMIT, Offset
-from wiretag.adapters.rabbitmq.reader import Reader
+from wiretag.adapters.rabbitmq.reader import RabbitReader
 from wiretag.adapters.rabbitmq.transport import RabbitTransport
 from wiretag.serdes.asynchronous import AsyncDeserializer
 from wiretag.serdes.deserializer import Deserializer
@@ -44,8 +44,8 @@ class BlockingEventConsumer(BlockingConsumer[T, IncomingMessage]):
             raise BrokerError("give dead_letter= or dead_letter_exchange=, not both")
         settings, letters = Settings(**options), None
         if (name := dead_letter or dead_letter_exchange) is not None:
-            letters = DeadLetters(name, queue, is_exchange=dead_letter is None)
-        reader = Reader(deserializer, checks=settings.check_fingerprints)
+            letters = DeadLetterRoute(name, queue, is_exchange=dead_letter is None)
+        reader = RabbitReader(deserializer, checks=settings.check_fingerprints)
         transport = RabbitTransport(
             queue, reader, settings, letters, prefetch, offset, delivery_limit
         )
@@ -59,7 +59,7 @@ class _InBackground:
 
     def __init__(self, url: str, queue: str, transport: RabbitTransport) -> None:
         self._url, self._queue, self._transport = url, queue, transport
-        self._background: Background | None = None
+        self._background: BackgroundConnection | None = None
         self._is_attached = self._is_inherited = False
         forks.watch(self)
 
@@ -70,7 +70,7 @@ class _InBackground:
     def open(self) -> None:
         if self._is_inherited:
             raise BrokerError("a RabbitMQ consumer cannot be started before a fork")
-        self._background = self._background or Background(self._url)
+        self._background = self._background or BackgroundConnection(self._url)
         if not self._is_attached:
             self._call(self._attach())
 

@@ -16,11 +16,15 @@ from wiretag.adapters.delivery.errors import DeliveryTimeout, ProducerStopped, d
 from wiretag.adapters.delivery.output import Receipt, hold_input, producer_name, trackers
 from wiretag.adapters.delivery.registry_waits import RegistryWaits
 from wiretag.adapters.rabbitmq import channels
-from wiretag.adapters.rabbitmq.background import Background, cannot_connect, is_refused
+from wiretag.adapters.rabbitmq.background_connection import (
+    BackgroundConnection,
+    cannot_connect,
+    is_refused,
+)
 from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel
-from wiretag.adapters.rabbitmq.encoder import Draft, Encoded, Encoder, Headers, Properties
-from wiretag.adapters.rabbitmq.messages import Delivery
-from wiretag.adapters.rabbitmq.reader import Reader
+from wiretag.adapters.rabbitmq.encoder import Draft, Encoded, Headers, Properties, RabbitEncoder
+from wiretag.adapters.rabbitmq.reader import RabbitReader
+from wiretag.adapters.rabbitmq.received_message import ReceivedMessage
 from wiretag.adapters.rabbitmq.sender import Requests, no_reply, send
 from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
 from wiretag.serdes.deserializer import Deserializer
@@ -50,7 +54,7 @@ class BlockingEventProducer(Generic[T]):
     ) -> None:
         self.name = producer_name("RabbitMQ")
         self._url, self._timeout = url, timeout
-        self._encoder = Encoder(exchange, serializer)
+        self._encoder = RabbitEncoder(exchange, serializer)
         self._registry = RegistryWaits()
         self._is_independent, self._is_closed = independent, False
         self._link: _Link | None = None
@@ -113,7 +117,7 @@ class BlockingEventProducer(Generic[T]):
         **properties: Unpack[Properties],
     ) -> Event[Reply, IncomingMessage]:
         """Publishes `value`, and reads the answer with `reply`, or raises `TimeoutError`."""
-        reader = Reader(reply)
+        reader = RabbitReader(reply)
         draft = self._encoder.value(routing_key, value, headers, properties)
         Requests.address(draft)
         message = self._send(draft, timeout)
@@ -146,7 +150,7 @@ class BlockingEventProducer(Generic[T]):
         forks.abandon(self._link)
         self._link, self._lock = None, Lock()
 
-    def _send(self, draft: Draft, reply_timeout: float | None = None) -> Delivery | None:
+    def _send(self, draft: Draft, reply_timeout: float | None = None) -> ReceivedMessage | None:
         receipt = hold_input(self, draft.value) if trackers and not self._is_independent else None
         try:
             with draft.observed():
@@ -161,7 +165,7 @@ class BlockingEventProducer(Generic[T]):
 
     def _deliver(
         self, draft: Draft, reply_timeout: float | None, receipt: Receipt | None
-    ) -> Delivery | None:
+    ) -> ReceivedMessage | None:
         encoded = self._registry.blocking(draft.encode, receipt)
         with self._lock:
             if self._is_closed:
@@ -197,7 +201,7 @@ class _Link:
     """All that belongs to one process's connection."""
 
     def __init__(self, url: str) -> None:
-        self.background = Background(url)
+        self.background = BackgroundConnection(url)
         self.calls: set[Future[Any]] = set()
         self._senders: tuple[ConfirmingChannel, Requests] | None = None
 
@@ -206,7 +210,9 @@ class _Link:
         call.add_done_callback(self.calls.discard)
         return call
 
-    async def send(self, draft: Draft, encoded: Encoded, is_request: bool) -> Delivery | None:
+    async def send(
+        self, draft: Draft, encoded: Encoded, is_request: bool
+    ) -> ReceivedMessage | None:
         outbox, requests = self._senders or await self._connect()
         outbox = requests.outbox if is_request else outbox
         ticket = outbox.ticket()

@@ -14,7 +14,7 @@ from wiretag.adapters.delivery.actions import RECHECK
 from wiretag.adapters.delivery.errors import ProducerStopped, delivery_error
 from wiretag.adapters.outage import Outage
 from wiretag.adapters.rabbitmq import channels
-from wiretag.adapters.rabbitmq.properties import Exact
+from wiretag.adapters.rabbitmq.properties import ExactProperties
 from wiretag.serdes.errors import DeliveryError, EncodeError
 
 _ATTEMPTS = 3  # The message itself may be why the broker hangs up.
@@ -38,7 +38,11 @@ class _Line:
 
 
 class ConfirmingChannel:
-    """A caller takes a ticket before it awaits anything, and gives it up whatever happens."""
+    """A channel with publisher confirms.
+
+    To keep its place in the order, a caller takes a ticket before it awaits anything, and gives it
+    up whatever happens.
+    """
 
     def __init__(
         self, beside: AbstractChannel, prepare: Callable[[Channel], Awaitable[object]] | None = None
@@ -83,7 +87,7 @@ class ConfirmingChannel:
             self._unsent.leave(ticket)
             if message_id:
                 self._message_ids.add(message_id)
-            if isinstance(properties, Exact):
+            if isinstance(properties, ExactProperties):
                 properties.frame_size = channel.max_content_size
             try:
                 await channel.basic_publish(

@@ -7,9 +7,9 @@ from aio_pika.abc import AbstractExchange, AbstractQueue
 
 from wiretag.adapters.delivery.asynchronous import AsyncConsumer
 from wiretag.adapters.delivery.options import ConsumerOptions, Settings
-from wiretag.adapters.rabbitmq.dead_letters import DeadLetters
+from wiretag.adapters.rabbitmq.dead_letters import DeadLetterRoute
 from wiretag.adapters.rabbitmq.queue_types import DEFAULT_DELIVERY_LIMIT, Offset
-from wiretag.adapters.rabbitmq.reader import Reader
+from wiretag.adapters.rabbitmq.reader import RabbitReader
 from wiretag.adapters.rabbitmq.transport import RabbitTransport
 from wiretag.serdes.asynchronous import AsyncDeserializer
 from wiretag.serdes.deserializer import Deserializer
@@ -41,10 +41,10 @@ class EventConsumer(AsyncConsumer[T, IncomingMessage]):
         settings, letters = Settings(**options), None
         if dead_letter is not None:
             name = dead_letter if isinstance(dead_letter, str) else dead_letter.name
-            letters = DeadLetters(
+            letters = DeadLetterRoute(
                 name, queue.name, is_exchange=isinstance(dead_letter, AbstractExchange)
             )
-        reader = Reader(deserializer, checks=settings.check_fingerprints)
+        reader = RabbitReader(deserializer, checks=settings.check_fingerprints)
         transport = RabbitTransport(
             queue.name, reader, settings, letters, prefetch, offset, delivery_limit
         )

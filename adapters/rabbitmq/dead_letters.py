@@ -10,14 +10,16 @@ from wiretag.adapters.delivery.dead_letters import DeadLetter
 from wiretag.adapters.headers import DEAD
 from wiretag.adapters.rabbitmq import channels
 from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel, refusal
-from wiretag.adapters.rabbitmq.messages import Delivery
+from wiretag.adapters.rabbitmq.received_message import ReceivedMessage
 from wiretag.serdes.errors import BrokerError, EncodeError
 
 _AT_ONCE = 1.0  # A queue that sends its messages back after longer is a deliberate retry.
 _REMEMBERED = 64
 
 
-class DeadLetters:
+class DeadLetterRoute:
+    """One consumer's dead-letter queue or exchange."""
+
     def __init__(self, name: str, consumed: str, *, is_exchange: bool) -> None:
         if name == consumed and not is_exchange:
             raise BrokerError(f"dead_letter {name!r} is the queue that is consumed")
@@ -48,7 +50,7 @@ class DeadLetters:
         finally:
             await channels.close(channel)
 
-    def has_come_back(self, message: Delivery) -> bool:
+    def has_come_back(self, message: ReceivedMessage) -> bool:
         """Whether `message` is one of this consumer's own copies, and would go round for ever."""
         headers = message.headers
         if self._first_time is None or headers.get(DEAD + "queue") != self._consumed:
@@ -59,7 +61,7 @@ class DeadLetters:
         return any(sent == time and monotonic() < at + _AT_ONCE for sent, at in self._recent)
 
     async def send(self, letter: DeadLetter, outbox: ConfirmingChannel) -> None:
-        message: Delivery = letter.message
+        message: ReceivedMessage = letter.message
         exchange, key = "", self._target
         if self._is_exchange:
             exchange, key = (

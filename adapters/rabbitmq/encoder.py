@@ -11,8 +11,8 @@ from aio_pika.abc import DateType
 from wiretag.adapters import fingerprints
 from wiretag.adapters.delivery import interceptors
 from wiretag.adapters.headers import Pairs, carried, pairs
-from wiretag.adapters.non_blocking import as_serializer
-from wiretag.adapters.rabbitmq.properties import Exact, RawTimestamp, exact
+from wiretag.adapters.rabbitmq.properties import ExactProperties, RawTimestamp, exact
+from wiretag.adapters.serde_arguments import as_serializer
 from wiretag.serdes.asynchronous import AsyncSerializer
 from wiretag.serdes.errors import BrokerError, EncodeError
 from wiretag.serdes.event import Event
@@ -20,7 +20,7 @@ from wiretag.serdes.serializer import Serializer
 from wiretag.serdes.subjects import MessageContext
 
 Headers = Mapping[str, Any] | None
-Encoded = tuple[bytes, Exact]
+Encoded = tuple[bytes, ExactProperties]
 
 _FORWARDED = ("correlation_id", "message_id", "priority", "reply_to", "timestamp")
 _UNOBSERVED = nullcontext()
@@ -70,7 +70,7 @@ class Draft:
         return interceptors.publishing(interceptors.Outgoing("rabbitmq", *facts))
 
 
-class Encoder:
+class RabbitEncoder:
     """Has a method for each way to publish."""
 
     def __init__(self, exchange: str, serializer: Serializer | AsyncSerializer | None) -> None:
@@ -159,9 +159,11 @@ def _properties(
     given: Mapping[str, Any],
     content_type: str | None = None,
     name: str | None = None,
-) -> Exact:
+) -> ExactProperties:
     if not given:
-        return Exact(content_type, headers=table, delivery_mode=2, priority=0, message_type=name)
+        return ExactProperties(
+            content_type, headers=table, delivery_mode=2, priority=0, message_type=name
+        )
     usual: dict[str, Any] = {"content_type": content_type, "type": name}
     chosen: dict[str, Any] = {**usual, **given, "delivery_mode": DeliveryMode.PERSISTENT}
     raw = chosen.pop("timestamp") if isinstance(given.get("timestamp"), RawTimestamp) else None

@@ -13,8 +13,8 @@ from wiretag.adapters.delivery.output import hold_input, producer_name, trackers
 from wiretag.adapters.delivery.registry_waits import RegistryWaits
 from wiretag.adapters.delivery.unawaited import must_be_awaited
 from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel
-from wiretag.adapters.rabbitmq.encoder import Draft, Encoder, Headers, Properties
-from wiretag.adapters.rabbitmq.reader import Reader
+from wiretag.adapters.rabbitmq.encoder import Draft, Headers, Properties, RabbitEncoder
+from wiretag.adapters.rabbitmq.reader import RabbitReader
 from wiretag.adapters.rabbitmq.sender import Requests, no_reply, send
 from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
 from wiretag.serdes.deserializer import Deserializer
@@ -41,7 +41,7 @@ class EventProducer(Generic[T]):
         self.name = producer_name("RabbitMQ")
         channel = cast(Exchange, exchange).channel  # The abstract class omits it.
         self._outbox, self._requests = ConfirmingChannel(channel), Requests(channel)
-        self._encoder = Encoder(exchange.name, serializer)
+        self._encoder = RabbitEncoder(exchange.name, serializer)
         self._registry = RegistryWaits()
         self._is_independent = independent
 
@@ -108,7 +108,7 @@ class EventProducer(Generic[T]):
         **properties: Unpack[Properties],
     ) -> Event[Reply, IncomingMessage]:
         """Publishes `value`, and reads the answer with `reply`, or raises `TimeoutError`."""
-        reader = Reader(reply)
+        reader = RabbitReader(reply)
         draft = self._encoder.value(routing_key, value, headers, properties)
         self._requests.address(draft)
         try:

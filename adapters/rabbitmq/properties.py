@@ -13,7 +13,7 @@ _HEADER_FRAME_OVERHEAD = 12
 
 
 class RawTimestamp(int):
-    """One that no `datetime` can hold, such as a count of microseconds."""
+    """A timestamp that no `datetime` can hold, such as a count of microseconds."""
 
 
 @cache
@@ -53,8 +53,8 @@ def _read_table(data: bytes) -> tuple[int, dict[str, Any]]:
     return end, table
 
 
-class Exact(Basic.Properties):
-    """pamqp would narrow a double to 32 bits, and refuse a string that is not UTF-8."""
+class ExactProperties(Basic.Properties):
+    """Written as given, where pamqp would narrow a double or refuse text that is not UTF-8."""
 
     frame_size = 2**17
 
@@ -75,8 +75,8 @@ class Exact(Basic.Properties):
         return data
 
 
-def exact(properties: Basic.Properties) -> Exact:
-    copy = Exact.__new__(Exact)
+def exact(properties: Basic.Properties) -> ExactProperties:
+    copy = ExactProperties.__new__(ExactProperties)
     for name, value in properties:
         setattr(copy, name, value)
     return copy

@@ -1,4 +1,4 @@
-"""Each type of queue needs its own care, or it loses or skips messages."""
+"""What a consumer must do on quorum queues and streams, so as not to lose or skip messages."""
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -11,7 +11,7 @@ from aiormq.abc import DeliveredMessage
 
 from wiretag.adapters.log import logger
 from wiretag.adapters.rabbitmq import channels
-from wiretag.adapters.rabbitmq.messages import Delivery
+from wiretag.adapters.rabbitmq.received_message import ReceivedMessage
 from wiretag.serdes.errors import BrokerError
 
 Offset = Literal["first", "next"] | int | datetime
@@ -23,6 +23,8 @@ _CLOCK_SKEW = timedelta(minutes=1)
 
 
 class QueueType(Enum):
+    """The types of RabbitMQ queue."""
+
     CLASSIC = "classic"
     QUORUM = "quorum"
     """Drops a message that is returned more often than a limit, which no client can find out."""
@@ -59,7 +61,7 @@ async def probe_type(channel: Channel, queue: str) -> QueueType:
 
 
 class StreamPosition:
-    """The broker keeps no offset for an AMQP consumer, so a new subscription must say it."""
+    """The offset at which to resubscribe to a stream, since the broker does not store it."""
 
     def __init__(self, offset: Offset) -> None:
         is_time = isinstance(offset, datetime) and offset.utcoffset() is not None
@@ -77,21 +79,21 @@ class StreamPosition:
         if self._next == "next":  # Or what arrives during a reconnect would be skipped.
             self._next = datetime.now(UTC) - _CLOCK_SKEW
 
-    def received(self, message: Delivery) -> None:
+    def received(self, message: ReceivedMessage) -> None:
         offset = message.headers[STREAM_OFFSET]
         assert isinstance(offset, int)
         if self._is_new_subscription and isinstance(self._next, int) and offset > self._next:
             logger.warning("The stream no longer has offsets %d to %d", self._next, offset - 1)
         self._next, self._is_new_subscription = offset + 1, False
 
-    def rewind(self, first_unfinished: Delivery) -> None:
+    def rewind(self, first_unfinished: ReceivedMessage) -> None:
         offset = first_unfinished.headers[STREAM_OFFSET]
         assert isinstance(offset, int)
         self._next = offset
 
 
 class DeliveryLimits:
-    """A quorum queue drops a message that has come back too often, so we act well before that."""
+    """The delivery counts at which we act, well before a quorum queue would drop the message."""
 
     def __init__(self, limit: int | None, queue: AbstractQueue) -> None:
         arguments = queue.arguments or {}
@@ -99,11 +101,11 @@ class DeliveryLimits:
             limit = None if declared < 0 else declared
         self._limit = None if "x-dead-letter-exchange" in arguments else limit
 
-    def is_suspect(self, message: Delivery) -> bool:
+    def is_suspect(self, message: ReceivedMessage) -> bool:
         """Any exit returns the prefetched messages once, but seldom the same ones twice."""
         return message.returns >= 2
 
-    def is_poison(self, message: Delivery) -> bool:
+    def is_poison(self, message: ReceivedMessage) -> bool:
         """If it was fetched alone, so that no neighbour can be to blame.
 
         Not once it is at risk, which it comes to be if its dead letter is refused at every start.
@@ -115,9 +117,9 @@ class DeliveryLimits:
             message.returns > first and not self.is_at_risk(message)
         )
 
-    def is_at_risk(self, message: Delivery) -> bool:
+    def is_at_risk(self, message: ReceivedMessage) -> bool:
         return self._limit is not None and message.returns >= max(1, self._limit * 3 // 4)
 
-    def can_return(self, message: Delivery) -> bool:
+    def can_return(self, message: ReceivedMessage) -> bool:
         """Whether it would outlast one more exit."""
         return self._limit is None or message.returns < self._limit

@@ -4,17 +4,19 @@ from typing import Any
 
 from aio_pika import IncomingMessage
 
-from wiretag.adapters.fingerprints import CheckedReader
-from wiretag.adapters.non_blocking import as_deserializer
+from wiretag.adapters.fingerprints import FingerprintCheck
+from wiretag.adapters.serde_arguments import as_deserializer
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.event import Event
 from wiretag.serdes.subjects import MessageContext
 
 
-class Reader:
+class RabbitReader:
+    """Deserializes a message's body, and gives the event its routing key."""
+
     def __init__(self, deserializer: Any, *, checks: bool = True) -> None:
         self.deserializer: Deserializer = as_deserializer(deserializer)
-        self._read = CheckedReader(self.deserializer).read if checks else self.deserializer.read
+        self._read = FingerprintCheck(self.deserializer).read if checks else self.deserializer.read
 
     def read(self, message: IncomingMessage) -> Event:
         """Raises `Miss` where it would have to ask the registry."""

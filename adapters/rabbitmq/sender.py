@@ -16,7 +16,7 @@ from wiretag.adapters.log import logger
 from wiretag.adapters.rabbitmq import channels, properties
 from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel
 from wiretag.adapters.rabbitmq.encoder import Draft, Encoded
-from wiretag.adapters.rabbitmq.messages import Delivery
+from wiretag.adapters.rabbitmq.received_message import ReceivedMessage
 from wiretag.serdes.errors import DeliveryError, EncodeError
 
 _DIRECT_REPLY_TO = "amq.rabbitmq.reply-to"
@@ -42,11 +42,11 @@ async def send(
 
 
 class Requests:
-    """By direct reply-to, which needs the consumer of the replies on the publishing channel."""
+    """Matches replies to requests. Direct reply-to needs both on one channel."""
 
     def __init__(self, beside: AbstractChannel) -> None:
         self.outbox = ConfirmingChannel(beside, self._listen)
-        self._awaited: dict[str, asyncio.Future[Delivery]] = {}
+        self._awaited: dict[str, asyncio.Future[ReceivedMessage]] = {}
 
     @staticmethod
     def address(draft: Draft) -> None:
@@ -56,7 +56,7 @@ class Requests:
         draft.properties = {**draft.properties, **ours}
 
     @contextmanager
-    def expecting(self, draft: Draft) -> Iterator[asyncio.Future[Delivery]]:
+    def expecting(self, draft: Draft) -> Iterator[asyncio.Future[ReceivedMessage]]:
         """Enter it before sending, since the reply may overtake the confirmation."""
         key = draft.properties["correlation_id"]
         self._awaited[key] = reply = asyncio.get_running_loop().create_future()
@@ -66,7 +66,9 @@ class Requests:
             del self._awaited[key]
 
     @staticmethod
-    async def wait(reply: asyncio.Future[Delivery], channel: Channel | None) -> Delivery:
+    async def wait(
+        reply: asyncio.Future[ReceivedMessage], channel: Channel | None
+    ) -> ReceivedMessage:
         assert channel is not None
         while not reply.done():
             if channel.is_closed:
@@ -84,7 +86,7 @@ class Requests:
     async def _receive(self, delivery: DeliveredMessage) -> None:
         reply = self._awaited.get(delivery.header.properties.correlation_id or "")
         if reply is not None and not reply.done():
-            reply.set_result(Delivery(delivery))
+            reply.set_result(ReceivedMessage(delivery))
 
 
 def no_reply(draft: Draft, timeout: Any) -> DeliveryTimeout:

@@ -1,4 +1,4 @@
-"""One channel's hold on a queue. When the channel closes, the broker takes its messages back."""
+"""A subscription to a queue. When its channel closes, the broker requeues its messages."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,7 +11,7 @@ from pamqp.commands import Basic
 
 from wiretag.adapters.delivery.transport import Backlog
 from wiretag.adapters.rabbitmq import channels
-from wiretag.adapters.rabbitmq.messages import Delivery
+from wiretag.adapters.rabbitmq.received_message import ReceivedMessage
 
 _TAG = "wiretag"  # A consumer's tag need only be unique on its channel.
 
@@ -23,11 +23,11 @@ class Subscription:
         self,
         channel: Channel,
         queue: str,
-        receive: Callable[["Subscription", Delivery, bool], None],
+        receive: Callable[["Subscription", ReceivedMessage, bool], None],
     ) -> None:
         """`receive` is also told whether the message is the only one that this has."""
         self.channel = channel
-        self.unacknowledged: dict[int, Delivery] = {}
+        self.unacknowledged: dict[int, ReceivedMessage] = {}
         self.is_pushing = False
         self.has_caught_up = False
         """Whether `pull` has got past the messages that came back, which are first in the queue."""
@@ -59,7 +59,7 @@ class Subscription:
         if not isinstance(delivery.delivery, Basic.GetEmpty):
             self._accept(delivery, is_alone=not self.unacknowledged)
 
-    async def acknowledge(self, message: Delivery) -> None:
+    async def acknowledge(self, message: ReceivedMessage) -> None:
         if self.unacknowledged.get(tag := message.delivery_tag or 0) is message:
             del self.unacknowledged[tag]
             if not message.processed:  # A handler may settle its message itself.
@@ -78,7 +78,7 @@ class Subscription:
         """Messages have no position, so this counts on our share of the queue until it runs dry."""
         received, end = self._last_tag, self._backlog_end
 
-        def covers(message: Delivery) -> bool:
+        def covers(message: ReceivedMessage) -> bool:
             nonlocal end
             end = end if self._share else min(end, self._backlog_end)
             tag = message.delivery_tag or 0
@@ -90,7 +90,7 @@ class Subscription:
         self._accept(delivery, is_alone=False)
 
     def _accept(self, delivery: DeliveredMessage, *, is_alone: bool) -> None:
-        message = Delivery(delivery)
+        message = ReceivedMessage(delivery)
         self._last_tag = message.delivery_tag or 0
         self.unacknowledged[self._last_tag] = message
         self._receive(self, message, is_alone)

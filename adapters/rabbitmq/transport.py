@@ -12,7 +12,7 @@ from aio_pika.abc import AbstractQueue
 from aiormq import ChannelAccessRefused, ChannelLockedResource, ChannelPreconditionFailed
 
 from wiretag.adapters.delivery.actions import RECHECK, Commit, Poll, Work
-from wiretag.adapters.delivery.asynchronous import Doorbell
+from wiretag.adapters.delivery.asynchronous import Wakeup
 from wiretag.adapters.delivery.dead_letters import DeadLetter
 from wiretag.adapters.delivery.errors import DeliveryLimit
 from wiretag.adapters.delivery.options import Settings
@@ -22,8 +22,7 @@ from wiretag.adapters.log import logger
 from wiretag.adapters.outage import Outage
 from wiretag.adapters.rabbitmq import channels, properties
 from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel, refusal
-from wiretag.adapters.rabbitmq.dead_letters import DeadLetters
-from wiretag.adapters.rabbitmq.messages import Delivery
+from wiretag.adapters.rabbitmq.dead_letters import DeadLetterRoute
 from wiretag.adapters.rabbitmq.queue_types import (
     DeliveryLimits,
     Offset,
@@ -31,7 +30,8 @@ from wiretag.adapters.rabbitmq.queue_types import (
     StreamPosition,
     type_of,
 )
-from wiretag.adapters.rabbitmq.reader import Reader
+from wiretag.adapters.rabbitmq.reader import RabbitReader
+from wiretag.adapters.rabbitmq.received_message import ReceivedMessage
 from wiretag.adapters.rabbitmq.subscription import Subscription
 from wiretag.serdes.errors import BrokerError, EncodeError
 from wiretag.serdes.event import Event
@@ -43,16 +43,16 @@ _SWITCH_WAIT = 1.0
 
 
 class RabbitTransport:
-    """The `Source` and the `AsyncTransport` in one. `attach` must come before any other call."""
+    """Connects a `ConsumerState` to a queue. `attach` must come before any other call."""
 
     commits_offsets = False
 
     def __init__(
         self,
         name: str,
-        reader: Reader,
+        reader: RabbitReader,
         settings: Settings,
-        dead_letters: DeadLetters | None,
+        dead_letters: DeadLetterRoute | None,
         prefetch: int,
         offset: Offset | None,
         delivery_limit: int | None,
@@ -61,7 +61,7 @@ class RabbitTransport:
             raise BrokerError(f"prefetch must be from 1 to 65535, not {prefetch}")
         properties.decode_leniently()
         self.has_dead_letter = dead_letters is not None
-        self.state: ConsumerState[Delivery] = ConsumerState(self, settings)
+        self.state: ConsumerState[ReceivedMessage] = ConsumerState(self, settings)
         self.state.on_finish = self._acknowledge_soon
         self._name, self._reader, self._dead_letters = name, reader, dead_letters
         self._prefetch, self._delivery_limit = prefetch, delivery_limit
@@ -69,10 +69,10 @@ class RabbitTransport:
         self._type: QueueType | None = None
         self._can_pull = True
         self._subscription: Subscription | None = None
-        self._over_limit: set[Delivery] = set()
-        self._at_risk: deque[Delivery] = deque()
+        self._over_limit: set[ReceivedMessage] = set()
+        self._at_risk: deque[ReceivedMessage] = deque()
         self._error: BrokerError | None = None
-        self._arrival = Doorbell()
+        self._arrival = Wakeup()
         self._outage = Outage("RabbitMQ")
         self._requeue_outage = Outage(f"queue {name!r} to take a message that is near its limit")
         self._tasks: set[asyncio.Task[None]] = set()
@@ -107,19 +107,19 @@ class RabbitTransport:
         subscription = self._subscription
         return subscription is not None and len(subscription.unacknowledged) >= self._prefetch
 
-    def read(self, message: Delivery) -> Event:
+    def read(self, message: ReceivedMessage) -> Event:
         if message in self._over_limit:
             raise DeliveryLimit(f"consumers have exited {message.returns} times while they had it")
         return self._reader.read(message)
 
-    def key(self, message: Delivery) -> Hashable:
+    def key(self, message: ReceivedMessage) -> Hashable:
         return message.routing_key
 
-    def place(self, message: Delivery) -> str:
+    def place(self, message: ReceivedMessage) -> str:
         named = f", message id {message.message_id!r:.80}" if message.message_id else ""
         return f"queue {self._name!r}{named}"
 
-    def origin(self, message: Delivery) -> dict[str, object]:
+    def origin(self, message: ReceivedMessage) -> dict[str, object]:
         return message.origin(self._name)
 
     def backlog(self) -> Backlog:
@@ -204,11 +204,11 @@ class RabbitTransport:
         kind = await type_of(self._queue)
         if kind is QueueType.STREAM and self._position is None:
             raise BrokerError(
-                f"queue {self._name!r} is a stream, which keeps no place for a consumer. "
+                f"queue {self._name!r} is a stream, which stores no offset for a consumer. "
                 'Pass offset="first", "next", a number or a datetime.'
             )
         if kind is not QueueType.STREAM and self._position is not None:
-            raise BrokerError(f"offset= is for a stream, and queue {self._name!r} is none")
+            raise BrokerError(f"offset= is for a stream, and queue {self._name!r} is not one")
         if self._dead_letters is not None:
             await self._dead_letters.check(self._queue.channel)
         self._type = kind
@@ -257,7 +257,7 @@ class RabbitTransport:
 
     async def _rescue(self, subscription: Subscription) -> None:
         """Deals with all that are at risk at once, since the next event may end the process."""
-        refused: set[Delivery] = set()
+        refused: set[ReceivedMessage] = set()
         while subscription is self._subscription and len(refused) < len(self._at_risk):
             message = next(each for each in self._at_risk if each not in refused)
             reason = await self._move_to_back(message)
@@ -279,7 +279,7 @@ class RabbitTransport:
         if not refused:
             self._requeue_outage.end()
 
-    async def _move_to_back(self, message: Delivery) -> str | None:
+    async def _move_to_back(self, message: ReceivedMessage) -> str | None:
         """A copy starts its count anew. Returns the reason, if the broker did not take it."""
         ticket = self._outbox.ticket()
         try:
@@ -301,7 +301,9 @@ class RabbitTransport:
         )
         return None
 
-    def _receive(self, subscription: Subscription, message: Delivery, is_alone: bool) -> None:
+    def _receive(
+        self, subscription: Subscription, message: ReceivedMessage, is_alone: bool
+    ) -> None:
         if subscription is not self._subscription:
             return None
         self._arrival.ring()
@@ -338,7 +340,9 @@ class RabbitTransport:
             self._position.rewind(next(iter(subscription.unacknowledged.values())))
         if subscription.is_pushing or subscription.unacknowledged:
             logger.warning(
-                "Lost queue %r, whose events come again: %s", self._name, subscription.loss
+                "Lost the channel to queue %r, so its events will be delivered again: %s",
+                self._name,
+                subscription.loss,
             )
         self._spawn(channels.close(subscription.channel))
         self._arrival.ring()

@@ -23,7 +23,7 @@ from wiretag.adapters.delivery.actions import (
 from wiretag.adapters.delivery.errors import BatchRefused, delivery_error
 from wiretag.adapters.delivery.options import Run, Settings
 from wiretag.adapters.delivery.output import current, hold_input
-from wiretag.adapters.delivery.records import Record
+from wiretag.adapters.delivery.records import ConsumerRecord
 from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.serdes.asynchronous import Miss
 
@@ -60,7 +60,7 @@ class Event:
 
 @dataclass(eq=False)
 class Attempt:
-    record: Record
+    record: ConsumerRecord
     event: Event
     context: object
     has_published: bool = False
@@ -184,12 +184,12 @@ class Simulation:
     def drive(self):
         is_filling = bool(self.batch)
         match step := self.state.next(self.now, self.fill_by if is_filling else inf):
-            case Record() if self.style == "batches":
+            case ConsumerRecord() if self.style == "batches":
                 self.batch.append((step, step.event))
                 self.fill_by = self.fill_by if is_filling else self.now + 0.05
                 if len(self.batch) == 3:
                     self.start_batch()
-            case Record():
+            case ConsumerRecord():
                 self.start(step)
             case Stop():
                 try:

@@ -19,7 +19,7 @@ from wiretag import (
 from wiretag.adapters.delivery.actions import FetchSchema, Poll, Sleep, Stop
 from wiretag.adapters.delivery.dead_letters import DeadLetter
 from wiretag.adapters.delivery.options import Settings
-from wiretag.adapters.delivery.records import Record
+from wiretag.adapters.delivery.records import ConsumerRecord
 from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.adapters.headers import reason_for
 
@@ -64,7 +64,7 @@ class Desk:
             self.sent += 1
         loop = self.state.begin()
         try:
-            while self.state.line or self.state.awaits_output:
+            while self.state.buffer or self.state.awaits_output:
                 self._obey(self.state.next(self.now))
         finally:
             self.state.end(loop, early=False)
@@ -72,7 +72,7 @@ class Desk:
 
     def _obey(self, step):
         match step:
-            case Record():
+            case ConsumerRecord():
                 self.events += 1
                 self.state.finished(step.event)
             case Sleep(seconds) | Poll(seconds):
@@ -119,7 +119,7 @@ def test_too_many_unknown_ids_in_a_row_raise():
     desk.work(desk.good, *map(unknown, range(3)), desk.good)
     with pytest.raises(UnknownSchema, match="none of the last 4"):
         desk.work(unknown(1), b"plain", unknown(1), None, unknown(1), unknown(1))
-    assert (len(desk.letters), len(desk.state.line)) == (6, 1)
+    assert (len(desk.letters), len(desk.state.buffer)) == (6, 1)
 
 
 def test_a_registry_that_has_resolved_nothing_is_not_believed():

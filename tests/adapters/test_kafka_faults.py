@@ -49,7 +49,7 @@ def test_a_fatal_error_among_the_dead_letters_keeps_the_message():
             event = next(events)
             break_for_good(consumer._kafka._dead_letters._client("batched").connected())
             consumer.reject(event, "unusable")
-            with pytest.raises(DeliveryError, match="not set aside"):
+            with pytest.raises(DeliveryError, match="not dead-lettered"):
                 next(events)
             assert next(iter(consumer)).value == 1
 

@@ -238,7 +238,7 @@ async def test_a_poison_message_is_set_aside_once_with_the_reason(rig, registry,
     assert "plain JSON" in letters[1].headers["wiretag-dead-reason"]
     counts = {writer: (each.read, each.set_aside) for writer, each in consumer.counts.items()}
     assert counts == {schema_id: (2, 1), "unframed": (0, 1), "unknown": (0, 1)}
-    assert caplog.text.count("Set aside") == 3
+    assert caplog.text.count("Dead-lettered") == 3
     assert "s3cre" not in caplog.text + str([each.headers for each in letters])
 
 
@@ -250,7 +250,7 @@ async def test_a_dead_letter_that_is_refused_raises_and_the_message_stays(rig, r
         options = {"dead_letter": await rig.refusing_stream()}
         async with await rig.consumer(stream, Deserializer(registry), **options) as consumer:
             for _ in range(2):
-                with pytest.raises(DeliveryError, match="not set aside"):
+                with pytest.raises(DeliveryError, match="not dead-lettered"):
                     await take(consumer)
         assert bodies(await rig.read(stream)) == [b"poison"]
         assert consumer.counts["unframed"].set_aside == 0

@@ -114,7 +114,7 @@ def test_unreadable_messages_are_kept_and_can_be_redriven(rig):
     unreadable = [first + b"\xff", b"\0\0\0\0\x07\0", b"\xff no prefix"]
     rig.put([first, *unreadable, last])
     rig.start(grace=0.5)
-    rig.wait_until(lambda: rig.handled == [1, 2] and rig.log.count("Set aside") == 3)
+    rig.wait_until(lambda: rig.handled == [1, 2] and rig.log.count("Dead-lettered") == 3)
     rig.worker.terminate()
     rig.worker.wait(60)
     if rig.framework in ON_RABBITMQ:
@@ -132,7 +132,7 @@ def test_the_default_dead_letter_queue_is_declared(rig):
     rig.broker.channel.queue_delete("wiretag.dlq")
     rig.put([b"\xff"])
     rig.start(dead_letter="")
-    rig.wait_until(lambda: "Set aside" in rig.log)
+    rig.wait_until(lambda: "Dead-lettered" in rig.log)
     assert [each.value for each in rig.broker.take("wiretag.dlq")] == [b"\xff"]
 
 

@@ -422,7 +422,7 @@ async def test_an_outage_past_consumer_timeout_uses_up_one_delivery_at_most(
 
     async def recover():
         try:
-            await soon(lambda: "Lost queue" in caplog.text)
+            await soon(lambda: "Lost the channel" in caplog.text)
             await asyncio.sleep(1.5)  # Time for several more time-outs.
         finally:
             await asyncio.to_thread(set_consumer_timeout, rabbitmq, 1_800_000)
@@ -452,4 +452,4 @@ async def test_an_outage_past_consumer_timeout_uses_up_one_delivery_at_most(
             assert await rig.read(source) == []
     assert numbers(seen[-5:]) == [0, 1, 2, 3, 4]
     assert max(event.message.headers.get("x-delivery-count", 0) for event in seen) == 1
-    assert caplog.text.count("Lost queue") == 1
+    assert caplog.text.count("Lost the channel") == 1

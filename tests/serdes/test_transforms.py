@@ -37,7 +37,7 @@ from wiretag import (
     limits,
 )
 from wiretag.adapters import pika
-from wiretag.adapters.non_blocking import never_waiting
+from wiretag.adapters.serde_arguments import never_waiting
 from wiretag.serdes.transforms.fields import require_text_or_bytes
 from wiretag.transforms import Transform
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from wiretag.adapters.delivery.actions import DRAIN_TIMEOUT
 from wiretag.adapters.delivery.output import OutputTracker
-from wiretag.adapters.delivery.records import Record
+from wiretag.adapters.delivery.records import ConsumerRecord
 from wiretag.adapters.delivery.transport import Source
 from wiretag.adapters.log import logger
 from wiretag.serdes.errors import BrokerError
@@ -16,7 +16,9 @@ _UNRELATED = "If what it publishes does not depend on these events, give it inde
 _UNFINISHED = "With auto_done=False, call done or reject for every event, even if its handler fails"
 
 
-class Progress:
+class StallDetector:
+    """Keeps the clock for `idle_timeout`, and logs what holds up the consumer's commits."""
+
     def __init__(self, source: Source[Any], output: OutputTracker, idle_timeout: float | None):
         self.waiting_for: str | None = None
         self._source, self._output = source, output
@@ -38,7 +40,7 @@ class Progress:
         return now > self._idle_since + self._idle_timeout
 
     def watch(
-        self, finished: Sequence[Record[Any]], is_plain_loop: bool, now: float
+        self, finished: Sequence[ConsumerRecord[Any]], is_plain_loop: bool, now: float
     ) -> BrokerError | None:
         """Returns an error if the loop would otherwise wait for ever, despite `idle_timeout`."""
         handling = self._output.handling

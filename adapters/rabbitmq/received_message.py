@@ -1,4 +1,4 @@
-"""Messages as they came, and the properties of their copies."""
+"""A consumed message, and the properties to give a copy of it."""
 
 from aio_pika import DeliveryMode, IncomingMessage
 from aiormq.abc import DeliveredMessage
@@ -8,8 +8,8 @@ from wiretag.adapters.headers import DEAD, REQUEUED, Pairs
 from wiretag.adapters.rabbitmq.properties import RawTimestamp, exact
 
 
-class Delivery(IncomingMessage):
-    """Also has the properties as they were sent, with no default filled in."""
+class ReceivedMessage(IncomingMessage):
+    """An `IncomingMessage` that also has its properties as they were sent, with no defaults."""
 
     __slots__ = ("_sent",)
 

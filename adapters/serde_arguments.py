@@ -1,4 +1,4 @@
-"""Takes the serializers and deserializers that users pass, blocking or async alike."""
+"""Turns the serializer or deserializer that a user passes into one that never blocks."""
 
 from typing import Any, TypeVar
 

@@ -45,7 +45,9 @@ def _is_refused_host(error: BaseException) -> bool:
     return isinstance(error, InvalidFrameError) and "Connection.OpenOk" in str(error)
 
 
-class Background:
+class BackgroundConnection:
+    """An aio-pika connection, and the thread that runs its event loop."""
+
     def __init__(self, url: str) -> None:
         self._url = url
         self._connection: AbstractConnection | None = None

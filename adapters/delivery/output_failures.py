@@ -7,13 +7,15 @@ from typing import Any
 
 from wiretag.adapters.delivery.errors import TransactionAborted
 from wiretag.adapters.delivery.output import OutputTracker, Receipt
-from wiretag.adapters.delivery.records import FINISHED, HANDLING, Record
+from wiretag.adapters.delivery.records import FINISHED, HANDLING, ConsumerRecord
 
 REPORT_GRACE = 10.0
 """Seconds in which the code that published may still ask how its message fared."""
 
 
 class Blame(Enum):
+    """Whether a failed publish counts against an event, and what the consumer then does."""
+
     NOBODY = auto()
     """No event depends on the message."""
     UNDECIDED = auto()
@@ -27,7 +29,11 @@ class Blame(Enum):
 
 
 def blames(
-    output: OutputTracker, in_flight: Sequence[Record[Any]], now: float, *, sees_handlers: bool
+    output: OutputTracker,
+    in_flight: Sequence[ConsumerRecord[Any]],
+    now: float,
+    *,
+    sees_handlers: bool,
 ) -> dict[Receipt, Blame]:
     """Of each failure that matters. It drops the others.
 
@@ -46,7 +52,7 @@ def blames(
 def _blame(
     receipt: Receipt,
     output: OutputTracker,
-    in_flight: Sequence[Record[Any]],
+    in_flight: Sequence[ConsumerRecord[Any]],
     now: float,
     sees_handlers: bool,
 ) -> Blame:
@@ -79,7 +85,7 @@ def _blame(
     return Blame.CAUSE if sees_handlers else Blame.UNREPORTED
 
 
-def _may_have_caused(records: Iterable[Record[Any]], receipt: Receipt) -> bool:
+def _may_have_caused(records: Iterable[ConsumerRecord[Any]], receipt: Receipt) -> bool:
     for record in records:
         if record.stage is HANDLING or record.stage is FINISHED:
             end = record.finished_at if record.stage is FINISHED else inf

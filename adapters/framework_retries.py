@@ -1,6 +1,6 @@
-"""When the decoders for Celery, kombu and FastStream wait, and what their dead letters say.
+"""Keeps Celery, kombu and FastStream from discarding a message whose decoder would raise.
 
-Those frameworks discard a message whose decoder raises, whatever the cause.
+The decoder retries while the message may be good, and dead-letters it otherwise.
 """
 
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ _REMEMBERED_IDS = 1000
 
 
 class DecodeRetry:
-    """An unknown id has one grace period, which all the messages with that id share."""
+    """Says how long a decoder waits. All messages with one unknown id share one grace period."""
 
     def __init__(self, unknown_id_grace: float) -> None:
         if not unknown_id_grace >= 0:
