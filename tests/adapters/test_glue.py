@@ -9,7 +9,7 @@ from kombu import Connection, serialization
 
 from tests.services.faulty import FaultyRegistry
 from wiretag import Avro, Deserializer, JsonSchema, Registry, Serializer
-from wiretag.adapters import faststream, frameworks, kombu
+from wiretag.adapters import faststream, framework_retries, kombu
 from wiretag.adapters.outage import Outage
 from wiretag.serdes.errors import RegistryUnavailable, RuleError, UnknownSchema
 
@@ -65,8 +65,8 @@ def test_an_id_has_one_grace_period_which_an_outage_renews(monkeypatch):
         error.schema_id = schema_id
         return error
 
-    retry, now = frameworks.DecodeRetry(10), 0
-    monkeypatch.setattr(frameworks, "monotonic", lambda: now)
+    retry, now = framework_retries.DecodeRetry(10), 0
+    monkeypatch.setattr(framework_retries, "monotonic", lambda: now)
     assert retry.pause(unknown(1)) > 0
     now = 11
     for _ in range(2):
