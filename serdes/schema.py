@@ -187,6 +187,10 @@ class Schema(ABC):
         """The type in this document that is some version of `other`, if there is one."""
         return self if self.reads(other) else None
 
+    def type_named(self, name: str) -> Self | None:
+        """The event type in this document that has this name, if there is one."""
+        return self if name == self.name else None
+
     def select(self, body: bytes) -> tuple[Self, int]:
         """The type in this document that wrote `body`, and the length of the marker before it."""
         return self, 0

@@ -1,14 +1,38 @@
-"""Reads schema files and JSON text, within the limits."""
+"""Reads schema files with their imports, and schemas' JSON text, within the size limit."""
 
 import json
+import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.limits import limits
+
+S = TypeVar("S")
+
+
+def load_with_imports(path: Path, parse: Callable[[Path, bytes, Callable[[Path], S]], S]) -> S:
+    """Reads a schema file and all that it imports, each once. An error names its file.
+
+    `parse(path, data, load)` makes one file's schema, and calls `load` for each file it imports.
+    """
+    loaded: dict[str, S | None] = {}  # None while a file's imports are being read.
+
+    def load(file: Path) -> S:
+        key = os.path.realpath(file)
+        if key not in loaded:
+            loaded[key] = None
+            with in_file(file):
+                loaded[key] = parse(file, read_document(file), load)
+        if (schema := loaded[key]) is None:
+            raise SchemaError(f"it and {file.name} import each other; put their types in one file")
+        return schema
+
+    with nesting_checked():
+        return load(path)
 
 
 def read_document(path: Path) -> bytes:
@@ -56,12 +80,12 @@ def nesting_checked() -> Iterator[None]:
 
 
 @contextmanager
-def in_file(path: Path) -> Iterator[None]:
-    """Names the file in a schema's errors."""
+def in_file(path: Path | str) -> Iterator[None]:
+    """Names the file in a schema's errors, unless `path` is empty."""
     try:
         yield
     except SchemaError as error:
-        raise SchemaError(f"{path}: {error}") from None
+        raise SchemaError(f"{path}: {error}" if path else str(error)) from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

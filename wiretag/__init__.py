@@ -29,11 +29,7 @@ if TYPE_CHECKING:
         WiretagError as WiretagError,
     )
     from wiretag.serdes.event import Event as Event
-    from wiretag.serdes.formats.avro import Avro as Avro, Duration as Duration
-    from wiretag.serdes.formats.json_schema import JsonSchema as JsonSchema
-    from wiretag.serdes.formats.messagepack import MessagePack as MessagePack
-    from wiretag.serdes.formats.protobuf import Protobuf as Protobuf
-    from wiretag.serdes.formats.thrift import Thrift as Thrift
+    from wiretag.serdes.formats.exports import *  # noqa: F403
     from wiretag.serdes.limits import limits as limits
     from wiretag.serdes.mismatches import Example as Example, Finding as Finding
     from wiretag.serdes.schema import Schema as Schema

@@ -11,6 +11,19 @@ from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_files import in_file, parse_json, read_document
 
 
+class Naming(NamedTuple):
+    """How the command line's `FILE[:TYPE][+ENCODING]` maps to the keywords of a format's `load`."""
+
+    example: str = ""
+    """For `--help`."""
+    type_keyword: str = ""
+    """It takes TYPE, if a file can hold several."""
+    folders_keyword: str = ""
+    """It takes the folders of `--include`."""
+    encodings: Mapping[str, Mapping[str, str]] = {}
+    """The keywords for each ENCODING. A format with no suffix of its own is chosen by one."""
+
+
 class Format(NamedTuple):
     """Where a format's code is, which extra it needs, and how its schemas are recognised."""
 
@@ -22,16 +35,48 @@ class Format(NamedTuple):
     """For a format that is stored as a JSON Schema document, its `contentMediaType`s."""
     deriving: str = ""
     """The module whose `derive(hint)` gives the format's document for a class, if one does."""
+    naming: Naming = Naming()
 
 
 _THRIFT = ("application/vnd.apache.thrift.compact", "application/vnd.apache.thrift.binary")
 
 FORMATS = {
-    "Avro": Format("avro", "", "AVRO", ".avsc", deriving="wiretag.serdes.typed.avro.deriving"),
-    "Protobuf": Format("protobuf", "protobuf", "PROTOBUF", ".proto"),
-    "JsonSchema": Format("json_schema", "json", "JSON", ".json"),
-    "MessagePack": Format("messagepack", "msgpack", "JSON", None, ("application/vnd.msgpack",)),
-    "Thrift": Format("thrift", "thrift", "JSON", ".thrift", _THRIFT),
+    "Avro": Format(
+        "avro",
+        "",
+        "AVRO",
+        ".avsc",
+        deriving="wiretag.serdes.typed.avro.deriving",
+        naming=Naming("order.avsc"),
+    ),
+    "Protobuf": Format(
+        "protobuf",
+        "protobuf",
+        "PROTOBUF",
+        ".proto",
+        naming=Naming("shop.proto:Order", "message", "import_paths"),
+    ),
+    "JsonSchema": Format("json_schema", "json", "JSON", ".json", naming=Naming("order.json")),
+    "MessagePack": Format(
+        "messagepack",
+        "msgpack",
+        "JSON",
+        media_types=("application/vnd.msgpack",),
+        naming=Naming("order.json+msgpack", encodings={"msgpack": {}}),
+    ),
+    "Thrift": Format(
+        "thrift",
+        "thrift",
+        "JSON",
+        ".thrift",
+        _THRIFT,
+        naming=Naming(
+            "shop.thrift:Order+binary",
+            "struct",
+            "include_dirs",
+            {each: {"protocol": each} for each in ("compact", "binary")},
+        ),
+    ),
 }
 SCHEMA_TYPES = tuple(dict.fromkeys(each.schema_type for each in FORMATS.values()))
 

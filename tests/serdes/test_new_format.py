@@ -23,8 +23,9 @@ from wiretag import (
     Serializer,
     check,
 )
+from wiretag.cli import schema_names
 from wiretag.serdes.codec.nodes import Converted, FunctionWriter, Rest
-from wiretag.serdes.formats.catalog import FORMATS, Format, load_schema
+from wiretag.serdes.formats.catalog import FORMATS, Format, Naming, load_schema
 from wiretag.serdes.mismatches import TYPE_CHANGED, Mismatch
 from wiretag.serdes.schema import Resolution
 from wiretag.serdes.values.value_type import RecordField, RecordType, ScalarType, ValueType
@@ -216,3 +217,13 @@ def test_it_has_samples_and_a_json_form():
 def test_assert_forwards_says_that_it_cannot_try_this_format():
     with pytest.raises(SchemaError, match="cannot make up a newer version of Pipes Payment"):
         assert_forwards(lambda event: None, V1)
+
+
+def test_the_commands_load_it_as_its_row_says(tmp_path, monkeypatch):
+    (path := tmp_path / "payment.pipes").write_text(V1.text)
+    assert schema_names.load(str(path), [tmp_path]) == V1
+    naming = Naming("", "title", "folders", {"wide": {"width": "9"}})
+    monkeypatch.setitem(FORMATS, "Pipes", FORMATS["Pipes"]._replace(naming=naming))
+    monkeypatch.setattr(Pipes, "load", lambda path, **keywords: keywords)
+    keywords = schema_names.load_as_given(f"{path}:Refund+wide", [tmp_path])
+    assert keywords == {"title": "Refund", "folders": [tmp_path], "width": "9"}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import unified_diff
 from itertools import islice
 from typing import Annotated, Any
@@ -85,6 +86,6 @@ def _lines(schema: Schema | None) -> list[str]:
     if schema is None:
         return []
     text = schema.text
-    if schema.schema_type != "PROTOBUF":
+    with suppress(ValueError):  # It is not JSON.
         text = json.dumps(json.loads(text), indent=2, ensure_ascii=False).replace("\\n", "\n")
     return text.expandtabs().splitlines()

@@ -10,7 +10,7 @@ from wiretag.cli import terminal
 from wiretag.cli.classes import load_class
 from wiretag.serdes.errors import MissingExtra
 from wiretag.serdes.schema import Schema
-from wiretag.serdes.schema_arguments import as_schema
+from wiretag.serdes.schema_arguments import as_schema, has_fields
 
 EXAMPLE = (
     "Examples: wiretag schema shop.events:Order; wiretag schema --table sqlite:///shop.db orders"
@@ -35,10 +35,14 @@ def schema(sources: Sources, url: Database = None, name: Name = None) -> None:
         raise UsageError("give one module:Class, or --table URL TABLE")
     if url is None and name is not None:
         raise UsageError("--name is for a table; a class has the decorator wiretag.typed.Name")
-    found = as_schema(load_class(sources[0])) if url is None else _of_table(url, sources[0], name)
-    if found.schema_type != "AVRO":
-        raise UsageError(f"{sources[0]} was generated from a .proto file, which is its schema")
+    found = _of_class(sources[0]) if url is None else _of_table(url, sources[0], name)
     terminal.out.out(json.dumps(json.loads(found.text), indent=2))
+
+
+def _of_class(reference: str) -> Schema:
+    if not has_fields(cls := load_class(reference)):
+        raise UsageError(f"{reference} was generated from a schema file; use that file")
+    return as_schema(cls)
 
 
 def _of_table(url: str, table: str, name: str | None) -> Schema:

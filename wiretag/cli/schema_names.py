@@ -1,24 +1,22 @@
 """How a schema is named on the command line: `FILE[:TYPE][+ENCODING]` or `module:Class`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from os.path import isfile
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
 import typer
 
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli.classes import load_class
 from wiretag.cli.option_groups import setting
-from wiretag.serdes.formats.catalog import FORMATS, format_class, load_schema
+from wiretag.serdes.formats.catalog import FORMATS, Format, format_class, load_schema
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import as_schema
 
-HELP = (
-    "A SCHEMA is a file (order.avsc, order.json, order.json+msgpack, shop.proto:Order, "
-    "shop.thrift:Order+binary) or a class (shop.events:Order)."
-)
+_EXAMPLES = ", ".join(filter(None, (each.naming.example for each in FORMATS.values())))
+HELP = f"A SCHEMA is a file ({_EXAMPLES}) or a class (shop.events:Order)."
 
 Include = Annotated[
     list[Path] | None,
@@ -45,17 +43,28 @@ def load_as_given(reference: str, folders: Sequence[Path] | None = None) -> Sche
     path = Path(file)
     if name and not encoding and path.suffix.lower() not in _SUFFIXES:
         return cast(type, load_class(reference))
-    match path.suffix.lower(), name, encoding:
-        case ".proto", _, None:
-            return _loader("Protobuf")(path, name, import_paths=folders or ())
-        case ".thrift", _, None | "compact" | "binary":
-            return _loader("Thrift")(path, name, encoding, include_dirs=folders or ())
-        case ".json", None, "msgpack":
-            return format_class("MessagePack").load(path)
-        case _, None, None:
-            return load_schema(path)
-    raise UsageError(f"{reference} does not name a schema. {HELP}")
+    for format_name, entry in FORMATS.items():
+        keywords = _keywords(entry, path.suffix.lower(), name, encoding, folders)
+        if keywords or (keywords is not None and encoding):
+            return format_class(format_name).load(path, **keywords)
+    if name or encoding:
+        raise UsageError(f"{reference} does not name a schema. {HELP}")
+    return load_schema(path)
 
 
-def _loader(format_name: str) -> Callable[..., Schema]:
-    return format_class(format_name).load
+def _keywords(
+    entry: Format,
+    suffix: str,
+    name: str | None,
+    encoding: str | None,
+    folders: Sequence[Path] | None,
+) -> dict[str, Any] | None:
+    """Those for the format's `load`, or None if a reference with these parts is not of it."""
+    naming = entry.naming
+    if suffix != (entry.suffix or ".json") or (name and not naming.type_keyword):
+        return None
+    if encoding and encoding not in naming.encodings:
+        return None
+    given = {naming.type_keyword: name, naming.folders_keyword: folders}
+    keywords = {keyword: value for keyword, value in given.items() if keyword and value}
+    return keywords | dict(naming.encodings.get(encoding or "", {}))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import product
 from os import PathLike
@@ -30,11 +30,10 @@ from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.mismatches import Mismatch
 from wiretag.serdes.schema import Resolution, Schema, namespaces_differ
 from wiretag.serdes.schema_files import (
-    in_file,
+    load_with_imports,
     nesting_checked,
     parse_json,
     print_json,
-    read_document,
 )
 from wiretag.serdes.values.value_type import ValueType
 
@@ -62,7 +61,7 @@ class Avro(Schema):
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Named types that the file does not define are looked for in the .avsc files beside it."""
-        return cls._load(Path(path), {})._given_as(Path(path))
+        return load_with_imports(Path(path), cls._from_file)._given_as(Path(path))
 
     @classmethod
     def from_type(cls, hint: Any) -> Self:
@@ -163,6 +162,12 @@ class Avro(Schema):
             for written, read in pairs
         )
 
+    def type_named(self, name: str) -> Self | None:
+        indexes = range(len(self._root.branches) if isinstance(self._root, Union) else 0)
+        markers = map(type(self)("long").writer().encode, indexes)
+        branches = (self.select(marker)[0] for marker in markers)
+        return super().type_named(name) or next((b for b in branches if b.name == name), None)
+
     def select(self, body: bytes) -> tuple[Self, int]:
         """A union of records is how Confluent's users put several event types in one subject."""
         root = self._root
@@ -225,23 +230,18 @@ class Avro(Schema):
         self.name = self._root.name if isinstance(self._root, Named) else None
 
     @classmethod
-    def _load(cls, path: Path, loaded: dict[Path, Self | None]) -> Self:
-        """`loaded` has None for the files that are still being read."""
+    def _from_file(cls, path: Path, data: bytes, load: Callable[[Path], Self]) -> Self:
         imports: dict[str, Schema] = {}
 
         def find(names: list[str]) -> Mapping[str, Named]:
             if (other := defining_file(names, path)) is None:
                 return {}
-            if (found := loaded[other] if other in loaded else cls._load(other, loaded)) is None:
-                raise SchemaError(f"it and {other.name} need each other; put both in one file")
+            found = load(other)
             imports[found._import_name] = found
             return found._named
 
-        loaded[path] = None
         schema = cls.__new__(cls)
-        with in_file(path):
-            schema._parse(print_json(parse_json(read_document(path))), imports, find=find)
-        loaded[path] = schema
+        schema._parse(print_json(parse_json(data)), imports, find=find)
         return schema
 
 

@@ -35,11 +35,10 @@ from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.mismatches import NAME_CHANGED, Mismatch
 from wiretag.serdes.schema import BodyEditor, Resolution, Schema
 from wiretag.serdes.schema_files import (
-    in_file,
+    load_with_imports,
     nesting_checked,
     parse_json,
     print_json,
-    read_document,
 )
 from wiretag.serdes.values.value_type import ValueType
 
@@ -73,7 +72,8 @@ class JsonSchema(Schema):
         """A `$ref` may name a file by its path from this one."""
         with nesting_checked():
             encoding = "+msgpack" if cls._format == "MessagePack" else ""
-            return cls(cls._load(Path(path), {}))._given_as(f"{Path(path)}{encoding}")
+            schema = cls(load_with_imports(Path(path), cls._from_file))
+            return schema._given_as(f"{Path(path)}{encoding}")
 
     @classmethod
     def from_registry(cls, text: str, imports: Mapping[str, Schema]) -> Self:
@@ -227,21 +227,12 @@ class JsonSchema(Schema):
         self.name = self._document.title
 
     @classmethod
-    def _load(cls, path: Path, loaded: dict[Path, JsonSchema | None]) -> JsonSchema:
-        """As the file stands, so that both formats can share it. None marks those being read."""
-        place = path.resolve()
-        if place in loaded:
-            if (found := loaded[place]) is None:
-                raise SchemaError(f"{path.name} leads back to itself; put the cycle in one file")
-            return found
-        loaded[place] = None
-        with in_file(path):
-            text = read_document(path)
-            document = Document(parse_json(text), {})
-            imports = {name: cls._load(file, loaded) for name, file in named_files(document, path)}
-            kind = cls if json_format(document.data) == cls._format else JsonSchema
-            try:
-                schema = loaded[place] = kind(text, imports=imports)
-            except DocumentError as fault:
-                raise SchemaError(f"line {line_of(text, fault.steps)}, {fault}") from None
-        return schema
+    def _from_file(cls, path: Path, text: bytes, load: Callable[[Path], JsonSchema]) -> JsonSchema:
+        """As the file stands, so that JSON Schema and MessagePack can both import it."""
+        document = Document(parse_json(text), {})
+        imports = {name: load(file) for name, file in named_files(document, path)}
+        kind = cls if json_format(document.data) == cls._format else JsonSchema
+        try:
+            return kind(text, imports=imports)
+        except DocumentError as fault:
+            raise SchemaError(f"line {line_of(text, fault.steps)}, {fault}") from None

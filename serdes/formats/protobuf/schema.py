@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from importlib import import_module
 from itertools import filterfalse
 from os import PathLike
@@ -34,7 +35,7 @@ from wiretag.serdes.formats.protobuf.writing import DictWriter
 from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.mismatches import Mismatch
 from wiretag.serdes.schema import Resolution, Schema
-from wiretag.serdes.schema_files import in_file, nesting_checked, read_document
+from wiretag.serdes.schema_files import load_with_imports, nesting_checked
 from wiretag.serdes.values.graphs import paths
 from wiretag.serdes.values.value_type import ValueType
 
@@ -80,9 +81,15 @@ class Protobuf(Schema):
         import_paths: Iterable[str | PathLike[str]] = (),
     ) -> Self:
         """Imports are looked for in `import_paths`, then in the file's folder and those above."""
-        with nesting_checked():
-            folders = [Path(each) for each in import_paths]
-            return cls._load(Path(path), message, folders, {})._given_as(Path(path), folders)
+        root, folders = Path(path), [Path(each) for each in import_paths]
+
+        def parse(file: Path, data: bytes, load: Callable[[Path], Self]) -> Self:
+            text = clean_text(data)
+            names = filterfalse(files.builtin, import_names(text))
+            imports = {name: load(imported_file(name, file, folders).absolute()) for name in names}
+            return cls(text, message if file is root else None, imports=imports)
+
+        return load_with_imports(root, parse)._given_as(root, folders)
 
     @classmethod
     def from_registry(cls, text: str, imports: Mapping[str, Schema]) -> Self:
@@ -156,6 +163,11 @@ class Protobuf(Schema):
         is_here = isinstance(other, Protobuf) and other.name in self._markers
         return self._selecting(other.name) if is_here and other.name else None
 
+    def type_named(self, name: str) -> Self | None:
+        with suppress(SchemaError):
+            return self._selecting(self._full_name(name))
+        return None
+
     def select(self, body: bytes) -> tuple[Self, int]:
         position, length = read_marker(body)
         name = self._file.positions.get(position) or self._file.stray_positions.get(position)
@@ -195,26 +207,6 @@ class Protobuf(Schema):
         self._markers = {name: marker_of(place) for place, name in self._file.positions.items()}
         self.name = next(iter(self._markers), None) if message is None else self._full_name(message)
         self.marker = self._markers.get(self.name or "", b"")
-
-    @classmethod
-    def _load(
-        cls, path: Path, message: str | None, folders: list[Path], loaded: dict[Path, Self | None]
-    ) -> Self:
-        """`loaded` has None for the files that are still being read."""
-        loaded[path.absolute()] = None
-        imports: dict[str, Protobuf] = {}
-        with in_file(path):
-            text = clean_text(read_document(path))
-            for name in filterfalse(files.builtin, import_names(text)):
-                other = imported_file(name, path, folders).absolute()
-                found = (
-                    loaded[other] if other in loaded else cls._load(other, None, folders, loaded)
-                )
-                if found is None:
-                    raise SchemaError(f"it and {other.name} import each other")
-                imports[name] = found
-            schema = loaded[path.absolute()] = cls(text, message, imports=imports)
-        return schema
 
     def _full_name(self, message: str) -> str:
         """From the name in its package, or any end of the full name that no other has."""

@@ -4,8 +4,7 @@ import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -13,7 +12,7 @@ from lark import Token
 
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.thrift.syntax import Statement, parse
-from wiretag.serdes.schema_files import check_size, read_document
+from wiretag.serdes.schema_files import check_size, in_file, read_document
 
 # Thrift has a namespace for each language. The first of these that a file has names its types.
 _LANGUAGES = ("*", "java", "py")
@@ -32,7 +31,7 @@ class File:
         self.constants: dict[str, Statement] = {}
         self._namespaces: dict[str, str] = {}
         self._by_prefix: dict[str, set[File]] = defaultdict(set)
-        with _labelled(label):
+        with in_file(label):
             self.idl = _as_text(idl)
             statements = parse(self.idl)
         for each in statements:
@@ -87,7 +86,7 @@ def gather(
             if (found := locate(place, index, line.body)) is None:
                 raise file.fault(line.name, f"cannot find the included file {line.body!r}")
             if found not in files:
-                with _labelled(line.body):
+                with in_file(line.body):
                     idl = read(found)
                 places.append(found)
                 files[found] = File(idl, line.body)
@@ -127,11 +126,3 @@ def _as_text(idl: str | bytes) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise SchemaError(f"line {line}: not UTF-8; save the file in that encoding") from None
     return re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
-
-
-@contextmanager
-def _labelled(label: str) -> Iterator[None]:
-    try:
-        yield
-    except SchemaError as error:
-        raise SchemaError(f"{label}: {error}".removeprefix(": ")) from None

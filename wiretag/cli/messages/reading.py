@@ -86,7 +86,7 @@ def id_header(message: Message, *, is_key: bool = False) -> Any:
 
 def _shown(event: Event, reader: Schema) -> Any:
     """The JSON form of its value. A JSON number keeps all its digits, so `publish` restores it."""
-    if reader.content_type != "application/json" or not _MAY_BE_ROUNDED.search(event._body()):
+    if not reader.self_describing or not _MAY_BE_ROUNDED.search(event._body()):
         return reader.to_json(event.value)
     return _unrounded(reader.to_json(_with_digits(reader, event.writer).decode(event._body())))
 

@@ -1,9 +1,8 @@
 """Chooses the schema that writes each value or key, and registers nothing until it is told to."""
 
-import json
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 from uuid import UUID
 
 from wiretag.adapters.tools.errors import UsageError
@@ -12,7 +11,6 @@ from wiretag.registry_client import Registry
 from wiretag.serdes import framing
 from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.errors import EncodeError, RegistryUnavailable, SchemaError, UnknownSchema
-from wiretag.serdes.formats.catalog import format_class
 from wiretag.serdes.rules.rule_sets import WRITING, RuleCheck
 from wiretag.serdes.schema import Schema
 
@@ -53,7 +51,7 @@ class SchemaSelection:
         if pen := self._chosen.get((schema_id, name)):
             return pen
         whole, prefix = self._usual if self._given or schema_id is None else self._of_id(schema_id)
-        schema = _type_in(whole, name) or self._given
+        schema = (whole if name is None else whole.type_named(name)) or self._given
         if schema is None:
             raise EncodeError(f"its schema has no type {name!r:.80}")
         return remember(self._chosen, (schema_id, name), SelectedSchema(schema, prefix))
@@ -125,19 +123,3 @@ class SchemaSelection:
         if subject := self._subject or schema.name:
             return subject
         raise UsageError("the schema has no name to make a subject from; give --subject")
-
-
-def _type_in(schema: Schema, name: str | None) -> Schema | None:
-    """A .proto file holds several types, and so does an Avro union of records."""
-    if name is None or name == schema.name:
-        return schema
-    if schema.schema_type == "PROTOBUF":
-        protobuf: Any = format_class("Protobuf")
-        with suppress(SchemaError):
-            return cast(Schema, protobuf(schema.text, name, imports=schema.imports))
-    elif schema.schema_type == "AVRO" and isinstance(branches := json.loads(schema.text), list):
-        marker_of = format_class("Avro").from_registry('"long"', {}).writer().encode
-        for index in range(len(branches)):
-            if (branch := schema.select(marker_of(index))[0]).name == name:
-                return branch
-    return None

@@ -85,7 +85,7 @@ def test_encodings_and_line_ends_make_no_difference(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"b.avsc": record("B", a=["null", "A"])}, "need each other"),
+        ({"b.avsc": record("B", a=["null", "A"])}, "import each other"),
         ({"x.avsc": record("B"), "y.avsc": record("B")}, "x.avsc and y.avsc"),
         ({"b.avsc": b"{"}, "b.avsc: the schema is not valid JSON"),
         ({"b.avsc": b"\xff\xff"}, "b.avsc: the schema is not valid JSON"),

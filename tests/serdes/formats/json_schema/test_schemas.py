@@ -125,7 +125,7 @@ def test_load_follows_references_and_the_registry_keeps_them(form, tmp_path):
 
 def test_files_cannot_need_each_other(tmp_path):
     save(tmp_path / "b.json", record(a={"$ref": "a.json"}))
-    with pytest.raises(SchemaError, match=r"a\.json leads back to itself"):
+    with pytest.raises(SchemaError, match=r"it and a\.json import each other"):
         JsonSchema.load(save(tmp_path / "a.json", record(b={"$ref": "./b.json"})))
 
 
