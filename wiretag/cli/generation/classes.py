@@ -7,19 +7,10 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from wiretag.cli.generation import layout, names
-from wiretag.cli.generation.layout import (
-    INDENT,
-    Brackets,
-    Code,
-    Either,
-    after,
-    call,
-    docstring,
-    quoted,
-    statement,
-    subscript,
-)
+from rich.cells import cell_len
+
+from wiretag.cli.generation import names
+from wiretag.cli.generation.literals import INDENT, WIDTH, docstring, quoted
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.avro import Avro, Duration
 from wiretag.serdes.formats.avro.match import Matcher
@@ -48,6 +39,10 @@ def module_for(schema: Avro) -> str:
     return _Module(schema).source()
 
 
+def _fits(line: str) -> bool:
+    return cell_len(line) <= WIDTH
+
+
 class _Module:
     def __init__(self, schema: Avro) -> None:
         self._types = list(schema._named.values())
@@ -69,15 +64,15 @@ class _Module:
 
     def source(self) -> str:
         """Enums come before records, whose defaults name their members."""
-        aliases = [
-            line for each in self._types if isinstance(each, Fixed) for line in self._alias(each)
-        ]
+        aliases = [self._alias(each) for each in self._types if isinstance(each, Fixed)]
         classes = [self._enum(each) for each in self._types if isinstance(each, Enum)]
         classes += [self._record(each) for each in self._types if isinstance(each, Record)]
         lines = ['"""Written by `wiretag generate`."""', "", *self._imports()]
         lines += ["", *aliases] if aliases else []
         lines += [line for each in classes for line in ["", "", *each]]
-        if not all(line.isascii() and layout.fits(line) for line in lines):
+        if not all(map(_fits, lines)):
+            lines.insert(1, "# fmt: off")  # Or a formatter's check would fail the file.
+        if not all(line.isascii() and _fits(line) for line in lines):
             lines.insert(0, _EXCUSES)
         return "\n".join(lines) + "\n"
 
@@ -93,33 +88,30 @@ class _Module:
                 yield ""
             line = f"from {module} import {', '.join(used)}"
             apart = [f"from {module} import (", *(f"{INDENT}{each}," for each in used), ")"]
-            yield from [line] if layout.fits(line) else apart
+            yield from [line] if _fits(line) else apart
 
     def _use(self, name: str) -> str:
         self._used.add(name.partition(".")[0])
         return name
 
-    def _call(self, function: str, *arguments: Code) -> Brackets:
-        return call(self._use(function), *arguments)
+    def _call(self, function: str, *arguments: str) -> str:
+        return f"{self._use(function)}({', '.join(arguments)})"
 
     # Definitions
 
-    def _alias(self, fixed: Fixed) -> list[str]:
-        arguments: list[Code] = [str(fixed.size), self._full_name(fixed.name)]
+    def _alias(self, fixed: Fixed) -> str:
+        arguments = [str(fixed.size), self._full_name(fixed.name)]
         if fixed.aliases:
-            arguments.append(Brackets("aliases=[", list(map(self._full_name, fixed.aliases)), "]"))
+            arguments.append(f"aliases=[{', '.join(map(self._full_name, fixed.aliases))}]")
         hint = self._annotated(self._leaf(fixed), self._call("Fixed", *arguments))
-        return statement(f"{self._classes[fixed]} = ", hint)
+        return f"{self._classes[fixed]} = {hint}"
 
     def _enum(self, enum: Enum) -> list[str]:
         lines = self._decorators(enum)
         if enum.default is not None:
-            lines += statement("@", self._call("DefaultSymbol", quoted(enum.default)))
-        members = [
-            line
-            for symbol, member in self._attributes[enum].items()
-            for line in statement(f"{member} = ", quoted(symbol), indent=INDENT)
-        ]
+            lines.append(f"@{self._call('DefaultSymbol', quoted(enum.default))}")
+        named = self._attributes[enum].items()
+        members = [f"{INDENT}{member} = {quoted(symbol)}" for symbol, member in named]
         return lines + self._class(enum, f"({self._use('StrEnum')})", members)
 
     def _record(self, record: Record) -> list[str]:
@@ -133,23 +125,22 @@ class _Module:
             marks.append(self._call("Name", self._full_name(kind.name)))
         if kind.aliases:
             marks.append(self._call("Aliases", *map(self._full_name, kind.aliases)))
-        return [line for mark in marks for line in statement("@", mark)]
+        return [f"@{mark}" for mark in marks]
 
     def _class(self, kind: Named, bases: str, members: list[str]) -> list[str]:
         doc = docstring(kind.doc)
         body = [*doc, "", *members] if doc and members else doc or members or [f"{INDENT}pass"]
-        header = f"class {self._classes[kind]}{bases}:"
-        return [header if layout.fits(header) else f"{header}  # fmt: skip", *body]
+        return [f"class {self._classes[kind]}{bases}:", *body]
 
     def _field(self, record: Record, field: Field) -> list[str]:
         attribute, hint = self._attributes[record][field.name], self._hint(field.type)
-        if attribute != field.name:
-            hint = self._annotated(hint, self._call("Name", quoted(field.name)))
+        marks = [self._call("Name", quoted(field.name))] if attribute != field.name else []
         if field.aliases:
-            hint = self._annotated(hint, self._call("Aliases", *map(quoted, field.aliases)))
-        return statement(f"{attribute}: ", hint, self._default(field), INDENT) + docstring(
-            field.doc
-        )
+            marks.append(self._call("Aliases", *map(quoted, field.aliases)))
+        if marks:
+            hint = self._annotated(hint, ", ".join(marks))
+        default = "" if (code := self._default(field)) is None else f" = {code}"
+        return [f"{INDENT}{attribute}: {hint}{default}", *docstring(field.doc)]
 
     def _full_name(self, name: str) -> str:
         """A dot in front keeps it out of the event's namespace."""
@@ -157,14 +148,12 @@ class _Module:
 
     # Annotations
 
-    def _hint(self, kind: Type) -> Code:
+    def _hint(self, kind: Type) -> str:
         if isinstance(kind, Named):
             return self._classes[kind]
         if isinstance(kind, Collection):
             item = self._hint(kind.item)
-            return (
-                subscript("list", item) if kind.kind == "array" else subscript("dict", "str", item)
-            )
+            return f"list[{item}]" if kind.kind == "array" else f"dict[str, {item}]"
         if not isinstance(kind, Union):
             return self._leaf(kind)
         if not kind.branches:
@@ -172,9 +161,9 @@ class _Module:
         options = [
             self._hint(each) for each in sorted(kind.branches, key=lambda b: b.kind == "null")
         ]
-        return Either(options) if len(options) > 1 else options[0]
+        return " | ".join(options)
 
-    def _leaf(self, kind: Type) -> Code:
+    def _leaf(self, kind: Type) -> str:
         cls, logical = scalar_type(kind).read_as, kind.logical
         if logical is None and kind.kind in (*_MARKED, "null"):
             return self._use(_MARKED.get(kind.kind, "None"))
@@ -186,14 +175,12 @@ class _Module:
             return self._annotated(name, precision)
         return self._annotated(name, self._call("AvroType", quoted(logical.name)))
 
-    def _annotated(self, hint: Code, mark: Code) -> Code:
-        is_annotated = isinstance(hint, Brackets) and hint.opening == "Annotated["
-        parts = hint.items if isinstance(hint, Brackets) and is_annotated else [hint]
-        return subscript(self._use("Annotated"), *parts, mark)
+    def _annotated(self, hint: str, mark: str) -> str:
+        return f"{self._use('Annotated')}[{hint}, {mark}]"
 
     # Defaults
 
-    def _default(self, field: Field) -> Code | None:
+    def _default(self, field: Field) -> str | None:
         if field.default is None:
             return None
         value = self._readers.as_written(field.type).decode(field.default)
@@ -201,13 +188,13 @@ class _Module:
         if not isinstance(value, list | dict | UUID | Duration):
             return code
         among_others = isinstance(field.type, Union) and field.type.null_index is None
-        if among_others and value and str(code)[0] in "[{":
+        if among_others and value and code[0] in "[{":
             # There mypy infers the items' type from the items alone, and may find it too narrow.
             code = self._call("cast", quoted(self._use("Any")), code)
-        factory = {"[]": "list", "{}": "dict"}.get(str(code)) or after("lambda: ", code)
-        return self._call("field", after("default_factory=", factory))
+        factory = {"[]": "list", "{}": "dict"}.get(code) or f"lambda: {code}"
+        return self._call("field", f"default_factory={factory}")
 
-    def _value(self, kind: Type, value: Any) -> Code:
+    def _value(self, kind: Type, value: Any) -> str:
         if isinstance(kind, Union):
             return self._value(kind.branches[self._writers.choice(kind).choose(value)[0]], value)
         if isinstance(kind, Enum):
@@ -215,22 +202,21 @@ class _Module:
         if isinstance(kind, Record):
             attributes = self._attributes[kind]
             fields = [
-                after(f"{attributes[f.name]}=", self._value(f.type, value[f.name]))
-                for f in kind.fields
+                f"{attributes[f.name]}={self._value(f.type, value[f.name])}" for f in kind.fields
             ]
-            return call(self._classes[kind], *fields)
+            return f"{self._classes[kind]}({', '.join(fields)})"
         if not isinstance(kind, Collection):
             return self._scalar(value)
         if kind.kind == "array":
-            return Brackets("[", [self._value(kind.item, each) for each in value], "]")
-        entries = [after(f"{quoted(key)}: ", self._value(kind.item, v)) for key, v in value.items()]
-        return Brackets("{", entries, "}")
+            return f"[{', '.join(self._value(kind.item, each) for each in value)}]"
+        entries = [f"{quoted(key)}: {self._value(kind.item, v)}" for key, v in value.items()]
+        return f"{{{', '.join(entries)}}}"
 
-    def _scalar(self, value: Any) -> Code:
+    def _scalar(self, value: Any) -> str:
         if isinstance(value, str | bytes):
             return quoted(value)
         if isinstance(value, float) and not math.isfinite(value):
-            return call("float", quoted(str(value)))
+            return f"float({quoted(str(value))})"
         if isinstance(value, Decimal) and value.as_tuple().exponent == 0:
             return self._call("Decimal", str(value))
         if isinstance(value, Decimal | UUID):
@@ -241,7 +227,7 @@ class _Module:
             return self._moment(value)
         return repr(value).replace("e+", "e")
 
-    def _moment(self, value: dt.date | dt.time) -> Code:
+    def _moment(self, value: dt.date | dt.time) -> str:
         units = "year", "month", "day", "hour", "minute", "second", "microsecond"
         parts = [str(getattr(value, unit)) for unit in units if hasattr(value, unit)]
         while len(parts) > 2 and parts[-1] == "0":
