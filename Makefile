@@ -35,12 +35,21 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml requirements.lock | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint requirements.lock Cython setuptools
-	$(BIN)/pip install --quiet --constraint requirements.lock --no-build-isolation --editable .
+	WIRETAG_SKIP_COMPILING=1 \
+		$(BIN)/pip install --quiet --constraint requirements.lock --no-build-isolation --editable .
 	touch $@
 
-# Installing compiles too.
-.venv/built: .venv/installed $(CYTHON)
-	$(if $(filter .venv/installed,$?),,$(BIN)/python setup.py --quiet build_ext --inplace)
+# Compiles what changed, or everything if setup.py did. With WHEEL=FILE, takes that wheel's modules.
+# Old modules go first, since one that has lost its .pyx would hide a .py of the same name.
+.venv/built: setup.py $(CYTHON) $(WHEEL) | .venv/installed
+	find serdes -name '*.so' -delete
+ifdef WHEEL
+	$(BIN)/python -m zipfile --extract $(WHEEL) build/wheel
+	cd build/wheel/wiretag && find serdes -name '*.so' | tar -cf - -T - | tar -xf - -C "$(CURDIR)"
+	rm -r build/wheel
+else
+	$(BIN)/python setup.py --quiet build_ext --inplace $(if $(filter setup.py,$?),--force)
+endif
 	touch $@
 
 .venv/dev: requirements.lock | $(BIN)/python

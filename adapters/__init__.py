@@ -1,5 +1,11 @@
 """Producers and consumers for each broker, and the names that they all share."""
 
+if __name__ == "adapters":
+    raise ImportError(
+        "import this folder as wiretag.adapters. Under a second name, each of its classes "
+        "would exist twice."
+    )
+
 from wiretag.adapters.delivery.interceptors import (
     Interceptor,
     Outgoing,

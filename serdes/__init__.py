@@ -1,1 +1,7 @@
 """Framing, schemas, serializers and one folder per format. Nothing here does network I/O."""
+
+if __name__ == "serdes":
+    raise ImportError(
+        "import this folder as wiretag.serdes. Under a second name, each of its classes "
+        "would exist twice."
+    )

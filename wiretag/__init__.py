@@ -1,7 +1,15 @@
 """Schema-versioned events for Kafka and RabbitMQ, wire-compatible with Confluent."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
+
+if find_spec("wiretag.serdes") is None:
+    raise ImportError(
+        "wiretag/serdes must be a symbolic link to ../serdes, and in this checkout it is not. "
+        "Clone again with `git clone --config core.symlinks=true`. On Windows, turn on Developer "
+        "Mode first."
+    )
 
 if TYPE_CHECKING:
     from wiretag.registry_client import Registry as Registry

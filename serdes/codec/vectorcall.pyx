@@ -1,7 +1,10 @@
 """Lets `serde(given, ctx)` reach compiled code with no tuple for its arguments.
 
-That tuple is a tenth of the time of a small message. Cython has no word for the vectorcall
-protocol on a class, and Python 3.11 does not pass it on to subclasses, so it is set here.
+Cython cannot declare the vectorcall protocol for a class, and Python 3.11 does not pass it on to
+subclasses, so the type's flags are set here, at run time.
+
+It saves 8 to 10% of a warm call on the Avro benchmark's `person`, and 1 to 3% on the larger
+workloads, measured on CPython 3.11 in turns with a subclass whose flag was cleared.
 """
 
 cdef extern from "Python.h":
