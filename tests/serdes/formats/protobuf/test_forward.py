@@ -85,7 +85,7 @@ def test_a_later_version_holds_the_unseen_and_the_added(stream, tax):
     event = relay.event(WHOLE)
     change(event.value, "paid", True)
     if tax == "sint32" and not isinstance(event.value, dict):
-        with pytest.raises(EncodeError, match="other types than the writer's"):
+        with pytest.raises(EncodeError, match="other types than in the writer's"):
             relay.relay.forward(event)
     else:
         assert relay.forwarded(event) == WHOLE | {"paid": True}
