@@ -19,6 +19,8 @@ cdef extern from "Python.h":
 
 
 cdef class Called:
+    """The base of the serializer and the deserializer. Calling an instance runs its `call`."""
+
     cdef void skip_tuples(self, type defining) noexcept:
         """`defining` is the class whose `__call__` does no more than `call`."""
         self.usual_call = (<PyTypeObject*>defining).tp_call
