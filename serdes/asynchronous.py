@@ -12,7 +12,7 @@ from wiretag.serdes.event import Event
 from wiretag.serdes.schema_arguments import Schemas
 from wiretag.serdes.schema_source import SchemaSource
 from wiretag.serdes.serializer import Serializer, SerializerOptions
-from wiretag.serdes.subjects import Context
+from wiretag.serdes.subjects import SerializationContext
 from wiretag.serdes.transforms.overrides import bypassed, refuse_bypass
 from wiretag.serdes.type_variables import Classes, T, Value
 
@@ -60,7 +60,9 @@ class _Fetches:
     def __init__(self) -> None:
         self._running: dict[Hashable, asyncio.Future[Any]] = {}
 
-    async def run(self, call: Callable[[Any, Any], R], given: Any, ctx: Context | None) -> R:
+    async def run(
+        self, call: Callable[[Any, Any], R], given: Any, ctx: SerializationContext | None
+    ) -> R:
         while True:
             try:
                 return call(given, ctx)
@@ -122,10 +124,12 @@ class AsyncSerializer(Generic[T]):
         _require_no_override(self, AsyncSerializer, "__call__", "forward")
         return self._unwaiting
 
-    async def __call__(self, value: Value[T], ctx: Context | None = None) -> bytes | None:
+    async def __call__(
+        self, value: Value[T], ctx: SerializationContext | None = None
+    ) -> bytes | None:
         return await self._fetches.run(self._unwaiting, value, ctx)
 
-    async def forward(self, event: Event, ctx: Context | None = None) -> bytes | None:
+    async def forward(self, event: Event, ctx: SerializationContext | None = None) -> bytes | None:
         return await self._fetches.run(self._unwaiting.forward, event, ctx)
 
     async def prepare(self, topic: str | None = None, *, key: bool = False) -> None:
@@ -174,10 +178,10 @@ class AsyncDeserializer(Generic[T]):
         _require_no_override(self, AsyncDeserializer, "__call__", "read")
         return self._unwaiting
 
-    async def __call__(self, data: Data, ctx: Context | None = None) -> T | None:
+    async def __call__(self, data: Data, ctx: SerializationContext | None = None) -> T | None:
         return await self._fetches.run(self._unwaiting, data, ctx)
 
-    async def read(self, data: Data, ctx: Context | None = None) -> Event[T]:
+    async def read(self, data: Data, ctx: SerializationContext | None = None) -> Event[T]:
         return await self._fetches.run(self._unwaiting.read, data, ctx)
 
     async def prepare(self, topic: str | None = None) -> None:

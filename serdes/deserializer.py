@@ -23,7 +23,7 @@ from wiretag.serdes.rules.rule_sets import (
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.schema_arguments import Schemas, as_schemas, classes_for
 from wiretag.serdes.schema_source import Registered, SchemaSource, Wait, block
-from wiretag.serdes.subjects import Context, MessageContext, Strategy, likely_subjects
+from wiretag.serdes.subjects import MessageContext, SerializationContext, Strategy, likely_subjects
 from wiretag.serdes.transforms.decoding import TransformedMessages
 from wiretag.serdes.transforms.overrides import refuse_bypass
 from wiretag.serdes.transforms.pipeline import Pipeline, as_transforms
@@ -116,7 +116,7 @@ class Deserializer(FastDeserializer[T]):
         """Reach the registry now, so that a service fails at start-up."""
         self.registry.ping()
 
-    def _plan(self, message: bytes, ctx: Context | None) -> Plan:
+    def _plan(self, message: bytes, ctx: SerializationContext | None) -> Plan:
         if self._fallback is not None and not framing.is_framed(message):
             return self._fallback.plan(message, ctx)
         schema_id, start = framing.split(message)
@@ -135,7 +135,7 @@ class Deserializer(FastDeserializer[T]):
     def _add_plan(
         self,
         message: bytes,
-        ctx: Context | None,
+        ctx: SerializationContext | None,
         schema_id: int | UUID,
         start: int,
         fetched: tuple[int, Registered],
@@ -167,7 +167,7 @@ class Deserializer(FastDeserializer[T]):
         found: Registered,
         start: int,
         message: bytes,
-        ctx: Context | None,
+        ctx: SerializationContext | None,
     ) -> tuple[Plan, int]:
         """A plan that decodes a message, and then hands it to a `_plain_plan`."""
         writer, length = found.schema, 0

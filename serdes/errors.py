@@ -64,7 +64,7 @@ class ValueFault(WiretagError):
         """`error` if it is of this class, else one of this class that it caused."""
         if isinstance(error, cls):
             return error
-        if isinstance(error, NOT_THE_MESSAGES):
+        if isinstance(error, ENVIRONMENT_ERRORS):
             raise error
         unicode = isinstance(error, UnicodeError)
         reason = "text is not valid UTF-8" if unicode else f"it caused {type(error).__name__}"
@@ -165,7 +165,7 @@ class BrokerError(WiretagError):
     """A client cannot go on: its settings, its rights or its connection. The messages stay."""
 
 
-NOT_THE_MESSAGES = (MemoryError, MissingExtra, RegistryError, RuleError)
+ENVIRONMENT_ERRORS = (MemoryError, MissingExtra, RegistryError, RuleError)
 """Faults that users' code can meet while a message is read, which must not set that aside."""
 
 
@@ -177,7 +177,7 @@ def guarded(
     def call(given: Any) -> Any:
         try:
             return function(given)
-        except NOT_THE_MESSAGES:
+        except ENVIRONMENT_ERRORS:
             raise
         except Exception as error:
             fault = DecodeError(f"{what} raised {type(error).__name__}").caused_by(error)

@@ -1,4 +1,4 @@
-"""A message that was read, and the plan that all messages of its schema share."""
+"""`Event`, a message that was read, and `Plan`, which all messages of a schema id share."""
 
 cimport cython
 
@@ -6,13 +6,13 @@ from wiretag.serdes.forwarding.other_events cimport is_noted, note
 
 from types import GenericAlias
 
-from wiretag.serdes.forwarding.copying import copy_with
-from wiretag.serdes.forwarding.refusals import from_another_event
+from wiretag.serdes.forwarding.event_replace import copy_with
+from wiretag.serdes.forwarding.errors import from_another_event
 
 
 @cython.final
 cdef class Plan:
-    """How to read one writer's messages, and how to write them on."""
+    """How to read the messages of one writer's schema, and how to forward them."""
 
     def __init__(
         self, resolution, schema_id=None, writer=None, reader=None, Rewrite rewrite=None,

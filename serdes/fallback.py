@@ -10,7 +10,7 @@ from wiretag.serdes.codec.nodes import Converted, Rest
 from wiretag.serdes.errors import DecodeError, UnknownType, guarded, join_path
 from wiretag.serdes.event import Plan
 from wiretag.serdes.schema import Resolution, Schema
-from wiretag.serdes.subjects import Context, MessageContext
+from wiretag.serdes.subjects import MessageContext, SerializationContext
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.exact_numbers import ExactNumbers
@@ -61,7 +61,7 @@ class Fallback:
         if self._has_digits:
             self._function = partial(json.loads, parse_float=float_with_digits)
 
-    def plan(self, message: bytes, ctx: Context | None) -> Plan:
+    def plan(self, message: bytes, ctx: SerializationContext | None) -> Plan:
         """For this message alone, since no schema says what its type and its fields are."""
         what = f"{framing.unframed(message)}; the fallback"
         call = guarded(partial(self._call, MessageContext.of(ctx)), what, _MEND_EITHER)

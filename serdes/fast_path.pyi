@@ -5,15 +5,15 @@ from uuid import UUID
 from wiretag.serdes.codec.choice import Choice
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.event import Event, Plan
-from wiretag.serdes.plan_cache import Plans
+from wiretag.serdes.plan_cache import PlanCache
 from wiretag.serdes.schema import Schema
-from wiretag.serdes.subjects import Context
+from wiretag.serdes.subjects import SerializationContext
 from wiretag.serdes.target_schema import TargetSchema
 from wiretag.serdes.type_variables import T, Value
 
 Data = bytes | bytearray | memoryview | None
 
-class Route:
+class SubjectWriter:
     def __init__(
         self, prefix: bytes, writer_for: Callable[[type], Writer], name: str | None
     ) -> None: ...
@@ -27,18 +27,20 @@ class EventChoice(Choice):
     ) -> None: ...
 
 class FastSerializer(Generic[T]):
-    _value_routes: tuple[dict[str | None, Route], ...]
-    _key_routes: tuple[dict[str | None, Route], ...]
+    _value_routes: tuple[dict[str | None, SubjectWriter], ...]
+    _key_routes: tuple[dict[str | None, SubjectWriter], ...]
     _target_schemas: dict[tuple[Plan, str | None, bool], TargetSchema]
     def __init__(self, schemas: int, choice: Choice | None) -> None: ...
-    def __call__(self, value: Value[T], ctx: Context | None = None) -> bytes | None: ...
-    def forward(self, event: Event, ctx: Context | None = None, /) -> bytes | None:
+    def __call__(
+        self, value: Value[T], ctx: SerializationContext | None = None
+    ) -> bytes | None: ...
+    def forward(self, event: Event, ctx: SerializationContext | None = None, /) -> bytes | None:
         """Write an `Event` with the changes to its value, and all that its reader could not see."""
 
 class FastDeserializer(Generic[T]):
-    _plans: Plans
-    def __call__(self, data: Data, ctx: Context | None = None) -> T | None: ...
-    def read(self, data: Data, ctx: Context | None = None) -> Event[T]: ...
+    _plans: PlanCache
+    def __call__(self, data: Data, ctx: SerializationContext | None = None) -> T | None: ...
+    def read(self, data: Data, ctx: SerializationContext | None = None) -> Event[T]: ...
     def _writer_of(
-        self, data: Data, ctx: Context | None = None
+        self, data: Data, ctx: SerializationContext | None = None
     ) -> tuple[int | UUID, Schema] | None: ...

@@ -1,7 +1,7 @@
-"""The path of a message whose schema is known: one lookup and one call.
+"""The compiled path of a message whose schema is cached: one lookup and one call.
 
-Whatever is not known yet is asked of the Python subclasses, Serializer and Deserializer.
-A copy of either shares its caches.
+On a cache miss it calls the Python subclasses, Serializer and Deserializer. A copy of either shares
+its caches.
 """
 
 cimport cython
@@ -11,7 +11,7 @@ from wiretag.serdes.codec.choice cimport Choice
 from wiretag.serdes.codec.nodes cimport Writer
 from wiretag.serdes.codec.values cimport is_mapping
 from wiretag.serdes.event cimport Event, Plan
-from wiretag.serdes.plan_cache cimport Plans, is_for, is_from
+from wiretag.serdes.plan_cache cimport PlanCache, is_for, is_from
 from wiretag.serdes.forwarding.other_events cimport note_parts, refuse_noted_parts
 
 from types import GenericAlias
@@ -19,7 +19,7 @@ from types import GenericAlias
 from wiretag.serdes import framing
 from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.forwarding.other_events import lossy_records
-from wiretag.serdes.payload_keys import hide_payload_keys
+from wiretag.serdes.error_redaction import hide_payload_keys
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.typed.type_hints import record_of
 
@@ -27,8 +27,8 @@ cdef tuple HEADERS = framing.HEADERS
 
 
 @cython.final
-cdef class Route:
-    """How one schema is written to one subject."""
+cdef class SubjectWriter:
+    """Writes the messages of one schema to one subject, with the id that it has there."""
 
     cdef bytes prefix
     cdef object writer_for, name
@@ -54,7 +54,7 @@ cdef class Route:
 
 
 cdef class EventChoice(Choice):
-    """Among event types. `index_for` gives that of an instance's class, else None."""
+    """Picks a value's event type. `index_for` gives the one for an instance's class, else None."""
 
     cdef object index_for
 
@@ -68,6 +68,8 @@ cdef class EventChoice(Choice):
 
 
 cdef class FastSerializer(Called):
+    """The compiled base class of `Serializer`."""
+
     cdef Choice choice
     # For each of the schemas, its routes by topic.
     cdef readonly tuple _value_routes, _key_routes
@@ -104,15 +106,15 @@ cdef class FastSerializer(Called):
             return None
         if type(value) is Event:
             raise EncodeError(
-                "this is an Event: forward(event) keeps what this service cannot see, "
-                "and passing event.value drops it"
+                "got an Event. Call forward(event) to keep its unseen fields, "
+                "or pass event.value to drop them"
             )
         if self.choice is not None:
             index, value = self.choice.choose(value)
         route = (<dict>(self._key_routes if is_key else self._value_routes)[index]).get(topic)
         if route is None:
             route = self._route(index, topic, is_key)
-        return (<Route?>route).encode(value)
+        return (<SubjectWriter?>route).encode(value)
 
     def forward(self, consumed, ctx=None):
         """Write an `Event` with the changes to its value, and all that its reader could not see."""
@@ -159,10 +161,12 @@ cdef inline object destination(object ctx, bint* is_key):
 
 
 cdef class FastDeserializer(Called):
-    cdef readonly Plans _plans
+    """The compiled base class of `Deserializer`."""
+
+    cdef readonly PlanCache _plans
 
     def __cinit__(self):
-        self._plans = Plans()
+        self._plans = PlanCache()
         self.skip_tuples(FastDeserializer)
 
     @classmethod

@@ -1,10 +1,12 @@
-"""The bounds on what is read, written and cached. They hold for the whole process."""
+"""Size limits on what is read, written and cached."""
 
 # Nodes recurse on the C stack, which is as small as 128 KiB in some threads.
 cdef int MOST_LEVELS = 250
 
 
 cdef class Limits:
+    """The class of `wiretag.limits`. Setting an attribute changes it for the whole process."""
+
     def __init__(self):
         self.message_bytes = 64 * 2**20
         self.decoded_bytes = 512 * 2**20

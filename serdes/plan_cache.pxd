@@ -5,7 +5,7 @@ from wiretag.serdes.event cimport Plan
 
 
 @cython.final
-cdef class Plans:
+cdef class PlanCache:
     cdef dict by_id
     cdef Plan last
     cdef tuple last_seen  # the topic and field that `last` holds for; None for all

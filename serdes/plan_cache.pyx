@@ -1,7 +1,4 @@
-"""A deserializer's plans, by the prefix of their messages.
-
-Where an id can mean another schema on another topic, also by their `origin`: (topic, is_key).
-"""
+"""A deserializer's cache of plans."""
 
 cimport cython
 
@@ -9,7 +6,13 @@ from wiretag.serdes.bounded_cache import remember
 
 
 @cython.final
-cdef class Plans:
+cdef class PlanCache:
+    """Finds a message's plan by its schema id.
+
+    Where an id can mean another schema on another topic, the key also has the message's `origin`:
+    (topic, is_key).
+    """
+
     def __init__(self):
         self.by_id = {}
 

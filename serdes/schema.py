@@ -14,8 +14,8 @@ from typing import Any, ClassVar, Self
 
 from wiretag.serdes.codec.nodes import Reader, Writer
 from wiretag.serdes.errors import EncodeError, SchemaError
+from wiretag.serdes.forwarding.default_rewrite import WholeValueRewrite
 from wiretag.serdes.forwarding.pairing import Rewrite
-from wiretag.serdes.forwarding.whole_value import WholeValue
 from wiretag.serdes.mismatches import Mismatch
 from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.values.json_form import JsonForm
@@ -128,7 +128,9 @@ class Schema(ABC):
         """
         seen = self.resolve(writer)
         as_written = writer.resolve(writer).reader
-        return WholeValue(writer.writer(), seen.reader, as_written, seen.unseen, seen.passed_over)
+        return WholeValueRewrite(
+            writer.writer(), seen.reader, as_written, seen.unseen, seen.passed_over
+        )
 
     def resolve_for_class(self, writer: Self, *, needs_digits: bool) -> Resolution:
         """`resolve` for values that become instances, whose class has defaults for unset fields.

@@ -7,19 +7,19 @@ from typing import Any, TypedDict, Unpack, overload
 from wiretag.serdes import framing
 from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.codec.nodes import Writer
+from wiretag.serdes.error_redaction import hide_payload_keys
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.event_types import versions_of
-from wiretag.serdes.fast_path import EventChoice, FastSerializer, Route
-from wiretag.serdes.forwarding.refusals import left_decoded
-from wiretag.serdes.payload_keys import hide_payload_keys
+from wiretag.serdes.fast_path import EventChoice, FastSerializer, SubjectWriter
+from wiretag.serdes.forwarding.errors import left_decoded
 from wiretag.serdes.rules.rule_sets import WRITING, RuleCheck
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import Schemas, as_schemas, classes_in
 from wiretag.serdes.schema_source import SchemaSource, Wait, block
 from wiretag.serdes.subjects import (
-    Context,
     MessageContext,
+    SerializationContext,
     Strategy,
     likely_subjects,
     record_subject,
@@ -126,7 +126,7 @@ class Serializer(FastSerializer[T]):
         # A marker that is part of the body may have been through a transform.
         return schema_id, schema.select(data[start:])[0] if schema.marker_is_prefix else schema
 
-    def _route(self, index: int, topic: str | None, is_key: bool) -> Route:
+    def _route(self, index: int, topic: str | None, is_key: bool) -> SubjectWriter:
         schema = self.schemas[index]
         subject = self._subject_of(schema, topic, is_key)
 
@@ -135,7 +135,7 @@ class Serializer(FastSerializer[T]):
             pipeline = Pipeline(self._transforms, schema, subject) if self._transforms else None
             return pipeline, self._id_of(subject, schema)
 
-        def add(fetched: tuple[Pipeline | None, int]) -> Route:
+        def add(fetched: tuple[Pipeline | None, int]) -> SubjectWriter:
             pipeline, schema_id = fetched
             prefix = framing.prefix(schema_id) + schema.marker
             writer_for = self._writers[index]
@@ -145,7 +145,7 @@ class Serializer(FastSerializer[T]):
                 )
             remember(self._written, (topic, is_key, schema_id), schema)
             routes = (self._key_routes if is_key else self._value_routes)[index]
-            return remember(routes, topic, Route(prefix, writer_for, schema.name))
+            return remember(routes, topic, SubjectWriter(prefix, writer_for, schema.name))
 
         return self._wait((subject, schema), fetch, add)
 
@@ -218,7 +218,9 @@ class Serializer(FastSerializer[T]):
         self._written_with(data, topic, is_key)
         return data
 
-    def _forward_afresh(self, event: Event, plan: Plan | None, ctx: Context | None) -> bytes | None:
+    def _forward_afresh(
+        self, event: Event, plan: Plan | None, ctx: SerializationContext | None
+    ) -> bytes | None:
         """For a tombstone, and for a value that a function made."""
         if event.value is None:
             return self(None, ctx)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from wiretag.serdes.errors import SchemaError
 
 
-class Context(Protocol):
+class SerializationContext(Protocol):
     """Where a message is going or has come from, as in confluent-kafka's SerializationContext."""
 
     @property
@@ -42,7 +42,7 @@ class MessageContext:
         self.type = type
 
     @classmethod
-    def of(cls, ctx: Context | None) -> "MessageContext":
+    def of(cls, ctx: SerializationContext | None) -> "MessageContext":
         """With every attribute, whichever client's `ctx` it is."""
         if isinstance(ctx, MessageContext):
             return ctx
@@ -52,19 +52,19 @@ class MessageContext:
 Strategy = Callable[[Any, str | None], str | None]
 
 
-def topic_subject(ctx: Context, record_name: str | None) -> str:
+def topic_subject(ctx: SerializationContext, record_name: str | None) -> str:
     """`<topic>-value` or `<topic>-key`."""
     return f"{_topic(ctx)}-{'key' if ctx.field == 'key' else 'value'}"
 
 
-def record_subject(ctx: Context, record_name: str | None) -> str:
+def record_subject(ctx: SerializationContext, record_name: str | None) -> str:
     """The record's full name."""
     if record_name is None:
         raise SchemaError("the schema has no name to make a subject from; pass subject=")
     return record_name
 
 
-def topic_record_subject(ctx: Context, record_name: str | None) -> str:
+def topic_record_subject(ctx: SerializationContext, record_name: str | None) -> str:
     """`<topic>-<record>`."""
     return f"{_topic(ctx)}-{record_subject(ctx, record_name)}"
 
@@ -91,7 +91,7 @@ def likely_subjects(
     return tuple(dict.fromkeys(filter(None, subjects)))
 
 
-def _topic(ctx: Context) -> str:
+def _topic(ctx: SerializationContext) -> str:
     if ctx.topic is None:
         raise SchemaError("this subject strategy needs a topic; pass a context, or subject=")
     return ctx.topic

@@ -6,12 +6,12 @@ from time import monotonic
 from typing import Any
 
 from wiretag.serdes import framing
+from wiretag.serdes.error_redaction import hide_payload_keys
 from wiretag.serdes.errors import DecodeError, EncodeError, IncompatibleSchema
 from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.forwarding.equality import same
+from wiretag.serdes.forwarding.errors import UnrecognisedPart, left_decoded
 from wiretag.serdes.forwarding.pairing import Rewrite
-from wiretag.serdes.forwarding.refusals import UnrecognisedPart, left_decoded
-from wiretag.serdes.payload_keys import hide_payload_keys
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_source import SchemaSource, Wait
 from wiretag.serdes.transforms.pipeline import Pipeline, body_start
@@ -19,7 +19,7 @@ from wiretag.serdes.transforms.pipeline import Pipeline, body_start
 _FRESH_SECONDS = 1.0
 
 
-class Target:
+class CandidateSchema:
     """A schema that may be able to hold one writer's events."""
 
     def __init__(self, plan: Plan, schema: Schema, label: str, id: int | None = None) -> None:
@@ -104,16 +104,18 @@ class TargetSchema:
     ) -> None:
         if plan.decoded and bind is None:
             raise left_decoded(plan.decoded)
-        self._bind = None if bind is None else partial(Target.bind, bind=bind, own=bind(own))
+        self._bind = (
+            None if bind is None else partial(CandidateSchema.bind, bind=bind, own=bind(own))
+        )
         self._allowed = allowed
         self._registry = registry
         self._subject = subject
         self._plan = plan
         self._register = register
         self._auto_register = register is not None
-        self._writer = Target(plan, plan.writer, "the writer's schema")
-        self._own = Target(plan, own, "the serializer's schema")
-        self._versions: list[Target] | None = None
+        self._writer = CandidateSchema(plan, plan.writer, "the writer's schema")
+        self._own = CandidateSchema(plan, own, "the serializer's schema")
+        self._versions: list[CandidateSchema] | None = None
         self._listed_at = 0.0
         self._has_written = False
         """Since the versions were listed. Else the list was made for the event in hand."""
@@ -156,7 +158,7 @@ class TargetSchema:
         self._plan.reader_schema.writer().encode(value)  # A plain mistake is the better message.
         raise self._no_room(event, faults)
 
-    def _targets(self, wait: Wait) -> Iterator[Target]:
+    def _targets(self, wait: Wait) -> Iterator[CandidateSchema]:
         while (versions := self._versions) is None:
             wait(self, self._list_versions)
         listed = self._writer.id is not None
@@ -175,13 +177,13 @@ class TargetSchema:
             if schema := version.schema.counterpart(writer):
                 if schema != writer:
                     label = f"version {version.number}"
-                    versions.append(Target(self._plan, schema, label, version.id))
+                    versions.append(CandidateSchema(self._plan, schema, label, version.id))
                 elif self._writer.id is None:
                     self._writer.id = version.id
         self._writer.refusal = self._own.refusal = None
         self._versions, self._listed_at = versions, monotonic()
 
-    def _open(self, target: Target) -> None:
+    def _open(self, target: CandidateSchema) -> None:
         """Gives it its prefix, or its refusal."""
         try:
             if target.id is None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from wiretag import Avro, JsonSchema, MessagePack, Protobuf, Thrift, check, explanation
+from wiretag import Avro, JsonSchema, MessagePack, Protobuf, Thrift, check, compatibility_report
 
 PAGE = (Path(__file__).parents[1] / "docs/evolving.md").read_text(encoding="utf-8")
 
@@ -129,8 +129,8 @@ def test_the_report_is_what_check_prints():
         money = {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": scale}
         return Avro({"type": "record", "name": "R", "fields": [{"name": "price", "type": money}]})
 
-    data = explanation.as_data(check(order(3), order(2)), ["old.avsc"])
-    printed = "\n".join(explanation.as_lines(data))
+    data = compatibility_report.as_data(check(order(3), order(2)), ["old.avsc"])
+    printed = "\n".join(compatibility_report.as_lines(data))
     assert f"$ wiretag check new.avsc old.avsc\n{printed}\n```" in PAGE, printed
 
 
@@ -138,7 +138,7 @@ def test_the_report_is_what_check_prints():
 def test_every_break_has_an_example_that_prints(make):
     schemas = map(make, sorted({state for pair in CHANGES.values() for state in pair}))
     for old, new in combinations(schemas, 2):
-        data = json.loads(json.dumps(explanation.as_data(check(new, old), ["old"])))
-        shown = sum(line.startswith("  written") for line in explanation.as_lines(data))
+        data = json.loads(json.dumps(compatibility_report.as_data(check(new, old), ["old"])))
+        shown = sum(line.startswith("  written") for line in compatibility_report.as_lines(data))
         assert all(each["example"] for each in data["findings"] if each["breaking"])
         assert shown == sum(bool(each["example"]) for each in data["findings"])

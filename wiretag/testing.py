@@ -10,18 +10,17 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from wiretag import explanation
-from wiretag.explanation import STAGED_ORDERS
+from wiretag import compatibility_report
+from wiretag.compatibility_report import STAGED_ORDERS
+from wiretag.forwarding_check import LikelyLosses, fill, newer_version
 from wiretag.history_file import HistoryFile
-from wiretag.likely_losses import Losses
-from wiretag.newer_version import fill, newer_version
 from wiretag.registry_client import Registry
 from wiretag.serdes.compatibility.checker import Level, Report, check
 from wiretag.serdes.compatibility.contract import Contract
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.event import Event
-from wiretag.serdes.forwarding.refusals import UnrecognisedPart
+from wiretag.serdes.forwarding.errors import UnrecognisedPart
 from wiretag.serdes.schema_arguments import as_schemas, classes_in
 from wiretag.serdes.serializer import Serializer
 
@@ -93,7 +92,7 @@ def assert_forwards(
         for value in samples(schema) if values is None else values:
             produce = producers[serialize.schema_for(value)]
             event = deserialize.read(produce(fill(as_written(serialize(value)), *produce.schemas)))
-            losses = Losses(event)
+            losses = LikelyLosses(event)
             if inspect.isawaitable(result := handler(event)):
                 asyncio.run(_awaited(result))
             try:
@@ -134,12 +133,12 @@ def _fault(current: Contract, folder: Path, level: Level) -> str | None:
             return f"It is compatible, but {history.path} lacks it. {advice}{_of_registry(report)}"
         history.append(current)
         return None
-    flag = explanation.flag_for(report.deploy_order)
+    flag = compatibility_report.flag_for(report.deploy_order)
     if flag is not None and record == flag:
         history.append(replace(current, accepted=STAGED_ORDERS[flag]))
         return None
     labels = [f"version {number}" for number in range(1, len(history.versions) + 1)]
-    lines = list(explanation.as_lines(explanation.as_data(report, labels)))
+    lines = list(compatibility_report.as_lines(compatibility_report.as_data(report, labels)))
     if flag is not None:
         lines.append(f"To accept that, run once with {_RECORD}={flag}, and commit {history.path}.")
     return "\n".join(lines)

@@ -4,7 +4,7 @@ from inspect import iscoroutine
 from typing import Self
 
 from wiretag.serdes.errors import (
-    NOT_THE_MESSAGES,
+    ENVIRONMENT_ERRORS,
     BrokerError,
     DecodeError,
     DeliveryError,
@@ -25,7 +25,7 @@ class HandlerMisuse(TypeError):
         return cls(f"the handler returned a {type(result).__name__}, which has not run. {advice}.")
 
 
-THE_SERVICES_FAULTS = (*NOT_THE_MESSAGES, BrokerError, SchemaError, HandlerMisuse)
+THE_SERVICES_FAULTS = (*ENVIRONMENT_ERRORS, BrokerError, SchemaError, HandlerMisuse)
 """Every event would fail in the same way, and the whole stream would go to the dead letters."""
 
 

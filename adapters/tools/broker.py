@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from wiretag.adapters.headers import Pairs
-from wiretag.adapters.tools.redrive import Outcome, Redrive
+from wiretag.adapters.tools.redrive import RedriveRequest, RedriveResult
 from wiretag.adapters.tools.rehearsal import Rehearser
 from wiretag.serdes.schema import Schema
 
@@ -13,19 +13,19 @@ TIMEOUT = 30
 """Seconds to wait for a broker."""
 
 
-class Message(NamedTuple):
+class RawMessage(NamedTuple):
     value: bytes | None
     key: bytes | None
     """On RabbitMQ, the routing key."""
     headers: Pairs | None
     """None if the client cannot read them."""
-    facts: dict[str, Any]
+    metadata: dict[str, Any]
     """Where it was, and what else only its kind of broker knows."""
 
     @property
     def position(self) -> dict[str, int]:
         names = "partition", "offset", "number"
-        return {name: self.facts[name] for name in names if name in self.facts}
+        return {name: self.metadata[name] for name in names if name in self.metadata}
 
     @property
     def place(self) -> str:
@@ -50,25 +50,25 @@ class Broker(Rehearser, Protocol):
     has_topics: bool
     """Whether a name is a log of messages, after which their subject is named."""
 
-    def read(self, name: str, request: ReadRequest) -> Generator[list[Message]]:
+    def read(self, name: str, request: ReadRequest) -> Generator[list[RawMessage]]:
         """In batches. Raises `UsageError` where reading would affect other clients unasked."""
 
-    def with_schema(self, message: Message, schema: Schema, *, is_new: bool) -> Message:
+    def with_schema(self, message: RawMessage, schema: Schema, *, is_new: bool) -> RawMessage:
         """Adds what a producer says of its schema in the broker's own metadata, if anything.
 
         `is_new` says that metadata which the message already has tells of another schema.
         """
 
-    def check(self, message: Message) -> None:
+    def check(self, message: RawMessage) -> None:
         """Raises `EncodeError` if it could not be sent. Does no I/O."""
 
     def find(self, name: str) -> None:
         """Makes sure that there is such a place to send to."""
 
-    def send(self, name: str, messages: Sequence[Message]) -> None:
+    def send(self, name: str, messages: Sequence[RawMessage]) -> None:
         """Returns once the broker has confirmed them all."""
 
-    def redrive(self, name: str, request: Redrive) -> Generator[list[Outcome]]:
+    def redrive(self, name: str, request: RedriveRequest) -> Generator[list[RedriveResult]]:
         """Goes through the dead letters that are there now, and yields what became of them."""
 
     def close(self) -> None: ...

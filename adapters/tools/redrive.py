@@ -10,7 +10,7 @@ from wiretag.adapters.headers import DEAD, Pairs
 
 
 @dataclass(frozen=True, kw_only=True)
-class DeadLetter:
+class DeadLetterInfo:
     """What a message says of how it was set aside. One near the size limit says little."""
 
     position: dict[str, int]
@@ -30,20 +30,20 @@ class DeadLetter:
         """`origin` is the broker's word for it: topic or queue."""
         time = None
         with suppress(ValueError):
-            time = datetime.fromisoformat(fact(headers, "time") or "")
+            time = datetime.fromisoformat(dead_letter_header(headers, "time") or "")
         return cls(
             position=position,
             key=key,
-            origin=fact(headers, origin) or None,
+            origin=dead_letter_header(headers, origin) or None,
             time=time if time and time.tzinfo else None,
-            error=fact(headers, "error"),
-            reason=fact(headers, "reason"),
-            schema_id=fact(headers, "schema-id"),
-            attempts=fact(headers, "attempts"),
+            error=dead_letter_header(headers, "error"),
+            reason=dead_letter_header(headers, "reason"),
+            schema_id=dead_letter_header(headers, "schema-id"),
+            attempts=dead_letter_header(headers, "attempts"),
         )
 
 
-def fact(headers: Pairs | None, name: str) -> str | None:
+def dead_letter_header(headers: Pairs | None, name: str) -> str | None:
     """The text of one of a dead letter's own headers."""
     value: Any = dict(headers or ()).get(DEAD + name)
     if isinstance(value, bytes | bytearray):
@@ -52,7 +52,7 @@ def fact(headers: Pairs | None, name: str) -> str | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Filter:
+class DeadLetterFilter:
     """A dead letter matches if it meets every condition that is given."""
 
     origin: str | None = None
@@ -64,7 +64,7 @@ class Filter:
     """In seconds since the epoch, as is `until`."""
     until: float | None = None
 
-    def matches(self, letter: DeadLetter) -> bool:
+    def matches(self, letter: DeadLetterInfo) -> bool:
         key = None if self.key is None else self.key.encode(errors="surrogateescape")
         time = letter.time.timestamp() if letter.time else None
         return (
@@ -78,31 +78,31 @@ class Filter:
         )
 
 
-class Verdict(Enum):
+class RedriveAction(Enum):
     SEND = auto()
     FILTERED_OUT = auto()
     NO_ORIGIN = auto()
 
 
-class Outcome(NamedTuple):
-    letter: DeadLetter
-    verdict: Verdict
+class RedriveResult(NamedTuple):
+    letter: DeadLetterInfo
+    action: RedriveAction
     destination: str | None = None
     """Set if the verdict is to send it."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Redrive:
-    filter: Filter = field(default_factory=Filter)
+class RedriveRequest:
+    filter: DeadLetterFilter = field(default_factory=DeadLetterFilter)
     to: str | None = None
     count: int | None = None
     """The most to send."""
     group: str = "wiretag-redrive"
     dry_run: bool = False
 
-    def judge(self, letter: DeadLetter) -> Outcome:
+    def decide(self, letter: DeadLetterInfo) -> RedriveResult:
         if not self.filter.matches(letter):
-            return Outcome(letter, Verdict.FILTERED_OUT)
+            return RedriveResult(letter, RedriveAction.FILTERED_OUT)
         if destination := self.to or letter.origin:
-            return Outcome(letter, Verdict.SEND, destination)
-        return Outcome(letter, Verdict.NO_ORIGIN)
+            return RedriveResult(letter, RedriveAction.SEND, destination)
+        return RedriveResult(letter, RedriveAction.NO_ORIGIN)

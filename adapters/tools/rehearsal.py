@@ -17,7 +17,7 @@ Received = dict[str, dict[str, Event]]
 """What each version's consumer read, by key."""
 
 
-class Version(NamedTuple):
+class VersionSerdes(NamedTuple):
     serializer: Serializer
     deserializer: Deserializer
 
@@ -29,7 +29,7 @@ class Publication(NamedTuple):
 
 
 class Scenario(NamedTuple):
-    versions: dict[str, Version]
+    versions: dict[str, VersionSerdes]
     """Each has a producer and a consumer."""
     rounds: Iterable[list[Publication]]
     """Every consumer reads one round before the next is published."""

@@ -1,4 +1,4 @@
-"""When two plain values are the same data."""
+"""Compares and hashes plain values as data, more strictly than `==` does."""
 
 from libc.math cimport copysign
 

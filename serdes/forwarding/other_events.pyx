@@ -13,7 +13,7 @@ from wiretag.serdes.limits cimport LIMITS
 from weakref import ref
 
 from wiretag.serdes.errors import EncodeError, SchemaError
-from wiretag.serdes.forwarding.refusals import from_another_event
+from wiretag.serdes.forwarding.errors import from_another_event
 from wiretag.serdes.values.field_paths import types_at
 
 

@@ -1,7 +1,8 @@
-"""A tree of pairings says how a reader's value differs from the writer's.
+"""Merges an edited value with what its reader could not see, through a tree of pairings.
 
-It has nodes only where a read loses or changes something. Lists, maps and unions are in
-containers.py.
+A pairing joins one part of the reader's schema to the same part of the writer's. The tree has nodes
+only where reading loses or changes something. Those for lists, maps and unions are in
+container_pairings.py.
 """
 
 cimport cython
@@ -59,6 +60,8 @@ cdef class Rewrite:
 
 
 cdef class Pairing:
+    """Converts one part of a value from the reader's schema back to the writer's."""
+
     cpdef object merge(self, object value, object was, object hidden, object provenance):
         """`value` in the writer's terms. A value of the wrong kind is left for writing to refuse.
 
@@ -76,8 +79,8 @@ cdef class Pairing:
         return False
 
 
-cdef class Leaf(Pairing):
-    """A scalar whose bytes, a `Raw`, are kept unless it was changed."""
+cdef class ScalarPairing(Pairing):
+    """A scalar. Its original bytes, a `Raw`, are written again unless the handler changed it."""
 
     cdef Reader sees
     cdef object convert
@@ -103,7 +106,7 @@ cdef class Leaf(Pairing):
 
 @cython.final
 cdef class FieldPairing:
-    """A field of both sides that is renamed, has a pairing, or has another `default` here."""
+    """A field that both schemas have, with another name, type or default in each."""
 
     cdef str name, written
     cdef Pairing pairing
@@ -130,8 +133,8 @@ cdef inline object part(dict whole, str name):
     return None if whole is None else whole.get(name)
 
 
-cdef class Fields(Pairing):
-    """A record. What is hidden of it is a dict, by the writer's names."""
+cdef class RecordPairing(Pairing):
+    """A record. Its hidden data is a dict, keyed by the writer's field names."""
 
     cdef tuple fields, unseen, own
     cdef dict defaults
@@ -172,7 +175,7 @@ cdef class Fields(Pairing):
                 changed = [*(changed or ()), name]
         if changed:
             others = "".join([f", nor {name}" for name in changed[1:]])
-            raise EncodeError(f"it was set, and there is no such field{others}", changed[0])
+            raise EncodeError(f"it was set, but this schema has no such field{others}", changed[0])
         return 0
 
     def parts(self, was, hidden, provenance):

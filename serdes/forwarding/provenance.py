@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol
 from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import join_path
 from wiretag.serdes.forwarding.equality import fingerprint, same
-from wiretag.serdes.forwarding.refusals import (
+from wiretag.serdes.forwarding.errors import (
     UnrecognisedPart,
     left_out_of_a_copy,
     possibly_rebuilt,
@@ -35,7 +35,7 @@ class Merger(Protocol):
     def hides(self, hidden: Any) -> bool: ...
 
 
-class Original(NamedTuple):
+class OldPart(NamedTuple):
     """A list or dict as it was read."""
 
     pairing: Merger
@@ -47,13 +47,13 @@ class Original(NamedTuple):
 class _LookAlikes:
     """Removed parts of one type that this reader sees as equal."""
 
-    def __init__(self, first: Original) -> None:
+    def __init__(self, first: OldPart) -> None:
         self.first = first
         self.count = 1
         self.unclaimed = deque([first])
         self.hide_the_same = True
 
-    def add(self, other: Original) -> None:
+    def add(self, other: OldPart) -> None:
         self.count += 1
         self.unclaimed.append(other)
         self.hide_the_same &= other.hidden == self.first.hidden
@@ -67,7 +67,7 @@ class Provenance:
         """By id, each part that was recognised by its value, and the part that it equals."""
         self._snapshot = snapshot
         self._edited = edited
-        self._root = Original(pairing, snapshot.root, hidden, "")
+        self._root = OldPart(pairing, snapshot.root, hidden, "")
         self._kept: set[tuple[Merger, int]] = set()
         self._new: list[tuple[Merger, Any]] = []
         self._within_new: set[int] = set()
@@ -149,7 +149,7 @@ class Provenance:
         if found is not None and not self.could_be(value, found.was):
             found = None
         if found is None and by_place and was is not None:
-            found = self._in_place(Original(pairing, was, hidden, ""), value)
+            found = self._in_place(OldPart(pairing, was, hidden, ""), value)
         if found is None and source is None:
             found = self._equal_to(pairing, value)
         if found is not None:
@@ -160,7 +160,7 @@ class Provenance:
         self._new.append((pairing, value))
         return None, None
 
-    def _in_place(self, place: Original, value: Any) -> Original | None:
+    def _in_place(self, place: OldPart, value: Any) -> OldPart | None:
         if not self.could_be(value, place.was):
             return None
         self._known_by_place.append((value, place.was))
@@ -171,7 +171,7 @@ class Provenance:
                 return equal[0].first
         return place
 
-    def _equal_to(self, pairing: Merger, value: Any) -> Original | None:
+    def _equal_to(self, pairing: Merger, value: Any) -> OldPart | None:
         equal = self._removed_and_equal(pairing, value)
         if [each.count for each in equal] == [1]:
             self._link_equal(value, equal[0].first.was)
@@ -213,7 +213,7 @@ class Provenance:
     def _refusals(self) -> Iterator[tuple[Any, UnrecognisedPart]]:
         # One that was matched by value counts too, since an edit can make a part equal another.
         matched = {id(was) for _, was in self.equal.values()}
-        gone = defaultdict[Merger, list[Original]](list)
+        gone = defaultdict[Merger, list[OldPart]](list)
         for key, each in self._originals.items():
             if key not in self._kept or id(each.was) in matched:
                 gone[each.pairing].append(each)
@@ -230,7 +230,7 @@ class Provenance:
                     old = next(filter(self._hides, dropped), dropped[0])
                     yield value, possibly_rebuilt(old.path)
 
-    def _is_dropped(self, old: Original) -> bool:
+    def _is_dropped(self, old: OldPart) -> bool:
         return (old.pairing, id(old.was)) not in self._kept
 
     def _may_be_rebuilt(self, value: Any, was: Any) -> bool:
@@ -244,10 +244,10 @@ class Provenance:
         now, then = set(value), set(self.held(was))
         return bool(now and then) and (now <= then or then <= now)
 
-    def _hides(self, old: Original) -> bool:
+    def _hides(self, old: OldPart) -> bool:
         """Whether anything is unseen of it or of its scalars. Other parts answer for themselves."""
         return old.pairing.hides(old.hidden) or any(
-            self._hides(Original(pairing, was, hidden, ""))
+            self._hides(OldPart(pairing, was, hidden, ""))
             for _, pairing, was, hidden in old.pairing.parts(old.was, old.hidden, self)
             if pairing is not None and not isinstance(was, dict | list)
         )
@@ -282,11 +282,11 @@ class Provenance:
         return {id(part): place for part, place in _walk(self._root.was, self._snapshot.held)}
 
     @cached_property
-    def _originals(self) -> dict[tuple[Merger, int], Original]:
+    def _originals(self) -> dict[tuple[Merger, int], OldPart]:
         places = [self._root] if isinstance(self._root.was, dict | list) else []
         for pairing, was, hidden, path in places:
             places += [
-                Original(inner, part, its_hidden, join_path(path, step))
+                OldPart(inner, part, its_hidden, join_path(path, step))
                 for step, inner, part, its_hidden in pairing.parts(was, hidden, self)
                 if inner is not None and isinstance(part, dict | list)
             ]
@@ -302,7 +302,7 @@ class Provenance:
                 self._group(old, by_value.setdefault(fingerprint(self._then(old.was)), []))
         return removed
 
-    def _group(self, old: Original, groups: list[_LookAlikes]) -> None:
+    def _group(self, old: OldPart, groups: list[_LookAlikes]) -> None:
         for group in groups:
             one, other = old.was, group.first.was
             if self.type_of(one) is self.type_of(other) and same(*map(self._then, (one, other))):

@@ -10,6 +10,8 @@ from wiretag.serdes.codec.nodes cimport Reader, Writer
 @cython.final
 @cython.no_gc
 cdef class Raw:
+    """The encoded bytes of one value."""
+
     def __init__(self, bytes data not None):
         self.data = data
 
@@ -18,7 +20,7 @@ cdef class Raw:
 
 
 cdef class RawReader(Reader):
-    """Gives the bytes that another node passes over, after `lead`."""
+    """Reads a value as a `Raw`: `lead`, and then the bytes that `skipper` skips."""
 
     cdef Reader skipper
     cdef bytes lead

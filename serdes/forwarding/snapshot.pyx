@@ -19,7 +19,9 @@ cpdef str twin_of(str text):
 
 
 cdef class Snapshot:
-    """`held` has a shallow copy of each list and dict, and `sources` the original, both by id.
+    """The lists and dicts of a value, as they were when it was read.
+
+    `held` has a shallow copy of each list and dict, and `sources` the original, both by id.
 
     Every way of copying a dict reuses its key objects. So each dict is `marked` with a key
     object of its own, which is in `sources` too, and its copies can be told from new dicts.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.event import Plan
-from wiretag.serdes.plan_cache import Plans
+from wiretag.serdes.plan_cache import PlanCache
 from wiretag.serdes.schema_source import Wait
 from wiretag.serdes.transforms.pipeline import Pipeline
 
@@ -24,7 +24,7 @@ class TransformedMessages:
     ) -> None:
         self._start, self._bind, self._plan_for = start, bind, plan_for
         self._pipeline: Pipeline | None = None
-        self._plans = Plans()
+        self._plans = PlanCache()
 
     def decode(self, outer: Plan, message: bytes, wait: Wait) -> tuple[Plan, bytes]:
         """The plan, and the message as it was before its producer's transforms."""

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from wiretag.serdes.codec.nodes import Writer
-from wiretag.serdes.errors import NOT_THE_MESSAGES, DecodeError, EncodeError, ValueFault
+from wiretag.serdes.errors import ENVIRONMENT_ERRORS, DecodeError, EncodeError, ValueFault
 from wiretag.serdes.limits import limits
 from wiretag.serdes.schema import BodyEditor, Schema
 from wiretag.serdes.schema_files import nesting_checked
@@ -178,7 +178,7 @@ def _chained(functions: list[Edit], fault: Callable[[str], ValueFault]) -> Edit:
         for function in functions:
             try:
                 value = function(value)
-            except NOT_THE_MESSAGES:
+            except ENVIRONMENT_ERRORS:
                 raise
             except Exception as error:
                 failure = fault(f"raised {type(error).__name__}").caused_by(error)

@@ -3,7 +3,7 @@
 import inspect
 from typing import Any
 
-from wiretag.serdes.errors import NOT_THE_MESSAGES, DecodeError
+from wiretag.serdes.errors import ENVIRONMENT_ERRORS, DecodeError
 from wiretag.serdes.typed.shapes import ANY, NONE, ClassField, ClassShape
 
 
@@ -37,7 +37,7 @@ class Constructor:
 
     def refusal(self, error: Exception) -> DecodeError:
         """Without the error's text, which may quote the payload."""
-        if isinstance(error, NOT_THE_MESSAGES):
+        if isinstance(error, ENVIRONMENT_ERRORS):
             raise error
         refused = f"{self.record.cls.__name__} refused it with {type(error).__name__}"
         if not type(error).__module__.startswith("pydantic_core") or not hasattr(error, "errors"):

@@ -6,9 +6,9 @@ It is all that a new broker adds: a module, and a row in the table.
 import pickle
 from pathlib import Path
 
-from wiretag.adapters.tools.broker import Message
+from wiretag.adapters.tools.broker import RawMessage
 from wiretag.adapters.tools.catalog import BROKERS, BrokerEntry, BrokerOption
-from wiretag.adapters.tools.redrive import DeadLetter
+from wiretag.adapters.tools.redrive import DeadLetterInfo
 
 ROW = BrokerEntry(
     "tests.cli.folder_broker",
@@ -48,8 +48,8 @@ class FolderBroker:
 
     def redrive(self, name, request):
         for each in self._stored(name):
-            letter = DeadLetter.from_headers(each.headers, "file", each.position, each.key)
-            if (outcome := request.judge(letter)).destination:
+            letter = DeadLetterInfo.from_headers(each.headers, "file", each.position, each.key)
+            if (outcome := request.decide(letter)).destination:
                 self.send(outcome.destination, [each])
             yield [outcome]
 
@@ -71,7 +71,7 @@ class FolderBroker:
     def _stored(self, name):
         path = self.folder / name
         stored = pickle.loads(path.read_bytes()) if path.exists() else []
-        return [Message(*each, {"file": name, "number": n}) for n, each in enumerate(stored)]
+        return [RawMessage(*each, {"file": name, "number": n}) for n, each in enumerate(stored)]
 
 
 if __name__ == "__main__":

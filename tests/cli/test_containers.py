@@ -13,9 +13,9 @@ from tests.cli.command import ENVIRONMENT, enum, from_lines, record, refuse, sta
 from tests.cli.streams import Raw
 from tests.cli.test_tail_and_publish import AVRO_FIELDS
 from wiretag import Avro, Deserializer, Serializer, WiretagError, limits
-from wiretag.cli.containers.files import BlockReader, BlockWriter
-from wiretag.cli.containers.records import Records
-from wiretag.cli.containers.standalone import standalone
+from wiretag.cli.avro_containers.blocks import BlockReader, BlockWriter
+from wiretag.cli.avro_containers.inlined_imports import standalone
+from wiretag.cli.avro_containers.records import RecordCodec
 
 CODECS = ["null", "deflate", "snappy", "zstandard", "bzip2", "xz"]
 
@@ -130,7 +130,7 @@ def test_a_damaged_file_sends_nothing(on_kafka, registry, folder):
 def values_in(path):
     with path.open("rb") as file:
         blocks = BlockReader(file)
-        return [value for block in blocks for _, value in Records(blocks.schema).split(*block)]
+        return [value for block in blocks for _, value in RecordCodec(blocks.schema).split(*block)]
 
 
 @pytest.mark.parametrize("codec", CODECS)
@@ -179,7 +179,7 @@ def test_records_that_are_not_records(folder, kind, values):
     with (path := folder / "a.avro").open("wb") as file:
         blocks = BlockWriter(file, schema, "deflate")
         for value in values:
-            blocks.write(Records(schema).of_body(schema.writer().encode(value)))
+            blocks.write(RecordCodec(schema).of_body(schema.writer().encode(value)))
         blocks.flush()
     assert list(fastavro.reader(BytesIO(path.read_bytes()))) == values_in(path) == values
 

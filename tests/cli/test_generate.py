@@ -12,7 +12,7 @@ from tests.serdes.formats.avro.helpers import array, enum, field, fixed, record
 from tests.serdes.typed.support import module_of
 from tests.services.checkers import mypy, ruff
 from wiretag import Avro, Deserializer, Registry, Serializer, check
-from wiretag.cli.generation.classes import module_for
+from wiretag.cli.class_generation.module_source import module_for
 from wiretag.serdes.formats.avro import model
 from wiretag.serdes.formats.avro.match import Matcher
 from wiretag.serdes.formats.avro.reading import Readers

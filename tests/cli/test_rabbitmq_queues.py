@@ -11,7 +11,7 @@ from pika.exceptions import UnroutableError
 from tests.cli.command import from_lines, refuse, run, start, succeed
 from tests.cli.streams import Raw
 from tests.integration.streams import eventually
-from wiretag.adapters.rabbitmq.tools import tap
+from wiretag.adapters.rabbitmq.tools import exchange_follower
 from wiretag.adapters.tools.broker import ReadRequest
 
 MESSAGES = [Raw(b"[%d]" % n, b"k", (("trace", "t"),)) for n in range(3)]
@@ -37,8 +37,8 @@ def test_an_exchange_is_bound_only_on_request(on_rabbitmq, tmp_path):
 
 
 def test_a_tail_that_falls_behind_says_so_and_stays_short(on_rabbitmq, monkeypatch, caplog):
-    monkeypatch.setattr(tap, "_BACKLOG", 10)
-    monkeypatch.setattr(tap, "PREFETCH", 1)
+    monkeypatch.setattr(exchange_follower, "_BACKLOG", 10)
+    monkeypatch.setattr(exchange_follower, "PREFETCH", 1)
     name = on_rabbitmq.create()
     with closing(on_rabbitmq.as_the_commands_see_it()) as broker:
         batches = broker.read(name, ReadRequest(count=11, options={"bind": True}))

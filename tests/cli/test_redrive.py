@@ -10,7 +10,7 @@ from tests.cli.streams import OnKafka, Raw
 from tests.integration.streams import eventually
 from wiretag import Deserializer, Registry
 from wiretag.adapters import kafka, rabbitmq
-from wiretag.adapters.tools.redrive import Redrive
+from wiretag.adapters.tools.redrive import RedriveRequest
 
 UNREADABLE = [Raw(b"{%d" % n, b"key.%d" % n, (("trace", b"\xff"),)) for n in range(3)]
 
@@ -199,7 +199,7 @@ def test_letters_that_fail_again_wait_for_the_next_run(broker):
     broker.put(dead, letters(origin, 3))
     with closing(broker.as_the_commands_see_it()) as opened:
         sent = 0
-        for outcomes in opened.redrive(dead, Redrive(group="again")):
+        for outcomes in opened.redrive(dead, RedriveRequest(group="again")):
             broker.put(dead, letters(origin, len(outcomes)))
             assert (sent := sent + len(outcomes)) <= 3
     assert len(broker.take(origin)) == 3

@@ -16,8 +16,8 @@ from tests.serdes.typed.support import carried
 from tests.services.postgres import PASSWORD
 from wiretag import Avro, check
 from wiretag.adapters.tools.errors import UsageError
-from wiretag.cli.tables.columns import schema_of
-from wiretag.cli.tables.database import reflect
+from wiretag.cli.sql_tables.column_types import schema_of
+from wiretag.cli.sql_tables.reflection import reflect
 
 
 def schema(*arguments, cwd=None, command=COMMAND):

@@ -12,7 +12,7 @@ from wiretag.adapters.tools.broker import Broker, ReadRequest
 from wiretag.adapters.tools.catalog import BROKERS, BrokerOption, open_broker
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import terminal
-from wiretag.cli.option_groups import Group, setting
+from wiretag.cli.option_groups import OptionGroup, setting
 from wiretag.cli.options import parse_time
 
 Count = Annotated[
@@ -31,7 +31,7 @@ _TYPES: dict[str, Any] = {
 
 
 @dataclass(frozen=True, repr=False)
-class BrokerOptions(Group):
+class BrokerOptions(OptionGroup):
     """The options with which to connect to any of the brokers."""
 
     values: dict[str, Any]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, cast
 
 import typer
 
-from wiretag import explanation
+from wiretag import compatibility_report
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
 from wiretag.registry_client import Registry
@@ -52,7 +52,7 @@ def check(
     key: Key = False,
     as_json: AsJson = False,
     include: schema_names.Include = None,
-    registry: options.RegistryAccess,
+    registry: options.RegistryOptions,
 ) -> None:
     """Show what a new version of a schema breaks, with an event that proves it.
 
@@ -68,8 +68,8 @@ def check(
     else:
         history = [schema_names.load_as_given(each, include) for each in old or ()]
         report = checker.check(contract, history, level=level or "FULL_TRANSITIVE", key=key)
-        data = explanation.as_data(report, old or ())
-    if (flag := explanation.flag_for(report.deploy_order)) and _is_refused(report, data):
+        data = compatibility_report.as_data(report, old or ())
+    if (flag := compatibility_report.flag_for(report.deploy_order)) and _is_refused(report, data):
         settings = [*(f"--include={each}" for each in include or ()), *_typed_options(registry)]
         data["accept"] = accept_command(flag, settings, subject or "SUBJECT", new)
     _print(data, as_json)
@@ -89,7 +89,7 @@ def _against_subject(
         level=level or registry.compatibility(subject),
         key=key or subject.endswith("-key"),
     )
-    data = explanation.as_data(report, [f"version {each.number}" for each in versions])
+    data = compatibility_report.as_data(report, [f"version {each.number}" for each in versions])
     return report, data | {"registry": asdict(registry.verdict(subject, new.schema))}
 
 
@@ -100,7 +100,7 @@ def _is_refused(report: Report, data: dict[str, Any]) -> bool:
     return any(each.rule.breaking and each.rule not in CLASS_RULES for each in report.findings)
 
 
-def _typed_options(registry: options.RegistryAccess) -> Iterator[str]:
+def _typed_options(registry: options.RegistryOptions) -> Iterator[str]:
     """Those that say where it is. A password or a token must not reach a build's log."""
     for field, option in _REGISTRY_OPTIONS.items():
         if field in registry.typed:
@@ -108,6 +108,8 @@ def _typed_options(registry: options.RegistryAccess) -> Iterator[str]:
 
 
 def _print(data: dict[str, Any], as_json: bool) -> None:
-    for line in json.dumps(data, indent=2).splitlines() if as_json else explanation.as_lines(data):
+    for line in (
+        json.dumps(data, indent=2).splitlines() if as_json else compatibility_report.as_lines(data)
+    ):
         style = _STYLES.get(line.partition(" ")[0].rstrip(":"), "")
         terminal.show(line, style)

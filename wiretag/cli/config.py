@@ -25,7 +25,7 @@ def config(
     *,
     level: NewLevel = None,
     mode: NewMode = None,
-    registry: options.RegistryAccess,
+    registry: options.RegistryOptions,
 ) -> None:
     """Show or set the compatibility level and the mode."""
     for option, given, known in ("--level", level, LEVELS), ("--mode", mode, _MODES):

@@ -6,7 +6,7 @@ from wiretag.cli import options, terminal
 EXAMPLE = "Example: wiretag copy --registry sqlite:///schemas.db --target https://registry:8081"
 
 
-def copy(*, registry: options.RegistryAccess, target: options.RegistryAccess) -> None:
+def copy(*, registry: options.RegistryOptions, target: options.RegistryOptions) -> None:
     """Copy every version into another registry with its id, so that old messages stay readable.
 
     The target's producers cannot register meanwhile. It is safe to run again.

@@ -6,10 +6,10 @@ from typing import Annotated, BinaryIO
 
 import typer
 
-from wiretag.adapters.tools.broker import Message
+from wiretag.adapters.tools.broker import RawMessage
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
-from wiretag.cli.messages.reading import Reading, explained
+from wiretag.cli.messages.to_json_lines import MessageReader, explained
 from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.limits import limits
 
@@ -39,7 +39,7 @@ def decode(
     include: schema_names.Include = None,
     topic: Topic = None,
     ignore_rules: options.IgnoreRules = None,
-    registry: options.RegistryAccess,
+    registry: options.RegistryOptions,
 ) -> None:
     """Print one message as JSON, or say at which field and byte it is damaged.
 
@@ -49,10 +49,10 @@ def decode(
         raise UsageError("give one of FILE, --hex and --base64")
     reader = schema_names.load(schema, include) if schema else None
     with registry.open() as source:
-        reading = Reading(source, reader, ignore_rules=ignore_rules)
+        reading = MessageReader(source, reader, ignore_rules=ignore_rules)
         try:
             data = _bytes(file, in_hex, in_base64)
-            event = reading.event(Message(data, None, [], {"topic": topic}))
+            event = reading.event(RawMessage(data, None, [], {"topic": topic}))
         except DecodeError as error:
             terminal.complain(explained(error))
             raise typer.Exit(1) from None

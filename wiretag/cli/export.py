@@ -42,14 +42,14 @@ def export(
     ignore_rules: options.IgnoreRules = None,
     count: Count = None,
     brokers: ExportOptions,
-    registry: options.RegistryAccess,
+    registry: options.RegistryOptions,
 ) -> None:
     """Write the Avro messages that are there now to a container file.
 
     It holds one schema, so mixed versions need --schema or --subject. It has no keys or headers.
     """
-    from wiretag.cli.containers.exporter import Exporter
-    from wiretag.cli.containers.files import whole_or_absent
+    from wiretag.cli.avro_containers.blocks import whole_or_absent
+    from wiretag.cli.avro_containers.exporter import Exporter
 
     if schema and subject:
         raise UsageError("give --schema or --subject, not both")

@@ -21,7 +21,7 @@ Output = Annotated[
 
 def generate(path: Source, output: Output = None) -> None:
     """Write typed Python classes for an Avro schema."""
-    from wiretag.cli.generation.classes import module_for
+    from wiretag.cli.class_generation.module_source import module_for
     from wiretag.serdes.formats.avro import Avro
 
     schema = load_schema(path)

@@ -27,7 +27,7 @@ def history(
     *,
     diff: Diff = False,
     as_json: AsJson = False,
-    registry: options.RegistryAccess,
+    registry: options.RegistryOptions,
 ) -> None:
     """Show a subject's versions, and what changed in each."""
     with registry.open() as source:

@@ -12,7 +12,7 @@ from wiretag.adapters.tools.errors import UsageError
 
 
 @dataclass(frozen=True)
-class Group:
+class OptionGroup:
     """The base of such dataclasses. Each field is `Annotated` with its option."""
 
     typed: frozenset[str]
@@ -29,7 +29,7 @@ class Group:
         return cls(typed, **values)
 
 
-class Suffixed(NamedTuple):
+class GroupOption(NamedTuple):
     """An option that is named after its group's parameter, so that a command can have two."""
 
     suffix: str
@@ -53,7 +53,7 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
     declared = signature(command).parameters
     flat = [Parameter("context", Parameter.KEYWORD_ONLY, annotation=typer.Context)]
     for name, each in declared.items():
-        if isinstance(each.annotation, type) and issubclass(each.annotation, Group):
+        if isinstance(each.annotation, type) and issubclass(each.annotation, OptionGroup):
             fields = each.annotation.parameters()
             groups[name] = {field.name: f"{name}_{field.name}" for field in fields}
             flat += [_option(name, field) for field in fields]
@@ -78,7 +78,7 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
 
 def _option(group: str, field: Parameter) -> Parameter:
     kind, option = get_args(field.annotation)
-    if isinstance(option, Suffixed):
+    if isinstance(option, GroupOption):
         option = setting(group + option.suffix, option.metavar, option.help, group.capitalize())
     annotation = Annotated[kind, option]  # type: ignore[valid-type]
     return field.replace(

@@ -10,11 +10,11 @@ from typing import Annotated, Any
 import typer
 
 from wiretag.adapters.tools.errors import UsageError
-from wiretag.cli.option_groups import Group, Suffixed, setting
+from wiretag.cli.option_groups import GroupOption, OptionGroup, setting
 from wiretag.registry_client import Registry
 
 RegistryUrl = Annotated[str | None, setting("registry", "URL", "The schema registry.")]
-Place = Annotated[str, typer.Argument(metavar="NAME", help="The topic or exchange.")]
+TopicOrExchange = Annotated[str, typer.Argument(metavar="NAME", help="The topic or exchange.")]
 IgnoreRules = Annotated[
     list[str] | None,
     typer.Option("--ignore-rule", metavar="NAME", help="Skip this registry rule. May be repeated."),
@@ -24,15 +24,17 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 @dataclass(frozen=True, repr=False)
-class RegistryAccess(Group):
-    url: Annotated[str | None, Suffixed("", "URL", "https://HOST or sqlite:///FILE.")] = None
-    context: Annotated[str | None, Suffixed("-context", "NAME", "A context in it.")] = None
-    auth: Annotated[str | None, Suffixed("-auth", "USER:PASS", "For basic authentication.")] = None
-    token: Annotated[str | None, Suffixed("-token", "TOKEN", "A bearer token.")] = None
-    ca_file: Annotated[Path | None, Suffixed("-ca", "FILE", "Certificates to trust.")] = None
-    cert_file: Annotated[Path | None, Suffixed("-cert", "FILE", "A client certificate.")] = None
-    key_file: Annotated[Path | None, Suffixed("-key", "FILE", "Its key.")] = None
-    key_password: Annotated[str | None, Suffixed("-key-password", "TEXT", "The key's.")] = None
+class RegistryOptions(OptionGroup):
+    url: Annotated[str | None, GroupOption("", "URL", "https://HOST or sqlite:///FILE.")] = None
+    context: Annotated[str | None, GroupOption("-context", "NAME", "A context in it.")] = None
+    auth: Annotated[str | None, GroupOption("-auth", "USER:PASS", "For basic authentication.")] = (
+        None
+    )
+    token: Annotated[str | None, GroupOption("-token", "TOKEN", "A bearer token.")] = None
+    ca_file: Annotated[Path | None, GroupOption("-ca", "FILE", "Certificates to trust.")] = None
+    cert_file: Annotated[Path | None, GroupOption("-cert", "FILE", "A client certificate.")] = None
+    key_file: Annotated[Path | None, GroupOption("-key", "FILE", "Its key.")] = None
+    key_password: Annotated[str | None, GroupOption("-key-password", "TEXT", "The key's.")] = None
 
     def open(self) -> Registry:
         if not self.url:

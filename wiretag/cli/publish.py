@@ -9,8 +9,8 @@ from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names
 from wiretag.cli.broker_options import BrokerOptions
 from wiretag.cli.json_lines import read_json_lines
-from wiretag.cli.messages.spool import Sending, Spool
-from wiretag.cli.messages.writing import drafts
+from wiretag.cli.messages.from_json_lines import drafts
+from wiretag.cli.messages.spool import SendOptions, Spool
 
 EXAMPLE = (
     f"{schema_names.HELP}\n\n"
@@ -35,16 +35,16 @@ Envelope = Annotated[
 
 
 def publish(
-    name: options.Place,
+    name: options.TopicOrExchange,
     file: File = None,
     *,
     schema: Writer = None,
     key_schema: KeyWriter = None,
     envelope: Envelope = False,
-    sending: Sending,
+    sending: SendOptions,
     include: schema_names.Include = None,
     brokers: BrokerOptions,
-    registry: options.RegistryAccess,
+    registry: options.RegistryOptions,
 ) -> None:
     """Publish JSON lines. Every line is checked before anything is registered or sent.
 
@@ -54,6 +54,6 @@ def publish(
         raise UsageError("--key-schema is for the keys that --envelope gives")
     writers = [schema_names.load(each, include) if each else None for each in (schema, key_schema)]
     with registry.open() as source, brokers.open() as broker:
-        shipment = Spool(broker, name, source, sending, *writers)
+        spool = Spool(broker, name, source, sending, *writers)
         lines = read_json_lines(file or sys.stdin.buffer)
-        shipment.send(drafts(lines, shipment, sending, envelopes=envelope))
+        spool.send(drafts(lines, spool, sending, envelopes=envelope))

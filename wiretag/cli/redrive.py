@@ -9,11 +9,17 @@ from typing import Annotated, Any
 import typer
 
 from wiretag.adapters.tools.errors import UsageError
-from wiretag.adapters.tools.redrive import DeadLetter, Filter, Outcome, Redrive, Verdict
+from wiretag.adapters.tools.redrive import (
+    DeadLetterFilter,
+    DeadLetterInfo,
+    RedriveAction,
+    RedriveRequest,
+    RedriveResult,
+)
 from wiretag.cli import terminal
 from wiretag.cli.broker_options import BrokerOptions
-from wiretag.cli.messages import plain
-from wiretag.cli.option_groups import Group
+from wiretag.cli.messages import metadata_json
+from wiretag.cli.option_groups import OptionGroup
 from wiretag.cli.options import parse_time
 
 EXAMPLE = (
@@ -49,7 +55,7 @@ def _filter(name: str, metavar: str, help: str) -> Any:
 
 
 @dataclass(frozen=True)
-class FilterOptions(Group):
+class FilterOptions(OptionGroup):
     origin: Annotated[str | None, _filter("--from", "NAME", "Came from this topic or queue.")] = (
         None
     )
@@ -66,19 +72,19 @@ class FilterOptions(Group):
     ] = None
     until: Annotated[str | None, _filter("--until", "TIME", "Were set aside before then.")] = None
 
-    def parsed(self) -> Filter:
+    def parsed(self) -> DeadLetterFilter:
         given = {name: value for name, value in vars(self).items() if name != "typed"}
         for name in "since", "until":
             time = parse_time(f"--{name}", given[name])
             given[name] = time and time.timestamp()
-        return Filter(**given)
+        return DeadLetterFilter(**given)
 
 
 def redrive(
     name: Source,
     *,
     to: To = None,
-    group: GroupName = Redrive.group,
+    group: GroupName = RedriveRequest.group,
     count: Count = None,
     dry_run: DryRun = False,
     only: FilterOptions,
@@ -88,19 +94,19 @@ def redrive(
 
     An interrupted run loses none, and the next goes on from there.
     """
-    request = Redrive(filter=only.parsed(), to=to, count=count, group=group, dry_run=dry_run)
+    request = RedriveRequest(filter=only.parsed(), to=to, count=count, group=group, dry_run=dry_run)
     tally = _Tally(request.filter)
     with brokers.open() as broker, closing(broker.redrive(name, request)) as batches:
         try:
             with terminal.working("Checking" if dry_run else "Sending back") as progress:
-                for outcomes in batches:
-                    tally.add(outcomes)
+                for results in batches:
+                    tally.add(results)
                     if dry_run:
-                        terminal.show_json(_line(each) for each in outcomes if each.destination)
-                    progress(tally.verdicts[Verdict.SEND])
+                        terminal.show_json(_line(each) for each in results if each.destination)
+                    progress(tally.actions[RedriveAction.SEND])
         finally:
             tally.report("Would send" if dry_run else "Sent")
-    if stranded := tally.verdicts[Verdict.NO_ORIGIN]:
+    if stranded := tally.actions[RedriveAction.NO_ORIGIN]:
         raise UsageError(
             f"left {terminal.counted(stranded)} with no header that says where it came from, as "
             "when a message is too near the size limit to gain any. tail --envelope shows what "
@@ -111,8 +117,8 @@ def redrive(
 class _Tally:
     """Counts what became of the dead letters, and notes why those that stayed did not match."""
 
-    def __init__(self, wanted: Filter) -> None:
-        self.verdicts: Counter[Verdict] = Counter()
+    def __init__(self, wanted: DeadLetterFilter) -> None:
+        self.actions: Counter[RedriveAction] = Counter()
         self._undescribed = 0
         self._has_time_filter = wanted.since is not None or wanted.until is not None
         self._times: list[datetime] = []
@@ -120,23 +126,23 @@ class _Tally:
             name: Counter[str]() for name in _FLAGS if getattr(wanted, name) is not None
         }
 
-    def add(self, outcomes: list[Outcome]) -> None:
-        for letter, verdict, _ in outcomes:
-            self.verdicts[verdict] += 1
-            if verdict is Verdict.FILTERED_OUT:
+    def add(self, results: list[RedriveResult]) -> None:
+        for letter, action, _ in results:
+            self.actions[action] += 1
+            if action is RedriveAction.FILTERED_OUT:
                 self._undescribed += letter.error is None
                 self._note_values(letter)
 
     def report(self, verb: str) -> None:
-        terminal.note(f"{verb} back {terminal.counted(self.verdicts[Verdict.SEND])}.")
-        if others := self.verdicts[Verdict.FILTERED_OUT]:
+        terminal.note(f"{verb} back {terminal.counted(self.actions[RedriveAction.SEND])}.")
+        if others := self.actions[RedriveAction.FILTERED_OUT]:
             terminal.note(f"Left {terminal.counted(others)} that did not match.")
         if self._undescribed:
             terminal.note(
                 f"{self._undescribed:,} of those had no error, reason or schema id to match, as "
                 "when a message is too near the size limit for those headers."
             )
-        if others and others == self.verdicts.total():
+        if others and others == self.actions.total():
             terminal.note("Filters are case-sensitive, and all must match. The dead letters have:")
             for name, values in self._values.items():
                 terminal.note(f"  {_FLAGS[name]}: {_commonest(values, others)}")
@@ -144,7 +150,7 @@ class _Tally:
                 span = " to ".join(each.isoformat() for each in self._times) or "none"
                 terminal.note(f"  times: {span}")
 
-    def _note_values(self, letter: DeadLetter) -> None:
+    def _note_values(self, letter: DeadLetterInfo) -> None:
         for name, values in self._values.items():
             value = getattr(letter, name)
             text = value.decode(errors="replace") if isinstance(value, bytes) else value
@@ -163,11 +169,11 @@ def _commonest(values: Counter[str], total: int) -> str:
     return f"{listed}, and other values ({rest:,})" if rest else listed
 
 
-def _line(outcome: Outcome) -> dict[str, Any]:
-    letter = outcome.letter
+def _line(result: RedriveResult) -> dict[str, Any]:
+    letter = result.letter
     facts = {
-        "to": outcome.destination,
-        "key": plain.to_json(letter.key),
+        "to": result.destination,
+        "key": metadata_json.to_json(letter.key),
         "error": letter.error,
         "reason": letter.reason,
         "schema_id": letter.schema_id,

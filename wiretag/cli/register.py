@@ -6,7 +6,7 @@ import typer
 
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
-from wiretag.explanation import STAGED_ORDERS
+from wiretag.compatibility_report import STAGED_ORDERS
 from wiretag.serdes.errors import IncompatibleSchema
 
 EXAMPLE = (
@@ -32,7 +32,7 @@ def register(
     *,
     accept: Accept = None,
     include: schema_names.Include = None,
-    registry: options.RegistryAccess,
+    registry: options.RegistryOptions,
 ) -> None:
     """Add schemas to a subject, and print their ids.
 

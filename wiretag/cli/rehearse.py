@@ -12,8 +12,8 @@ from wiretag.cli import options, schema_names, terminal
 from wiretag.cli.broker_options import BrokerOptions
 from wiretag.cli.json_lines import read_json_lines
 from wiretag.cli.rehearsal import events, report
-from wiretag.cli.rehearsal.participants import Participants, Role, risks_among
-from wiretag.cli.rehearsal.temporary_subjects import ScratchRegistry
+from wiretag.cli.rehearsal.participants import Participants, RehearsedVersion, risks_among
+from wiretag.cli.rehearsal.temporary_registry import TemporaryRegistry
 from wiretag.serdes.compatibility.contract import Contract
 
 EXAMPLE = (
@@ -43,7 +43,7 @@ def rehearse(
     seed: Seed = 0,
     include: schema_names.Include = None,
     brokers: BrokerOptions,
-    registry: options.RegistryAccess,
+    registry: options.RegistryOptions,
 ) -> None:
     """Run a producer and a consumer of each schema version, and show who can read whom.
 
@@ -53,18 +53,20 @@ def rehearse(
     """
     named = enumerate(schemas or sorted(map(str, _BUNDLED.glob("*.avsc"))), 1)
     roles = [
-        Role(f"v{n}", Path(name), Contract.of(schema_names.load_as_given(name, include)))
+        RehearsedVersion(
+            f"v{n}", Path(name), Contract.of(schema_names.load_as_given(name, include))
+        )
         for n, name in named
     ]
     risks = risks_among(roles)
     places: Sequence[Rehearser] = brokers.all_named() or [embedded_broker()]
     if events_file is None:
-        script = events.generate(roles, risks, count, seed)
+        by_version = events.generate(roles, risks, count, seed)
     else:
-        script = events.assign(roles, read_json_lines(events_file))
-    with terminal.working("Rehearsing"), ScratchRegistry(registry) as scratch:
-        participants = Participants(roles, risks, script, scratch)
+        by_version = events.assign(roles, read_json_lines(events_file))
+    with terminal.working("Rehearsing"), TemporaryRegistry(registry) as temporary:
+        participants = Participants(roles, risks, by_version, temporary)
         results = {each.description: participants.rehearse(each) for each in places}
-    terminal.out.print(report.render(roles, script, results))
+    terminal.out.print(report.render(roles, by_version, results))
     if any(pair.failed or pair.risks for pairs in results.values() for pair in pairs):
         raise typer.Exit(1)

@@ -7,7 +7,7 @@ import typer
 
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import terminal
-from wiretag.cli.classes import load_class
+from wiretag.cli.schema_names import load_class
 from wiretag.serdes.errors import MissingExtra
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import as_schema, has_fields
@@ -47,7 +47,7 @@ def _of_class(reference: str) -> Schema:
 
 def _of_table(url: str, table: str, name: str | None) -> Schema:
     try:
-        from wiretag.cli.tables import columns, database
+        from wiretag.cli.sql_tables import column_types, reflection
     except ModuleNotFoundError as error:
         raise MissingExtra.of("--table", "sql", error) from None
-    return columns.schema_of(database.reflect(url, table), name)
+    return column_types.schema_of(reflection.reflect(url, table), name)

@@ -11,7 +11,7 @@ EXAMPLE = "Example: wiretag subjects --registry https://registry:8081"
 Deleted = Annotated[bool, typer.Option("--deleted", help="Soft-deleted ones too.")]
 
 
-def subjects(*, deleted: Deleted = False, registry: options.RegistryAccess) -> None:
+def subjects(*, deleted: Deleted = False, registry: options.RegistryOptions) -> None:
     """List the registry's subjects, one a line."""
     with registry.open() as source:
         for subject in source.subjects(deleted=deleted):

@@ -7,13 +7,18 @@ from typing import Annotated, Any
 
 import typer
 
-from wiretag.adapters.tools.broker import Message
+from wiretag.adapters.tools.broker import RawMessage
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
 from wiretag.cli.broker_options import Count, TailOptions
-from wiretag.cli.messages import bare
-from wiretag.cli.messages.reading import Reading, bare_envelope, explained, unreadable
 from wiretag.cli.messages.summary import Summary
+from wiretag.cli.messages.to_json_lines import (
+    MessageReader,
+    bare_envelope,
+    bare_json,
+    explained,
+    unreadable,
+)
 from wiretag.serdes.errors import DecodeError
 
 EXAMPLE = (
@@ -41,7 +46,7 @@ Summarize = Annotated[
 
 
 def tail(
-    name: options.Place,
+    name: options.TopicOrExchange,
     *,
     schema: schema_names.Reader = None,
     envelope: Envelope = False,
@@ -52,7 +57,7 @@ def tail(
     count: Count = None,
     stop_at_end: StopAtEnd = False,
     brokers: TailOptions,
-    registry: options.RegistryAccess,
+    registry: options.RegistryOptions,
 ) -> None:
     """Print messages as JSON lines, which publish reads back. By default it disturbs nobody.
 
@@ -66,7 +71,7 @@ def tail(
         source.ping()
         if summary and broker.has_topics:
             request = replace(request, stop_at_end=True)
-        reading = Reading(source, reader, keys=decode_keys, ignore_rules=ignore_rules)
+        reading = MessageReader(source, reader, keys=decode_keys, ignore_rules=ignore_rules)
         with closing(broker.read(name, request)) as batches:
             if summary:
                 topic = name if broker.has_topics else None
@@ -77,7 +82,7 @@ def tail(
         raise typer.Exit(1)
 
 
-def _count(batches: Iterable[list[Message]], reading: Reading, summary: Summary) -> int:
+def _count(batches: Iterable[list[RawMessage]], reading: MessageReader, summary: Summary) -> int:
     """Returns how many could not be read."""
     total = damaged = 0
     try:
@@ -100,26 +105,26 @@ def _count(batches: Iterable[list[Message]], reading: Reading, summary: Summary)
     return damaged
 
 
-def _bare_json(message: Message, reading: Reading) -> str | None:
+def _bare_json(message: RawMessage, reading: MessageReader) -> str | None:
     """With --schema every line has that schema's shape, which bare JSON may not."""
-    return None if reading.schema else bare.text_of(message)
+    return None if reading.schema else bare_json(message)
 
 
 class _Printer:
-    def __init__(self, reading: Reading, *, envelopes: bool) -> None:
+    def __init__(self, reading: MessageReader, *, envelopes: bool) -> None:
         self._damaged = 0
         self._has_shown_bare = False
         self._reading = reading
         self._envelopes = envelopes
         self._writers: set[Any] = set()
 
-    def print(self, batches: Iterable[list[Message]]) -> int:
+    def print(self, batches: Iterable[list[RawMessage]]) -> int:
         """Returns how many could not be read."""
         for batch in batches:
             terminal.show_json(self._lines(batch))
         return self._damaged
 
-    def _lines(self, batch: list[Message]) -> Iterator[Any]:
+    def _lines(self, batch: list[RawMessage]) -> Iterator[Any]:
         for message in batch:
             try:
                 yield self._line(message)
@@ -132,7 +137,7 @@ class _Printer:
                 if self._envelopes:
                     yield unreadable(message, error)
 
-    def _bare_line(self, message: Message, text: str) -> terminal.JsonText:
+    def _bare_line(self, message: RawMessage, text: str) -> terminal.JsonText:
         if self._envelopes:
             return terminal.JsonText(bare_envelope(message, text))
         if not self._has_shown_bare:
@@ -140,7 +145,7 @@ class _Printer:
             terminal.note("Messages that are JSON with no schema id are shown as they are.")
         return terminal.JsonText(text)
 
-    def _line(self, message: Message) -> Any:
+    def _line(self, message: RawMessage) -> Any:
         event = self._reading.event(message)
         if self._envelopes:
             return self._reading.envelope(message, event)

@@ -21,9 +21,9 @@ from wiretag.adapters.kafka.tools.partitions import (
 )
 from wiretag.adapters.kafka.tools.redrive import send_back
 from wiretag.adapters.kafka.tools.rehearsal import rehearse
-from wiretag.adapters.tools.broker import TIMEOUT, Message, ReadRequest
+from wiretag.adapters.tools.broker import TIMEOUT, RawMessage, ReadRequest
 from wiretag.adapters.tools.errors import UsageError
-from wiretag.adapters.tools.redrive import Outcome, Redrive
+from wiretag.adapters.tools.redrive import RedriveRequest, RedriveResult
 from wiretag.adapters.tools.rehearsal import Received, Scenario
 from wiretag.serdes.errors import BrokerError, EncodeError
 from wiretag.serdes.schema import Schema
@@ -37,7 +37,7 @@ _CONSUMER = {
     "fetch.queue.backoff.ms": 5,
     "fetch.wait.max.ms": 100,
 }
-_UNNOTICED = {
+_NO_SIDE_EFFECTS = {
     "allow.auto.create.topics": False,
     "auto.offset.reset": "earliest",
     "enable.auto.commit": False,
@@ -45,7 +45,7 @@ _UNNOTICED = {
     "enable.partition.eof": True,
 }
 # A dead letter has been on the broker before, perhaps past a size limit by being compressed.
-_ROOMY = {"compression.type": "gzip", "message.max.bytes": 1_000_000_000}
+_FOR_REDRIVE = {"compression.type": "gzip", "message.max.bytes": 1_000_000_000}
 
 
 def open_broker(options: Mapping[str, Any], note: Callable[[str], None]) -> "KafkaBroker":
@@ -68,7 +68,7 @@ class KafkaBroker:
     def description(self) -> str:
         return f"Kafka at {self._config['bootstrap.servers']}"
 
-    def read(self, name: str, request: ReadRequest) -> Generator[list[Message]]:
+    def read(self, name: str, request: ReadRequest) -> Generator[list[RawMessage]]:
         start, follow = request.options, not request.stop_at_end
         if len(start) > 1:
             raise UsageError("give only one of --from-beginning, --last and --since")
@@ -85,10 +85,10 @@ class KafkaBroker:
             for batch in fetch(consumer, name, bounds, request.count, follow=follow):
                 yield [as_message(name, each) for each in batch]
 
-    def with_schema(self, message: Message, schema: Schema, *, is_new: bool) -> Message:
+    def with_schema(self, message: RawMessage, schema: Schema, *, is_new: bool) -> RawMessage:
         return message
 
-    def check(self, message: Message) -> None:
+    def check(self, message: RawMessage) -> None:
         if any("\0" in name for name, _ in message.headers or ()):
             raise EncodeError("the client would cut a header's name short at its NUL")
         size = _RECORD_OVERHEAD + len(message.value or b"") + len(message.key or b"")
@@ -101,7 +101,7 @@ class KafkaBroker:
             with _reporting(name):
                 self._partitions[name] = partitions_of(self._producer, name)
 
-    def send(self, name: str, messages: Sequence[Message]) -> None:
+    def send(self, name: str, messages: Sequence[RawMessage]) -> None:
         """One that goes back to its own topic keeps its partition, whatever chose that."""
         self.find(name)
         producer, partitions = self._producer, self._partitions[name]
@@ -112,18 +112,18 @@ class KafkaBroker:
                 errors.append(error)
 
         with _reporting(name):
-            for value, key, headers, facts in messages:
-                is_back = facts.get("topic") == name and facts.get("partition") in partitions
+            for value, key, headers, metadata in messages:
+                is_back = metadata.get("topic") == name and metadata.get("partition") in partitions
                 given: Pairs = [(header, _as_bytes(v)) for header, v in headers or ()]
-                partition = int(facts["partition"]) if is_back else -1
+                partition = int(metadata["partition"]) if is_back else -1
                 producer.produce(name, value, key, partition, report, None, 0, given or None)
             while producer.flush(0.1):
                 pass  # In short waits, so that signals are handled.
             if errors:
                 raise KafkaException(errors[0])
 
-    def redrive(self, name: str, request: Redrive) -> Generator[list[Outcome]]:
-        self._producer_defaults |= _ROOMY
+    def redrive(self, name: str, request: RedriveRequest) -> Generator[list[RedriveResult]]:
+        self._producer_defaults |= _FOR_REDRIVE
         with _reporting(name), closing(self._consumer(request.group)) as consumer:
             yield from send_back(self, consumer, name, request)
 
@@ -146,7 +146,7 @@ class KafkaBroker:
 
     def _consumer(self, group: str) -> Consumer:
         connect(self._config)
-        return Consumer(_CONSUMER | self._config | _UNNOTICED | {"group.id": group})
+        return Consumer(_CONSUMER | self._config | _NO_SIDE_EFFECTS | {"group.id": group})
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import confluent_kafka as kafka
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from wiretag.adapters.headers import Pairs, pairs
-from wiretag.adapters.tools.broker import TIMEOUT, Message
+from wiretag.adapters.tools.broker import TIMEOUT, RawMessage
 
 _BATCH = 500
 
@@ -78,7 +78,7 @@ def fetch(
     ends = {n: inf if follow else each.stop for n, each in bounds.items() if each or follow}
     consumer.assign(starts := [TopicPartition(topic, n, bounds[n].start) for n in ends])
     consumer.resume(starts)  # A pause outlasts the assignment in which it was made.
-    left, heard = count or inf, monotonic()
+    left, last_received = count or inf, monotonic()
     while ends and left:
         batch = []
         for message in consumer.consume(int(min(_BATCH, left)), 0.1):
@@ -97,21 +97,21 @@ def fetch(
         if batch:
             left -= len(batch)
             yield batch
-            heard = monotonic()
-        elif ends and monotonic() - heard > TIMEOUT:
+            last_received = monotonic()
+        elif ends and monotonic() - last_received > TIMEOUT:
             # Raises if the brokers have gone, which would otherwise look like a quiet topic.
             bounds_of(consumer, topic)
-            heard = monotonic()
+            last_received = monotonic()
 
 
-def as_message(topic: str, message: kafka.Message) -> Message:
-    facts = {
+def as_message(topic: str, message: kafka.Message) -> RawMessage:
+    metadata = {
         "topic": topic,
         "partition": message.partition(),
         "offset": message.offset(),
         "timestamp": message.timestamp()[1],
     }
-    return Message(message.value(), message.key(), headers_of(message), facts)
+    return RawMessage(message.value(), message.key(), headers_of(message), metadata)
 
 
 def headers_of(message: kafka.Message) -> Pairs | None:

@@ -11,17 +11,22 @@ from confluent_kafka import Consumer, TopicPartition
 
 from wiretag.adapters.headers import carried
 from wiretag.adapters.kafka.tools.partitions import as_message, bounds_of, checked, fetch
-from wiretag.adapters.kafka.tools.progress import Progress
-from wiretag.adapters.tools.broker import TIMEOUT, Broker, Message
+from wiretag.adapters.kafka.tools.redrive_progress import RedriveProgress
+from wiretag.adapters.tools.broker import TIMEOUT, Broker, RawMessage
 from wiretag.adapters.tools.errors import UsageError
-from wiretag.adapters.tools.redrive import DeadLetter, Outcome, Redrive, fact
+from wiretag.adapters.tools.redrive import (
+    DeadLetterInfo,
+    RedriveRequest,
+    RedriveResult,
+    dead_letter_header,
+)
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-class _Judged(NamedTuple):
-    message: Message
-    outcome: Outcome | None
+class _Decided(NamedTuple):
+    message: RawMessage
+    outcome: RedriveResult | None
     """None if an earlier run sent it."""
 
     @property
@@ -30,28 +35,32 @@ class _Judged(NamedTuple):
 
 
 def send_back(
-    broker: Broker, consumer: Consumer, topic: str, request: Redrive
-) -> Iterator[list[Outcome]]:
+    broker: Broker, consumer: Consumer, topic: str, request: RedriveRequest
+) -> Iterator[list[RedriveResult]]:
     bounds = bounds_of(consumer, topic)
     committed = consumer.committed([TopicPartition(topic, n) for n in bounds], TIMEOUT)
-    progress = {c.partition: Progress(c, bounds[c.partition], request) for c in checked(committed)}
+    progress = {
+        c.partition: RedriveProgress(c, bounds[c.partition], request) for c in checked(committed)
+    }
     bounds = {n: range(progress[n].offset, each.stop) for n, each in bounds.items()}
     left = request.count or inf
     for batch in fetch(consumer, topic, bounds, None, follow=False):
-        judged = []
+        decided = []
         for raw in batch:
             if left:
                 letter = _dead_letter(message := as_message(topic, raw))
-                was_sent = progress[message.facts["partition"]].was_sent(letter)
-                judged.append(each := _Judged(message, None if was_sent else request.judge(letter)))
+                was_sent = progress[message.metadata["partition"]].was_sent(letter)
+                decided.append(
+                    each := _Decided(message, None if was_sent else request.decide(letter))
+                )
                 left -= each.destination is not None
-        for destination, run in _runs(judged):
+        for destination, run in _runs(decided):
             if destination == topic:
                 raise UsageError(f"topic {topic!r} would be sent to itself")
             if destination and request.dry_run:
                 broker.find(destination)
             elif destination:
-                broker.send(destination, [_revived(e.message) for e in run if e.destination])
+                broker.send(destination, [_as_original(e.message) for e in run if e.destination])
             if not request.dry_run:
                 _commit(consumer, progress, run)
             yield [each.outcome for each in run if each.outcome]
@@ -59,10 +68,10 @@ def send_back(
             return
 
 
-def _runs(judged: list[_Judged]) -> Iterator[tuple[str | None, list[_Judged]]]:
+def _runs(decided: list[_Decided]) -> Iterator[tuple[str | None, list[_Decided]]]:
     """Stretches with one destination. A letter that is not to be sent does not end a stretch."""
-    destination, run = None, list[_Judged]()
-    for each in judged:
+    destination, run = None, list[_Decided]()
+    for each in decided:
         if each.destination not in (None, destination):
             yield destination, run
             destination, run = each.destination, []
@@ -70,28 +79,30 @@ def _runs(judged: list[_Judged]) -> Iterator[tuple[str | None, list[_Judged]]]:
     yield destination, run
 
 
-def _commit(consumer: Consumer, progress: dict[int, Progress], run: list[_Judged]) -> None:
+def _commit(consumer: Consumer, progress: dict[int, RedriveProgress], run: list[_Decided]) -> None:
     for each in run:
-        facts, is_sent = each.message.facts, each.outcome is None or bool(each.destination)
-        progress[facts["partition"]].add(facts["offset"], is_sent=is_sent)
-    if offsets := [each.to_commit() for each in progress.values() if each.has_news]:
+        metadata, is_sent = each.message.metadata, each.outcome is None or bool(each.destination)
+        progress[metadata["partition"]].add(metadata["offset"], is_sent=is_sent)
+    if offsets := [each.to_commit() for each in progress.values() if each.has_changed]:
         checked(consumer.commit(offsets=offsets, asynchronous=False))
 
 
-def _dead_letter(message: Message) -> DeadLetter:
-    letter = DeadLetter.from_headers(message.headers, "topic", message.position, message.key)
+def _dead_letter(message: RawMessage) -> DeadLetterInfo:
+    letter = DeadLetterInfo.from_headers(message.headers, "topic", message.position, message.key)
     if letter.time is None:  # The copy's timestamp is also when it was set aside.
         with suppress(OverflowError):
-            return replace(letter, time=_EPOCH + timedelta(milliseconds=message.facts["timestamp"]))
+            return replace(
+                letter, time=_EPOCH + timedelta(milliseconds=message.metadata["timestamp"])
+            )
     return letter
 
 
-def _revived(message: Message) -> Message:
+def _as_original(message: RawMessage) -> RawMessage:
     if message.headers is None:
         raise UsageError(f"the {message.place} cannot be copied: a header's name is not UTF-8")
-    partition = fact(message.headers, "partition") or ""
-    facts = {
-        "topic": fact(message.headers, "topic"),
+    partition = dead_letter_header(message.headers, "partition") or ""
+    metadata = {
+        "topic": dead_letter_header(message.headers, "topic"),
         "partition": int(partition) if partition.isdecimal() else None,
     }
-    return Message(message.value, message.key, carried(message), facts)
+    return RawMessage(message.value, message.key, carried(message), metadata)

@@ -16,15 +16,15 @@ from pamqp.commands import Basic
 from wiretag.adapters.headers import pairs
 from wiretag.adapters.rabbitmq.properties import decode_leniently, exact
 from wiretag.adapters.rabbitmq.queue_types import QueueType
+from wiretag.adapters.rabbitmq.tools.blocking_session import BlockingSession
 from wiretag.adapters.rabbitmq.tools.connection import address
-from wiretag.adapters.rabbitmq.tools.queues import Queue, headers_of
+from wiretag.adapters.rabbitmq.tools.exchange_follower import PREFETCH, ExchangeFollower
+from wiretag.adapters.rabbitmq.tools.queues import SourceQueue, headers_of
 from wiretag.adapters.rabbitmq.tools.redrive import send_back_next
 from wiretag.adapters.rabbitmq.tools.rehearsal import rehearse
-from wiretag.adapters.rabbitmq.tools.session import Session
-from wiretag.adapters.rabbitmq.tools.tap import PREFETCH, Tap
-from wiretag.adapters.tools.broker import Message, ReadRequest
+from wiretag.adapters.tools.broker import RawMessage, ReadRequest
 from wiretag.adapters.tools.errors import UsageError
-from wiretag.adapters.tools.redrive import Outcome, Redrive
+from wiretag.adapters.tools.redrive import RedriveRequest, RedriveResult
 from wiretag.adapters.tools.rehearsal import Received, Scenario
 from wiretag.serdes.errors import BrokerError, EncodeError
 from wiretag.serdes.schema import Schema
@@ -36,7 +36,7 @@ _PROPERTIES = (
 )
 
 
-class _Source(NamedTuple):
+class _ReadSettings(NamedTuple):
     """The options that say what to read."""
 
     bind: bool = False
@@ -60,8 +60,8 @@ class RabbitMQBroker:
         self._note = note
         self._cleanup = ExitStack()
 
-    def read(self, name: str, request: ReadRequest) -> Generator[list[Message]]:
-        source = _Source(**request.options)
+    def read(self, name: str, request: ReadRequest) -> Generator[list[RawMessage]]:
+        source = _ReadSettings(**request.options)
         if request.stop_at_end and not source.peek:
             raise UsageError("an exchange keeps no messages; read a queue's with --peek N")
         if source.peek and (source.bind or source.routing_keys):
@@ -72,12 +72,12 @@ class RabbitMQBroker:
         for batch in read(name, source, request.count):
             yield [_message(each, next(numbered)) for each in batch]
 
-    def with_schema(self, message: Message, schema: Schema, *, is_new: bool) -> Message:
+    def with_schema(self, message: RawMessage, schema: Schema, *, is_new: bool) -> RawMessage:
         given = _given_properties(message)
         own = {"content_type": schema.content_type, "message_type": schema.name}
-        return message._replace(facts={"properties": given | own if is_new else own | given})
+        return message._replace(metadata={"properties": given | own if is_new else own | given})
 
-    def check(self, message: Message) -> None:
+    def check(self, message: RawMessage) -> None:
         try:
             if len((message.key or b"").decode().encode()) > _LONGEST_KEY:
                 raise ValueError(f"it is over {_LONGEST_KEY} bytes")
@@ -92,7 +92,7 @@ class RabbitMQBroker:
         if name:
             self._session.run(self._session.channel.exchange_declare(name, passive=True))
 
-    def send(self, name: str, messages: Sequence[Message]) -> None:
+    def send(self, name: str, messages: Sequence[RawMessage]) -> None:
         session = self._session
 
         async def send_all() -> None:
@@ -105,7 +105,7 @@ class RabbitMQBroker:
 
         session.run(send_all())
 
-    def redrive(self, name: str, request: Redrive) -> Generator[list[Outcome]]:
+    def redrive(self, name: str, request: RedriveRequest) -> Generator[list[RedriveResult]]:
         """One at a time, so that a failure finds only one of them in flight."""
         with self._queue(name) as queue:
             if queue.type is QueueType.STREAM:
@@ -132,13 +132,13 @@ class RabbitMQBroker:
         self._cleanup.close()
 
     @cached_property
-    def _session(self) -> Session:
+    def _session(self) -> BlockingSession:
         decode_leniently()
-        return self._cleanup.enter_context(closing(Session(self._url)))
+        return self._cleanup.enter_context(closing(BlockingSession(self._url)))
 
     @contextmanager
-    def _queue(self, name: str) -> Iterator[Queue]:
-        queue = self._session.run(Queue.open(self._session, name))
+    def _queue(self, name: str) -> Iterator[SourceQueue]:
+        queue = self._session.run(SourceQueue.open(self._session, name))
         try:
             yield queue
         finally:
@@ -146,7 +146,7 @@ class RabbitMQBroker:
                 self._session.run(queue.close())
 
     def _peek(
-        self, name: str, source: _Source, most: int | None
+        self, name: str, source: _ReadSettings, most: int | None
     ) -> Iterator[list[DeliveredMessage]]:
         """They are back before any is shown, so a slow reader keeps none from the consumers."""
         count = min(filter(None, (source.peek, most)))
@@ -167,11 +167,11 @@ class RabbitMQBroker:
         yield taken
 
     def _listen(
-        self, name: str, source: _Source, most: int | None
+        self, name: str, source: _ReadSettings, most: int | None
     ) -> Iterator[list[DeliveredMessage]]:
         if not name:
             raise UsageError("the default exchange cannot be followed; read a queue with --peek N")
-        keys, tap = source.routing_keys or ["#"], Tap(self._session)
+        keys, follower = source.routing_keys or ["#"], ExchangeFollower(self._session)
         try:
             self.find(name)
         except BrokerError as error:
@@ -184,36 +184,36 @@ class RabbitMQBroker:
                 "and no alternate exchange gets it. Give --bind to accept that, or read a queue "
                 "with --peek N."
             )
-        self._session.run(tap.bind(name, keys))
+        self._session.run(follower.bind(name, keys))
         advice = "" if source.routing_keys else " A direct exchange needs --routing-key."
         self._note(f"Following exchange {name}, bound with {', '.join(keys)}.{advice}")
         left = most or inf
         while left:
-            batch = self._session.run(tap.take(min(left, PREFETCH)))
+            batch = self._session.run(follower.take(min(left, PREFETCH)))
             left -= len(batch)
             yield batch
 
 
-def _message(delivery: DeliveredMessage, number: int) -> Message:
+def _message(delivery: DeliveredMessage, number: int) -> RawMessage:
     sent = delivery.header.properties
     given: dict[str, Any] = {
         name: value for name, value in sent if name in _PROPERTIES and value is not None
     }
-    facts = {"number": number, "exchange": delivery.exchange, "properties": given}
+    metadata = {"number": number, "exchange": delivery.exchange, "properties": given}
     key = (delivery.routing_key or "").encode(errors="surrogateescape")
     headers = headers_of(delivery)
     if "x-stream-offset" in headers:
-        facts["offset"] = headers.pop("x-stream-offset")
-    return Message(delivery.body or None, key, pairs(headers), facts)
+        metadata["offset"] = headers.pop("x-stream-offset")
+    return RawMessage(delivery.body or None, key, pairs(headers), metadata)
 
 
-def _given_properties(message: Message) -> dict[str, Any]:
-    if not isinstance(given := message.facts.get("properties", {}), dict):
+def _given_properties(message: RawMessage) -> dict[str, Any]:
+    if not isinstance(given := message.metadata.get("properties", {}), dict):
         raise EncodeError("expected an object", "properties")
     return given
 
 
-def _properties(message: Message) -> Basic.Properties:
+def _properties(message: RawMessage) -> Basic.Properties:
     given = _given_properties(message)
     if unknown := given.keys() - set(_PROPERTIES):
         raise ValueError(f"{min(unknown)} is not one of {', '.join(_PROPERTIES)}")

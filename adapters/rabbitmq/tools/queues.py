@@ -13,7 +13,7 @@ from wiretag.adapters.headers import carried
 from wiretag.adapters.rabbitmq import channels
 from wiretag.adapters.rabbitmq.properties import exact
 from wiretag.adapters.rabbitmq.queue_types import QueueType, probe_type
-from wiretag.adapters.rabbitmq.tools.session import Session
+from wiretag.adapters.rabbitmq.tools.blocking_session import BlockingSession
 from wiretag.adapters.tools.broker import TIMEOUT
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.serdes.errors import DeliveryError
@@ -21,8 +21,8 @@ from wiretag.serdes.errors import DeliveryError
 _QUIET_SECONDS = 1
 
 
-class Queue:
-    def __init__(self, session: Session, name: str, type: QueueType) -> None:
+class SourceQueue:
+    def __init__(self, session: BlockingSession, name: str, type: QueueType) -> None:
         self.name = name
         self.type = type
         self.moved_to_back = 0
@@ -32,7 +32,7 @@ class Queue:
         self._found = {name}
 
     @classmethod
-    async def open(cls, session: Session, name: str) -> Self:
+    async def open(cls, session: BlockingSession, name: str) -> Self:
         if not name:  # To the broker, that means whichever queue was declared last.
             raise UsageError("the queue's name is empty")
         return cls(session, name, await probe_type(await session.new_channel(), name))

@@ -6,18 +6,25 @@ from datetime import datetime
 from aiormq.abc import DeliveredMessage
 
 from wiretag.adapters.headers import pairs
-from wiretag.adapters.rabbitmq.tools.queues import Queue, headers_of
+from wiretag.adapters.rabbitmq.tools.queues import SourceQueue, headers_of
 from wiretag.adapters.tools.errors import UsageError
-from wiretag.adapters.tools.redrive import DeadLetter, Outcome, Redrive, fact
+from wiretag.adapters.tools.redrive import (
+    DeadLetterInfo,
+    RedriveRequest,
+    RedriveResult,
+    dead_letter_header,
+)
 
 
-async def send_back_next(queue: Queue, number: int, request: Redrive) -> Outcome | None:
+async def send_back_next(
+    queue: SourceQueue, number: int, request: RedriveRequest
+) -> RedriveResult | None:
     """None if the queue is empty. A letter that is not sent stays, whatever the reason."""
     if (message := await queue.take()) is None:
         return None
     is_sent = False
     try:
-        outcome = request.judge(letter := _dead_letter(message, number))
+        outcome = request.decide(letter := _dead_letter(message, number))
         if outcome.destination == queue.name:
             raise UsageError(f"queue {queue.name!r} would be sent to itself")
         if outcome.destination and request.dry_run:
@@ -31,11 +38,11 @@ async def send_back_next(queue: Queue, number: int, request: Redrive) -> Outcome
     return outcome
 
 
-def _dead_letter(message: DeliveredMessage, number: int) -> DeadLetter:
+def _dead_letter(message: DeliveredMessage, number: int) -> DeadLetterInfo:
     headers = pairs(headers_of(message))
-    key = fact(headers, "routing-key")
+    key = dead_letter_header(headers, "routing-key")
     key = (message.routing_key or "") if key is None else key
-    letter = DeadLetter.from_headers(headers, "queue", {"number": number}, key.encode())
+    letter = DeadLetterInfo.from_headers(headers, "queue", {"number": number}, key.encode())
     match dict(headers).get("x-death"):
         case [
             {"queue": str(queue), "routing-keys": [str(key), *_]} as death,

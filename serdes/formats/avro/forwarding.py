@@ -31,9 +31,14 @@ from wiretag.serdes.formats.avro.reading import Readers, collection_reader
 from wiretag.serdes.formats.avro.scalar_nodes import leaf_reader, leaf_writer
 from wiretag.serdes.formats.avro.writing import Writers
 from wiretag.serdes.forwarding import pairing
-from wiretag.serdes.forwarding.containers import Either, Entries, Items, Option
+from wiretag.serdes.forwarding.container_pairings import (
+    BranchPairing,
+    ListPairing,
+    MapPairing,
+    UnionPairing,
+)
 from wiretag.serdes.forwarding.equality import same
-from wiretag.serdes.forwarding.pairing import NO_DEFAULT, Leaf, Pairing
+from wiretag.serdes.forwarding.pairing import NO_DEFAULT, Pairing, ScalarPairing
 from wiretag.serdes.forwarding.raw import OrRaw, Raw, RawReader
 from wiretag.serdes.values.graphs import leading_to
 
@@ -73,21 +78,21 @@ class Pairings:
             self.watches = True
             item, hidden = self.of(match.item)
             assert item is not None
-            node = Entries if match.writer.kind == "map" else Items
+            node = MapPairing if match.writer.kind == "map" else ListPairing
             return node(item), collection_reader(match.writer, match.item.writer, hidden)
         sees = self._readers.reader(match)
-        leaf = Leaf(sees, partial(self._convert, match, sees))
+        leaf = ScalarPairing(sees, partial(self._convert, match, sees))
         if any(isinstance(each, RecordMatch | ItemsMatch) for each in _branch_matches(match)):
             return self._union(match, leaf)
         return leaf, RawReader(self._readers.skipper(match.writer))
 
     def _record(self, match: RecordMatch) -> tuple[Pairing, Reader]:
-        node, hidden = self._made[match] = pairing.Fields(), containers.RecordReader()
+        node, hidden = self._made[match] = pairing.RecordPairing(), containers.RecordReader()
         fields, readers = [], []
         for written in match.writer.fields:
             if shared := match.shared.get(written):
                 inner, reader = self.of(shared.match)
-                self.watches |= isinstance(inner, pairing.Fields)
+                self.watches |= isinstance(inner, pairing.RecordPairing)
                 if inner or self._differs(shared):
                     default = self._default(shared.reader)
                     fields.append(
@@ -103,22 +108,24 @@ class Pairings:
         hidden.define(readers, {}, match.writer.zero_width_fields)
         return node, hidden
 
-    def _union(self, match: Match, scalars: Leaf) -> tuple[Pairing, Reader]:
+    def _union(self, match: Match, scalars: ScalarPairing) -> tuple[Pairing, Reader]:
         self.watches = True
         tagged = isinstance(match.writer, Union)
-        options: list[Option] = []
+        options: list[BranchPairing] = []
         readers: list[Reader] = []
         for index, branch in enumerate(_branch_matches(match)):
             if isinstance(branch, RecordMatch | ItemsMatch):
                 inner, hidden = self.of(branch)
                 readers.append(Converted(hidden, partial(_numbered, len(options))))
                 read_as = _branches(match.reader).index(branch.reader)
-                options.append(Option(branch.writer.label if tagged else None, read_as, inner))
+                options.append(
+                    BranchPairing(branch.writer.label if tagged else None, read_as, inner)
+                )
             else:
                 readers.append(RawReader(self._readers.skipper(branch.writer), _index(index)))
         choice = self._writers.choice(match.reader) if isinstance(match.reader, Union) else None
         hidden = containers.UnionReader(readers) if tagged else readers[0]
-        return Either(choice, scalars, options), hidden
+        return UnionPairing(choice, scalars, options), hidden
 
     def _convert(self, match: Match, sees: Reader, value: Any) -> Raw:
         """An edited scalar in the writer's encoding, if the reader would get that same value."""

@@ -18,9 +18,9 @@ from wiretag.serdes.formats.json_schema.match import Match
 from wiretag.serdes.formats.json_schema.model import Node
 from wiretag.serdes.formats.json_schema.newer_properties import NewerProperties, WithNewer
 from wiretag.serdes.formats.json_schema.values import at_key
-from wiretag.serdes.forwarding.containers import Entries, Items, Parts, Unseen
+from wiretag.serdes.forwarding.container_pairings import ListPairing, MapPairing, Parts, Unseen
 from wiretag.serdes.forwarding.equality import same
-from wiretag.serdes.forwarding.pairing import Leaf, Pairing, Rewrite
+from wiretag.serdes.forwarding.pairing import Pairing, Rewrite, ScalarPairing
 from wiretag.serdes.forwarding.provenance import Provenance
 from wiretag.serdes.forwarding.raw import Raw
 from wiretag.serdes.forwarding.snapshot import Snapshot
@@ -39,8 +39,11 @@ class AnyValue(Pairing):
     """One pairing for all places, so that unseen properties follow an object wherever it moves."""
 
     def __init__(self, names: set[str]) -> None:
-        self._items, self._entries = Items(self), Entries(self, partial(at_key, declared=names))
-        self._number = Leaf(Converted(Rest(), float), lambda edited: edited)
+        self._items, self._entries = (
+            ListPairing(self),
+            MapPairing(self, partial(at_key, declared=names)),
+        )
+        self._number = ScalarPairing(Converted(Rest(), float), lambda edited: edited)
 
     def merge(self, value: Any, was: Any, hidden: Any, provenance: Provenance) -> Any:
         if isinstance(value, list | tuple):

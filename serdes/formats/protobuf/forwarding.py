@@ -20,8 +20,8 @@ from wiretag.serdes.formats.protobuf.translation import EMPTY_STASH, ToReader, T
 from wiretag.serdes.formats.protobuf.unknown_fields import MessagesRead, carry, restore
 from wiretag.serdes.formats.protobuf.writing import DictWriter
 from wiretag.serdes.forwarding import pairing
-from wiretag.serdes.forwarding.containers import Entries, Items
-from wiretag.serdes.forwarding.pairing import Fields, Leaf, Pairing, Rewrite
+from wiretag.serdes.forwarding.container_pairings import ListPairing, MapPairing
+from wiretag.serdes.forwarding.pairing import Pairing, RecordPairing, Rewrite, ScalarPairing
 from wiretag.serdes.forwarding.snapshot import Snapshot
 
 
@@ -59,17 +59,19 @@ class DictRewrite(Rewrite):
         return prefix + self._to_writer.body(body)
 
 
-def _pairings(messages: list[Message]) -> dict[Message, Fields]:
-    made = {each: Fields() for each in messages}
+def _pairings(messages: list[Message]) -> dict[Message, RecordPairing]:
+    made = {each: RecordPairing() for each in messages}
 
     def of(field: Field) -> Pairing | None:
         if field.has_default:
-            return Leaf(Converted(Rest(), lambda _: field.absent), lambda value: value)
+            return ScalarPairing(Converted(Rest(), lambda _: field.absent), lambda value: value)
         item = values_of(field)
         if item.message is None or item.form:
             return None
         inner = made[item.message]
-        return Entries(inner) if field.is_map else Items(inner) if field.repeated else inner
+        return (
+            MapPairing(inner) if field.is_map else ListPairing(inner) if field.repeated else inner
+        )
 
     for message, node in made.items():
         inner = {field.name: of(field) for field in message.fields}

@@ -17,7 +17,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from wiretag.serdes.errors import join_path
 from wiretag.serdes.formats.protobuf.translation import EMPTY_STASH
 from wiretag.serdes.formats.protobuf.wire import join, split
-from wiretag.serdes.forwarding.refusals import possibly_rebuilt
+from wiretag.serdes.forwarding.errors import possibly_rebuilt
 from wiretag.serdes.forwarding.snapshot import Snapshot
 
 # `carry` leaves these in a message, where they survive the copy that a parent makes of it.

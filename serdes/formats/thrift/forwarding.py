@@ -15,9 +15,9 @@ from wiretag.serdes.formats.thrift.reading import Readers
 from wiretag.serdes.formats.thrift.structs import Awaited, StructReader
 from wiretag.serdes.formats.thrift.writing import Writers
 from wiretag.serdes.forwarding import pairing
-from wiretag.serdes.forwarding.containers import Entries, Items, Parts
+from wiretag.serdes.forwarding.container_pairings import ListPairing, MapPairing, Parts
 from wiretag.serdes.forwarding.equality import same
-from wiretag.serdes.forwarding.pairing import Fields, Pairing, Rewrite
+from wiretag.serdes.forwarding.pairing import Pairing, RecordPairing, Rewrite
 from wiretag.serdes.forwarding.provenance import Provenance
 from wiretag.serdes.forwarding.raw import Raw, RawReader
 from wiretag.serdes.values.graphs import leading_to
@@ -54,7 +54,7 @@ class Defaulted(Pairing):
         return [("", self._inner, was, hidden.hidden if isinstance(hidden, _Unset) else hidden)]
 
 
-class Members(Fields):
+class Members(RecordPairing):
     """A union, in which a member that the handler sets takes the place of an unseen one."""
 
     def merge(self, value: Any, was: Any, hidden: Any, provenance: Provenance) -> Any:
@@ -94,11 +94,11 @@ class Pairings:
             hidden[0] = self._readers.key(match.shared[0].match)
         item = _entry(inner) if match.reader.kind == "map" and not keyed else inner[-1]
         assert item is not None
-        node = Entries(item) if keyed else Items(item)
+        node = MapPairing(item) if keyed else ListPairing(item)
         return node, self._readers.container(match.writer, hidden, keyed=keyed)
 
     def _struct(self, match: Match) -> tuple[Pairing, Reader]:
-        node = Members() if match.is_union else Fields()
+        node = Members() if match.is_union else RecordPairing()
         hidden = StructReader(self._protocol.compact, False)
         self._made[match] = node, hidden
         fields, readers, awaited, template = [], [], [], dict[str, object]()
@@ -134,7 +134,7 @@ class Pairings:
 
 
 def _entry(parts: Iterable[Pairing | None]) -> Pairing:
-    node, named = Fields(), zip(("key", "value"), parts, strict=True)
+    node, named = RecordPairing(), zip(("key", "value"), parts, strict=True)
     node.define([pairing.FieldPairing(name, name, part) for name, part in named], [], {})
     return node
 

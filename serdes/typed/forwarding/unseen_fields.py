@@ -8,7 +8,7 @@ from dataclasses import MISSING
 from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.forwarding.containers import Items, Parts
+from wiretag.serdes.forwarding.container_pairings import ListPairing, Parts
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.forwarding.pairing import Pairing
 from wiretag.serdes.forwarding.provenance import Provenance
@@ -69,7 +69,7 @@ class _AnyPart(Pairing):
         self.outcomes: list[tuple[dict[str, Any], dict[str, Any]]] = []
         self.mappings = {id(flat): mapping for flat, mapping, _, _ in flattened}
         self._origins = origins
-        self._items = Items(self)
+        self._items = ListPairing(self)
 
     def merge(self, value: Any, was: Any, hidden: Any, provenance: Provenance) -> Any:
         if isinstance(value, list):

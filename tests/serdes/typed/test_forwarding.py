@@ -25,7 +25,7 @@ from wiretag import (
     Registry,
     Serializer,
 )
-from wiretag.cli.generation.classes import module_for
+from wiretag.cli.class_generation.module_source import module_for
 from wiretag.serdes.typed.type_hints import record_of
 from wiretag.typed import DefaultSymbol, Int32, Name
 

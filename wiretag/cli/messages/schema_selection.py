@@ -48,8 +48,8 @@ class SchemaSelection:
     def choose(self, schema_id: Any = None, name: Any = None) -> SelectedSchema:
         if not (isinstance(schema_id, int | str | None) and isinstance(name, str | None)):
             raise EncodeError("schema_id is a number or a GUID, and type is text")
-        if pen := self._chosen.get((schema_id, name)):
-            return pen
+        if selected := self._chosen.get((schema_id, name)):
+            return selected
         whole, prefix = self._usual if self._given or schema_id is None else self._of_id(schema_id)
         schema = (whole if name is None else whole.type_named(name)) or self._given
         if schema is None:
@@ -60,7 +60,7 @@ class SchemaSelection:
         """Raises if `register` would be refused."""
         if self._given and self._chosen:
             subject = self._subject_of(self._given)
-            self._vet(subject, self._given)
+            self._require_compatible(subject, self._given)
             # A new version would inherit the latest one's rules.
             found = self._registry.lookup(subject, self._given)
             for version in [found] if found else self._registry.history(subject)[-1:]:
@@ -99,7 +99,7 @@ class SchemaSelection:
         except (ValueError, UnknownSchema):
             raise EncodeError(f"the registry has no schema with id {given!r:.40}") from None
         if subject := self._subject or schema.name:
-            self._vet(subject, schema)
+            self._require_compatible(subject, schema)
         return schema, self._prefix(schema_id, subject)
 
     def _prefix(self, schema_id: int | UUID, subject: str | None) -> bytes:
@@ -111,7 +111,7 @@ class SchemaSelection:
         self._rules.require_none(WRITING, subject or schema_id, *rule_sets)
         return b"\1" + schema_id.bytes if isinstance(schema_id, UUID) else framing.prefix(schema_id)
 
-    def _vet(self, subject: str, schema: Schema) -> None:
+    def _require_compatible(self, subject: str, schema: Schema) -> None:
         if self._registry.lookup(subject, schema):
             return
         verdict = self._registry.verdict(subject, schema)

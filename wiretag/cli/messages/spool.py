@@ -8,19 +8,19 @@ from typing import IO, Annotated, Any, NamedTuple
 
 import typer
 
-from wiretag.adapters.tools.broker import Broker, Message
+from wiretag.adapters.tools.broker import Broker, RawMessage
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import terminal
 from wiretag.cli.messages.schema_selection import UNREGISTERED, SchemaSelection, SelectedSchema
-from wiretag.cli.option_groups import Group
+from wiretag.cli.option_groups import OptionGroup
 from wiretag.cli.options import IgnoreRules
 from wiretag.registry_client import Registry
 from wiretag.serdes.errors import EncodeError, WiretagError
 from wiretag.serdes.rules.rule_sets import RuleCheck
 from wiretag.serdes.schema import Schema
 
-_LOT_MESSAGES = 2_000
-_LOT_BYTES = 4_000_000
+_BATCH_MESSAGES = 2_000
+_BATCH_BYTES = 4_000_000
 
 _SUBJECT = typer.Option(
     "--subject", metavar="NAME", help="By default NAME-value; on RabbitMQ, the type's full name."
@@ -31,7 +31,7 @@ _DRY_RUN = typer.Option("--dry-run", help="Check everything; register and send n
 
 
 @dataclass(frozen=True)
-class Sending(Group):
+class SendOptions(OptionGroup):
     subject: Annotated[str | None, _SUBJECT] = None
     key: Annotated[str | None, _KEY] = None
     key_field: Annotated[str | None, _KEY_FIELD] = None
@@ -52,10 +52,10 @@ class Sending(Group):
         return None if key is None else str(key).encode(errors="surrogateescape")
 
 
-class Draft(NamedTuple):
+class PendingMessage(NamedTuple):
     """A message whose value or key may have a stand-in for the id of a new schema."""
 
-    message: Message
+    message: RawMessage
     value_is_new: bool
     key_is_new: bool
 
@@ -66,7 +66,7 @@ class Spool:
         broker: Broker,
         name: str,
         registry: Registry,
-        sending: Sending,
+        sending: SendOptions,
         schema: Schema | None,
         key_schema: Schema | None = None,
     ) -> None:
@@ -81,38 +81,43 @@ class Spool:
         self._dry_run = sending.dry_run
 
     def draft(
-        self, message: Message, pen: SelectedSchema | None, key_pen: SelectedSchema | None = None
-    ) -> Draft:
+        self,
+        message: RawMessage,
+        selected: SelectedSchema | None,
+        key_selected: SelectedSchema | None = None,
+    ) -> PendingMessage:
         """The pens are those that wrote its value and its key."""
-        if pen:
-            message = self._broker.with_schema(message, pen.schema, is_new=self.values.is_given)
+        if selected:
+            message = self._broker.with_schema(
+                message, selected.schema, is_new=self.values.is_given
+            )
         self._broker.check(message)
-        return Draft(message, _is_new(pen), _is_new(key_pen))
+        return PendingMessage(message, _is_new(selected), _is_new(key_selected))
 
-    def send(self, drafts: Iterable[Draft]) -> None:
+    def send(self, drafts: Iterable[PendingMessage]) -> None:
         try:
-            with TemporaryFile() as spool:
-                total = _fill(spool, drafts)
+            with TemporaryFile() as file:
+                total = _fill(file, drafts)
                 self._broker.find(self._name)
                 if self._dry_run:
                     self.values.rehearse()
                     self.keys.rehearse()
                     terminal.note(f"Checked {terminal.counted(total)}, and sent none.")
                 else:
-                    self._send(_lots_in(spool), total)
+                    self._send(_batches_in(file), total)
         except OSError as error:
             raise UsageError(f"cannot read the input, or keep it in TMPDIR: {error}") from None
 
-    def _send(self, lots: Iterator[list[Draft]], total: int) -> None:
+    def _send(self, batches: Iterator[list[PendingMessage]], total: int) -> None:
         value_prefix, key_prefix, sent = self.values.register(), self.keys.register(), 0
         try:
             with terminal.working(f"Sending {terminal.counted(total)}") as progress:
-                for lot in lots:
-                    messages = [_finished(each, value_prefix, key_prefix) for each in lot]
+                for batch in batches:
+                    messages = [_finished(each, value_prefix, key_prefix) for each in batch]
                     self._broker.send(self._name, messages)
-                    progress(sent := sent + len(lot))
+                    progress(sent := sent + len(batch))
         except (WiretagError, KeyboardInterrupt):
-            unsure = min(total - sent, _LOT_MESSAGES)
+            unsure = min(total - sent, _BATCH_MESSAGES)
             terminal.warn(
                 f"the first {sent:,} of {total:,} are published, and any of the next {unsure:,} "
                 "may be"
@@ -121,39 +126,39 @@ class Spool:
         terminal.note(f"Published {terminal.counted(total)}.")
 
 
-def _is_new(pen: SelectedSchema | None) -> bool:
-    return pen is not None and pen.prefix == UNREGISTERED
+def _is_new(selected: SelectedSchema | None) -> bool:
+    return selected is not None and selected.prefix == UNREGISTERED
 
 
-def _fill(spool: IO[bytes], drafts: Iterable[Draft]) -> int:
+def _fill(file: IO[bytes], drafts: Iterable[PendingMessage]) -> int:
     """The file has no name, so nothing else can put a pickle in it."""
-    lot: list[Draft] = []
+    batch: list[PendingMessage] = []
     size = total = 0
     with terminal.working("Checking") as progress:
         for total, draft in enumerate(drafts, 1):
-            lot.append(draft)
+            batch.append(draft)
             value, key, headers, _ = draft.message
             size += len(value or b"") + len(key or b"") + (len(repr(headers)) if headers else 0)
-            if len(lot) == _LOT_MESSAGES or size > _LOT_BYTES:
-                pickle.dump(lot, spool)
-                lot, size = [], 0
+            if len(batch) == _BATCH_MESSAGES or size > _BATCH_BYTES:
+                pickle.dump(batch, file)
+                batch, size = [], 0
                 progress(total)
-    pickle.dump(lot, spool)
-    spool.flush()
+    pickle.dump(batch, file)
+    file.flush()
     return total
 
 
-def _lots_in(spool: IO[bytes]) -> Iterator[list[Draft]]:
-    end = spool.tell()
-    spool.seek(0)
-    while spool.tell() < end:
-        yield pickle.load(spool)
+def _batches_in(file: IO[bytes]) -> Iterator[list[PendingMessage]]:
+    end = file.tell()
+    file.seek(0)
+    while file.tell() < end:
+        yield pickle.load(file)
 
 
-def _finished(draft: Draft, value_prefix: bytes, key_prefix: bytes) -> Message:
-    value, key, headers, facts = draft.message
+def _finished(draft: PendingMessage, value_prefix: bytes, key_prefix: bytes) -> RawMessage:
+    value, key, headers, metadata = draft.message
     if value and draft.value_is_new:
         value = value_prefix + value.removeprefix(UNREGISTERED)
     if key and draft.key_is_new:
         key = key_prefix + key.removeprefix(UNREGISTERED)
-    return Message(value, key, headers, facts)
+    return RawMessage(value, key, headers, metadata)

@@ -5,14 +5,16 @@ from random import Random
 from typing import Any
 
 from wiretag.adapters.tools.errors import UsageError
-from wiretag.cli.rehearsal.participants import Risks, Role, Script
+from wiretag.cli.rehearsal.participants import EventsByVersion, Incompatibilities, RehearsedVersion
 from wiretag.serdes.errors import ValueFault
 from wiretag.serdes.schema_files import in_file
 
 
-def generate(roles: list[Role], risks: Risks, count: int, seed: int) -> Script:
+def generate(
+    roles: list[RehearsedVersion], risks: Incompatibilities, count: int, seed: int
+) -> EventsByVersion:
     """Chance would seldom hit a rare symbol or a bound, so `check`'s examples go too."""
-    script: Script = {}
+    script: EventsByVersion = {}
     for role in roles:
         random, contract = Random(f"{seed} {role.label}"), role.contract
         with in_file(role.path):
@@ -23,9 +25,9 @@ def generate(roles: list[Role], risks: Risks, count: int, seed: int) -> Script:
     return script
 
 
-def assign(roles: list[Role], lines: Iterable[tuple[str, Any]]) -> Script:
+def assign(roles: list[RehearsedVersion], lines: Iterable[tuple[str, Any]]) -> EventsByVersion:
     """Gives each line to every version that can write it."""
-    script: Script = {role: [] for role in roles}
+    script: EventsByVersion = {role: [] for role in roles}
     writers = {role: role.schema.writer() for role in roles}
     for place, data in lines:
         refusals = []

@@ -6,8 +6,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wiretag.adapters.tools.rehearsal import Publication, Rehearser, Scenario, Version
-from wiretag.cli.rehearsal.pairs import Pair
+from wiretag.adapters.tools.rehearsal import Publication, Rehearser, Scenario, VersionSerdes
+from wiretag.cli.rehearsal.pair_results import PairResult
 from wiretag.registry_client import Registry
 from wiretag.serdes.compatibility.contract import Contract
 from wiretag.serdes.deserializer import Deserializer
@@ -25,7 +25,7 @@ _ROUND_MESSAGES = 2_000
 
 
 @dataclass(frozen=True, eq=False)
-class Role:
+class RehearsedVersion:
     """One version, which has a producer and a consumer."""
 
     label: str
@@ -37,22 +37,22 @@ class Role:
         return self.contract.schema
 
 
-class Cue(NamedTuple):
+class PlannedMessage(NamedTuple):
     """One message. `key` identifies it on either broker."""
 
-    writer: Role
+    writer: RehearsedVersion
     key: str
     value: Any
     data: bytes | None
 
 
-Script = dict[Role, list[Any]]
-Risks = dict[tuple[Role, Role], list[Mismatch]]
+EventsByVersion = dict[RehearsedVersion, list[Any]]
+Incompatibilities = dict[tuple[RehearsedVersion, RehearsedVersion], list[Mismatch]]
 """By writer and reader, what `check` fails."""
 
 
-def risks_among(roles: list[Role]) -> Risks:
-    risks: Risks = {}
+def risks_among(roles: list[RehearsedVersion]) -> Incompatibilities:
+    risks: Incompatibilities = {}
     for (one, writer), (other, reader) in product(enumerate(roles), repeat=2):
         between = [each.contract for each in roles[min(one, other) + 1 : max(one, other)]]
         found = [] if writer is reader else reader.contract.mismatches(writer.contract, between)
@@ -60,7 +60,7 @@ def risks_among(roles: list[Role]) -> Risks:
     return risks
 
 
-class Forgiving(Deserializer):
+class NonRaisingDeserializer(Deserializer):
     """Gives a message's `DecodeError` as its value, so that the consumer goes on to the next.
 
     An instance is given as plain data, to be compared with what was written.
@@ -78,44 +78,54 @@ class Forgiving(Deserializer):
 
 
 class Participants:
-    def __init__(self, roles: list[Role], risks: Risks, script: Script, registry: Registry) -> None:
+    def __init__(
+        self,
+        roles: list[RehearsedVersion],
+        risks: Incompatibilities,
+        script: EventsByVersion,
+        registry: Registry,
+    ) -> None:
         self.roles = roles
         self._risks = risks
         self.serializers = {r: Serializer(registry, r.schema, subject=r.label) for r in roles}
-        self.deserializers = {r: Forgiving(registry, r.contract.cls or r.schema) for r in roles}
+        self.deserializers = {
+            r: NonRaisingDeserializer(registry, r.contract.cls or r.schema) for r in roles
+        }
         self._as_written = Deserializer(registry)
-        self._cues = [
-            Cue(role, f"{role.label}.{number}", value, self.serializers[role](value))
+        self._planned = [
+            PlannedMessage(role, f"{role.label}.{number}", value, self.serializers[role](value))
             for role, values in script.items()
             for number, value in enumerate(values)
         ]
 
     def _rounds(self) -> Iterator[list[Publication]]:
         """The messages, in lots that are each read before the next is published."""
-        lot: list[Publication] = []
+        batch: list[Publication] = []
         size = 0
-        for cue in self._cues:
-            if size > _ROUND_BYTES or len(lot) == _ROUND_MESSAGES:
-                yield lot
-                lot, size = [], 0
-            lot.append(Publication(cue.writer.label, cue.key, cue.value))
-            size += len(cue.data or b"")
-        yield lot
+        for planned in self._planned:
+            if size > _ROUND_BYTES or len(batch) == _ROUND_MESSAGES:
+                yield batch
+                batch, size = [], 0
+            batch.append(Publication(planned.writer.label, planned.key, planned.value))
+            size += len(planned.data or b"")
+        yield batch
 
-    def rehearse(self, broker: Rehearser) -> list[Pair]:
+    def rehearse(self, broker: Rehearser) -> list[PairResult]:
         """The result for each writer and reader, writer by writer."""
         versions = {
-            r.label: Version(self.serializers[r], self.deserializers[r]) for r in self.roles
+            r.label: VersionSerdes(self.serializers[r], self.deserializers[r]) for r in self.roles
         }
         received = broker.rehearse(Scenario(versions, self._rounds()))
         pairs = {
-            (writer, reader): Pair(writer.label, reader.label, list(map(_described, risks)))
+            (writer, reader): PairResult(writer.label, reader.label, list(map(_described, risks)))
             for (writer, reader), risks in self._risks.items()
         }
-        for cue in self._cues:
-            written = self._as_written(cue.data)
+        for planned in self._planned:
+            written = self._as_written(planned.data)
             for reader in self.roles:
-                pairs[cue.writer, reader].count(written, received[reader.label].get(cue.key))
+                pairs[planned.writer, reader].count(
+                    written, received[reader.label].get(planned.key)
+                )
         return list(pairs.values())
 
 

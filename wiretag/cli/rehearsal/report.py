@@ -12,8 +12,8 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from wiretag.cli.rehearsal.pairs import Pair
-from wiretag.cli.rehearsal.participants import Role, Script
+from wiretag.cli.rehearsal.pair_results import PairResult
+from wiretag.cli.rehearsal.participants import EventsByVersion, RehearsedVersion
 from wiretag.cli.terminal import plain
 from wiretag.serdes.errors import DecodeError
 
@@ -28,7 +28,9 @@ _MOST_LINES = 4
 _MOST_CHARACTERS = 500
 
 
-def render(roles: list[Role], script: Script, results: dict[str, list[Pair]]) -> Group:
+def render(
+    roles: list[RehearsedVersion], script: EventsByVersion, results: dict[str, list[PairResult]]
+) -> Group:
     """Brokers that gave the same results share one report."""
     alike = {
         " and ".join(place for place in results if results[place] == pairs): pairs
@@ -42,7 +44,7 @@ def render(roles: list[Role], script: Script, results: dict[str, list[Pair]]) ->
     return Group(*parts)
 
 
-def _sections(roles: list[Role], pairs: list[Pair]) -> Iterator[RenderableType]:
+def _sections(roles: list[RehearsedVersion], pairs: list[PairResult]) -> Iterator[RenderableType]:
     yield _table(roles, pairs)
     yield _rows(
         (Text(outcome, style), Text(meaning, "dim"))
@@ -58,7 +60,7 @@ def _sections(roles: list[Role], pairs: list[Pair]) -> Iterator[RenderableType]:
     yield from _verdict(roles, pairs)
 
 
-def _table(roles: list[Role], pairs: list[Pair]) -> Table:
+def _table(roles: list[RehearsedVersion], pairs: list[PairResult]) -> Table:
     headings = ["written by", *(f"read by {role.label}" for role in roles)]
     columns = [Column(heading, overflow="fold") for heading in headings]
     table = Table(*columns, box=box.ROUNDED, show_lines=True, border_style="dim")
@@ -68,7 +70,7 @@ def _table(roles: list[Role], pairs: list[Pair]) -> Table:
     return table
 
 
-def _cell(pair: Pair) -> Text:
+def _cell(pair: PairResult) -> Text:
     lines = []
     for outcome, (style, _) in _OUTCOMES.items():
         if count := pair.outcomes[outcome]:
@@ -78,7 +80,7 @@ def _cell(pair: Pair) -> Text:
     return Text("\n").join(lines or [Text("not rehearsed", "yellow")])
 
 
-def _sample(roles: list[Role], pairs: list[Pair]) -> Iterator[RenderableType]:
+def _sample(roles: list[RehearsedVersion], pairs: list[PairResult]) -> Iterator[RenderableType]:
     writer = next(pair.writer for pair in reversed(pairs) if pair.sent)
     row = [pair for pair in pairs if pair.writer == writer]
     yield Text(f"\nOne event written by {writer}, as each version read it", "bold")
@@ -88,18 +90,18 @@ def _sample(roles: list[Role], pairs: list[Pair]) -> Iterator[RenderableType]:
     )
 
 
-def _shown(reader: Role, value: Any) -> Text:
+def _shown(reader: RehearsedVersion, value: Any) -> Text:
     if isinstance(value, DecodeError):
         return Text("failed", "red")
     data = None if value is None else reader.schema.to_json(value)
     return JSONHighlighter()(_brief(json.dumps(data, ensure_ascii=False)))
 
 
-def _reasons(pair: Pair) -> list[str]:
+def _reasons(pair: PairResult) -> list[str]:
     return [f"{path}: {reason}" if path else reason for path, reason in pair.reasons.items()]
 
 
-def _notes(title: str, notes: list[tuple[Pair, list[str]]]) -> Iterator[RenderableType]:
+def _notes(title: str, notes: list[tuple[PairResult, list[str]]]) -> Iterator[RenderableType]:
     if notes:
         yield Text(f"\n{title}", "bold")
         yield _rows(
@@ -109,7 +111,7 @@ def _notes(title: str, notes: list[tuple[Pair, list[str]]]) -> Iterator[Renderab
         )
 
 
-def _verdict(roles: list[Role], pairs: list[Pair]) -> Iterator[Text]:
+def _verdict(roles: list[RehearsedVersion], pairs: list[PairResult]) -> Iterator[Text]:
     for role in roles:
         if not any(pair.sent for pair in pairs if pair.writer == role.label):
             yield plain(

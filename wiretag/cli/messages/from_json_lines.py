@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from wiretag.adapters.headers import Pairs
-from wiretag.adapters.tools.broker import Message
+from wiretag.adapters.tools.broker import RawMessage
 from wiretag.adapters.tools.catalog import BROKERS
 from wiretag.adapters.tools.errors import UsageError
-from wiretag.cli.messages import plain
+from wiretag.cli.messages import metadata_json
 from wiretag.cli.messages.schema_selection import SchemaSelection, SelectedSchema
-from wiretag.cli.messages.spool import Draft, Sending, Spool
+from wiretag.cli.messages.spool import PendingMessage, SendOptions, Spool
 from wiretag.cli.terminal import exact_json
 from wiretag.serdes import framing
 from wiretag.serdes.errors import EncodeError, SchemaError
@@ -19,11 +19,11 @@ _MEMBERS = {"value", "bare", "schema_id", "writer_id", "type", "key", "headers",
 
 
 def drafts(
-    lines: Iterable[tuple[str, Any]], shipment: Spool, sending: Sending, *, envelopes: bool
-) -> Iterator[Draft]:
+    lines: Iterable[tuple[str, Any]], spool: Spool, sending: SendOptions, *, envelopes: bool
+) -> Iterator[PendingMessage]:
     for place, data in lines:
         try:
-            yield _draft(_checked(data) if envelopes else {"value": data}, shipment, sending)
+            yield _draft(_checked(data) if envelopes else {"value": data}, spool, sending)
         except (EncodeError, SchemaError, UnicodeError, RecursionError) as error:
             reason = error if isinstance(error, SchemaError) else EncodeError.of(error).located
             raise UsageError(f"{place}: {reason}\nNothing was sent.") from None
@@ -39,49 +39,49 @@ def _checked(envelope: Any) -> dict[str, Any]:
     return envelope
 
 
-def _draft(envelope: dict[str, Any], shipment: Spool, sending: Sending) -> Draft:
-    value, pen = _written(envelope, shipment.values)
-    key, key_pen = sending.key_for(envelope["value"]), None
+def _draft(envelope: dict[str, Any], spool: Spool, sending: SendOptions) -> PendingMessage:
+    value, selected = _written(envelope, spool.values)
+    key, key_selected = sending.key_for(envelope["value"]), None
     if key is None:
         try:
-            key, key_pen = _key(envelope.get("key"), shipment.keys)
+            key, key_selected = _key(envelope.get("key"), spool.keys)
         except EncodeError as error:
             raise error.in_field("(key)") from None
     headers = _headers(envelope.get("headers"))
     # An id in a header would win over our prefix.
     framing.remove_header(headers, is_key=False)
-    if key_pen or sending.key is not None or sending.key_field is not None:
+    if key_selected or sending.key is not None or sending.key_field is not None:
         framing.remove_header(headers, is_key=True)
-    facts = {
-        name: plain.from_json({"table": each}) if isinstance(each, dict) else each
+    metadata = {
+        name: metadata_json.from_json({"table": each}) if isinstance(each, dict) else each
         for name, each in envelope.items()
         if name in _METADATA
     }
-    return shipment.draft(Message(value, key, headers, facts), pen, key_pen)
+    return spool.draft(RawMessage(value, key, headers, metadata), selected, key_selected)
 
 
 def _written(
-    envelope: dict[str, Any], pens: SchemaSelection
+    envelope: dict[str, Any], selection: SchemaSelection
 ) -> tuple[bytes | None, SelectedSchema | None]:
     """Null is a tombstone, unless an id says that some schema wrote it."""
     data, schema_id = envelope["value"], envelope.get("schema_id")
-    if envelope.get("bare") is True and not pens.is_given:
+    if envelope.get("bare") is True and not selection.is_given:
         return exact_json(data).encode(), None
     if data is None and schema_id is None and envelope.get("writer_id") is None:
         return None, None
-    pen = pens.choose(schema_id, envelope.get("type"))
-    return pen.write(data), pen
+    selected = selection.choose(schema_id, envelope.get("type"))
+    return selected.write(data), selected
 
 
-def _key(data: Any, pens: SchemaSelection) -> tuple[bytes | None, SelectedSchema | None]:
+def _key(data: Any, selection: SchemaSelection) -> tuple[bytes | None, SelectedSchema | None]:
     if isinstance(data, dict) and "value" in data:
-        return _written(data, pens)
-    if data is not None and pens.is_given:
+        return _written(data, selection)
+    if data is not None and selection.is_given:
         raise EncodeError('with --key-schema, a key is written {"value": ...}')
     if isinstance(data, str):
         return data.encode(), None
     if isinstance(data, dict) and "base64" in data:
-        return bytes(plain.from_json(data)), None
+        return bytes(metadata_json.from_json(data)), None
     if data is not None:
         raise EncodeError('a key is text, {"base64": ...} or, to use a schema, {"value": ...}')
     return None, None
@@ -91,7 +91,7 @@ def _headers(data: Any) -> Pairs:
     given = [list(each) for each in data.items()] if isinstance(data, dict) else data or []
     if not (isinstance(given, list) and all(map(_is_header, given))):
         raise EncodeError("expected an object, or a list of [name, value]", "headers")
-    return [(name, plain.from_json(value)) for name, value in given]
+    return [(name, metadata_json.from_json(value)) for name, value in given]
 
 
 def _is_header(pair: Any) -> bool:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from wiretag.adapters.tools.broker import Message
-from wiretag.cli.messages.reading import id_header
+from wiretag.adapters.tools.broker import RawMessage
+from wiretag.cli.messages.to_json_lines import id_header
 from wiretag.serdes import framing
 from wiretag.serdes.codec.nodes import Reader, read_index
 from wiretag.serdes.errors import DecodeError
@@ -14,7 +14,7 @@ from wiretag.serdes.limits import limits
 _LENGTH = Avro("long").writer()
 
 
-class Records:
+class RecordCodec:
     """A message of a schema that is just `bytes` has no length, which a record must have."""
 
     def __init__(self, schema: Avro) -> None:
@@ -51,7 +51,7 @@ class Records:
         return start, len(block)
 
 
-def body_of(message: Message) -> bytes:
+def body_of(message: RawMessage) -> bytes:
     """Of a message that has been read."""
     data = message.value or b""
     return data if id_header(message) is not None else data[framing.split(data)[1] :]

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from wiretag.adapters.tools.broker import Message
-from wiretag.cli.messages import plain
+from wiretag.adapters.tools.broker import RawMessage
+from wiretag.cli.messages import metadata_json
 from wiretag.registry_client import Registry
 from wiretag.serdes import framing
 from wiretag.serdes.codec.nodes import Reader
@@ -21,7 +21,7 @@ from wiretag.serdes.values.json_scalars import WrittenFloat, exact_decimal, scal
 _MAY_BE_ROUNDED = re.compile(rb"[\d.]{17}|\d[eE]")
 
 
-class Reading:
+class MessageReader:
     """Reads values as `schema`, or else as they were written."""
 
     def __init__(
@@ -37,7 +37,7 @@ class Reading:
         self._values: Deserializer = Deserializer(registry, schema, ignore_rules=ignored)
         self._keys = Deserializer(registry, ignore_rules=ignored) if keys else None
 
-    def event(self, message: Message) -> Event:
+    def event(self, message: RawMessage) -> Event:
         if message.headers is None:
             raise DecodeError("the client cannot decode its headers, as when a name is not UTF-8")
         return _read(self._values, message.value, message, is_key=False)
@@ -45,13 +45,13 @@ class Reading:
     def value(self, event: Event) -> Any:
         return event.writer and _shown(event, self.schema or event.writer)
 
-    def envelope(self, message: Message, event: Event) -> dict[str, Any]:
+    def envelope(self, message: RawMessage, event: Event) -> dict[str, Any]:
         """`schema_id` is only for a value that is shown as written, since `publish` uses it."""
         label = "writer_id" if self.schema and event.writer else "schema_id"
         schema_id, value = scalar_to_json(event.schema_id), self.value(event)
         body = {label: schema_id, "type": event.name, "value": value}
         if self._keys is None or message.key is None:
-            return _surroundings(message, framing.HEADERS[:1]) | body
+            return _key_headers_and_metadata(message, framing.HEADERS[:1]) | body
         try:
             key = _read(self._keys, message.key, message, is_key=True)
         except DecodeError as error:
@@ -59,28 +59,28 @@ class Reading:
         assert key.writer
         value = _shown(key, key.writer)
         shown = {"schema_id": scalar_to_json(key.schema_id), "type": key.name, "value": value}
-        return _surroundings(message, framing.HEADERS) | {"key": shown} | body
+        return _key_headers_and_metadata(message, framing.HEADERS) | {"key": shown} | body
 
 
-def unreadable(message: Message, error: DecodeError) -> dict[str, Any]:
+def unreadable(message: RawMessage, error: DecodeError) -> dict[str, Any]:
     """The envelope of a message that has no value to show."""
     body = {"error": explained(error), "raw": scalar_to_json(message.value)}
-    return _surroundings(message, ()) | body
+    return _key_headers_and_metadata(message, ()) | body
 
 
-def bare_envelope(message: Message, text: str) -> str:
+def bare_envelope(message: RawMessage, text: str) -> str:
     """The envelope of a message that is JSON with no schema id, around that very text."""
-    head = json.dumps(_surroundings(message, ()) | {"bare": True}, ensure_ascii=False)
+    head = json.dumps(_key_headers_and_metadata(message, ()) | {"bare": True}, ensure_ascii=False)
     return f'{head.removesuffix("}")}, "value": {text}}}'
 
 
 def explained(error: DecodeError) -> str:
     known = {"schema id": error.schema_id, "field": error.path or None, "byte": error.offset}
-    where = ", ".join(f"{name} {fact}" for name, fact in known.items() if fact is not None)
+    where = ", ".join(f"{name} {value}" for name, value in known.items() if value is not None)
     return f"{where}: {error.reason}".removeprefix(": ")
 
 
-def id_header(message: Message, *, is_key: bool = False) -> Any:
+def id_header(message: RawMessage, *, is_key: bool = False) -> Any:
     return dict(message.headers or ()).get(framing.HEADERS[is_key])
 
 
@@ -104,8 +104,8 @@ def _unrounded(data: Any) -> Any:
     return exact_decimal(data) if isinstance(data, WrittenFloat) else data
 
 
-def _read(source: Deserializer, data: bytes | None, message: Message, *, is_key: bool) -> Event:
-    topic = message.facts.get("topic")  # It says which context an id is from.
+def _read(source: Deserializer, data: bytes | None, message: RawMessage, *, is_key: bool) -> Event:
+    topic = message.metadata.get("topic")  # It says which context an id is from.
     context = MessageContext(topic, "key" if is_key else "value", message.headers)
     try:
         return source.read(data, context)
@@ -115,11 +115,33 @@ def _read(source: Deserializer, data: bytes | None, message: Message, *, is_key:
         raise
 
 
-def _surroundings(message: Message, left_out: tuple[str, ...]) -> dict[str, Any]:
-    facts = {
-        name: plain.to_json(each)["table"] if isinstance(each, dict) else each
-        for name, each in message.facts.items()
+def _key_headers_and_metadata(message: RawMessage, left_out: tuple[str, ...]) -> dict[str, Any]:
+    metadata = {
+        name: metadata_json.to_json(each)["table"] if isinstance(each, dict) else each
+        for name, each in message.metadata.items()
     }
     kept = [each for each in message.headers or () if each[0] not in left_out]
-    headers = [[name, plain.to_json(value)] for name, value in kept]
-    return facts | {"key": plain.to_json(message.key), "headers": headers}
+    headers = [[name, metadata_json.to_json(value)] for name, value in kept]
+    return metadata | {"key": metadata_json.to_json(message.key), "headers": headers}
+
+
+def bare_json(message: RawMessage) -> str | None:
+    """A message that is JSON with no schema id, on one line and with its digits kept. Else None.
+
+    Only objects and arrays count, since a lone digit may be Avro.
+    """
+    if message.headers is None or id_header(message) is not None:
+        return None
+    try:
+        text = (message.value or b"").decode("utf-8-sig")
+        data = json.loads(text, parse_int=str, parse_float=str, parse_constant=_refuse)
+    except (ValueError, RecursionError):
+        return None
+    # In valid JSON, these characters stand only between tokens.
+    return (
+        re.sub(r"[\t\r\n][\t\r\n ]*", " ", text).strip() if isinstance(data, dict | list) else None
+    )
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"JSON has no {constant}")

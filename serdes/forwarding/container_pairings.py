@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from wiretag.serdes.codec.choice import Choice
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.forwarding.alignment import NEW, Old, aligned, renamed_scalars
-from wiretag.serdes.forwarding.pairing import Leaf, Pairing
+from wiretag.serdes.forwarding.item_alignment import NEW, OldItem, aligned, renamed_scalars
+from wiretag.serdes.forwarding.pairing import Pairing, ScalarPairing
 from wiretag.serdes.forwarding.provenance import Provenance
 
 Parts = Iterable[tuple[str, Pairing | None, Any, Any]]
@@ -21,7 +21,7 @@ class Unseen:
     value: Any
 
 
-class Items(Pairing):
+class ListPairing(Pairing):
     """A list, whose items may have been moved, copied, added or removed."""
 
     def __init__(self, item: Pairing) -> None:
@@ -43,16 +43,16 @@ class Items(Pairing):
         olds = self._olds(was, hidden, provenance)
         return [(f"[{index}]", self._item, *old) for index, old in enumerate(olds)]
 
-    def _olds(self, was: Any, hidden: Any, provenance: Provenance) -> list[Old]:
+    def _olds(self, was: Any, hidden: Any, provenance: Provenance) -> list[OldItem]:
         held = provenance.held(was)
         if not isinstance(held, list):
             return []
         if hidden is None or len(held) != len(hidden):  # as in a default that the message never had
-            return [Old(item, None) for item in held]
-        return list(map(Old, held, hidden))
+            return [OldItem(item, None) for item in held]
+        return list(map(OldItem, held, hidden))
 
 
-class Entries(Pairing):
+class MapPairing(Pairing):
     """A map. A scalar keeps what was hidden under its key, or under the key that it came from."""
 
     def __init__(self, item: Pairing, at_key: AddStep = lambda e, _: e.in_entry()) -> None:
@@ -90,14 +90,16 @@ class Entries(Pairing):
     def _step(self, key: Any) -> str:
         return self._at_key(EncodeError(""), key).path
 
-    def _olds(self, was: Any, hidden: Any, provenance: Provenance) -> dict[Any, Old]:
+    def _olds(self, was: Any, hidden: Any, provenance: Provenance) -> dict[Any, OldItem]:
         held = provenance.held(was)
         if not isinstance(held, dict):
             return {}
-        return {key: Old(item, hidden.get(key) if hidden else None) for key, item in held.items()}
+        return {
+            key: OldItem(item, hidden.get(key) if hidden else None) for key, item in held.items()
+        }
 
 
-class Option(NamedTuple):
+class BranchPairing(NamedTuple):
     """A branch of the writer's that contains other values."""
 
     label: str | None
@@ -106,10 +108,12 @@ class Option(NamedTuple):
     pairing: Pairing | None
 
 
-class Either(Pairing):
+class UnionPairing(Pairing):
     """A union on either side. What is hidden is a scalar's `Raw`, or (option, hidden)."""
 
-    def __init__(self, choice: Choice | None, scalars: Leaf, options: Sequence[Option]) -> None:
+    def __init__(
+        self, choice: Choice | None, scalars: ScalarPairing, options: Sequence[BranchPairing]
+    ) -> None:
         self._choice = choice
         self._scalars = scalars
         self._options = options

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from wiretag.adapters.tools.rehearsal import removing, unique_name
-from wiretag.cli.options import RegistryAccess
+from wiretag.cli.options import RegistryOptions
 from wiretag.registry_client import Code, Refused, Registry
 from wiretag.registry_client.store import Document, Entry
 from wiretag.serdes.errors import RegistryError
@@ -12,13 +12,13 @@ from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import as_schema
 
 
-class ScratchRegistry(Registry):
+class TemporaryRegistry(Registry):
     """Gives each schema and each import a new subject, whichever was asked for.
 
     A subject with one version needs no compatibility level, and refuses no break.
     """
 
-    def __init__(self, access: RegistryAccess) -> None:
+    def __init__(self, access: RegistryOptions) -> None:
         super().__init__(access.url or "memory://", timeout=10, **access.settings())
         self._made: list[str] = []
         self._imports: dict[Document, Entry] = {}

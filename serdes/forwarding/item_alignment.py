@@ -6,22 +6,22 @@ from operator import is_
 from typing import Any, NamedTuple
 
 from wiretag.serdes.forwarding.equality import fingerprint, same
+from wiretag.serdes.forwarding.errors import indistinguishable_scalars
 from wiretag.serdes.forwarding.pairing import Pairing
 from wiretag.serdes.forwarding.provenance import CONTAINERS, Provenance
-from wiretag.serdes.forwarding.refusals import indistinguishable_scalars
 
 
-class Old(NamedTuple):
+class OldItem(NamedTuple):
     was: Any
     hidden: Any
 
 
-NEW = Old(None, None)
+NEW = OldItem(None, None)
 
 
 def aligned(
-    items: Sequence[Any], olds: list[Old], pairing: Pairing, provenance: Provenance
-) -> list[Old]:
+    items: Sequence[Any], olds: list[OldItem], pairing: Pairing, provenance: Provenance
+) -> list[OldItem]:
     """A position says nothing of a list or dict, so `Provenance` must find any that is NEW."""
     if len(items) == len(olds) and all(map(is_, items, [old.was for old in olds])):
         return olds
@@ -36,8 +36,8 @@ def aligned(
 
 
 def renamed_scalars(
-    entries: Mapping[Any, Any], olds: dict[Any, Old], pairing: Pairing
-) -> dict[Any, Old]:
+    entries: Mapping[Any, Any], olds: dict[Any, OldItem], pairing: Pairing
+) -> dict[Any, OldItem]:
     """For the scalars under new keys, those under the keys that are gone."""
     gone = [old for key, old in olds.items() if key not in entries]
     gone = [old for old in gone if not isinstance(old.was, CONTAINERS)]
@@ -47,8 +47,8 @@ def renamed_scalars(
 
 
 def _aligned_scalars(
-    items: list[Any], olds: list[Old], pairing: Pairing, *, ordered: bool
-) -> list[Old]:
+    items: list[Any], olds: list[OldItem], pairing: Pairing, *, ordered: bool
+) -> list[OldItem]:
     """Equal scalars can differ in what was written, as when two symbols are read as one default."""
     if all(old.hidden is None for old in olds):
         return [NEW] * len(items)

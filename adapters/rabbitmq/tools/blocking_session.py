@@ -20,7 +20,7 @@ from wiretag.serdes.errors import BrokerError, DeliveryError
 T = TypeVar("T")
 
 
-class Session:
+class BlockingSession:
     channel: Channel
     _connection: AbstractConnection
 

@@ -11,7 +11,7 @@ from wiretag.serdes.event import Event
 
 
 @dataclass
-class Pair:
+class PairResult:
     writer: str
     reader: str
     risks: list[str]

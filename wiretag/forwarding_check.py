@@ -1,15 +1,19 @@
 """For `assert_forwards`: the edits that `forward` must take as meant, but that are likely slips."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count
 from typing import Any
 
-from wiretag.newer_version import ADDED_FIELD
 from wiretag.serdes.event import Event
+from wiretag.serdes.schema import Schema
 from wiretag.serdes.typed.shapes import ScalarShape
 from wiretag.serdes.typed.type_hints import record_of
+from wiretag.serdes.values.value_type import ValueType
+
+ADDED_FIELD = "added_in_a_newer_version"
 
 
-class Losses:
+class LikelyLosses:
     """Made before the handler runs, from an event of the made-up newer version."""
 
     def __init__(self, event: Event) -> None:
@@ -60,3 +64,32 @@ def _parts(root: Any, skips: Callable[[object], bool] = lambda _: False) -> list
             inner = whole.values()
         found += [each for each in inner if not skips(each)]
     return found
+
+
+def newer_version(schema: Schema) -> Schema:
+    text = schema.text_with_field(ADDED_FIELD)
+    imports = {name: newer_version(each) for name, each in schema.imports.items()}
+    newer = type(schema).from_registry(text, imports)
+    return newer.counterpart(schema) or newer
+
+
+def fill(value: Any, newer: Schema) -> Any:
+    """A plain value of the older version, with other data in each added field. It is used up."""
+    _fill(value, newer.value_type(), count())
+    return value
+
+
+def _fill(value: Any, value_type: ValueType | None, numbers: Iterator[int]) -> None:
+    if value_type is None or not isinstance(value, dict | list):
+        return
+    if isinstance(value, list):
+        for item in value:
+            _fill(item, value_type.item, numbers)
+        return
+    branch = getattr(value, "branch", None)
+    records = [each for each in value_type.records if branch in (None, each.name)]
+    fields = min(records, key=lambda each: len(each.types.keys() ^ value.keys()), default=None)
+    for key, item in value.items():
+        _fill(item, fields.types.get(key) if fields else value_type.entry, numbers)
+    if fields and ADDED_FIELD in fields.types:
+        value[ADDED_FIELD] = f"unseen-{next(numbers)}"

@@ -11,7 +11,7 @@ from typing import IO, Any, cast
 from uuid import uuid4
 
 from wiretag.adapters.tools.errors import UsageError
-from wiretag.cli.containers.standalone import standalone
+from wiretag.cli.avro_containers.inlined_imports import standalone
 from wiretag.serdes.errors import MissingExtra
 from wiretag.serdes.formats.avro import Avro
 
@@ -19,7 +19,7 @@ try:
     import fastavro.read
     import fastavro.write
 
-    from wiretag.cli.containers.codecs import check_size, decompressor
+    from wiretag.cli.avro_containers.decompression import check_size, decompressor
 except ModuleNotFoundError as error:
     raise MissingExtra.of("An Avro container file", "container", error) from None
 

@@ -8,7 +8,7 @@ from uuid import uuid4
 from aiormq.abc import DeliveredMessage
 from pamqp.common import FieldTable
 
-from wiretag.adapters.rabbitmq.tools.session import Session
+from wiretag.adapters.rabbitmq.tools.blocking_session import BlockingSession
 
 PREFETCH = 500
 _BACKLOG = 10_000
@@ -16,10 +16,10 @@ _BACKLOG = 10_000
 logger = logging.getLogger(__name__)
 
 
-class Tap:
+class ExchangeFollower:
     """Its queue drops its oldest messages before it would burden the broker."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: BlockingSession) -> None:
         self._channel = session.channel
         self._name = f"wiretag-tail-{uuid4().hex}"
         self._arrived: asyncio.Queue[DeliveredMessage] = asyncio.Queue()

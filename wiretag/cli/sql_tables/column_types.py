@@ -10,7 +10,7 @@ from sqlalchemy import types as sql
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.engine.interfaces import ReflectedColumn
 
-from wiretag.cli.tables.database import Table
+from wiretag.cli.sql_tables.reflection import Table
 from wiretag.serdes.formats.avro import Avro
 from wiretag.serdes.formats.avro.model import PRIMITIVES
 from wiretag.serdes.typed.shapes import is_symbol

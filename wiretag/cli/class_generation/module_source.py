@@ -9,8 +9,8 @@ from uuid import UUID
 
 from rich.cells import cell_len
 
-from wiretag.cli.generation import names
-from wiretag.cli.generation.literals import INDENT, WIDTH, docstring, quoted
+from wiretag.cli.class_generation import names
+from wiretag.cli.class_generation.literals import INDENT, WIDTH, docstring, quoted
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.avro import Avro, Duration
 from wiretag.serdes.formats.avro.match import Matcher
@@ -30,7 +30,7 @@ from wiretag.serdes.formats.avro.value_types import scalar_type
 _MARKED = {"int": "Int32", "float": "Float32"}
 _IMPLIED = ("date", "time-micros", "timestamp-micros", "uuid", "duration")
 # Long names, and text in other scripts, are the schema's own.
-_EXCUSES = "# ruff: noqa: E501, RUF001, RUF002, RUF100"
+_NOQA = "# ruff: noqa: E501, RUF001, RUF002, RUF100"
 
 
 def module_for(schema: Avro) -> str:
@@ -73,7 +73,7 @@ class _Module:
         if not all(map(_fits, lines)):
             lines.insert(1, "# fmt: off")  # Or a formatter's check would fail the file.
         if not all(line.isascii() and _fits(line) for line in lines):
-            lines.insert(0, _EXCUSES)
+            lines.insert(0, _NOQA)
         return "\n".join(lines) + "\n"
 
     def _imports(self) -> Iterator[str]:

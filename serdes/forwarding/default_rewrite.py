@@ -10,7 +10,7 @@ from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.forwarding.snapshot import Snapshot
 
 
-class WholeValue(Rewrite):
+class WholeValueRewrite(Rewrite):
     """Writes the reader's value as it stands, if the reader saw the whole message. Else refuses.
 
     `sees` reads a body as the reader does, and `as_written` as its writer does.

@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import IO
 
-from wiretag.adapters.tools.broker import Message
+from wiretag.adapters.tools.broker import RawMessage
 from wiretag.adapters.tools.errors import UsageError
-from wiretag.cli.containers.files import BlockWriter
-from wiretag.cli.containers.records import Records, body_of, is_kept
-from wiretag.cli.messages.reading import Reading, explained
+from wiretag.cli.avro_containers.blocks import BlockWriter
+from wiretag.cli.avro_containers.records import RecordCodec, body_of, is_kept
+from wiretag.cli.messages.to_json_lines import MessageReader, explained
 from wiretag.registry_client import Registry
 from wiretag.serdes import framing
 from wiretag.serdes.errors import DecodeError, EncodeError
@@ -33,13 +33,15 @@ class Exporter:
         self._file = file
         self._codec = codec
         self._lossy = lossy
-        self._as_written = Reading(registry, None, ignore_rules=ignore_rules)
-        self._as_given = Reading(registry, schema, ignore_rules=ignore_rules) if schema else None
+        self._as_written = MessageReader(registry, None, ignore_rules=ignore_rules)
+        self._as_given = (
+            MessageReader(registry, schema, ignore_rules=ignore_rules) if schema else None
+        )
         self._schema: Schema | None = None
         if schema:
             self._begin(schema)
 
-    def add(self, message: Message) -> None:
+    def add(self, message: RawMessage) -> None:
         try:
             body = self._body(message)
         except (DecodeError, EncodeError) as error:
@@ -65,10 +67,10 @@ class Exporter:
         if not isinstance(schema, Avro):
             raise UsageError(f"a container holds Avro, not {schema.described}; use tail instead")
         self._schema, self._writer = schema, schema.writer()
-        self._records = Records(schema)
+        self._records = RecordCodec(schema)
         self._blocks = BlockWriter(self._file, schema, self._codec)
 
-    def _body(self, message: Message) -> bytes | None:
+    def _body(self, message: RawMessage) -> bytes | None:
         written = self._as_written.event(message)
         if written.writer is None or written.schema_id is None:
             return None
@@ -85,7 +87,7 @@ class Exporter:
             )
         return self._converted(message, written, self._as_given.event(message))
 
-    def _converted(self, message: Message, written: Event, read: Event) -> bytes:
+    def _converted(self, message: RawMessage, written: Event, read: Event) -> bytes:
         body = self._writer.encode(read.value)
         if read.unseen:
             fields = ", ".join(read.unseen)
@@ -94,7 +96,7 @@ class Exporter:
             self._lose(message, "would have a value changed", "messages with a value changed")
         return body
 
-    def _lose(self, message: Message, fault: str, loss: str) -> None:
+    def _lose(self, message: RawMessage, fault: str, loss: str) -> None:
         if not self._lossy:
             raise UsageError(f"the {message.place} {fault}. To export all the same, give --lossy.")
         self.losses[loss] += 1
