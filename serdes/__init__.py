@@ -1,4 +1,4 @@
-"""Framing, schemas, serializers and one folder per format. Nothing here does network I/O."""
+"""Serializers and deserializers, the schema formats, and compatibility checks. No network I/O."""
 
 if __name__ == "serdes":
     raise ImportError(

@@ -1,4 +1,8 @@
-"""The serializers for an event loop. They differ from the blocking ones only in how they wait."""
+"""The serializer and deserializer for asyncio.
+
+They run the blocking classes' own code. Where that would call the registry, it raises `Miss`; the
+call is made on a thread, and the message is tried again.
+"""
 
 import asyncio
 from collections.abc import Callable, Hashable
@@ -22,7 +26,7 @@ Data = bytes | bytearray | memoryview | None
 
 
 class Miss(Exception):
-    """A call needs the registry. Once `use` has had the result of `fetch`, it can be repeated."""
+    """A cache miss: run `fetch`, which blocks, pass its result to `use`, and then call again."""
 
     def __init__(
         self, key: Hashable, fetch: Callable[[], Any], use: Callable[[Any], object] | None = None

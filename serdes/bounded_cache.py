@@ -1,4 +1,4 @@
-"""Keeps a cache within its bound, without a lock on the way in or out."""
+"""Adds to a dict that serves as a cache, keeping it within `limits.cache_entries`. No locks."""
 
 from contextlib import suppress
 from typing import TypeVar

@@ -1,4 +1,4 @@
-"""Turns messages into values, reading each writer's schema as this service's own."""
+"""`Deserializer`, which reads a message of any schema version as this service's own version."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -36,6 +36,8 @@ Functions = Mapping[Any, Callable[[Any], Any] | None]
 
 
 class Options(TypedDict, total=False):
+    """The keyword arguments that both deserializers take."""
+
     subject: str | Strategy | None
     ignore_rules: Iterable[str]
     transforms: Iterable[Transform]
@@ -45,14 +47,15 @@ class Options(TypedDict, total=False):
 
 
 class Deserializer(FastDeserializer[T]):
-    """Call it as `deserialize(data, ctx=None)`, or `.read` for an `Event`.
+    """Call it as `deserialize(data, ctx=None)` for a value, or `.read` for an `Event`.
 
-    With no schema it reads each message as it was written. It builds instances if the schema is a
-    class, or `into` is given. `upgrades` has a function for each old schema across a breaking
-    change. `fallback(data)`, or `fallback_with_context(data, ctx)`, reads messages that have no
-    prefix. `subject` is the producers' own, where it is not the default one; it says which context
-    an id is from. `ignore_rules` names the registry's rules to skip. `transforms` undo those of
-    the producers. It is safe to share between threads.
+    With no schema, it reads each message in the schema that wrote it. It builds instances if the
+    schema is a class, or if `into` is given. It is safe to share between threads.
+
+    `upgrades` maps each old schema from before a breaking change to a function that converts its
+    values. `fallback(data)`, or `fallback_with_context(data, ctx)`, reads messages that have no
+    schema id. `subject` is the producers' subject, if that is not the default one. `ignore_rules`
+    names the registry's rules to skip. `transforms` undo those of the producers.
     """
 
     def __init_subclass__(cls, **options: Any) -> None:

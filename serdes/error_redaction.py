@@ -1,4 +1,4 @@
-"""Keeps the keys of a message's maps and open objects, which are data, out of errors."""
+"""Removes the keys of a message's maps and open objects from errors, since they are user data."""
 
 import re
 from collections.abc import Iterable

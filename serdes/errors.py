@@ -1,4 +1,4 @@
-"""Every error that wiretag raises. The class says who must act."""
+"""Every error that wiretag raises. Each class's docstring says what to do about it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class WiretagError(Exception):
-    """The base of all of them."""
+    """The base class of all of wiretag's errors."""
 
 
 class SchemaError(WiretagError):
@@ -38,14 +38,14 @@ class IncompatibleSchema(SchemaError):
 
 
 class Redacted(Exception):
-    """Stands in a traceback for an error whose text may quote the payload."""
+    """Replaces, in a traceback, an error whose text may quote the payload."""
 
 
 class ValueFault(WiretagError):
-    """A fault at one place in a value. Each container adds its step as the error passes.
+    """The base class of `EncodeError` and `DecodeError`. `path` names the field at fault.
 
-    It ends up in logs and in dead letters' headers. So neither it nor its traceback shows a value,
-    a map's key, or the text of another error, which may quote those.
+    These errors end up in logs and in dead letters' headers. So neither they nor their tracebacks
+    show a value, a map's key, or the text of another error, which may quote those.
     """
 
     # A slot is not pickled, and another library's error may not survive that.
@@ -104,16 +104,16 @@ class EncodeError(ValueFault):
 
 
 class DecodeError(ValueFault):
-    """This message cannot be read, and trying again will not help. Set it aside."""
+    """This message cannot be read, and a retry will not help. Dead-letter it, or skip it."""
 
     schema_id: int | UUID | None = None
     offset: int | None = None
     """How far into the message the reader had come, in bytes."""
 
-    advice = "Set it aside, and check its producer."
+    advice = "Dead-letter or skip it, and check its producer."
 
     def advising(self, advice: str) -> Self:
-        """For a fault that is not the producer's to mend."""
+        """Replaces the advice, where the producer is not at fault."""
         self.advice = advice
         return self
 
@@ -131,11 +131,11 @@ class UnknownSchema(DecodeError):
 class UnknownType(DecodeError):
     """The message is a type of event that this reader has no schema for."""
 
-    advice = "Set it aside, or give the reader a schema for that type."
+    advice = "Skip it, or give the reader a schema for that type."
 
 
 class RegistryError(WiretagError):
-    """The registry refused a request. Keep the message, and retry once the cause is mended."""
+    """The registry refused a request. The message is good: retry it once the cause is fixed."""
 
 
 class RegistryUnavailable(RegistryError):
@@ -143,14 +143,14 @@ class RegistryUnavailable(RegistryError):
 
 
 class RuleError(WiretagError):
-    """A rule that the registry has for the schema cannot be run. Keep the message."""
+    """A registry's rule or a transform cannot be run. The message is good, so do not skip it."""
 
 
 class DeliveryError(WiretagError):
-    """The broker did not take a message, or has not said that it did."""
+    """The broker refused a message, or has not acknowledged it."""
 
     retriable = False
-    """Whether the fault is a passing one, so that publishing the same message again can work."""
+    """Whether the failure is temporary, so that publishing the same message again can work."""
 
 
 class Undelivered(DeliveryError):
@@ -162,11 +162,11 @@ class Undelivered(DeliveryError):
 
 
 class BrokerError(WiretagError):
-    """A client cannot go on: its settings, its rights or its connection. The messages stay."""
+    """A broker client failed on its settings, permissions or connection. Fix that, and retry."""
 
 
 ENVIRONMENT_ERRORS = (MemoryError, MissingExtra, RegistryError, RuleError)
-"""Faults that users' code can meet while a message is read, which must not set that aside."""
+"""Errors that say nothing about the message being read, and so must not dead-letter it."""
 
 
 def guarded(

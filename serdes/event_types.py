@@ -1,4 +1,4 @@
-"""Says which of a service's event types a message is, by its writer's name."""
+"""Finds which of a service's event types a message is, by the name in its writer's schema."""
 
 from collections.abc import Iterable
 

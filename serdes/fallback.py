@@ -1,4 +1,4 @@
-"""Reads the messages that have no prefix, with the user's function."""
+"""Implements `fallback=`: the user's function reads the messages that have no schema id."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -21,8 +21,8 @@ from wiretag.serdes.typed.shapes import ClassShape, EnumShape, class_name
 from wiretag.serdes.typed.type_hints import shape_of
 from wiretag.serdes.values.json_scalars import float_with_digits
 
-_MEND_EITHER = "Set it aside, and check its producer and the reader's fallback."
-_MEND_FLOATS = "Have the fallback keep the digits, as json.loads(data, parse_float=Decimal) does."
+_ADVICE = "Dead-letter or skip it, and check its producer and the reader's fallback."
+_FLOAT_ADVICE = "Have the fallback keep the digits, as json.loads(data, parse_float=Decimal) does."
 
 
 class _EventType(NamedTuple):
@@ -42,7 +42,10 @@ class _EventType(NamedTuple):
 
 
 class Fallback:
-    """`classes` has, for each of the reader's schemas, the classes to build."""
+    """Calls the user's function, and turns its result into an event of one of the reader's types.
+
+    `classes` has, for each of the reader's schemas, the classes to build.
+    """
 
     def __init__(
         self,
@@ -64,7 +67,7 @@ class Fallback:
     def plan(self, message: bytes, ctx: SerializationContext | None) -> Plan:
         """For this message alone, since no schema says what its type and its fields are."""
         what = f"{framing.unframed(message)}; the fallback"
-        call = guarded(partial(self._call, MessageContext.of(ctx)), what, _MEND_EITHER)
+        call = guarded(partial(self._call, MessageContext.of(ctx)), what, _ADVICE)
         try:
             plan: Plan = Converted(Rest(), lambda data: self._plan_of(call(data))).decode(message)
         except DecodeError as error:
@@ -91,7 +94,7 @@ class Fallback:
             try:
                 value = kind.binding.builder.build(plain, origins)
             except DecodeError as error:
-                error.advising(_MEND_EITHER)
+                error.advising(_ADVICE)
                 raise
             unseen = tuple(dict.fromkeys(_left_out(plain, origins, "")))
         reader = Converted(Rest(), lambda _: value)
@@ -109,7 +112,7 @@ class Fallback:
             reason = f"the name in the fallback's (name, value) could be {known}"
             raise DecodeError(reason).advising("Have the fallback give the full name.")
         raise UnknownType(f"the name in the fallback's (name, value) is not {known}").advising(
-            "Mend the name, or give the reader a schema for that type."
+            "Fix the name, or give the reader a schema for that type."
         )
 
     def _implied(self, value: Any) -> _EventType | None:
@@ -137,7 +140,7 @@ def _event_types(schema: Schema, classes: Sequence[Any]) -> Iterator[_EventType]
         record = shape[0] if len(shape) == 1 and isinstance(shape[0], ClassShape) else None
         own_name = class_name(record.cls) if record else ""
         name = schema.name if schema.name and len(classes) == 1 else own_name
-        numbers = ExactNumbers(shape, "the fallback", _MEND_FLOATS)
+        numbers = ExactNumbers(shape, "the fallback", _FLOAT_ADVICE)
         yield _EventType(name, schema, record, Binding(None, [cls]), numbers)
 
 

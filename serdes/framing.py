@@ -1,4 +1,7 @@
-"""Confluent's framing: 00 and a four-byte id, or 01 and a GUID; before the body, or in a header."""
+"""Confluent's wire format: the schema id that comes before the body, or in a header.
+
+That prefix is the byte 00 and a four-byte id, or the byte 01 and a GUID.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -72,7 +75,9 @@ def remove_header(headers: Any, is_key: bool) -> None:
         else:
             headers[:] = [each for each in headers if each[0] != name]
     except TypeError:
-        raise EncodeError(f"the stale header {name} must go, so pass a list or a dict") from None
+        raise EncodeError(
+            f"the stale header {name} must be removed, so pass the headers as a list or a dict"
+        ) from None
 
 
 def _appearance(data: bytes) -> str:

@@ -1,4 +1,4 @@
-"""The ways in which a reader and a writer can disagree. A rule of one format lives with it."""
+"""What `check` can find between a reader and a writer, and the rules that formats share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,6 +10,8 @@ AffectedReaders = Literal["new readers", "old readers"]
 
 @dataclass(frozen=True)
 class Rule:
+    """One kind of incompatibility, with advice on how to fix it."""
+
     id: str
     """Stable, so that scripts can rely on it."""
     fix: str
@@ -18,7 +20,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class Example:
-    """An event that was really written and read, by a reader that follows its format's rules."""
+    """A value that was really written and then read, to show what a mismatch does."""
 
     written: Any
     error: str | None = None
@@ -29,7 +31,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Mismatch:
-    """A place where a rule applies to one reader and one writer."""
+    """One field at which a reader's and a writer's schemas break a rule."""
 
     rule: Rule
     path: str
@@ -43,7 +45,7 @@ class Mismatch:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding(Mismatch):
-    """A mismatch between the new version and an old one, and whom it hurts."""
+    """A mismatch between the new version and an old one, and which consumers it affects."""
 
     hurts: AffectedReaders
     against: int | None

@@ -1,4 +1,4 @@
-"""Makes sense of the `schema` and `into` arguments that serializers and deserializers take."""
+"""Turns the `schema` and `into` arguments of a serde into lists of schemas and classes."""
 
 import sys
 from collections.abc import Sequence

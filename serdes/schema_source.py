@@ -1,4 +1,4 @@
-"""What the serializers need of a registry."""
+"""The interface through which serializers and deserializers use a registry."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -32,6 +32,8 @@ class Registered:
 
 
 class SchemaSource(Protocol):
+    """The methods of `Registry` that serializers and deserializers call."""
+
     def register(self, subject: str, schema: Schema) -> int:
         """The id of `schema`, which becomes a version of `subject` unless it is one."""
 
@@ -58,7 +60,10 @@ class SchemaSource(Protocol):
 
 
 class Wait(Protocol):
-    """How a serializer waits for `fetch`, which asks the registry. `key` says for what."""
+    """Runs the blocking `fetch` and passes its result to `use`, or raises `Miss` to have that done.
+
+    Calls with the same `key` fetch the same thing, and can share one request.
+    """
 
     def __call__(
         self, key: Hashable, fetch: Callable[[], Any], use: Callable[[Any], T] = ..., /

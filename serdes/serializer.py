@@ -1,4 +1,4 @@
-"""Turns values into messages that start with their schema's id."""
+"""`Serializer`, which registers its schema and writes messages that start with the schema's id."""
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
@@ -229,7 +229,8 @@ class Serializer(FastSerializer[T]):
         if event.unseen:
             raise EncodeError(
                 "the event came from a fallback or an upgrade, so it has no place for the fields "
-                "in event.unseen. Add them to the reader, or publish event.value to drop them."
+                "in event.unseen. Add them to the reader's schema, or publish event.value to drop "
+                "them."
             )
         # By name, or a dict would go out as whichever type its keys fit.
         is_named = self._choice and any(each.name == event.name for each in self.schemas)

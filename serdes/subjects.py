@@ -1,4 +1,4 @@
-"""The three naming strategies. They have the signature of Confluent's, which work here too."""
+"""The three subject name strategies, and the context that they take. Confluent's work here too."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -22,7 +22,7 @@ class SerializationContext(Protocol):
 
 
 class MessageContext:
-    """A context for clients that pass none. `routing_key` and `type` are those of AMQP."""
+    """A `SerializationContext` for clients that have none. `routing_key` and `type` are AMQP's."""
 
     __slots__ = ("field", "headers", "routing_key", "topic", "type")
 

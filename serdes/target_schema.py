@@ -1,4 +1,4 @@
-"""Chooses the schema under which a forwarded event goes out."""
+"""Chooses the schema in which `forward` writes an event."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -20,7 +20,7 @@ _FRESH_SECONDS = 1.0
 
 
 class CandidateSchema:
-    """A schema that may be able to hold one writer's events."""
+    """A schema in which `forward` may be able to write one writer's events."""
 
     def __init__(self, plan: Plan, schema: Schema, label: str, id: int | None = None) -> None:
         self.schema = schema
@@ -90,7 +90,11 @@ class CandidateSchema:
 
 
 class TargetSchema:
-    """One writer's events on their way to one subject. `allowed` raises for an id with rules."""
+    """Forwards the events of one writer's schema to one subject.
+
+    It tries the writer's schema, the subject's versions from the newest, and the serializer's own,
+    and takes the first that holds the whole event. `allowed` raises for an id that has rules.
+    """
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Reads the far side of a breaking change: with its own schema, then the user's function."""
+"""Implements `upgrades=`: reads an old message in its own schema, and then converts it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -14,8 +14,8 @@ from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.writing import encoder_as_held
 from wiretag.serdes.values.field_paths import types_at, undeclared
 
-_MEND = "Mend the reader's upgrades=, and read it again."
-_MEND_FLOATS = "Have the upgrade compute with Decimal(str(number)), which has every digit."
+_ADVICE = "Fix the reader's upgrades=, and read it again."
+_FLOAT_ADVICE = "Have the upgrade compute with Decimal(str(number)), which has every digit."
 
 
 class _Upgrade(NamedTuple):
@@ -36,7 +36,10 @@ class _Fit(NamedTuple):
 
 
 class Upgrades:
-    """`functions` has None for a version that needs no upgrade. `bindings` are the reader's."""
+    """Chooses the upgrade for each writer's schema.
+
+    `functions` has None for a version that needs no upgrade. `bindings` are the reader's.
+    """
 
     def __init__(
         self,
@@ -92,7 +95,7 @@ class Upgrades:
         upgrade = self._by_schema[old]
         for path in _gap(writer, old).unseen:
             if upgrade and upgrade.current and types_at(upgrade.current.value_type(), path):
-                reason = "its upgrade would lose this field; give the writer's schema its own"
+                reason = "its upgrade would lose this field; add the writer's schema to upgrades="
                 return Resolution(Failing(reason, path, _fault))
         return None
 
@@ -112,7 +115,7 @@ class Upgrades:
             resolution = old.resolve(writer)
         reader = Converted(resolution.reader, with_digits) if needs_digits else resolution.reader
         reader = Converted(reader, argument.build) if argument else reader
-        reader = Converted(reader, guarded(function, "its upgrade", _MEND))
+        reader = Converted(reader, guarded(function, "its upgrade", _ADVICE))
         if current is None:
             return replace(resolution, reader=Converted(reader, _not_none)), None
         if result and needs_digits:
@@ -147,7 +150,7 @@ def _fit(writer: Schema, reader: Schema) -> _Fit:
 
 
 def _fault(reason: str, path: str = "") -> DecodeError:
-    return DecodeError(reason, path).advising(_MEND)
+    return DecodeError(reason, path).advising(_ADVICE)
 
 
 def _needs_digits(binding: Binding | None) -> bool:
@@ -156,7 +159,7 @@ def _needs_digits(binding: Binding | None) -> bool:
 
 def _keeping_digits(schema: Schema, binding: Binding) -> Callable[[Any], Any]:
     convert, value_type = (
-        ExactNumbers(binding.shape, "its upgrade", _MEND_FLOATS).convert,
+        ExactNumbers(binding.shape, "its upgrade", _FLOAT_ADVICE).convert,
         schema.value_type(),
     )
 
@@ -179,7 +182,7 @@ def _misfit(schema: Schema, error: EncodeError) -> DecodeError:
 
 def _not_none(value: Any) -> Any:
     if value is None:
-        raise _fault("its upgrade returned None, which would pass for a tombstone")
+        raise _fault("its upgrade returned None, which would be taken for a tombstone")
     return value
 
 

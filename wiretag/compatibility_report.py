@@ -1,4 +1,4 @@
-"""A compatibility report as data and as text, with each finding once and its example."""
+"""Presents the result of `check` as JSON data and as text, with an example for each finding."""
 
 import json
 from collections.abc import Iterator, Sequence

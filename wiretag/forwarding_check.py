@@ -1,4 +1,8 @@
-"""For `assert_forwards`: the edits that `forward` must take as meant, but that are likely slips."""
+"""The parts of `testing.assert_forwards`.
+
+It makes up a newer version of a schema, in which every record has one more field. It then looks for
+edits that `forward` accepts, but that probably lose that field by mistake.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from itertools import count
@@ -14,7 +18,7 @@ ADDED_FIELD = "added_in_a_newer_version"
 
 
 class LikelyLosses:
-    """Made before the handler runs, from an event of the made-up newer version."""
+    """Compares an event before and after a handler's edits. Create it before the handler runs."""
 
     def __init__(self, event: Event) -> None:
         self._event = event

@@ -15,6 +15,8 @@ _FORMAT = 1  # Files in it must stay readable for ever. "constraints" and "accep
 
 
 class HistoryFile:
+    """The recorded versions of one event type, oldest first, in a JSON file named after it."""
+
     def __init__(self, folder: Path, schema: Schema) -> None:
         if schema.name is None:
             raise SchemaError("a history is kept by the type's name, and this schema has none")

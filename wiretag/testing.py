@@ -1,4 +1,4 @@
-"""For your own test suite: a registry, sample values, and guards on your schemas and handlers."""
+"""Helpers for your tests: a registry fixture, sample values, and checks of schemas and handlers."""
 
 import asyncio
 import inspect
@@ -54,9 +54,9 @@ def samples(schema: Any, count: int = 100, *, seed: int = 0) -> list[Any]:
 def assert_compatible(
     current: Any, history: str | os.PathLike[str], *, level: Level = "FULL_TRANSITIVE"
 ) -> None:
-    """Hold a schema or class, or each of a list, to its versions in the folder `history`.
+    """Fail unless a schema or class, or each in a list, is compatible with those in `history`.
 
-    A compatible version that is not there yet fails too, unless WIRETAG_RECORD=1 lets it be added.
+    `history` is a folder. A compatible version that it lacks fails too; WIRETAG_RECORD=1 adds it.
     WIRETAG_RECORD=consumers-first or producers-first adds one that is safe in that deploy order.
     """
     __tracebackhide__ = True

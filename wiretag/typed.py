@@ -1,4 +1,4 @@
-"""What a class can say about its schema beyond its types: in `Annotated`, or as a decorator."""
+"""Annotations and decorators that control the schema which is derived from a class."""
 
 from wiretag.serdes.typed.annotated import (
     Aliases,

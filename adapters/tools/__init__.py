@@ -1,1 +1,1 @@
-"""What the command line needs of any broker. Each adapter supplies it in its own `tools`."""
+"""What the `wiretag` command needs of any broker. Each adapter implements it in its `tools`."""

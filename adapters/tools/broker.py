@@ -1,4 +1,4 @@
-"""Reading, sending and redriving raw messages, alike on every broker."""
+"""`Broker`: the interface through which commands read, send and redrive raw messages."""
 
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,13 +14,15 @@ TIMEOUT = 30
 
 
 class RawMessage(NamedTuple):
+    """A message as the broker holds it, not yet deserialized."""
+
     value: bytes | None
     key: bytes | None
     """On RabbitMQ, the routing key."""
     headers: Pairs | None
     """None if the client cannot read them."""
     metadata: dict[str, Any]
-    """Where it was, and what else only its kind of broker knows."""
+    """What is particular to its broker, such as its partition and offset, or its properties."""
 
     @property
     def position(self) -> dict[str, int]:
@@ -45,7 +47,10 @@ class ReadRequest:
 
 
 class Broker(Rehearser, Protocol):
-    """`name` is a topic, an exchange or a queue. The methods that do I/O raise `BrokerError`."""
+    """What the commands do on a broker. `name` is a topic, an exchange or a queue.
+
+    The methods that do I/O raise `BrokerError`.
+    """
 
     has_topics: bool
     """Whether a name is a log of messages, after which their subject is named."""
@@ -63,7 +68,7 @@ class Broker(Rehearser, Protocol):
         """Raises `EncodeError` if it could not be sent. Does no I/O."""
 
     def find(self, name: str) -> None:
-        """Makes sure that there is such a place to send to."""
+        """Raises unless the topic or exchange exists."""
 
     def send(self, name: str, messages: Sequence[RawMessage]) -> None:
         """Returns once the broker has confirmed them all."""

@@ -1,4 +1,4 @@
-"""The error that only the command line can meet."""
+"""The error for a command's unusable arguments or input."""
 
 from wiretag.serdes.errors import WiretagError
 

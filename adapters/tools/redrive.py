@@ -1,4 +1,4 @@
-"""Which dead letters `redrive` sends back, and where to. No I/O."""
+"""Decides which dead letters `wiretag redrive` sends back, and where to. No I/O."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from wiretag.adapters.headers import DEAD, Pairs
 
 @dataclass(frozen=True, kw_only=True)
 class DeadLetterInfo:
-    """What a message says of how it was set aside. One near the size limit says little."""
+    """What a dead letter's headers say about it. One near the size limit may lack most of them."""
 
     position: dict[str, int]
     key: bytes | None
@@ -79,20 +79,26 @@ class DeadLetterFilter:
 
 
 class RedriveAction(Enum):
+    """Whether a dead letter is sent back, or else why it stays."""
+
     SEND = auto()
     FILTERED_OUT = auto()
     NO_ORIGIN = auto()
 
 
 class RedriveResult(NamedTuple):
+    """What became of one dead letter."""
+
     letter: DeadLetterInfo
     action: RedriveAction
     destination: str | None = None
-    """Set if the verdict is to send it."""
+    """Set if it is sent."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class RedriveRequest:
+    """The options of one run of `wiretag redrive`."""
+
     filter: DeadLetterFilter = field(default_factory=DeadLetterFilter)
     to: str | None = None
     count: int | None = None

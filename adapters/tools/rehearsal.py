@@ -1,4 +1,4 @@
-"""What a broker is given to rehearse. Whatever it makes for that is removed afterwards."""
+"""What `wiretag rehearse` asks a broker to publish and consume."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -18,17 +18,23 @@ Received = dict[str, dict[str, Event]]
 
 
 class VersionSerdes(NamedTuple):
+    """The serializer and the deserializer of one schema version."""
+
     serializer: Serializer
     deserializer: Deserializer
 
 
 class Publication(NamedTuple):
+    """One value for one version's producer to publish. Its key is unique."""
+
     version: str
     key: str
     value: Any
 
 
 class Scenario(NamedTuple):
+    """The schema versions of a rehearsal, and what they publish."""
+
     versions: dict[str, VersionSerdes]
     """Each has a producer and a consumer."""
     rounds: Iterable[list[Publication]]

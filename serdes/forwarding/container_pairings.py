@@ -53,7 +53,7 @@ class ListPairing(Pairing):
 
 
 class MapPairing(Pairing):
-    """A map. A scalar keeps what was hidden under its key, or under the key that it came from."""
+    """A map. A scalar keeps its hidden data under its key, or under the key that it moved to."""
 
     def __init__(self, item: Pairing, at_key: AddStep = lambda e, _: e.in_entry()) -> None:
         self._item = item
@@ -100,7 +100,7 @@ class MapPairing(Pairing):
 
 
 class BranchPairing(NamedTuple):
-    """A branch of the writer's that contains other values."""
+    """A branch of the writer's union that is a record, a list or a map."""
 
     label: str | None
     """None where the writer's type is no union."""
@@ -109,7 +109,7 @@ class BranchPairing(NamedTuple):
 
 
 class UnionPairing(Pairing):
-    """A union on either side. What is hidden is a scalar's `Raw`, or (option, hidden)."""
+    """A union in either schema. Its hidden data is a scalar's `Raw`, or (branch, hidden)."""
 
     def __init__(
         self, choice: Choice | None, scalars: ScalarPairing, options: Sequence[BranchPairing]

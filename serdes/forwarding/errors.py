@@ -1,10 +1,10 @@
-"""What `forward` says where it would have to guess."""
+"""The errors of `forward`, where it would otherwise lose data or have to guess."""
 
 from wiretag.serdes.errors import EncodeError
 
 
 class UnrecognisedPart(EncodeError):
-    """Only the handler knows which part of the old message this is."""
+    """`forward` cannot tell which object of the old message a new object replaces."""
 
 
 def left_decoded(decoded: tuple[str, ...]) -> EncodeError:

@@ -1,4 +1,4 @@
-"""Copies a part of an event with some fields changed, in the way of the part's own library."""
+"""Implements `event.replace`: copies a dict, an instance or a Protobuf message, with changes."""
 
 import dataclasses
 import sys

@@ -1,4 +1,4 @@
-"""Lines up the items of an edited list or map with those that were read."""
+"""Matches the items of an edited list or map with the items that were read."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
@@ -12,6 +12,8 @@ from wiretag.serdes.forwarding.provenance import CONTAINERS, Provenance
 
 
 class OldItem(NamedTuple):
+    """An item as it was read, and the data that was hidden from the reader in it."""
+
     was: Any
     hidden: Any
 

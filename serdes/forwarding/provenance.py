@@ -36,7 +36,7 @@ class Merger(Protocol):
 
 
 class OldPart(NamedTuple):
-    """A list or dict as it was read."""
+    """A list or dict as it was read, with its hidden data and its path."""
 
     pairing: Merger
     was: Any
@@ -60,7 +60,7 @@ class _LookAlikes:
 
 
 class Provenance:
-    """Serves one rewrite. Nothing is indexed unless something was moved or replaced."""
+    """Identifies the parts of one edited value. It indexes nothing unless a part was moved."""
 
     def __init__(self, snapshot: Snapshot, edited: Any, pairing: Merger, hidden: Any) -> None:
         self.equal: dict[int, tuple[Any, Any]] = {}

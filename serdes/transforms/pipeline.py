@@ -22,7 +22,7 @@ from wiretag.serdes.values.value_type import RecordField
 
 _BODY = "the body"
 _BRANCH = re.compile(r"\.?<[^>]*>")
-_ADVICE = "Set it aside, and check that its producer and this consumer have the same transforms."
+_ADVICE = "Check that its producer and this consumer have the same transforms."
 
 
 def as_transforms(given: Iterable[Transform]) -> tuple[Transform, ...]:

@@ -94,7 +94,7 @@ def test_an_unknown_id(registry, schema_id):
 
 def test_a_damaged_message_gives_the_id_the_path_and_the_offset(registry):
     data = Serializer(registry, REFUND)({"id": 1, "reason": "late"})
-    with pytest.raises(DecodeError, match="Set it aside") as caught:
+    with pytest.raises(DecodeError, match="Dead-letter or skip it") as caught:
         Deserializer(registry)(data[:-1])
     error = pickle.loads(pickle.dumps(caught.value))
     assert (error.schema_id, error.path, error.offset) == (int.from_bytes(data[:5]), "reason", 7)

@@ -160,6 +160,6 @@ def test_nor_is_the_nearer_of_two_upgrades_taken():
 def test_an_upgrades_fault_is_not_laid_at_the_producer(function):
     registry, old = Registry("memory://"), record("Order", number="long")
     data = Serializer(registry, old)({"number": 1})
-    with pytest.raises(DecodeError, match="Mend the reader's upgrades=") as caught:
+    with pytest.raises(DecodeError, match="Fix the reader's upgrades=") as caught:
         Deserializer(registry, record("Order", id="long"), upgrades={old: function})(data)
     assert "producer" not in str(caught.value)

@@ -1,4 +1,4 @@
-"""`wiretag check`: what a new version breaks, for whom, and what to do."""
+"""`wiretag check`: shows what a new version of a schema breaks, and what to do about it."""
 
 import json
 from collections.abc import Iterator
@@ -30,16 +30,20 @@ _REGISTRY_OPTIONS = {
 
 New = Annotated[str, typer.Argument(metavar="NEW", help="The new version.")]
 Old = Annotated[
-    list[str] | None, typer.Argument(metavar="OLD", help="The earlier ones, oldest first.")
+    list[str] | None, typer.Argument(metavar="OLD", help="The earlier versions, oldest first.")
 ]
 Subject = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Take the earlier ones from the registry.")
+    str | None, typer.Option(metavar="NAME", help="Take the earlier versions from this subject.")
 ]
 LevelName = Annotated[
     str | None,
-    typer.Option("--level", metavar="LEVEL", help="FULL_TRANSITIVE, or else the subject's own."),
+    typer.Option(
+        "--level",
+        metavar="LEVEL",
+        help="The compatibility level. By default the subject's, or FULL_TRANSITIVE.",
+    ),
 ]
-Key = Annotated[bool, typer.Option("--key", help="It is the schema of a message's key.")]
+Key = Annotated[bool, typer.Option("--key", help="The schema is for message keys.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
 
 

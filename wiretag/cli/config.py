@@ -1,4 +1,4 @@
-"""`wiretag config`: a subject's compatibility level and mode, or the defaults."""
+"""`wiretag config`: shows or sets the compatibility level and the mode."""
 
 from typing import Annotated, cast, get_args
 
@@ -14,10 +14,15 @@ EXAMPLE = "Example: wiretag config orders-value --level BACKWARD"
 _MODES = get_args(Mode)
 
 Subject = Annotated[
-    str | None, typer.Argument(metavar="SUBJECT", help="With none, the registry's defaults.")
+    str | None, typer.Argument(metavar="SUBJECT", help="Leave it out for the registry's defaults.")
 ]
-NewLevel = Annotated[str | None, typer.Option("--level", metavar="LEVEL", help=", ".join(LEVELS))]
-NewMode = Annotated[str | None, typer.Option("--mode", metavar="MODE", help=", ".join(_MODES))]
+NewLevel = Annotated[
+    str | None,
+    typer.Option("--level", metavar="LEVEL", help=f"Set the level: {', '.join(LEVELS)}."),
+]
+NewMode = Annotated[
+    str | None, typer.Option("--mode", metavar="MODE", help=f"Set the mode: {', '.join(_MODES)}.")
+]
 
 
 def config(

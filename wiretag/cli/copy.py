@@ -1,4 +1,4 @@
-"""`wiretag copy`: one registry into another, with the ids kept."""
+"""`wiretag copy`: copies one registry into another, and keeps the ids."""
 
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, terminal

@@ -1,4 +1,4 @@
-"""`wiretag decode`: one message as JSON."""
+"""`wiretag decode`: prints one message as JSON."""
 
 import sys
 from base64 import b64decode
@@ -20,13 +20,16 @@ File = Annotated[
     typer.Argument(metavar="FILE", help="The message's bytes. By default, standard input."),
 ]
 Hex = Annotated[
-    str | None, typer.Option("--hex", metavar="TEXT", help="Or in hex; - is standard input.")
+    str | None,
+    typer.Option("--hex", metavar="TEXT", help="The message in hex; - reads standard input."),
 ]
 Base64 = Annotated[
-    str | None, typer.Option("--base64", metavar="TEXT", help="Or in base64; - likewise.")
+    str | None,
+    typer.Option("--base64", metavar="TEXT", help="The message in base64; - reads standard input."),
 ]
 Topic = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Its topic, if the registry has contexts.")
+    str | None,
+    typer.Option(metavar="NAME", help="The message's topic, if the registry has contexts."),
 ]
 
 

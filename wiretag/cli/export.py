@@ -1,4 +1,4 @@
-"""`wiretag export`: an Avro topic as a container file."""
+"""`wiretag export`: writes a topic's Avro messages to a container file."""
 
 from contextlib import closing
 from pathlib import Path
@@ -17,14 +17,17 @@ EXAMPLE = (
 Source = Annotated[str, typer.Argument(metavar="NAME", help="The topic, or with --peek the queue.")]
 Output = Annotated[Path, typer.Argument(metavar="FILE", help="The file to write.")]
 Subject = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Read as this subject's latest version.")
+    str | None, typer.Option(metavar="NAME", help="Convert to this subject's latest version.")
 ]
 Codec = Annotated[
-    Literal["null", "deflate", "snappy", "zstd"], typer.Option(help="The compression.")
+    Literal["null", "deflate", "snappy", "zstd"], typer.Option(help="The compression codec.")
 ]
 Lossy = Annotated[
     bool,
-    typer.Option("--lossy", help="Go on past tombstones, damage and what the schema cannot hold."),
+    typer.Option(
+        "--lossy",
+        help="Skip tombstones and unreadable messages, and drop data that the schema cannot hold.",
+    ),
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")]
 
@@ -46,7 +49,8 @@ def export(
 ) -> None:
     """Write the Avro messages that are there now to a container file.
 
-    It holds one schema, so mixed versions need --schema or --subject. It has no keys or headers.
+    A container has one schema, so mixed versions need --schema or --subject. Keys and headers are
+    not exported.
     """
     from wiretag.cli.avro_containers.blocks import whole_or_absent
     from wiretag.cli.avro_containers.exporter import Exporter
@@ -54,7 +58,7 @@ def export(
     if schema and subject:
         raise UsageError("give --schema or --subject, not both")
     if path.is_symlink() or path.name in ("", "-") or (path.exists() and not path.is_file()):
-        raise UsageError(f"FILE must be a plain file, which {path} is not")
+        raise UsageError(f"FILE must be a regular file, and {path} is not")
     if path.exists() and not force:
         raise UsageError(f"{path} exists; --force replaces it")
     request = brokers.request(count, stop_at_end=True)

@@ -1,4 +1,4 @@
-"""`wiretag generate`: typed classes for an Avro schema."""
+"""`wiretag generate`: writes typed classes for an Avro schema."""
 
 from pathlib import Path
 from typing import Annotated

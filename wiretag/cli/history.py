@@ -1,4 +1,4 @@
-"""`wiretag history`: a subject's versions, and what changed in each."""
+"""`wiretag history`: shows a subject's versions, and what changed in each."""
 
 import json
 from collections.abc import Iterator
@@ -17,9 +17,11 @@ from wiretag.serdes.schema_source import Version
 
 EXAMPLE = "Example: wiretag history orders-value --diff"
 
-Subject = Annotated[str, typer.Argument(metavar="SUBJECT", help="Such as orders-value.")]
+Subject = Annotated[
+    str, typer.Argument(metavar="SUBJECT", help="The subject, such as orders-value.")
+]
 Diff = Annotated[bool, typer.Option("--diff", help="Also show the lines that changed.")]
-AsJson = Annotated[bool, typer.Option("--json", help="A JSON line for each, with its schema.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print a JSON line for each version.")]
 
 
 def history(

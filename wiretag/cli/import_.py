@@ -1,4 +1,4 @@
-"""`wiretag import`: a container file's records as messages."""
+"""`wiretag import`: publishes the records of an Avro container file."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 EXAMPLE = "Example: wiretag import orders orders.avro --key-field id --kafka localhost:9092"
 
-File = Annotated[typer.FileBinaryRead, typer.Argument(metavar="FILE", help="An Avro container.")]
+File = Annotated[
+    typer.FileBinaryRead, typer.Argument(metavar="FILE", help="An Avro container file.")
+]
 
 
 def import_(
@@ -35,7 +37,7 @@ def import_(
     from wiretag.cli.avro_containers.blocks import BlockReader
 
     if not file.seekable():
-        raise UsageError("FILE must be a plain file, not a pipe")
+        raise UsageError("FILE must be a regular file, not a pipe")
     blocks = BlockReader(file)
     with registry.open() as target, brokers.open() as broker:
         spool = Spool(broker, name, target, sending, blocks.schema)

@@ -30,7 +30,7 @@ class OptionGroup:
 
 
 class GroupOption(NamedTuple):
-    """An option that is named after its group's parameter, so that a command can have two."""
+    """An option whose name starts with its group's, so that a command can have two such groups."""
 
     suffix: str
     metavar: str

@@ -25,16 +25,26 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 @dataclass(frozen=True, repr=False)
 class RegistryOptions(OptionGroup):
-    url: Annotated[str | None, GroupOption("", "URL", "https://HOST or sqlite:///FILE.")] = None
-    context: Annotated[str | None, GroupOption("-context", "NAME", "A context in it.")] = None
-    auth: Annotated[str | None, GroupOption("-auth", "USER:PASS", "For basic authentication.")] = (
-        None
-    )
+    """A registry's URL and credentials."""
+
+    url: Annotated[
+        str | None, GroupOption("", "URL", "The schema registry: https://HOST or sqlite:///FILE.")
+    ] = None
+    context: Annotated[
+        str | None, GroupOption("-context", "NAME", "The schema context to use.")
+    ] = None
+    auth: Annotated[
+        str | None, GroupOption("-auth", "USER:PASS", "Credentials for basic authentication.")
+    ] = None
     token: Annotated[str | None, GroupOption("-token", "TOKEN", "A bearer token.")] = None
-    ca_file: Annotated[Path | None, GroupOption("-ca", "FILE", "Certificates to trust.")] = None
+    ca_file: Annotated[Path | None, GroupOption("-ca", "FILE", "CA certificates to trust.")] = None
     cert_file: Annotated[Path | None, GroupOption("-cert", "FILE", "A client certificate.")] = None
-    key_file: Annotated[Path | None, GroupOption("-key", "FILE", "Its key.")] = None
-    key_password: Annotated[str | None, GroupOption("-key-password", "TEXT", "The key's.")] = None
+    key_file: Annotated[
+        Path | None, GroupOption("-key", "FILE", "The client certificate's private key.")
+    ] = None
+    key_password: Annotated[
+        str | None, GroupOption("-key-password", "TEXT", "The private key's password.")
+    ] = None
 
     def open(self) -> Registry:
         if not self.url:

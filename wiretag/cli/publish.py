@@ -1,4 +1,4 @@
-"""`wiretag publish`: JSON lines to a topic or an exchange."""
+"""`wiretag publish`: publishes JSON lines to a topic or an exchange."""
 
 import sys
 from typing import Annotated
@@ -24,13 +24,19 @@ File = Annotated[
 ]
 Writer = Annotated[
     str | None,
-    typer.Option(metavar="SCHEMA", help="Register and use this, not the subject's latest version."),
+    typer.Option(
+        metavar="SCHEMA",
+        help="Register and use this schema. By default, the subject's latest version.",
+    ),
 ]
 KeyWriter = Annotated[
-    str | None, typer.Option(metavar="SCHEMA", help="Likewise, for the keys in envelopes.")
+    str | None, typer.Option(metavar="SCHEMA", help="With --envelope: the schema of the keys.")
 ]
 Envelope = Annotated[
-    bool, typer.Option("--envelope", help="Lines are as tail --envelope prints them.")
+    bool,
+    typer.Option(
+        "--envelope", help="Each line has a key and headers too, as tail --envelope prints."
+    ),
 ]
 
 

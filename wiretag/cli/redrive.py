@@ -1,4 +1,4 @@
-"""`wiretag redrive`: dead letters back to where they came from."""
+"""`wiretag redrive`: sends dead letters back to the topic or queue that they came from."""
 
 from collections import Counter
 from contextlib import closing
@@ -37,16 +37,23 @@ _FLAGS = {
 _MOST_SHOWN = 10
 _MOST_COUNTED = 1_000  # Every dead letter may have a key of its own.
 
-Source = Annotated[str, typer.Argument(metavar="NAME", help="The dead letters' topic or queue.")]
+Source = Annotated[str, typer.Argument(metavar="NAME", help="The dead-letter topic or queue.")]
 To = Annotated[
-    str | None, typer.Option("--to", metavar="NAME", help="Send them to this topic or queue.")
+    str | None,
+    typer.Option("--to", metavar="NAME", help="Send them to this topic or queue instead."),
 ]
 GroupName = Annotated[
-    str, typer.Option("--group", metavar="NAME", help="Kafka: its offsets record what is done.")
+    str,
+    typer.Option(
+        "--group",
+        metavar="NAME",
+        help="On Kafka, the consumer group whose offsets record progress.",
+    ),
 ]
 Count = Annotated[int | None, typer.Option(metavar="N", min=1, help="Send at most this many.")]
 DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Print a JSON line for each that would go, and send none.")
+    bool,
+    typer.Option("--dry-run", help="Print a JSON line for each that would be sent; send none."),
 ]
 
 
@@ -56,6 +63,8 @@ def _filter(name: str, metavar: str, help: str) -> Any:
 
 @dataclass(frozen=True)
 class FilterOptions(OptionGroup):
+    """The options that select dead letters."""
+
     origin: Annotated[str | None, _filter("--from", "NAME", "Came from this topic or queue.")] = (
         None
     )
@@ -68,9 +77,12 @@ class FilterOptions(OptionGroup):
     schema_id: Annotated[str | None, _filter("--schema-id", "ID", "Have this schema id.")] = None
     key: Annotated[str | None, _filter("--key", "TEXT", "Have this key or routing key.")] = None
     since: Annotated[
-        str | None, _filter("--since", "TIME", "Were set aside since then, or 2h ago.")
+        str | None,
+        _filter("--since", "TIME", "Were dead-lettered since this time, such as 2h (ago)."),
     ] = None
-    until: Annotated[str | None, _filter("--until", "TIME", "Were set aside before then.")] = None
+    until: Annotated[
+        str | None, _filter("--until", "TIME", "Were dead-lettered before this time.")
+    ] = None
 
     def parsed(self) -> DeadLetterFilter:
         given = {name: value for name, value in vars(self).items() if name != "typed"}
@@ -90,9 +102,10 @@ def redrive(
     only: FilterOptions,
     brokers: BrokerOptions,
 ) -> None:
-    """Send the dead letters that are there now back to the topic or queue that each came from.
+    """Send dead letters back to the topic or queue that each came from.
 
-    An interrupted run loses none, and the next goes on from there.
+    It handles those that are there when it starts. An interrupted run loses none, and the next
+    run resumes where it stopped.
     """
     request = RedriveRequest(filter=only.parsed(), to=to, count=count, group=group, dry_run=dry_run)
     tally = _Tally(request.filter)

@@ -1,4 +1,4 @@
-"""`wiretag register`: schemas become the next versions of a subject."""
+"""`wiretag register`: adds schemas to a subject, as its next versions."""
 
 from typing import Annotated
 
@@ -14,9 +14,15 @@ EXAMPLE = (
 )
 
 Subject = Annotated[
-    str, typer.Argument(metavar="SUBJECT", help="TOPIC-value; on RabbitMQ, the type's full name.")
+    str,
+    typer.Argument(
+        metavar="SUBJECT",
+        help="Usually TOPIC-value, or the type's full name where there is no topic.",
+    ),
 ]
-Schemas = Annotated[list[str], typer.Argument(metavar="SCHEMA", help="Oldest first.")]
+Schemas = Annotated[
+    list[str], typer.Argument(metavar="SCHEMA", help="The schemas to add, oldest first.")
+]
 Accept = Annotated[
     str | None,
     typer.Option(

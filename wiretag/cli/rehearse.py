@@ -1,4 +1,4 @@
-"""`wiretag rehearse`: every version's producer against every version's consumer."""
+"""`wiretag rehearse`: runs every version's producer against every version's consumer."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,14 +25,14 @@ _BUNDLED = Path(__file__).with_name("example")
 
 Schemas = Annotated[
     list[str] | None,
-    typer.Argument(metavar="SCHEMA", help="Oldest first. With none, a bundled example."),
+    typer.Argument(metavar="SCHEMA", help="The versions, oldest first. By default, an example."),
 ]
 Events = Annotated[
     typer.FileBinaryRead | None,
     typer.Option("--events", metavar="FILE", help="Publish these JSON lines; - is standard input."),
 ]
 Count = Annotated[int, typer.Option(min=1, metavar="N", help="Events to generate per version.")]
-Seed = Annotated[int, typer.Option(metavar="N", help="Another seed generates other events.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="The random seed for generated events.")]
 
 
 def rehearse(
@@ -47,7 +47,8 @@ def rehearse(
 ) -> None:
     """Run a producer and a consumer of each schema version, and show who can read whom.
 
-    The broker and registry are embedded unless you name real ones, which are left as they were.
+    It uses an in-process broker and registry unless you name real ones. There it removes all that
+    it creates.
 
     Exit status: 1 if any pair failed or is incompatible, 2 if the rehearsal could not run.
     """

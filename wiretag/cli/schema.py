@@ -1,4 +1,4 @@
-"""`wiretag schema`: the Avro schema of a class or a database table."""
+"""`wiretag schema`: prints the Avro schema of a class or a database table."""
 
 import json
 from typing import Annotated

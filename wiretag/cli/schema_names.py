@@ -1,4 +1,4 @@
-"""How a schema is named on the command line: `FILE[:TYPE][+ENCODING]` or `module:Class`."""
+"""Loads the schema that an argument names: `FILE[:TYPE][+ENCODING]`, or `module:Class`."""
 
 import re
 import sys
@@ -25,10 +25,13 @@ HELP = f"A SCHEMA is a file ({_EXAMPLES}) or a class (shop.events:Order)."
 
 Include = Annotated[
     list[Path] | None,
-    setting("include", "FOLDER", "Where a schema's imports or includes are. May be repeated."),
+    setting("include", "FOLDER", "A folder to search for a schema's imports. May be repeated."),
 ]
 Reader = Annotated[
-    str | None, typer.Option("--schema", metavar="SCHEMA", help="Read as this, not as written.")
+    str | None,
+    typer.Option(
+        "--schema", metavar="SCHEMA", help="The reader's schema. By default, each writer's."
+    ),
 ]
 
 _PARTS = re.compile(r"(?s)(.*?)(?::([\w.]+))?(?:\+(\w+))?")

@@ -1,4 +1,4 @@
-"""`wiretag serve`: the embedded store behind Confluent's REST API."""
+"""`wiretag serve`: serves an embedded registry through Confluent's REST API."""
 
 import os
 from contextlib import closing, suppress
@@ -24,7 +24,9 @@ def _setting(name: str, metavar: str | None, help: str, **more: Any) -> Any:
 
 
 Host = Annotated[str, _setting("host", "ADDRESS", "The address to listen on.")]
-Port = Annotated[int, _setting("port", "N", "0 takes any free port.", min=0, max=65535)]
+Port = Annotated[
+    int, _setting("port", "N", "The port to listen on; 0 takes any free one.", min=0, max=65535)
+]
 Compatibility = Annotated[
     str | None, _setting("compatibility", "LEVEL", "The default level of a new registry.")
 ]
@@ -40,8 +42,12 @@ CredentialFile = Annotated[
 Open = Annotated[
     bool, _setting("open-to-anyone", None, "Let whoever can reach the address change any schema.")
 ]
-Certificate = Annotated[Path | None, _setting("tls-certificate", "FILE", "Serve HTTPS. In PEM.")]
-Key = Annotated[Path | None, _setting("tls-key", "FILE", "Its key, if that is in another file.")]
+Certificate = Annotated[
+    Path | None, _setting("tls-certificate", "FILE", "Serve HTTPS with this PEM certificate.")
+]
+Key = Annotated[
+    Path | None, _setting("tls-key", "FILE", "The certificate's key, if it is in another file.")
+]
 
 
 def serve(

@@ -1,4 +1,4 @@
-"""`wiretag subjects`: what a registry holds."""
+"""`wiretag subjects`: lists a registry's subjects."""
 
 from typing import Annotated
 
@@ -8,7 +8,7 @@ from wiretag.cli import options, terminal
 
 EXAMPLE = "Example: wiretag subjects --registry https://registry:8081"
 
-Deleted = Annotated[bool, typer.Option("--deleted", help="Soft-deleted ones too.")]
+Deleted = Annotated[bool, typer.Option("--deleted", help="List soft-deleted subjects too.")]
 
 
 def subjects(*, deleted: Deleted = False, registry: options.RegistryOptions) -> None:

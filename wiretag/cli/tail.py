@@ -1,4 +1,4 @@
-"""`wiretag tail`: a topic or an exchange as JSON lines."""
+"""`wiretag tail`: prints the messages of a topic or an exchange as JSON lines."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -27,10 +27,13 @@ EXAMPLE = (
 )
 
 Envelope = Annotated[
-    bool, typer.Option("--envelope", help="Show each value's key, headers, place and schema id.")
+    bool,
+    typer.Option(
+        "--envelope", help="Also print each message's key, headers, offset and schema id."
+    ),
 ]
 DecodeKeys = Annotated[
-    bool, typer.Option("--decode-keys", help="With --envelope: keys have a schema too.")
+    bool, typer.Option("--decode-keys", help="With --envelope: deserialize the keys too.")
 ]
 StopAtEnd = Annotated[
     bool,
@@ -41,7 +44,10 @@ StopAtEnd = Annotated[
     ),
 ]
 Summarize = Annotated[
-    bool, typer.Option("--summary", help="Only count each version. On Kafka, stops at the end.")
+    bool,
+    typer.Option(
+        "--summary", help="Only count the messages of each version. A topic is read to its end."
+    ),
 ]
 
 
@@ -59,7 +65,9 @@ def tail(
     brokers: TailOptions,
     registry: options.RegistryOptions,
 ) -> None:
-    """Print messages as JSON lines, which publish reads back. By default it disturbs nobody.
+    """Print messages as JSON lines, which publish can read back.
+
+    It joins no consumer group, commits no offset and removes no message.
 
     Exit status: 1 if any message could not be read.
     """
@@ -152,5 +160,7 @@ class _Printer:
         if event.writer and self._reading.schema is None and len(self._writers) < 2:
             self._writers.add((event.schema_id, event.name))
             if len(self._writers) == 2:
-                terminal.note("The schemas are mixed. For publish, keep each with --envelope.")
+                terminal.note(
+                    "The messages have several schemas. To publish them again, use --envelope."
+                )
         return self._reading.value(event)

@@ -1,4 +1,4 @@
-"""Data goes to standard output and all else to standard error. Users' text stays text."""
+"""Prints data to standard output, and all else to standard error, with control codes escaped."""
 
 import io
 import json

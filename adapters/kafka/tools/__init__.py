@@ -1,1 +1,1 @@
-"""What the command line needs of Kafka."""
+"""The `wiretag` command's side of Kafka."""

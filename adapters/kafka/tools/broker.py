@@ -1,4 +1,4 @@
-"""The commands on Kafka. Partitions are assigned by hand, so no group is ever joined."""
+"""Reads, sends and redrives on Kafka. Partitions are assigned, so no consumer group is joined."""
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -90,7 +90,9 @@ class KafkaBroker:
 
     def check(self, message: RawMessage) -> None:
         if any("\0" in name for name, _ in message.headers or ()):
-            raise EncodeError("the client would cut a header's name short at its NUL")
+            raise EncodeError(
+                "a header's name has a NUL character, at which the client would cut it"
+            )
         size = _RECORD_OVERHEAD + len(message.value or b"") + len(message.key or b"")
         size += sum(len(k.encode()) + len(_as_bytes(v) or b"") for k, v in message.headers or ())
         if size > self._largest:

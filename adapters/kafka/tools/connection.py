@@ -1,4 +1,4 @@
-"""Reaching Kafka with the user's settings, or saying quickly why not."""
+"""Builds the Kafka client's settings from the options, and checks that a broker answers."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress

@@ -1,4 +1,4 @@
-"""Reads stretches of a Kafka topic's partitions."""
+"""Finds and reads ranges of offsets in a topic's partitions."""
 
 from collections import deque
 from collections.abc import Iterator

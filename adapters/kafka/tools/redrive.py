@@ -1,4 +1,4 @@
-"""Sends a topic's dead letters back. The topic keeps them, so a group records which are done."""
+"""`wiretag redrive` on Kafka. A topic keeps its messages, so a group's offsets record progress."""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,7 +1,7 @@
 """Which of a partition's dead letters have been sent back.
 
-Every letter before the group's offset has. A run that leaves some letters cannot move the offset
-past them, so it notes in the commit's metadata what it selected and how far it came:
+All those before the group's offset have been. A run that leaves some cannot commit past them, so it
+records its filter and how far it read in the commit's metadata:
 
     {"wiretag": 1, "runs": [{"end": 70, "needs_origin": true, "filter": {"error": "Rejected"}}]}
 """
@@ -28,6 +28,8 @@ class _Selection(NamedTuple):
 
 
 class RedriveProgress:
+    """One partition's committed offset, and the filters of the runs that went past it."""
+
     def __init__(self, committed: TopicPartition, held: range, request: RedriveRequest) -> None:
         self._topic, self._partition = committed.topic, committed.partition
         self._selection = _Selection(request.filter, needs_origin=not request.to)
@@ -43,8 +45,9 @@ class RedriveProgress:
         longest = self._metadata(self._ends | {self._selection: held.stop})
         if request.filter != DeadLetterFilter() and len(longest) > _METADATA_BYTES - 100:
             raise UsageError(
-                f"group {request.group!r} has no room to record this filter. Run redrive with no "
-                "filter, or with another --group, which does not know what this one has sent."
+                f"group {request.group!r} has no room in its offsets' metadata to record this "
+                "filter. Run redrive with no filter. Or give another --group, which would send "
+                "again the dead letters that this group has sent."
             )
 
     def was_sent(self, letter: DeadLetterInfo) -> bool:

@@ -1,1 +1,1 @@
-"""What the command line needs of RabbitMQ."""
+"""The `wiretag` command's side of RabbitMQ."""

@@ -1,4 +1,4 @@
-"""A RabbitMQ connection on a thread of its own, so that it lives on while the output is blocked."""
+"""A RabbitMQ connection for blocking code."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 
 class BlockingSession:
+    """Runs the connection on its own thread, so heartbeats go on while a command is blocked."""
+
     channel: Channel
     _connection: AbstractConnection
 

@@ -1,4 +1,4 @@
-"""The commands on RabbitMQ."""
+"""Reads, sends and redrives on RabbitMQ."""
 
 import asyncio
 import struct

@@ -1,4 +1,4 @@
-"""Reaching RabbitMQ, or saying quickly why not. The URL is never shown: it holds a password."""
+"""Connects to RabbitMQ. Errors never show the URL, since it has a password."""
 
 from contextlib import suppress
 from urllib.parse import urlsplit

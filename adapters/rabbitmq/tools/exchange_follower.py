@@ -1,4 +1,4 @@
-"""Follows an exchange through a private queue."""
+"""Follows an exchange through an exclusive queue, for `wiretag tail --bind`."""
 
 import asyncio
 import logging
@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 class ExchangeFollower:
-    """Its queue drops its oldest messages before it would burden the broker."""
+    """Its queue has a maximum length, so a slow reader misses messages but harms nobody."""
 
     def __init__(self, session: BlockingSession) -> None:
         self._channel = session.channel
@@ -45,7 +45,7 @@ class ExchangeFollower:
         queue = await self._channel.queue_declare(self._name, passive=True)
         waiting = queue.message_count or 0
         if waiting >= _BACKLOG - PREFETCH and not self._is_behind:
-            logger.warning("this is %s messages behind, and misses some", f"{_BACKLOG:,}")
+            logger.warning("tail is %s messages behind, and misses some", f"{_BACKLOG:,}")
             self._is_behind = True
         if batch:
             await self._channel.basic_ack(batch[-1].delivery_tag or 0, multiple=True)

@@ -1,4 +1,4 @@
-"""Takes messages from a RabbitMQ queue, and lets go of each only once it is safe elsewhere."""
+"""Takes messages from a queue, and acknowledges each only once its copy is confirmed."""
 
 import asyncio
 from contextlib import suppress
@@ -22,6 +22,8 @@ _QUIET_SECONDS = 1
 
 
 class SourceQueue:
+    """A queue that a command peeks at or redrives: classic, quorum or stream."""
+
     def __init__(self, session: BlockingSession, name: str, type: QueueType) -> None:
         self.name = name
         self.type = type

@@ -1,4 +1,4 @@
-"""Sends a queue's dead letters back, whether a consumer or the broker itself set them aside."""
+"""`wiretag redrive` on RabbitMQ, for our consumers' dead letters and for the broker's own."""
 
 from dataclasses import replace
 from datetime import datetime

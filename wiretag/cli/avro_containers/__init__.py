@@ -1,1 +1,1 @@
-"""Avro container files. Records go in and out as bytes, so no library can coerce a value."""
+"""Avro container files, for `export` and `import`. Records are copied as bytes, unchanged."""

@@ -1,4 +1,4 @@
-"""Reads and writes a container's blocks."""
+"""Reads and writes the header and the blocks of a container file."""
 
 import json
 import os
@@ -28,6 +28,8 @@ _BLOCK_RECORDS = 10_000
 
 
 class BlockWriter:
+    """Collects encoded records, and writes them in compressed blocks."""
+
     def __init__(self, file: IO[bytes], schema: Avro, codec: str) -> None:
         with _library("cannot write a container"):
             self._writer = fastavro.write.Writer(file, standalone(schema), codec)
@@ -51,6 +53,8 @@ class BlockWriter:
 
 
 class BlockReader:
+    """Reads a container's schema, and then iterates over its decompressed blocks."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         with _library(f"{file.name} is not a usable Avro container file"):

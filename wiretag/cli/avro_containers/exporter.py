@@ -1,4 +1,4 @@
-"""Fits a stream of any versions into a container's one schema, and accounts for what cannot."""
+"""Converts messages of any schema version to a container's one schema, and counts what is lost."""
 
 from collections import Counter
 from typing import IO
@@ -17,7 +17,7 @@ from wiretag.serdes.schema import Schema
 
 
 class Exporter:
-    """With no `schema`, that of the first message must be every message's."""
+    """Writes messages to a container. With no `schema`, all must have the first message's."""
 
     def __init__(
         self,
@@ -98,5 +98,5 @@ class Exporter:
 
     def _lose(self, message: RawMessage, fault: str, loss: str) -> None:
         if not self._lossy:
-            raise UsageError(f"the {message.place} {fault}. To export all the same, give --lossy.")
+            raise UsageError(f"the {message.place} {fault}. To export anyway, give --lossy.")
         self.losses[loss] += 1

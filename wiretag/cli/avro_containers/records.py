@@ -1,4 +1,4 @@
-"""Message bodies as a container's records, and back."""
+"""Converts message bodies to a container's records, and back."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +15,7 @@ _LENGTH = Avro("long").writer()
 
 
 class RecordCodec:
-    """A message of a schema that is just `bytes` has no length, which a record must have."""
+    """A record is a message's body, but for the schema `bytes` it starts with its length."""
 
     def __init__(self, schema: Avro) -> None:
         self._reader: Reader = schema.resolve(schema).reader

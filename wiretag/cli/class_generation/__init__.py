@@ -1,1 +1,1 @@
-"""Writes Python classes for an Avro schema."""
+"""Writes Python classes for an Avro schema, for `wiretag generate`."""

@@ -1,4 +1,4 @@
-"""Gives a schema's names forms that Python, its linters and its type checkers all accept."""
+"""Turns a schema's names into Python names that linters and type checkers accept too."""
 
 import builtins
 import keyword

@@ -1,1 +1,1 @@
-"""Messages as JSON, and JSON as messages, whatever the broker and the format."""
+"""Converts messages to JSON lines and back, on any broker and in any format."""

@@ -1,4 +1,4 @@
-"""Turns the lines that `publish` is given into messages."""
+"""Turns the JSON lines that `publish` reads into messages."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any

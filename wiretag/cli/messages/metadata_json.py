@@ -1,4 +1,7 @@
-"""Keys, headers and properties as JSON. Text is itself, and what JSON lacks is `{"kind": ...}`."""
+"""The JSON form of keys, headers and properties.
+
+Text is a string. A type that JSON lacks is an object with one key, such as `{"base64": ...}`.
+"""
 
 from datetime import datetime
 from decimal import Decimal

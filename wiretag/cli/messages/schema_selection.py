@@ -1,4 +1,4 @@
-"""Chooses the schema that writes each value or key, and registers nothing until it is told to."""
+"""Chooses the schema that writes each value or key. Registering waits until all are checked."""
 
 from contextlib import suppress
 from functools import cached_property
@@ -19,6 +19,8 @@ UNREGISTERED = b"?" * len(framing.prefix(0))
 
 
 class SelectedSchema:
+    """A schema, with the prefix that its messages get."""
+
     def __init__(self, schema: Schema, prefix: bytes) -> None:
         self.schema = schema
         self.prefix = prefix
@@ -30,7 +32,7 @@ class SelectedSchema:
 
 
 class SchemaSelection:
-    """`given` writes everything. Without it, the id that a line names does, or the latest version.
+    """Uses `given` if there is one, else the id that a line names, else the latest version.
 
     With no `subject`, a schema's subject is its full name.
     """
@@ -56,7 +58,7 @@ class SchemaSelection:
             raise EncodeError(f"its schema has no type {name!r:.80}")
         return remember(self._chosen, (schema_id, name), SelectedSchema(schema, prefix))
 
-    def rehearse(self) -> None:
+    def dry_run(self) -> None:
         """Raises if `register` would be refused."""
         if self._given and self._chosen:
             subject = self._subject_of(self._given)
@@ -88,7 +90,7 @@ class SchemaSelection:
             return self._given, UNREGISTERED
         if not (self._subject and (versions := self._registry.history(self._subject))):
             lack = f"subject {self._subject!r} has no versions, so " if self._subject else ""
-            raise UsageError(f"{lack}say what to write with, by --schema or --subject")
+            raise UsageError(f"{lack}give --schema or --subject to choose the schema")
         return versions[-1].schema, self._prefix(versions[-1].id, self._subject)
 
     def _of_id(self, given: int | str) -> tuple[Schema, bytes]:

@@ -23,15 +23,21 @@ _BATCH_MESSAGES = 2_000
 _BATCH_BYTES = 4_000_000
 
 _SUBJECT = typer.Option(
-    "--subject", metavar="NAME", help="By default NAME-value; on RabbitMQ, the type's full name."
+    "--subject",
+    metavar="NAME",
+    help="The subject. By default TOPIC-value, or the type's full name where there is no topic.",
 )
-_KEY = typer.Option("--key", "--routing-key", metavar="TEXT", help="Every message's key.")
+_KEY = typer.Option(
+    "--key", "--routing-key", metavar="TEXT", help="The key, or routing key, of every message."
+)
 _KEY_FIELD = typer.Option("--key-field", metavar="FIELD", help="Take each key from this field.")
-_DRY_RUN = typer.Option("--dry-run", help="Check everything; register and send nothing.")
+_DRY_RUN = typer.Option("--dry-run", help="Check the messages, but register and send nothing.")
 
 
 @dataclass(frozen=True)
 class SendOptions(OptionGroup):
+    """The options that `publish` and `import` share."""
+
     subject: Annotated[str | None, _SUBJECT] = None
     key: Annotated[str | None, _KEY] = None
     key_field: Annotated[str | None, _KEY_FIELD] = None
@@ -53,7 +59,7 @@ class SendOptions(OptionGroup):
 
 
 class PendingMessage(NamedTuple):
-    """A message whose value or key may have a stand-in for the id of a new schema."""
+    """A checked message. Its value or key may still have a placeholder for a new schema's id."""
 
     message: RawMessage
     value_is_new: bool
@@ -61,6 +67,8 @@ class PendingMessage(NamedTuple):
 
 
 class Spool:
+    """Checks every message, then registers any new schema, and then sends them all."""
+
     def __init__(
         self,
         broker: Broker,
@@ -86,7 +94,7 @@ class Spool:
         selected: SelectedSchema | None,
         key_selected: SelectedSchema | None = None,
     ) -> PendingMessage:
-        """The pens are those that wrote its value and its key."""
+        """Checks a message, given the schemas that wrote its value and its key."""
         if selected:
             message = self._broker.with_schema(
                 message, selected.schema, is_new=self.values.is_given
@@ -100,8 +108,8 @@ class Spool:
                 total = _fill(file, drafts)
                 self._broker.find(self._name)
                 if self._dry_run:
-                    self.values.rehearse()
-                    self.keys.rehearse()
+                    self.values.dry_run()
+                    self.keys.dry_run()
                     terminal.note(f"Checked {terminal.counted(total)}, and sent none.")
                 else:
                     self._send(_batches_in(file), total)
@@ -119,8 +127,8 @@ class Spool:
         except (WiretagError, KeyboardInterrupt):
             unsure = min(total - sent, _BATCH_MESSAGES)
             terminal.warn(
-                f"the first {sent:,} of {total:,} are published, and any of the next {unsure:,} "
-                "may be"
+                f"the first {sent:,} of {total:,} messages are published; some of the next "
+                f"{unsure:,} may be too"
             )
             raise
         terminal.note(f"Published {terminal.counted(total)}.")

@@ -1,4 +1,4 @@
-"""Counts messages by the version that wrote them."""
+"""Counts messages by the schema version that wrote them, for `tail --summary`."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -13,6 +13,8 @@ from wiretag.serdes.values.json_scalars import scalar_to_json
 
 
 class Summary:
+    """The counts for each version, and of tombstones and unreadable messages."""
+
     def __init__(self, registry: Registry, topic: str | None) -> None:
         self.bare = 0
         """Messages that are JSON with no schema id."""

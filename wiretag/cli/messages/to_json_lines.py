@@ -1,4 +1,4 @@
-"""Turns messages into what `decode` and `tail` print."""
+"""Turns messages into the JSON lines that `decode` and `tail` print."""
 
 import json
 import re
@@ -22,7 +22,7 @@ _MAY_BE_ROUNDED = re.compile(rb"[\d.]{17}|\d[eE]")
 
 
 class MessageReader:
-    """Reads values as `schema`, or else as they were written."""
+    """Deserializes raw messages in `schema`, or else in the schema that wrote each."""
 
     def __init__(
         self,

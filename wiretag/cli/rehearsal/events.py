@@ -1,4 +1,4 @@
-"""What each version's producer publishes: generated events, or the user's."""
+"""Chooses the events that each version's producer publishes: generated ones, or the user's."""
 
 from collections.abc import Iterable
 from random import Random

@@ -1,4 +1,4 @@
-"""What became of one version's events in another version's consumer."""
+"""Compares what one version's producer wrote with what another version's consumer read."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,6 +12,8 @@ from wiretag.serdes.event import Event
 
 @dataclass
 class PairResult:
+    """The counts of each outcome, for one writer's version and one reader's."""
+
     writer: str
     reader: str
     risks: list[str]

@@ -26,7 +26,7 @@ _ROUND_MESSAGES = 2_000
 
 @dataclass(frozen=True, eq=False)
 class RehearsedVersion:
-    """One version, which has a producer and a consumer."""
+    """One schema version, which gets a producer and a consumer."""
 
     label: str
     path: Path
@@ -38,7 +38,7 @@ class RehearsedVersion:
 
 
 class PlannedMessage(NamedTuple):
-    """One message. `key` identifies it on either broker."""
+    """One message to publish. Its key is unique."""
 
     writer: RehearsedVersion
     key: str
@@ -78,6 +78,8 @@ class NonRaisingDeserializer(Deserializer):
 
 
 class Participants:
+    """The serdes of all versions, and the messages that they exchange on each broker."""
+
     def __init__(
         self,
         roles: list[RehearsedVersion],
@@ -99,7 +101,7 @@ class Participants:
         ]
 
     def _rounds(self) -> Iterator[list[Publication]]:
-        """The messages, in lots that are each read before the next is published."""
+        """The messages, in batches that are each read before the next is published."""
         batch: list[Publication] = []
         size = 0
         for planned in self._planned:

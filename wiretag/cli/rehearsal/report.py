@@ -20,7 +20,7 @@ from wiretag.serdes.errors import DecodeError
 _OUTCOMES = {
     "whole": ("green", ""),
     "defaulted": ("cyan", "the writer lacks the field, so the reader used its default"),
-    "unseen": ("yellow", "the reader lacks the field, and passed over it"),
+    "unseen": ("yellow", "the reader lacks the field, and skipped it"),
     "changed": ("magenta", "the reader got another value, such as its enum's default"),
     "failed": ("bold red", ""),
 }

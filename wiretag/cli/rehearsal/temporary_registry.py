@@ -1,4 +1,4 @@
-"""A rehearsal's subjects have names of their own, and are removed afterwards."""
+"""Registers a rehearsal's schemas under temporary subjects, and deletes those afterwards."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,1 +1,1 @@
-"""Derives an Avro schema from a database table, through SQLAlchemy."""
+"""Derives an Avro schema from a database table, for `wiretag schema --table`."""

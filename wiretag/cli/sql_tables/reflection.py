@@ -21,6 +21,8 @@ _URL_FORMS = (
 
 
 class Table(NamedTuple):
+    """The definition of a table or a view."""
+
     dialect: str
     schema: str | None
     """None for the database's default one."""
