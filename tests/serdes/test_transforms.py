@@ -15,7 +15,10 @@ from random import Random
 import pytest
 from google.protobuf.source_context_pb2 import SourceContext
 
-from tests.serdes.formats.avro.generate import Generator
+from tests.serdes.formats.avro import generate as avro
+from tests.serdes.formats.json_schema import generate as json_schema
+from tests.serdes.formats.protobuf import generate as protobuf
+from tests.serdes.formats.thrift import generate as thrift
 from tests.serdes.support import PAID, REFUND, record
 from tests.serdes.versions import FORMATS, new_order, old_order, version
 from wiretag import (
@@ -28,6 +31,7 @@ from wiretag import (
     EncodeError,
     JsonSchema,
     MessageContext,
+    MessagePack,
     Protobuf,
     Registry,
     RuleError,
@@ -38,6 +42,7 @@ from wiretag import (
 )
 from wiretag.adapters import pika
 from wiretag.adapters.serde_arguments import never_waiting
+from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.transforms.fields import require_text_or_bytes
 from wiretag.transforms import Transform
 
@@ -274,23 +279,44 @@ def test_avro_unions_lists_maps_and_recursion(registry):
     assert stored == node(hide, node(hide, None))
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_nothing_else_changes_in_random_avro_schemas(registry, seed):
+def random_schema(form, seed):
+    if form == "avro":
+        return Avro((generator := avro.Generator(seed)).text(generator.schema()))
+    if form == "protobuf":
+        return Protobuf(protobuf.text(protobuf.Generator(seed).file()))
+    if form == "thrift":
+        return thrift.schema(thrift.Generator(seed).root())
+    return (JsonSchema if form == "json" else MessagePack)(json_schema.Events(seed).record(0))
+
+
+@every_format
+def test_values_of_random_schemas_come_back_unchanged(registry, form):
+    def reverse(value):  # It keeps the length of a fixed.
+        return value[::-1]
+
     class AllText(Transform):
         def bind_field(self, field, record, context):
             try:
                 require_text_or_bytes(field)
             except SchemaError:
                 return None
-            return (lambda value: value[::-1],) * 2
+            return (reverse, reverse) if form == "avro" else (hide, show)
 
-    generator = Generator(seed)
-    schema, random = Avro(generator.text(generator.schema())), Random(seed)
-    plain, as_written = Serializer(registry, schema, subject="s"), Deserializer(registry)
-    serialize = Serializer(registry, schema, subject="s", transforms=[AllText()])
+    as_written, refusals = Deserializer(registry), []
     deserialize = Deserializer(registry, transforms=[AllText()])
-    for value in (schema.sample(random) for _ in range(10)):
-        assert repr(deserialize(serialize(value))) == repr(as_written(plain(value)))
+    for seed in range(30):
+        schema, random = random_schema(form, seed), Random(seed)
+        plain = Serializer(registry, schema, subject=str(seed))
+        serialize = Serializer(registry, schema, subject=str(seed), transforms=[AllText()])
+        try:
+            serialize.prepare()
+        except SchemaError as refusal:  # A JSON union's name is text in only one of its branches.
+            refusals.append(str(refusal))
+            continue
+        for value in (schema.sample(random) for _ in range(10)):
+            assert same(deserialize(serialize(value)), as_written(plain(value))), seed
+    assert all("only some branches" in each for each in refusals)
+    assert len(refusals) <= (12 if schema.self_describing else 0)
 
 
 @pytest.mark.parametrize("transforms", [[Fields("reason")], [Body()]], ids=["fields", "body"])
