@@ -1,7 +1,7 @@
-"""Where schemas are kept, and how the serializers reach them.
+"""Schema registry clients, and a registry server.
 
-A `Registry` turns schemas into documents, and keeps them in a `Store`: `embedded` is one over
-SQLite, and `remote` one over HTTP. `server` puts the first behind the API that the second speaks.
+Applications use `Registry`. It keeps schemas in a `Store`: `embedded` is a store in SQLite, and
+`remote` is a client of Confluent's REST API. `server` serves the embedded store over that API.
 """
 
 if __name__ == "registry_client":

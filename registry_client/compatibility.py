@@ -1,9 +1,9 @@
-"""Decides whether a schema may become the next version of a subject."""
+"""Checks a new schema against the registered versions of its subject."""
 
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from wiretag.registry_client.references import Describer, all_imports, resolver_for
+from wiretag.registry_client.references import DocumentBuilder, all_imports, resolver_for
 from wiretag.registry_client.store import IgnoreUnknown, Store, Verdict
 from wiretag.serdes.compatibility.checker import KEY_DETAIL, Level, check
 from wiretag.serdes.errors import IncompatibleSchema
@@ -15,8 +15,10 @@ T = TypeVar("T")
 _FINDINGS_SHOWN = 20
 
 
-def admit(subject: str, new: Schema, history: Mapping[int, Schema], level: Level) -> list[str]:
-    """Raise `IncompatibleSchema`, or return warnings. `history` is by number, oldest first."""
+def require_compatible(
+    subject: str, new: Schema, history: Mapping[int, Schema], level: Level
+) -> list[str]:
+    """Raise `IncompatibleSchema`, or return warnings. `history` is by version, oldest first."""
     numbers = list(history)
     findings = check(new, list(history.values()), level=level).findings
     if breaking := [finding for finding in findings if finding.rule.breaking]:
@@ -24,8 +26,8 @@ def admit(subject: str, new: Schema, history: Mapping[int, Schema], level: Level
     return [f"new version of {subject!r}, {line}" for line in _described(findings, numbers)]
 
 
-def judged_at(level: Level, live: list[T]) -> list[T]:
-    """Of a subject's live versions, oldest first, those that a new one must agree with."""
+def versions_to_check(level: Level, live: list[T]) -> list[T]:
+    """The live versions that `level` compares a new one with. `live` is oldest first."""
     if level == "NONE":
         return []
     return live if level.endswith("TRANSITIVE") else live[-1:]
@@ -36,35 +38,35 @@ def key_warning(subject: str) -> str:
 
 
 def verdict(store: Store, subject: str, schema: Schema) -> Verdict:
-    """Of the schema and of each import, since a registration would add those too."""
-    describer = Describer(store.lookup)
+    """Covers the schema's imports too, since registering it would also register them."""
+    builder = DocumentBuilder(store.lookup)
     verdicts = [
-        _verdict(store, describer, *each) for each in [*all_imports(schema), (subject, schema)]
+        _verdict(store, builder, *each) for each in [*all_imports(schema), (subject, schema)]
     ]
     messages = tuple(message for each in verdicts for message in each.messages)
     return Verdict(all(each.compatible for each in verdicts), messages)
 
 
 def judge(store: Store, subject: str, new: Schema) -> list[str]:
-    """`admit` on the client's side, where a registry cannot be asked to judge."""
+    """Check compatibility in the client, for a schema that the registry cannot check itself."""
     level, resolver = store.level(subject), resolver_for(store)
     history = {
         number: resolver.schema(store.entry(subject, number, deleted=True).document)
-        for number in judged_versions(store, subject, level)
+        for number in stored_versions_to_check(store, subject, level)
     }
-    return admit(subject, new, history, level)
+    return require_compatible(subject, new, history, level)
 
 
-def judged_versions(store: Store, subject: str, level: Level) -> list[int]:
+def stored_versions_to_check(store: Store, subject: str, level: Level) -> list[int]:
     if level != "NONE":
         with IgnoreUnknown():
-            return judged_at(level, store.versions(subject))
+            return versions_to_check(level, store.versions(subject))
     return []
 
 
-def _verdict(store: Store, describer: Describer, subject: str, schema: Schema) -> Verdict:
+def _verdict(store: Store, builder: DocumentBuilder, subject: str, schema: Schema) -> Verdict:
     with IgnoreUnknown():  # A registry cannot be asked of a schema whose imports it lacks.
-        document = describer.document(schema)
+        document = builder.document(schema)
         if schema.registry_can_judge:
             return store.verdict(subject, document)
         store.lookup(subject, document)
@@ -85,8 +87,8 @@ def _refusal(subject: str, level: Level, breaking: list[Finding], numbers: list[
     return (
         f"the schema is not compatible with {versions} of {subject!r} at level {level}:\n"
         + "".join(f"  {line}\n" for line in lines)
-        + "`wiretag check --subject` says whether a deploy order gets past this, and how to accept "
-        "it. Otherwise it takes a new subject, or a lower level on this one: "
+        + "`wiretag check --subject` says whether a deploy order makes the change safe, and how to "
+        "register it then. Otherwise use a new subject, or lower this one's compatibility level: "
         f"registry.set_compatibility(level, {subject!r})."
     )
 

@@ -1,6 +1,6 @@
-"""How the embedded store names a document, and how a client recognises such a name.
+"""Computes the embedded store's schema ids and GUIDs from a schema's content.
 
-Stores that were filled separately agree because of these functions, so they must never change.
+Separate stores give the same schema the same id, so these functions must never change.
 """
 
 import hashlib
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from wiretag.registry_client.store import Document
+from wiretag.registry_client.store import SchemaDocument
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_files import parse_json, print_json
@@ -24,8 +24,8 @@ _RULE = (
 )
 
 
-def derive_digest(document: Document, schema: Schema) -> bytes:
-    """All that the document says: its schema, and any metadata and rule set."""
+def derive_digest(document: SchemaDocument, schema: Schema) -> bytes:
+    """A hash of the schema, its metadata and its rule set."""
     extras = _extras(document)
     if extras == [None, None]:
         return schema.digest
@@ -37,15 +37,18 @@ def derive_id(digest: bytes, clashes: int) -> int:
     return FIRST_ID + int.from_bytes(hashed[:8]) % (END_ID - FIRST_ID)
 
 
-def is_derived(schema_id: int, document: Document, schema: Schema) -> bool:
-    """Whether the id is the document's own hash, which no other context gives to another."""
+def is_derived(schema_id: int, document: SchemaDocument, schema: Schema) -> bool:
+    """Whether the id is this document's hash. If so, it means the same in every context."""
     with suppress(SchemaError):
         return schema_id == derive_id(derive_digest(document, schema), 0)
     return False
 
 
-def derive_guid(document: Document, clashes: int) -> bytes:
-    """Confluent's, bar a clash: it leaves out the schema's type, and what the references hold."""
+def derive_guid(document: SchemaDocument, clashes: int) -> bytes:
+    """The GUID that Confluent computes, unless another schema already has it.
+
+    That can happen, since Confluent hashes neither the schema's type nor the referenced schemas.
+    """
     guid = hashlib.md5(document.text.encode(), usedforsecurity=False)
     for each in document.references:
         guid.update(each.name.encode() + each.subject.encode() + each.version.to_bytes(4))
@@ -57,7 +60,7 @@ def derive_guid(document: Document, clashes: int) -> bytes:
     return guid.digest()
 
 
-def _extras(document: Document) -> list[Any]:
+def _extras(document: SchemaDocument) -> list[Any]:
     texts = (document.metadata, document.rule_set)
     extras = [None if text is None else parse_json(text) for text in texts]
     if not all(isinstance(extra, dict | None) for extra in extras):

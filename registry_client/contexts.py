@@ -1,12 +1,15 @@
-"""Subjects that name their context, as `:.staging:orders` does. The default context is `.`."""
+"""Parses and builds context-qualified subjects, such as `:.staging:orders`.
+
+A context is Confluent's namespace for subjects and ids. The default context is `.`.
+"""
 
 from dataclasses import replace
 
-from wiretag.registry_client.store import Document
+from wiretag.registry_client.store import SchemaDocument
 
 
 def split(subject: str, context: str) -> tuple[str, str]:
-    """The context that `subject` names, or else `context`, and the plain subject."""
+    """The subject's context (`context` if it names none), and the subject without it."""
     if not subject.startswith(":."):
         return context, subject
     named, _, plain = subject[1:].partition(":")
@@ -17,8 +20,8 @@ def qualify(subject: str, context: str) -> str:
     return subject if subject.startswith(":.") else f":{context}:{subject}"
 
 
-def exported(document: Document, context: str) -> Document:
-    """A document of `context`, with references that mean the same in any other."""
+def exported(document: SchemaDocument, context: str) -> SchemaDocument:
+    """Qualify a document's references with `context`, so that they resolve from any context."""
     references = (
         replace(each, subject=qualify(each.subject, context)) for each in document.references
     )

@@ -1,4 +1,4 @@
-"""Copies one store into another with its ids kept, so that old messages stay readable."""
+"""Copies one registry into another and keeps the ids, so that old messages stay readable."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,24 +8,24 @@ from itertools import pairwise
 
 from wiretag.registry_client.store import (
     Code,
-    Document,
-    Entry,
     IgnoreUnknown,
     Mode,
     Refused,
+    SchemaDocument,
     Store,
+    VersionEntry,
 )
 from wiretag.serdes.errors import RegistryError, SchemaError, WiretagError
 
-Place = tuple[str, int]
+SubjectVersion = tuple[str, int]
 """A subject and a version number."""
 
-_FAULTS_SHOWN = 10
+_CONFLICTS_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Copied:
-    """What the target now holds of the source, all of it verified. Print it for the operator."""
+class CopyReport:
+    """The result of a verified copy. Printing it gives a summary for the operator."""
 
     subjects: int
     versions: int
@@ -42,8 +42,8 @@ class Copied:
         ]
         if self.highest_id is not None:
             lines.append(
-                f"A target that counts its ids now goes on from above {self.highest_id}, for good: "
-                "deleting the copy does not move its counter back."
+                f"If the target has sequential ids, its new ids are above {self.highest_id}. "
+                "Deleting the copy does not undo that."
             )
         if self.mode != "READWRITE":
             lines.append(
@@ -53,29 +53,32 @@ class Copied:
         return "\n".join(lines)
 
 
-def copy_store(source: Store, target: Store) -> Copied:
+def copy_store(source: Store, target: Store) -> CopyReport:
     entries, live = _read(source)
     subjects = list(dict.fromkeys(subject for subject, _ in entries))
-    present = _places(target, subjects, deleted=True)
-    _require("nothing was copied, since the target conflicts", _faults(target, entries, live))
+    present = _subject_versions(target, subjects, deleted=True)
+    _require(
+        "nothing was copied, since the target conflicts with the source",
+        _conflicts(target, entries, live),
+    )
     missing = [entry for place, entry in entries.items() if place not in present]
     with _importing(target) as mode:
         for entry in missing:
             target.restore(entry)
         _copy_deletions(target, subjects, entries, live)
         _copy_levels(source, target, subjects)
-    _require("the copy failed its verification", _faults(target, entries, live, complete=True))
+    _require("the copy failed its verification", _conflicts(target, entries, live, complete=True))
     highest = max((entry.id for entry in entries.values()), default=None)
-    return Copied(len(subjects), len(entries), len(missing), highest, mode)
+    return CopyReport(len(subjects), len(entries), len(missing), highest, mode)
 
 
-def _read(source: Store) -> tuple[dict[Place, Entry], set[Place]]:
-    """Every version, after the earlier ones and those that it refers to; and the live ones."""
+def _read(source: Store) -> tuple[dict[SubjectVersion, VersionEntry], set[SubjectVersion]]:
+    """All versions in dependency order, and the set of those that are not soft-deleted."""
     subjects = source.subjects(deleted=True)
-    live = _places(source, subjects, deleted=False)
-    places = sorted(_places(source, subjects, deleted=True))
+    live = _subject_versions(source, subjects, deleted=False)
+    places = sorted(_subject_versions(source, subjects, deleted=True))
     entries = {place: source.entry(*place, deleted=True) for place in places}
-    order = TopologicalSorter[Place]()
+    order = TopologicalSorter[SubjectVersion]()
     for place, entry in entries.items():
         needs = _referenced(entry)
         if outside := [each for each in needs if each not in entries]:
@@ -91,32 +94,38 @@ def _read(source: Store) -> tuple[dict[Place, Entry], set[Place]]:
         return {place: entries[place] for place in order.static_order()}, live
     except CycleError as cycle:
         names = ", ".join(map(_named, cycle.args[1]))
-        raise RegistryError(f"nothing was copied, since these need each other: {names}") from None
+        raise RegistryError(
+            f"nothing was copied, since these versions depend on each other: {names}"
+        ) from None
 
 
-def _referenced(entry: Entry) -> list[Place]:
+def _referenced(entry: VersionEntry) -> list[SubjectVersion]:
     return [(each.subject, each.version) for each in entry.document.references]
 
 
-def _places(store: Store, subjects: list[str], *, deleted: bool) -> set[Place]:
-    places: set[Place] = set()
+def _subject_versions(store: Store, subjects: list[str], *, deleted: bool) -> set[SubjectVersion]:
+    places: set[SubjectVersion] = set()
     for subject in subjects:
         with IgnoreUnknown():
             places.update((subject, number) for number in store.versions(subject, deleted=deleted))
     return places
 
 
-def _faults(
-    target: Store, entries: dict[Place, Entry], live: set[Place], *, complete: bool = False
+def _conflicts(
+    target: Store,
+    entries: dict[SubjectVersion, VersionEntry],
+    live: set[SubjectVersion],
+    *,
+    complete: bool = False,
 ) -> Iterator[str]:
-    """Where the target contradicts the source; if it should be `complete`, or falls short of it."""
+    """Where the target contradicts the source. With `complete`, also what it lacks."""
     subjects = list({subject for subject, _ in entries})
-    present = _places(target, subjects, deleted=True)
-    undeleted = _places(target, subjects, deleted=False)
+    present = _subject_versions(target, subjects, deleted=True)
+    undeleted = _subject_versions(target, subjects, deleted=False)
     for place, entry in entries.items():
         held = _held(target, entry.id)
         if held is not None and not _is_same(target, held, entry):
-            yield f"id {entry.id} is another schema"
+            yield f"id {entry.id} belongs to another schema"
         elif place in present and (other := target.entry(*place, deleted=True).id) != entry.id:
             yield f"{_named(place)} has the id {other}, not {entry.id}"
         elif place in present and place in live and place not in undeleted:
@@ -125,13 +134,13 @@ def _faults(
             yield f"id {entry.id}, {_named(place)}, is missing"
 
 
-def _held(target: Store, schema_id: int) -> Document | None:
+def _held(target: Store, schema_id: int) -> SchemaDocument | None:
     with IgnoreUnknown():
         return target.document(schema_id)
     return None
 
 
-def _is_same(target: Store, held: Document, entry: Entry) -> bool:
+def _is_same(target: Store, held: SchemaDocument, entry: VersionEntry) -> bool:
     ours = entry.document
     if (held.schema_type, set(held.references)) != (ours.schema_type, set(ours.references)):
         return False
@@ -144,10 +153,13 @@ def _is_same(target: Store, held: Document, entry: Entry) -> bool:
 
 
 def _copy_deletions(
-    target: Store, subjects: list[str], entries: dict[Place, Entry], live: set[Place]
+    target: Store,
+    subjects: list[str],
+    entries: dict[SubjectVersion, VersionEntry],
+    live: set[SubjectVersion],
 ) -> None:
     """A version that a live one refers to stays live, since no registry would delete it."""
-    undeleted, needed = _places(target, subjects, deleted=False), set(live)
+    undeleted, needed = _subject_versions(target, subjects, deleted=False), set(live)
     for place in reversed(entries):  # Those that refer to a version come before it.
         if place in needed:
             needed.update(_referenced(entries[place]))
@@ -195,11 +207,13 @@ def _enter_import(target: Store) -> None:
     raise Refused(Code.NOT_PERMITTED, message)
 
 
-def _require(problem: str, faults: Iterator[str]) -> None:
-    if found := list(dict.fromkeys(faults)):
-        more = f"; and {len(found) - _FAULTS_SHOWN} more" if len(found) > _FAULTS_SHOWN else ""
-        raise Refused(Code.ID_MISMATCH, f"{problem}: {'; '.join(found[:_FAULTS_SHOWN])}{more}")
+def _require(problem: str, conflicts: Iterator[str]) -> None:
+    if found := list(dict.fromkeys(conflicts)):
+        more = (
+            f"; and {len(found) - _CONFLICTS_SHOWN} more" if len(found) > _CONFLICTS_SHOWN else ""
+        )
+        raise Refused(Code.ID_MISMATCH, f"{problem}: {'; '.join(found[:_CONFLICTS_SHOWN])}{more}")
 
 
-def _named(place: Place) -> str:
+def _named(place: SubjectVersion) -> str:
     return f"version {place[1]} of {place[0]!r}"

@@ -1,4 +1,4 @@
-"""One time limit for a whole call, however many requests it makes."""
+"""One deadline for a whole registry call, however many requests the call makes."""
 
 import math
 import time

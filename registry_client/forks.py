@@ -1,4 +1,4 @@
-"""What must happen around a fork, on systems that have one."""
+"""Hooks that keep locks and threads valid across `os.fork`, as under gunicorn or Celery."""
 
 import os
 from collections.abc import Callable

@@ -1,8 +1,8 @@
-"""Turns schemas with imports into documents with references, and back."""
+"""Converts between a schema's imports and the registry's schema references."""
 
 from collections.abc import Callable
 
-from wiretag.registry_client.store import Document, Entry, Reference, Refused, Store
+from wiretag.registry_client.store import Reference, Refused, SchemaDocument, Store, VersionEntry
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.catalog import parse_schema
 from wiretag.serdes.schema import Schema
@@ -10,16 +10,19 @@ from wiretag.serdes.schema import Schema
 MAX_CHAIN = 100
 
 
-class Describer:
-    """Makes documents of schemas. `place` finds or makes each import's version, once."""
+class DocumentBuilder:
+    """Turns a `Schema` into a `SchemaDocument`, with a reference for each import.
 
-    def __init__(self, place: Callable[[str, Document], Entry]) -> None:
+    `place` looks up or registers an import, and is called once for each.
+    """
+
+    def __init__(self, place: Callable[[str, SchemaDocument], VersionEntry]) -> None:
         self._place = place
         self._placed: dict[tuple[str, Schema], Reference] = {}
 
-    def document(self, schema: Schema) -> Document:
+    def document(self, schema: Schema) -> SchemaDocument:
         references = tuple(self._reference(*each) for each in schema.imports.items())
-        return Document(schema.schema_type, schema.text, references, origin=schema)
+        return SchemaDocument(schema.schema_type, schema.text, references, origin=schema)
 
     def _reference(self, name: str, schema: Schema) -> Reference:
         if (name, schema) not in self._placed:
@@ -29,7 +32,7 @@ class Describer:
 
 
 def all_imports(schema: Schema) -> list[tuple[str, Schema]]:
-    """Direct and indirect ones with their names, once each, and after those that they import."""
+    """Each direct or indirect import once, with its name, in dependency order."""
     found: dict[tuple[str, Schema], None] = {}
 
     def visit(importer: Schema) -> None:
@@ -42,17 +45,17 @@ def all_imports(schema: Schema) -> list[tuple[str, Schema]]:
     return list(found)
 
 
-class Resolver:
-    """Makes schemas of documents. `fetch` is asked for each referenced version once.
+class ReferenceResolver:
+    """Parses a `SchemaDocument` into a `Schema`, fetching each referenced version once.
 
-    Use one for one request only: a version number can be reused after a permanent deletion.
+    Use an instance for one request only: a version number can be reused after a permanent deletion.
     """
 
-    def __init__(self, fetch: Callable[[str, int], Document]) -> None:
+    def __init__(self, fetch: Callable[[str, int], SchemaDocument]) -> None:
         self._fetch = fetch
         self._resolved: dict[tuple[str, int], Schema] = {}
 
-    def schema(self, document: Document, chain: tuple[tuple[str, int], ...] = ()) -> Schema:
+    def schema(self, document: SchemaDocument, chain: tuple[tuple[str, int], ...] = ()) -> Schema:
         imports = {
             each.name: self._imported((each.subject, each.version), chain)
             for each in document.references
@@ -70,14 +73,14 @@ class Resolver:
         return self._resolved[target]
 
 
-def resolver_for(store: Store) -> Resolver:
+def resolver_for(store: Store) -> ReferenceResolver:
     """A soft-deleted version still counts, since messages that need it are still readable."""
 
-    def fetch(subject: str, number: int) -> Document:
+    def fetch(subject: str, number: int) -> SchemaDocument:
         try:
             return store.entry(subject, number, deleted=True).document
         except Refused as refusal:
             message = f"a schema refers to version {number} of {subject!r}: {refusal}"
             raise Refused(refusal.code, message) from None
 
-    return Resolver(fetch)
+    return ReferenceResolver(fetch)

@@ -1,4 +1,4 @@
-"""The registry as applications see it: schemas in, schemas out."""
+"""`Registry`, the client that applications use for both embedded and remote registries."""
 
 from __future__ import annotations
 
@@ -9,21 +9,31 @@ from typing import TYPE_CHECKING, Self
 from uuid import UUID
 
 from wiretag.registry_client import deadline
-from wiretag.registry_client.accepting import DIRECTIONS, how_to_accept, level_for, without_password
-from wiretag.registry_client.arguments import check_subject
 from wiretag.registry_client.compatibility import verdict
-from wiretag.registry_client.references import Describer, Resolver, all_imports, resolver_for
+from wiretag.registry_client.deploy_order import (
+    DIRECTIONS,
+    how_to_accept,
+    level_for,
+    without_password,
+)
+from wiretag.registry_client.references import (
+    DocumentBuilder,
+    ReferenceResolver,
+    all_imports,
+    resolver_for,
+)
 from wiretag.registry_client.rule_sets import rule_sets_for_writing
-from wiretag.registry_client.schema_cache import SchemaCache, Sought
+from wiretag.registry_client.schema_cache import SchemaCache, SchemaKey
 from wiretag.registry_client.single_flight import SingleFlight
 from wiretag.registry_client.store import (
-    Document,
-    Entry,
     IgnoreUnknown,
     Mode,
+    SchemaDocument,
     Verdict,
+    VersionEntry,
     VersionNumber,
 )
+from wiretag.registry_client.validation import check_subject
 from wiretag.serdes.compatibility.checker import Level, check
 from wiretag.serdes.compatibility.contract import StagedOrder
 from wiretag.serdes.errors import IncompatibleSchema, RegistryError, WiretagError
@@ -32,19 +42,20 @@ from wiretag.serdes.schema_arguments import as_schema
 from wiretag.serdes.schema_source import Registered, Version
 
 if TYPE_CHECKING:
-    from wiretag.registry_client.copying import Copied
-    from wiretag.registry_client.remote.endpoints import File
+    from wiretag.registry_client.copying import CopyReport
+    from wiretag.registry_client.remote.credentials import FilePath
 
 _LONGEST_TIMEOUT = 86_400
 
 
 class Registry:
-    """Keeps the versions of each subject, and gives each schema an id.
+    """A schema registry: it keeps the versions of each subject, and gives each schema an id.
 
-    `url` is `https://host`, several of those, `sqlite:///file.db` or `memory://`; by default it is
-    `WIRETAG_REGISTRY`. `compatibility` is the default level of a new embedded store. `timeout`
-    bounds a whole call, in seconds. An embedded store has no use for the options from `cache_dir`
-    on. Threads and forked children may share an instance.
+    `url` is `https://host` (or a list of them, for failover), `sqlite:///file.db` or `memory://`.
+    It defaults to the environment variable `WIRETAG_REGISTRY`. `compatibility` is the default level
+    of a new embedded store. `timeout` limits a whole call, retries included, in seconds.
+    `cache_dir` and the options after it apply only to HTTP registries. Threads and forked children
+    may share an instance.
     """
 
     def __init__(
@@ -54,14 +65,14 @@ class Registry:
         compatibility: Level | None = None,
         timeout: float = 30,
         context: str | None = None,
-        cache_dir: File | None = None,
+        cache_dir: FilePath | None = None,
         normalize: bool = False,
         basic_auth: tuple[str, str] | None = None,
         token: str | Callable[[], str] | None = None,
         headers: Mapping[str, str] | None = None,
-        ca_file: File | None = None,
-        cert_file: File | None = None,
-        key_file: File | None = None,
+        ca_file: FilePath | None = None,
+        cert_file: FilePath | None = None,
+        key_file: FilePath | None = None,
         key_password: str | None = None,
     ) -> None:
         if not (isinstance(timeout, int | float) and 0 < timeout <= _LONGEST_TIMEOUT):
@@ -70,12 +81,12 @@ class Registry:
         self._make_file: Callable[[], None] = lambda: None
         if urls[0].lower().startswith(("http://", "https://")):
             from wiretag.registry_client.remote import open_remote
-            from wiretag.registry_client.remote.endpoints import Credentials, Tls
+            from wiretag.registry_client.remote.credentials import Credentials, TlsFiles
 
-            self._store, self._known = open_remote(
+            self._store, self._schemas = open_remote(
                 urls,
                 Credentials(basic_auth, token, headers),
-                Tls(ca_file, cert_file, key_file, key_password),
+                TlsFiles(ca_file, cert_file, key_file, key_password),
                 level=compatibility,
                 timeout=timeout,
                 context=context,
@@ -87,7 +98,7 @@ class Registry:
 
             embedded = open_embedded(urls[0], compatibility, timeout, context or ".")
             self._store, self._make_file = embedded, embedded.make_file
-            self._known = SchemaCache(self._store, timeout)
+            self._schemas = SchemaCache(self._store, timeout)
         self._timeout = timeout
         where = {"": without_password(urls[0]), "-context": context, "-ca": ca_file}
         where |= {"-cert": cert_file, "-key": key_file}
@@ -95,9 +106,9 @@ class Registry:
         self._registrations = SingleFlight[int]()
 
     def register(self, subject: str, schema: Schema | type) -> int:
-        """The id of `schema`, which becomes a version of `subject` unless it is one.
+        """Register `schema` under `subject`, unless it is already there, and return its id.
 
-        Its imports are registered first, each under its own name.
+        Its imports are registered first, each with its import name as the subject.
         """
         schema = as_schema(schema)
         with deadline.within(self._timeout):
@@ -108,12 +119,13 @@ class Registry:
                 raise IncompatibleSchema(f"{refusal}{advice}", refusal.findings) from None
 
     def accept(self, subject: str, schema: Schema | type, deploy_order: StagedOrder) -> int:
-        """`register` a version that is safe only in this deploy order, as `check` reported it.
+        """Register a version that is safe only in `deploy_order`, as `check` reported it.
 
-        It must still be compatible in the other direction. The subject keeps its level.
+        "consumers first" still requires backward compatibility, and "producers first" forward. The
+        subject's compatibility level is restored afterwards.
         """
         if deploy_order not in DIRECTIONS:
-            raise RegistryError(f"the deploy order is {' or '.join(map(repr, DIRECTIONS))}")
+            raise RegistryError(f"deploy_order must be {' or '.join(map(repr, DIRECTIONS))}")
         schema = as_schema(schema)
         for name, each in [*all_imports(schema), (subject, schema)]:
             try:
@@ -127,7 +139,9 @@ class Registry:
         """The live version of `subject` that is `schema`, if there is one. Registers nothing."""
         schema = as_schema(schema)
         with deadline.within(self._timeout), IgnoreUnknown():
-            entry = self._store.lookup(subject, Describer(self._store.lookup).document(schema))
+            entry = self._store.lookup(
+                subject, DocumentBuilder(self._store.lookup).document(schema)
+            )
             return Version(entry.subject, entry.version, entry.id, schema)
         return None
 
@@ -140,18 +154,21 @@ class Registry:
     def schema(self, schema_id: int | UUID, /, subject: str | None = None) -> Schema:
         """The schema with this id or GUID. Raises `UnknownSchema` if there is none.
 
-        With `subject`, it is from whichever context has the id under that subject.
+        Contexts can give one id to different schemas. `subject` then chooses the context in which
+        that subject has the id.
         """
         return self.registered(schema_id, () if subject is None else (subject,)).schema
 
     def registered(self, schema_id: int | UUID, subjects: tuple[str, ...] = (), /) -> Registered:
         """As `schema`, with the id's rule set."""
         if not isinstance(schema_id, int | UUID):
-            raise RegistryError(f"an id is an int or a UUID, not {type(schema_id).__name__}")
-        return self._known.get(Sought(schema_id, subjects))
+            raise RegistryError(
+                f"a schema id must be an int or a UUID, not {type(schema_id).__name__}"
+            )
+        return self._schemas.get(SchemaKey(schema_id, subjects))
 
     def rule_sets(self, schema_id: int | UUID | None, subject: str, /) -> list[str]:
-        """Those that a producer must heed, as JSON: the subject's, and the id's if it has one."""
+        """The rule sets that a producer must apply, as JSON: the subject's, and the id's."""
         with deadline.within(self._timeout):
             if schema_id is None:  # It is about to register, perhaps as the store's first user.
                 self._make_file()
@@ -162,7 +179,7 @@ class Registry:
 
         If it is a method, its object is not kept alive.
         """
-        self._known.watch(forget)
+        self._schemas.watch(forget)
 
     def contexts(self) -> list[str]:
         """The contexts of the whole registry, sorted. The default one is "."."""
@@ -193,9 +210,10 @@ class Registry:
     def delete(
         self, subject: str, version: VersionNumber | None = None, *, permanent: bool = False
     ) -> list[int]:
-        """Delete one version, or all, and return the numbers.
+        """Delete one version, or the whole subject, and return the deleted version numbers.
 
-        A soft deletion leaves messages readable. A `permanent` one, which must follow it, does not.
+        After a soft deletion, old messages can still be read. A `permanent` deletion must follow a
+        soft one, and makes them unreadable.
         """
         with deadline.within(self._timeout):
             if version is None:
@@ -203,7 +221,7 @@ class Registry:
             else:
                 numbers = [self._store.delete_version(subject, version, permanent=permanent)]
         if permanent:
-            self._known.forget()
+            self._schemas.forget()
         return numbers
 
     def compatibility(self, subject: str | None = None) -> Level:
@@ -227,7 +245,7 @@ class Registry:
             # Without force, Confluent enters IMPORT by deleting soft-deleted versions for good.
             self._store.set_mode(subject, mode, force=mode == "IMPORT")
 
-    def copy_to(self, target: Registry) -> Copied:
+    def copy_to(self, target: Registry) -> CopyReport:
         """Copy every version into `target` with its id, and verify them. It can be run again."""
         from wiretag.registry_client.copying import copy_store
         from wiretag.registry_client.embedded import EmbeddedStore
@@ -237,12 +255,12 @@ class Registry:
         if isinstance(target._store, EmbeddedStore):
             target._store.create()  # The copy starts by reading it, which creates no file.
         copied = copy_store(self._store, target._store)
-        target._known.added()
+        target._schemas.added()
         return copied
 
     def ping(self) -> None:
-        """Raise `RegistryError` unless the registry answers, or `cache_dir` can stand in for it."""
-        self._known.ping()
+        """Raise `RegistryError` unless the registry answers or `cache_dir` holds schemas."""
+        self._schemas.ping()
 
     def close(self) -> None:
         self._store.close()
@@ -265,12 +283,14 @@ class Registry:
         with deadline.within(self._timeout):
             schema_id = self._registrations.share(
                 (subject, schema.digest),
-                lambda: self._store.register(subject, Describer(self._place).document(schema)),
+                lambda: self._store.register(
+                    subject, DocumentBuilder(self._place).document(schema)
+                ),
             )
-        self._known.added()
+        self._schemas.added()
         return schema_id
 
-    def _place(self, subject: str, document: Document) -> Entry:
+    def _place(self, subject: str, document: SchemaDocument) -> VersionEntry:
         self._store.register(subject, document)
         return self._store.lookup(subject, document)
 
@@ -286,5 +306,5 @@ def _urls(url: str | Sequence[str] | None) -> list[str]:
     return urls
 
 
-def _version(entry: Entry, resolver: Resolver) -> Version:
+def _version(entry: VersionEntry, resolver: ReferenceResolver) -> Version:
     return Version(entry.subject, entry.version, entry.id, resolver.schema(entry.document))

@@ -1,16 +1,16 @@
-"""Finds the rule sets that govern what a producer writes."""
+"""Fetches the rule sets, such as field encryption, that apply to a producer."""
 
 from uuid import UUID
 
-from wiretag.registry_client.store import Document, IgnoreUnknown, Store
+from wiretag.registry_client.store import IgnoreUnknown, SchemaDocument, Store
 from wiretag.serdes.errors import RegistryUnavailable
 
 
 def rule_sets_for_writing(store: Store, schema_id: int | UUID | None, subject: str) -> list[str]:
-    """That of the subject's latest version, and the id's own.
+    """The rule set of the subject's latest version, and that of the id.
 
-    A rule arrives with a new version. A producer of an earlier one is still given the earlier id,
-    and would go on writing plaintext.
+    A rule is added with a new version. A producer of an earlier version still gets the earlier id,
+    so with that id's rules alone it would go on writing plaintext.
     """
     latest = None
     with IgnoreUnknown():
@@ -21,10 +21,10 @@ def rule_sets_for_writing(store: Store, schema_id: int | UUID | None, subject: s
     return [each.rule_set for each in documents if each.rule_set]
 
 
-def _document(store: Store, schema_id: int | UUID, subject: str) -> Document:
+def _document(store: Store, schema_id: int | UUID, subject: str) -> SchemaDocument:
     with IgnoreUnknown():
         return store.document(schema_id, [subject])
     raise RegistryUnavailable(
-        f"the registry gave the id {schema_id} for {subject!r}, and does not yet say which rules "
-        "it has. Retry."
+        f"the registry returned the id {schema_id} for {subject!r}, but cannot find that id yet, "
+        "so its rules are unknown. A replica may be lagging. Retry."
     )

@@ -1,4 +1,4 @@
-"""Answers "which schema has this id?" from memory, or else from the store."""
+"""The in-memory cache of schemas by id."""
 
 import time
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from wiretag.registry_client import deadline
 from wiretag.registry_client.content_ids import is_derived
 from wiretag.registry_client.references import resolver_for
 from wiretag.registry_client.single_flight import SingleFlight
-from wiretag.registry_client.store import Document, IgnoreUnknown, Store
+from wiretag.registry_client.store import IgnoreUnknown, SchemaDocument, Store
 from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.errors import SchemaError, UnknownSchema, WiretagError
 from wiretag.serdes.schema_source import Registered
@@ -23,27 +23,30 @@ FAILURE_SECONDS = 1.0
 """How long an id that is unknown, or whose schema is unusable, is not asked for again."""
 
 
-class Sought(NamedTuple):
-    """An id, and the subjects that say which context it is from."""
+class SchemaKey(NamedTuple):
+    """A schema id, and the subjects that tell which context it belongs to."""
 
     id: int | UUID
     subjects: tuple[str, ...] = ()
 
 
 class SchemaCache:
-    """A warm `get` takes no lock. Concurrent misses share one fetch."""
+    """Fetches a schema from the store on a miss. Concurrent misses share one fetch.
+
+    A hit takes no lock.
+    """
 
     def __init__(self, store: Store, timeout: float) -> None:
         self._store = store
         self._timeout = timeout
-        self._schemas: dict[Sought | int | UUID, Registered] = {}
+        self._schemas: dict[SchemaKey | int | UUID, Registered] = {}
         """By the id alone, if it is global."""
-        self._failures: dict[Sought, tuple[float, WiretagError]] = {}
+        self._failures: dict[SchemaKey, tuple[float, WiretagError]] = {}
         self._fetches = SingleFlight[Registered]()
         self._watchers: dict[object, Callable[[], Watcher | None]] = {}
 
-    def get(self, sought: Sought) -> Registered:
-        return self._cached(sought) or self._fetches.share(sought, lambda: self._miss(sought))
+    def get(self, key: SchemaKey) -> Registered:
+        return self._cached(key) or self._fetches.share(key, lambda: self._miss(key))
 
     def ping(self) -> None:
         self._store.ping()
@@ -74,41 +77,41 @@ class SchemaCache:
 
                 logging.getLogger("wiretag.registry").exception("a watcher of the registry failed")
 
-    def _cached(self, sought: Sought) -> Registered | None:
-        return self._schemas.get(sought.id) or self._schemas.get(sought)
+    def _cached(self, key: SchemaKey) -> Registered | None:
+        return self._schemas.get(key.id) or self._schemas.get(key)
 
-    def _cache(self, sought: Sought, found: Registered) -> Registered:
-        return remember(self._schemas, sought.id if found.is_global else sought, found)
+    def _cache(self, key: SchemaKey, found: Registered) -> Registered:
+        return remember(self._schemas, key.id if found.is_global else key, found)
 
-    def _miss(self, sought: Sought) -> Registered:
-        if known := self._cached(sought):  # Another fetch may have ended since our miss.
+    def _miss(self, key: SchemaKey) -> Registered:
+        if known := self._cached(key):  # Another fetch may have ended since our miss.
             return known
-        until, failure = self._failures.get(sought, (0, None))
+        until, failure = self._failures.get(key, (0, None))
         if failure is not None and time.monotonic() < until:
             raise copy(failure)
         try:
             with deadline.within(self._timeout):
-                return self._cache(sought, self._fetch(sought))
+                return self._cache(key, self._fetch(key))
         except (UnknownSchema, SchemaError) as error:
             # Copies, since an error gathers the frames of each call that it passes through.
-            remember(self._failures, sought, (time.monotonic() + FAILURE_SECONDS, copy(error)))
+            remember(self._failures, key, (time.monotonic() + FAILURE_SECONDS, copy(error)))
             raise
 
-    def _fetch(self, sought: Sought) -> Registered:
-        return self._parsed(sought, self._document(sought))
+    def _fetch(self, key: SchemaKey) -> Registered:
+        return self._parsed(key, self._document(key))
 
-    def _document(self, sought: Sought) -> Document:
+    def _document(self, key: SchemaKey) -> SchemaDocument:
         with IgnoreUnknown():
-            return self._store.document(*sought)
+            return self._store.document(*key)
         unknown = UnknownSchema("the registry has no schema with that id")
-        unknown.schema_id = sought.id
+        unknown.schema_id = key.id
         raise unknown
 
-    def _parsed(self, sought: Sought, document: Document) -> Registered:
+    def _parsed(self, key: SchemaKey, document: SchemaDocument) -> Registered:
         schema = resolver_for(self._store).schema(document)
         is_global = (
-            isinstance(sought.id, UUID)
+            isinstance(key.id, UUID)
             or self._store.context != "."
-            or is_derived(sought.id, document, schema)
+            or is_derived(key.id, document, schema)
         )
         return Registered(schema, document.rule_set, is_global)

@@ -1,4 +1,4 @@
-"""Lets threads that want the same thing at the same time share one call."""
+"""Lets threads that make the same request at the same time share one call."""
 
 import os
 from collections.abc import Callable, Hashable
@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class _Flight(Generic[T]):
+class _PendingCall(Generic[T]):
     def __init__(self) -> None:
         self.ended = Event()
         self.result: T | None = None
@@ -16,16 +16,16 @@ class _Flight(Generic[T]):
 
 
 class SingleFlight(Generic[T]):
-    """The calls that are under way. Nothing is remembered once a call has ended."""
+    """Runs one call per key at a time, and gives its outcome to all who waited. Caches nothing."""
 
     def __init__(self) -> None:
-        self._flights: dict[Hashable, _Flight[T]] = {}
+        self._pending: dict[Hashable, _PendingCall[T]] = {}
 
     def share(self, key: Hashable, call: Callable[[], T]) -> T:
         # A forked child must not wait for a thread that stayed in its parent.
         key = os.getpid(), key
-        mine = _Flight[T]()
-        while (other := self._flights.setdefault(key, mine)) is not mine:
+        mine = _PendingCall[T]()
+        while (other := self._pending.setdefault(key, mine)) is not mine:
             other.ended.wait()
             if other.error is not None:
                 raise other.error
@@ -38,5 +38,5 @@ class SingleFlight(Generic[T]):
             mine.error = error
             raise
         finally:
-            del self._flights[key]
+            del self._pending[key]
             mine.ended.set()

@@ -1,4 +1,7 @@
-"""What every kind of registry offers, in the shapes of Confluent's REST API."""
+"""`Store`, the interface of embedded and remote registries, and the types that it uses.
+
+They follow Confluent's REST API.
+"""
 
 import json
 from collections.abc import Sequence
@@ -17,7 +20,7 @@ Mode = Literal["READWRITE", "READONLY", "IMPORT"]
 
 @dataclass(frozen=True)
 class Reference:
-    """Says which version of which subject a document means by `name`."""
+    """A schema reference: the subject and version that an imported `name` stands for."""
 
     name: str
     subject: str
@@ -25,8 +28,8 @@ class Reference:
 
 
 @dataclass(frozen=True)
-class Document:
-    """A schema as a registry holds it."""
+class SchemaDocument:
+    """A schema as a registry stores it: unparsed text, references, metadata and rule set."""
 
     schema_type: str
     text: str
@@ -34,7 +37,7 @@ class Document:
     metadata: str | None = None
     """Confluent's, as JSON. A new version that has none takes the latest one's."""
     rule_set: str | None = None
-    """Likewise."""
+    """Confluent's, as JSON, and inherited like the metadata."""
     origin: Schema | None = field(default=None, compare=False, repr=False, kw_only=True)
     """The schema that it was made from, if it is on its way to a registry."""
 
@@ -47,20 +50,20 @@ class Document:
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A document as one version of a subject."""
+class VersionEntry:
+    """One version of a subject, with its id and its unparsed schema."""
 
     subject: str
     version: int
     id: int
-    document: Document
+    document: SchemaDocument
     guid: UUID | None = field(default=None, compare=False)
-    """Where the registry gave one."""
+    """None if the registry has no GUIDs."""
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """Whether a registry would take a document as the next version, in its own words."""
+    """The result of a registry's compatibility check, with the registry's own messages."""
 
     compatible: bool
     messages: tuple[str, ...] = ()
@@ -91,7 +94,7 @@ class Code(IntEnum):
 
 
 class Refused(RegistryError):
-    """The registry understood the request and said no, for the reason that `code` names."""
+    """The registry rejected the request. `code` is Confluent's error code; see `Code`."""
 
     def __init__(self, code: int, message: str) -> None:
         super().__init__(code, message)
@@ -103,7 +106,7 @@ class Refused(RegistryError):
 
 
 class IgnoreUnknown:
-    """Ends a `with` block quietly if the registry has no such subject, version or schema."""
+    """Like `contextlib.suppress`, for the errors that say a subject, version or id is unknown."""
 
     def __enter__(self) -> None:
         pass
@@ -114,29 +117,32 @@ class IgnoreUnknown:
 
 
 class Store(Protocol):
-    """One context of a registry.
+    """The operations on one context of a registry, whether embedded or remote.
 
-    Any call may raise `Refused`, or `RegistryUnavailable` if there is no answer.
+    Any call may raise `Refused`, or `RegistryUnavailable` if the registry does not answer.
     """
 
     context: str
 
-    def register(self, subject: str, document: Document) -> int:
-        """The document's id. Raises `SchemaError`, or `IncompatibleSchema`, if it is not taken."""
+    def register(self, subject: str, document: SchemaDocument) -> int:
+        """Return the document's id. Raises `SchemaError` or `IncompatibleSchema` if rejected."""
 
-    def lookup(self, subject: str, document: Document, *, deleted: bool = False) -> Entry:
-        """The version that says the same as `document`. With `deleted`, soft-deleted ones too."""
+    def lookup(
+        self, subject: str, document: SchemaDocument, *, deleted: bool = False
+    ) -> VersionEntry:
+        """The version that equals `document`. With `deleted`, soft-deleted ones count too."""
 
-    def verdict(self, subject: str, document: Document) -> Verdict:
+    def verdict(self, subject: str, document: SchemaDocument) -> Verdict:
         """What `register` would say of compatibility. Changes nothing."""
 
-    def restore(self, entry: Entry) -> None:
+    def restore(self, entry: VersionEntry) -> None:
         """Add a version with the entry's own number and id, unchecked. Needs the IMPORT mode."""
 
-    def document(self, schema_id: int | UUID, subjects: Sequence[str] = ()) -> Document:
+    def document(self, schema_id: int | UUID, subjects: Sequence[str] = ()) -> SchemaDocument:
         """The document with this id or GUID, even if its versions are soft-deleted.
 
-        The default context gives way to another that alone has the id under one of `subjects`.
+        In the default context, if only another context has the id under one of `subjects`, that
+        context's document is returned.
         """
 
     def contexts(self) -> list[str]:
@@ -148,7 +154,7 @@ class Store(Protocol):
     def versions(self, subject: str, *, deleted: bool = False) -> list[int]:
         """The live version numbers, oldest first. With `deleted`, soft-deleted ones too."""
 
-    def entry(self, subject: str, version: VersionNumber, *, deleted: bool = False) -> Entry:
+    def entry(self, subject: str, version: VersionNumber, *, deleted: bool = False) -> VersionEntry:
         """One version. With `deleted`, soft-deleted versions count too."""
 
     def delete_subject(self, subject: str, *, permanent: bool) -> list[int]:
@@ -179,4 +185,4 @@ class Store(Protocol):
         """Raise unless the registry answers."""
 
     def close(self) -> None:
-        """Let go of connections."""
+        """Close the connections."""

@@ -1,4 +1,4 @@
-"""The embedded store: a registry over SQLite, in a file or in memory."""
+"""The embedded registry, which runs in the application's process, on SQLite."""
 
 from pathlib import Path
 

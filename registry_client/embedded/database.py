@@ -14,7 +14,7 @@ from wiretag.registry_client import forks
 from wiretag.registry_client.embedded.tables import (
     APPLICATION_ID,
     FORMAT_VERSION,
-    Damaged,
+    DamagedDatabase,
     create_tables,
 )
 from wiretag.serdes.compatibility.checker import Level
@@ -31,7 +31,10 @@ _ATTEMPT_SECONDS = 0.05
 
 
 class Database:
-    """A file, or with no path a database in memory. `level` is the default of a new one."""
+    """A SQLite file, or with no path a database in memory.
+
+    `level` is the default compatibility level if the database has to be created.
+    """
 
     def __init__(self, path: Path | None, level: Level, timeout: float) -> None:
         self.name = "the registry in memory" if path is None else f"the registry {str(path)!r}"
@@ -55,7 +58,7 @@ class Database:
                 connection.commit()
         except sqlite3.OperationalError as error:
             raise self._unavailable(str(error)) from error
-        except (sqlite3.Error, Damaged) as error:
+        except (sqlite3.Error, DamagedDatabase) as error:
             raise RegistryError(
                 f"{self.name} is damaged or is not a wiretag registry: {error}. "
                 "Check the path, or restore the file from a backup."
@@ -74,7 +77,9 @@ class Database:
             if begun := self._attempt(access):
                 return begun
             if time.monotonic() >= deadline:
-                raise self._unavailable(f"another user kept it locked for {self._timeout:g} s")
+                raise self._unavailable(
+                    f"another process or thread kept it locked for {self._timeout:g} s"
+                )
             time.sleep(random.SystemRandom().uniform(0.001, 0.01))
 
     def _attempt(self, access: Access) -> tuple[sqlite3.Connection, ExitStack] | None:
@@ -121,7 +126,7 @@ class Database:
                 raise self._unavailable("the file is empty")
             create_tables(connection, self._level)
         elif application != APPLICATION_ID:
-            raise Damaged("it is another program's database")
+            raise DamagedDatabase("it is another program's database")
         elif version > FORMAT_VERSION:
             raise RegistryError(
                 f"{self.name} has format version {version}, and this wiretag reads up to "

@@ -1,4 +1,4 @@
-"""The embedded store's levels and modes, and which of them is in force."""
+"""The embedded store's compatibility levels and modes, and how a subject inherits them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -26,7 +26,7 @@ def change_settings(
         require_mode(tables, subject, "READWRITE", "IMPORT")
     entering = changes.get("mode") == "IMPORT" and in_force(tables, subject)["mode"] != "IMPORT"
     if entering and not force and tables.rows(subject):
-        message = f"{_scope(subject)} has versions, so it enters the IMPORT mode only by force"
+        message = f"{_scope(subject)} has versions, so the IMPORT mode needs force=true"
         raise Refused(Code.NOT_PERMITTED, message)
     for name, value in changes.items():
         tables.set_setting(subject, name, value)
@@ -34,7 +34,7 @@ def change_settings(
 
 def require_mode(tables: Tables, subject: str | None, *modes: Mode) -> None:
     if (mode := in_force(tables, subject)["mode"]) not in modes:
-        message = f"{_scope(subject)} is in the {mode} mode, and this needs {modes[0]}"
+        message = f"{_scope(subject)} is in the {mode} mode, and this request needs {modes[0]}"
         raise Refused(Code.NOT_PERMITTED, message)
 
 

@@ -1,4 +1,4 @@
-"""A registry's verbs, each as one transaction."""
+"""The embedded implementation of `Store`."""
 
 import copy
 import logging
@@ -9,21 +9,21 @@ from pathlib import Path
 from typing import Any, Self, cast
 from uuid import UUID
 
-from wiretag.registry_client.arguments import check_choice, check_context, check_subject, is_id
 from wiretag.registry_client.contexts import exported, split
 from wiretag.registry_client.embedded.database import Access, Database
-from wiretag.registry_client.embedded.history import History
 from wiretag.registry_client.embedded.settings import DEFAULT_LEVEL, change_settings, in_force
-from wiretag.registry_client.embedded.tables import Row, Tables
+from wiretag.registry_client.embedded.subject_history import SubjectHistory
+from wiretag.registry_client.embedded.tables import Tables, VersionRow
 from wiretag.registry_client.store import (
     Code,
-    Document,
-    Entry,
     Mode,
     Refused,
+    SchemaDocument,
     Verdict,
+    VersionEntry,
     VersionNumber,
 )
+from wiretag.registry_client.validation import check_choice, check_context, check_subject, is_id
 from wiretag.serdes.compatibility.checker import Level
 from wiretag.serdes.errors import IncompatibleSchema
 
@@ -31,9 +31,9 @@ log = logging.getLogger("wiretag.registry")
 
 
 class EmbeddedStore:
-    """A `Store` in a file, or with no path in memory. Each call is one transaction.
+    """A `Store` in a SQLite file, or with no path in memory. Each call is one transaction.
 
-    What it offers beyond a `Store` is for the server.
+    The methods that `Store` does not have are for the server.
     """
 
     def __init__(
@@ -61,14 +61,16 @@ class EmbeddedStore:
         self._database.may_create = False
 
     def make_file(self) -> None:
-        """Make it if there is none, as a registration would."""
+        """Create the file if it does not exist, as a registration would."""
         with self._tables("create"):
             pass
 
-    def register(self, subject: str, document: Document) -> int:
+    def register(self, subject: str, document: SchemaDocument) -> int:
         return self.enter(subject, document).id
 
-    def enter(self, subject: str, document: Document, number: int | None = None) -> Entry:
+    def enter(
+        self, subject: str, document: SchemaDocument, number: int | None = None
+    ) -> VersionEntry:
         """As `register`. With `number`, the document must have that version or become it."""
         with self._history("create", subject) as history:
             new = history.candidate(document, deleted=False)
@@ -81,18 +83,20 @@ class EmbeddedStore:
             log.warning("%s", warning)
         return entry
 
-    def restore(self, entry: Entry) -> None:
+    def restore(self, entry: VersionEntry) -> None:
         self.enter_with_id(entry.subject, entry.document, entry.id, entry.version)
 
     def enter_with_id(
-        self, subject: str, document: Document, schema_id: int, number: int | None
-    ) -> Entry:
+        self, subject: str, document: SchemaDocument, schema_id: int, number: int | None
+    ) -> VersionEntry:
         """As `restore`. With no `number`, it becomes the next version."""
         with self._history("write", subject) as history:
             number = history.restore(history.candidate(document, deleted=True), schema_id, number)
             return _entry(history.tables, history.row(number, deleted=True))
 
-    def lookup(self, subject: str, document: Document, *, deleted: bool = False) -> Entry:
+    def lookup(
+        self, subject: str, document: SchemaDocument, *, deleted: bool = False
+    ) -> VersionEntry:
         with self._history("read", subject) as history:
             history.rows(deleted=deleted)
             if same := history.matching(history.candidate(document, deleted=True), deleted=deleted):
@@ -100,7 +104,7 @@ class EmbeddedStore:
         raise Refused(Code.UNKNOWN_SCHEMA, f"the schema is not a version of {subject!r}")
 
     def verdict(
-        self, subject: str, document: Document, against: VersionNumber | None = None
+        self, subject: str, document: SchemaDocument, against: VersionNumber | None = None
     ) -> Verdict:
         """With `against`, that version alone is compared."""
         with self._history("read", subject) as history:
@@ -114,28 +118,30 @@ class EmbeddedStore:
                 return Verdict(False, (str(refusal),))
         return Verdict(True)
 
-    def document(self, schema_id: int | UUID, subjects: Sequence[str] = ()) -> Document:
+    def document(self, schema_id: int | UUID, subjects: Sequence[str] = ()) -> SchemaDocument:
         row, document = self.find(schema_id, subjects)
         return document if row.context == self.context else exported(document, row.context)
 
-    def find(self, schema_id: int | UUID, subjects: Sequence[str] = ()) -> tuple[Row, Document]:
+    def find(
+        self, schema_id: int | UUID, subjects: Sequence[str] = ()
+    ) -> tuple[VersionRow, SchemaDocument]:
         """A version that has this id, in this context if there is one, and its document."""
         with self._tables("read") as tables:
             rows = _uses(tables, schema_id, subjects)
             row = min(rows, key=lambda r: (r.context != self.context, r.subject not in subjects))
             return row, tables.document(row)
 
-    def uses(self, schema_id: int, subjects: Sequence[str] = ()) -> list[Row]:
+    def uses(self, schema_id: int, subjects: Sequence[str] = ()) -> list[VersionRow]:
         """The versions that have this id, soft-deleted ones too."""
         with self._tables("read") as tables:
             return _uses(tables, schema_id, subjects)
 
-    def referrers(self, subject: str, version: VersionNumber) -> list[Row]:
+    def referrers(self, subject: str, version: VersionNumber) -> list[VersionRow]:
         """The versions that refer to this one, soft-deleted ones too."""
         with self._history("read", subject) as history:
             return history.tables.referrers(history.row(version, deleted=True))
 
-    def rows(self, subject: str | None = None) -> list[Row]:
+    def rows(self, subject: str | None = None) -> list[VersionRow]:
         """The versions of one subject or of all, in order, soft-deleted ones too."""
         with self._tables("read", subject) as tables:
             return tables.rows(subject)
@@ -151,7 +157,7 @@ class EmbeddedStore:
         with self._history("read", subject) as history:
             return [row.number for row in history.rows(deleted=deleted)]
 
-    def entry(self, subject: str, version: VersionNumber, *, deleted: bool = False) -> Entry:
+    def entry(self, subject: str, version: VersionNumber, *, deleted: bool = False) -> VersionEntry:
         # A reference may name another context, and its own references then belong there too.
         context, plain = split(subject, self.context)
         with self.within(context)._history("read", plain) as history:
@@ -217,10 +223,10 @@ class EmbeddedStore:
             yield Tables(connection, self.context)
 
     @contextmanager
-    def _history(self, access: Access, subject: str) -> Iterator[History]:
+    def _history(self, access: Access, subject: str) -> Iterator[SubjectHistory]:
         check_subject(subject)
         with self._tables(access) as tables:
-            yield History(tables, subject)
+            yield SubjectHistory(tables, subject)
 
     def _note_default(self, tables: Tables) -> None:
         """Others rely on the stored default, so a constructor's argument does not replace it."""
@@ -236,11 +242,11 @@ class EmbeddedStore:
             )
 
 
-def _entry(tables: Tables, row: Row) -> Entry:
-    return Entry(row.subject, row.number, row.id, tables.document(row), UUID(bytes=row.guid))
+def _entry(tables: Tables, row: VersionRow) -> VersionEntry:
+    return VersionEntry(row.subject, row.number, row.id, tables.document(row), UUID(bytes=row.guid))
 
 
-def _uses(tables: Tables, schema_id: int | UUID, subjects: Sequence[str]) -> list[Row]:
+def _uses(tables: Tables, schema_id: int | UUID, subjects: Sequence[str]) -> list[VersionRow]:
     if isinstance(schema_id, UUID) or is_id(schema_id):
         for context in tables.contexts() if subjects and tables.context == "." else ():
             rows = tables.within(context).uses(schema_id)

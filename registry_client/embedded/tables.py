@@ -8,7 +8,7 @@ from uuid import UUID
 
 from wiretag.registry_client.content_ids import derive_guid, derive_id
 from wiretag.registry_client.contexts import qualify, split
-from wiretag.registry_client.store import Document, Reference
+from wiretag.registry_client.store import Reference, SchemaDocument
 from wiretag.serdes.compatibility.checker import Level
 
 APPLICATION_ID = int.from_bytes(b"wtag")
@@ -66,12 +66,12 @@ _TABLES = (
 )
 
 
-class Damaged(Exception):
-    """The database does not hold what this module would have written."""
+class DamagedDatabase(Exception):
+    """The database is corrupt, or was not written by wiretag."""
 
 
-class Row(NamedTuple):
-    """One version of a subject."""
+class VersionRow(NamedTuple):
+    """One version of a subject, as the tables hold it."""
 
     context: str
     subject: str
@@ -92,7 +92,7 @@ def create_tables(connection: sqlite3.Connection, level: Level) -> None:
 
 
 class Tables:
-    """One context of the store, within one transaction."""
+    """The queries for one context of the store, within one transaction."""
 
     def __init__(self, connection: sqlite3.Connection, context: str) -> None:
         self._connection = connection
@@ -105,18 +105,18 @@ class Tables:
         found = self._run("SELECT '.' UNION SELECT context FROM versions ORDER BY 1")
         return [context for (context,) in found]
 
-    def rows(self, subject: str | None = None) -> list[Row]:
+    def rows(self, subject: str | None = None) -> list[VersionRow]:
         """The versions of one subject or of all, in order, soft-deleted ones too."""
         only = "" if subject is None else "AND subject = :subject"
         return self._rows(f"context = :context {only}", subject=subject)
 
-    def uses(self, schema_id: int | UUID) -> list[Row]:
+    def uses(self, schema_id: int | UUID) -> list[VersionRow]:
         """The versions that have this id. A GUID is looked for in every context."""
         if isinstance(schema_id, UUID):
             return self._rows("guid = :guid", guid=schema_id.bytes)
         return self._rows("context = :context AND id = :id", id=schema_id)
 
-    def referrers(self, row: Row) -> list[Row]:
+    def referrers(self, row: VersionRow) -> list[VersionRow]:
         """The versions, in any context, whose documents refer to this one."""
         return self._rows(
             "(context, id) IN (SELECT context, id FROM refs"
@@ -124,7 +124,7 @@ class Tables:
             **row._asdict(),
         )
 
-    def document(self, row: Row) -> Document:
+    def document(self, row: VersionRow) -> SchemaDocument:
         where, key = "WHERE context = :context AND id = :id", row._asdict()
         found = self._run(
             "SELECT schema_type, CAST(text AS BLOB), checksum, metadata, rule_set"
@@ -132,10 +132,10 @@ class Tables:
             **key,
         )
         if not found:
-            raise Damaged(f"schema {row.id} is missing")
+            raise DamagedDatabase(f"schema {row.id} is missing")
         [(schema_type, text, checksum, *extras)] = found
         if zlib.crc32(text) != checksum:
-            raise Damaged(f"the text of schema {row.id} fails its checksum")
+            raise DamagedDatabase(f"the text of schema {row.id} fails its checksum")
         targets = self._run(
             f"SELECT name, target_context, subject, version FROM refs {where} ORDER BY position",
             **key,
@@ -144,7 +144,7 @@ class Tables:
             Reference(name, subject if home == row.context else qualify(subject, home), version)
             for name, home, subject, version in targets
         )
-        return Document(schema_type, text.decode(), references, *extras)
+        return SchemaDocument(schema_type, text.decode(), references, *extras)
 
     def owner(self, schema_id: int) -> bytes | None:
         """The digest that this id stands for, or once stood for."""
@@ -160,12 +160,12 @@ class Tables:
         candidates = (derive_id(digest, clashes) for clashes in count())
         return next(each for each in candidates if self.owner(each) is None)
 
-    def choose_guid(self, document: Document, digest: bytes) -> bytes:
+    def choose_guid(self, document: SchemaDocument, digest: bytes) -> bytes:
         taken = "SELECT 1 FROM ids WHERE guid = :guid AND digest != :digest"
         candidates = (derive_guid(document, clashes) for clashes in count())
         return next(each for each in candidates if not self._run(taken, guid=each, digest=digest))
 
-    def add_version(self, row: Row, document: Document) -> None:
+    def add_version(self, row: VersionRow, document: SchemaDocument) -> None:
         """What the row's id already has, such as its text and GUID, stays as it is."""
         self._run(
             "INSERT OR IGNORE INTO ids VALUES (:context, :id, :guid, :digest, :schema_digest)",
@@ -180,7 +180,7 @@ class Tables:
             **row._asdict(),
         )
 
-    def delete_version(self, row: Row, *, permanent: bool) -> None:
+    def delete_version(self, row: VersionRow, *, permanent: bool) -> None:
         action = "DELETE FROM versions" if permanent else "UPDATE versions SET deleted = 1"
         self._run(
             f"{action} WHERE context = :context AND subject = :subject AND version = :number",
@@ -211,7 +211,7 @@ class Tables:
             value=value,
         )
 
-    def _add_document(self, schema_id: int, document: Document) -> None:
+    def _add_document(self, schema_id: int, document: SchemaDocument) -> None:
         self._run(
             "INSERT INTO documents"
             " VALUES (:context, :id, :schema_type, :text, :checksum, :metadata, :rule_set)",
@@ -232,13 +232,13 @@ class Tables:
                 version=reference.version,
             )
 
-    def _rows(self, where: str, **values: object) -> list[Row]:
+    def _rows(self, where: str, **values: object) -> list[VersionRow]:
         found = self._run(
             "SELECT context, subject, version, id, guid, digest, schema_digest, deleted"
             f" FROM versions JOIN ids USING (context, id) WHERE {where} ORDER BY 1, 2, 3",
             **values,
         )
-        return [Row(*each) for each in found]
+        return [VersionRow(*each) for each in found]
 
     def _run(self, sql: str, **values: object) -> list[Any]:
         return self._connection.execute(sql, {"context": self.context, **values}).fetchall()

@@ -1,9 +1,9 @@
-"""Where Apicurio's oldest Confluent API would quietly do something other than what was asked."""
+"""Workarounds for Apicurio's `ccompat/v6` API, where it silently differs from Confluent's."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from wiretag.registry_client.remote.rest import RestStore
+from wiretag.registry_client.remote.rest_store import RestStore
 from wiretag.registry_client.store import Code, Refused
 from wiretag.serdes.compatibility.checker import Level
 
@@ -14,7 +14,11 @@ _MOST_LISTED = 1000
 
 
 class ApicurioV6Store(RestStore):
-    """Its NONE means "no level of its own", so a subject then follows the default."""
+    """A `RestStore` for Apicurio's `ccompat/v6` API.
+
+    There, the level NONE on a subject means that it inherits the default, every deletion is
+    permanent, and the list of subjects is cut off.
+    """
 
     def level(self, subject: str | None) -> Level:
         level = super().level(subject)
@@ -22,7 +26,7 @@ class ApicurioV6Store(RestStore):
 
     def set_level(self, subject: str | None, level: Level) -> None:
         if level == "NONE" and subject and self.level(None) != "NONE":
-            message = f"on Apicurio's {V6_PATH}, a subject can be NONE only if the default is"
+            message = f"on Apicurio's {V6_PATH}, a subject can be NONE only if the default is NONE"
             raise Refused(Code.NOT_PERMITTED, message)
         if level != "NONE" or super().level(subject) != "NONE":  # It fails to remove no level.
             super().set_level(subject, level)
@@ -38,7 +42,7 @@ class ApicurioV6Store(RestStore):
         if not permanent:
             raise Refused(
                 Code.NOT_PERMITTED,
-                f"Apicurio's {V6_PATH} deletes only for good, which leaves messages unreadable. "
-                "If you mean that, pass permanent=True.",
+                f"Apicurio's {V6_PATH} has no soft deletion, and a permanent one makes old "
+                "messages unreadable. If you mean that, pass permanent=True.",
             )
         return super()._delete(path, read, permanent)

@@ -1,4 +1,4 @@
-"""Falls back on the schemas in `cache_dir` while a registry is unavailable."""
+"""Falls back on the schemas in `cache_dir` while the registry is unavailable."""
 
 import logging
 import threading
@@ -6,9 +6,9 @@ import time
 from weakref import WeakSet
 
 from wiretag.registry_client import deadline, forks
-from wiretag.registry_client.remote import workers
-from wiretag.registry_client.remote.disk_cache import DiskCache
-from wiretag.registry_client.schema_cache import SchemaCache, Sought
+from wiretag.registry_client.remote import daemon_threads
+from wiretag.registry_client.remote.cache_files import CacheFiles
+from wiretag.registry_client.schema_cache import SchemaCache, SchemaKey
 from wiretag.registry_client.store import Store
 from wiretag.serdes.errors import RegistryUnavailable, UnknownSchema, WiretagError
 from wiretag.serdes.schema_source import Registered
@@ -20,15 +20,16 @@ OUTAGE_TIMEOUT = 2.0
 
 
 class OfflineCache(SchemaCache):
-    """Ids can be reused after a reset, so a schema from a file is only borrowed.
+    """A `SchemaCache` that also saves schemas to files, and reads those during an outage.
 
-    A thread keeps asking the store for it, and unless the store then agrees, it is forgotten.
+    A registry that was reset can reuse an id, so a schema from a file is unconfirmed. A thread
+    keeps asking the registry for it, and drops it if the registry then disagrees.
     """
 
-    def __init__(self, store: Store, timeout: float, files: DiskCache) -> None:
+    def __init__(self, store: Store, timeout: float, files: CacheFiles) -> None:
         super().__init__(store, timeout)
         self._files = files
-        self._borrowed: dict[Sought, Registered] = {}
+        self._unconfirmed: dict[SchemaKey, Registered] = {}
         self._confirming = False
         self._lock = threading.Lock()
         _with_files.add(self)
@@ -39,87 +40,87 @@ class OfflineCache(SchemaCache):
         except RegistryUnavailable as outage:
             if not self._files.files():
                 raise
-            log.warning("going on with the schemas in cache_dir, since %s", outage)
+            log.warning("using the schemas in cache_dir, since %s", outage)
 
     def forget(self) -> None:
         self._files.clear()
-        self._borrowed.clear()
+        self._unconfirmed.clear()
         super().forget()
 
-    def _miss(self, sought: Sought) -> Registered:
-        if (borrowed := self._borrowed.get(sought)) is not None:
-            return borrowed
+    def _miss(self, key: SchemaKey) -> Registered:
+        if (unconfirmed := self._unconfirmed.get(key)) is not None:
+            return unconfirmed
         try:
-            return super()._miss(sought)
+            return super()._miss(key)
         except RegistryUnavailable as outage:
-            if (saved := self._files.read(sought)) is None:
+            if (saved := self._files.read(key)) is None:
                 raise
-            log.warning("taking schema %s from cache_dir, since %s", sought.id, outage)
-        self._borrow(sought, saved)
+            log.warning("taking schema %s from cache_dir, since %s", key.id, outage)
+        self._use_unconfirmed(key, saved)
         return saved
 
-    def _fetch(self, sought: Sought) -> Registered:
-        saved = self._files.read(sought)
+    def _fetch(self, key: SchemaKey) -> Registered:
+        saved = self._files.read(key)
         # Once an outage is known, each further id need not wait out the whole timeout.
-        hurried = saved is not None and self._borrowed
+        hurried = saved is not None and self._unconfirmed
         with deadline.within(OUTAGE_TIMEOUT if hurried else self._timeout):
-            return self._fetch_and_save(sought, saved)
+            return self._fetch_and_save(key, saved)
 
-    def _fetch_and_save(self, sought: Sought, saved: Registered | None) -> Registered:
+    def _fetch_and_save(self, key: SchemaKey, saved: Registered | None) -> Registered:
         try:
-            document = self._document(sought)
+            document = self._document(key)
         except UnknownSchema:
             if saved is not None:
-                self._files.remove(sought)
+                self._files.remove(key)
             raise
         try:
-            found = self._parsed(sought, document)
+            found = self._parsed(key, document)
         except WiretagError:
             if saved is not None and saved.schema.text != document.text:
-                self._files.remove(sought)
+                self._files.remove(key)
             raise
         if saved is not None and saved.schema != found.schema:
-            log.warning("the registry has reused the id %s; emptying cache_dir", sought.id)
+            log.warning("the registry has reused the id %s; emptying cache_dir", key.id)
             self.forget()
         if saved != found:
-            self._files.write(sought, found)
+            self._files.write(key, found)
         return found
 
-    def _borrow(self, sought: Sought, saved: Registered) -> None:
+    def _use_unconfirmed(self, key: SchemaKey, saved: Registered) -> None:
         with self._lock:
             if not self._confirming:
-                workers.start(self._confirm_all)
+                daemon_threads.start(self._confirm_all)
                 self._confirming = True
-            self._borrowed[sought] = saved
+            self._unconfirmed[key] = saved
 
     def _confirm_all(self) -> None:
         while True:
             time.sleep(CONFIRM_SECONDS)
-            for sought in list(self._borrowed):
-                self._confirm(sought)
+            for key in list(self._unconfirmed):
+                self._confirm(key)
             with self._lock:
-                if not self._borrowed:
+                if not self._unconfirmed:
                     self._confirming = False
                     return
 
-    def _confirm(self, sought: Sought) -> None:
-        if (saved := self._borrowed.get(sought)) is None:
+    def _confirm(self, key: SchemaKey) -> None:
+        if (saved := self._unconfirmed.get(key)) is None:
             return
         try:
-            confirmed = self._cache(sought, self._fetch_and_save(sought, saved))
+            confirmed = self._cache(key, self._fetch_and_save(key, saved))
         except WiretagError as error:
-            if isinstance(error, RegistryUnavailable) and self._files.read(sought) == saved:
+            if isinstance(error, RegistryUnavailable) and self._files.read(key) == saved:
                 return
             confirmed = None  # Its next use meets the error.
-        self._borrowed.pop(sought, None)
+        self._unconfirmed.pop(key, None)
         if confirmed != saved:
             self._tell_watchers()
 
     def _after_fork(self) -> None:
-        """The thread stayed in the parent, so the child must borrow for itself."""
+        """The confirming thread stayed in the parent, so the child starts afresh."""
         self._lock, self._confirming = threading.Lock(), False
-        if self._borrowed:
-            self._borrowed.clear()
+        if self._unconfirmed:
+            self._unconfirmed.clear()
             self._tell_watchers()
 
 

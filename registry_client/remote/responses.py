@@ -1,20 +1,20 @@
-"""The JSON of Confluent's REST API, as a client meets it. A wrong shape is a `ValueError`."""
+"""Parses the JSON responses of Confluent's REST API. A wrong shape raises `ValueError`."""
 
 import json
 from collections.abc import Callable
 from typing import TypeVar, cast
 
-from wiretag.registry_client.arguments import is_id
-from wiretag.registry_client.remote.transport import printable
-from wiretag.registry_client.store import Document, Entry, Mode, Reference, Verdict
+from wiretag.registry_client.remote.failover import printable
+from wiretag.registry_client.store import Mode, Reference, SchemaDocument, Verdict, VersionEntry
+from wiretag.registry_client.validation import is_id
 from wiretag.serdes.compatibility.checker import LEVELS, Level
 
 T = TypeVar("T")
 
 
-def document(data: object) -> Document:
+def document(data: object) -> SchemaDocument:
     metadata, rule_set = (_member(data, name) for name in ("metadata", "ruleSet"))
-    return Document(
+    return SchemaDocument(
         text(_member(data, "schemaType") or "AVRO"),
         text(_member(data, "schema")),
         tuple(list_of(_reference)(_member(data, "references") or [])),
@@ -24,13 +24,13 @@ def document(data: object) -> Document:
 
 
 def subject(data: object) -> str | None:
-    """That of a version or an id, where the registry says. It names any but the default context."""
+    """The subject in a response, if any. Outside the default context, it is qualified."""
     found = _member(data, "subject")
     return None if found is None else text(found)
 
 
-def entry(name: str, data: object) -> Entry:
-    return Entry(name, number(_member(data, "version")), schema_id(data), document(data))
+def entry(name: str, data: object) -> VersionEntry:
+    return VersionEntry(name, number(_member(data, "version")), schema_id(data), document(data))
 
 
 def schema_id(data: object) -> int:

@@ -1,1 +1,1 @@
-"""The embedded store behind Confluent's REST API. Needs the `server` extra."""
+"""`wiretag serve`: the embedded store behind Confluent's REST API. Needs the `server` extra."""

@@ -1,4 +1,4 @@
-"""Joins the routes to HTTP: paths, bodies, threads and errors."""
+"""The ASGI application: it authenticates a request, calls its route, and formats errors."""
 
 import asyncio
 import logging
@@ -16,9 +16,9 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wiretag.registry_client.embedded import EmbeddedStore
-from wiretag.registry_client.server.authentication import Guard
-from wiretag.registry_client.server.call import Call
-from wiretag.registry_client.server.routes import ROUTES, Handler
+from wiretag.registry_client.server.api_request import ApiRequest
+from wiretag.registry_client.server.authentication import Authenticator
+from wiretag.registry_client.server.routes import ROUTES, RouteHandler
 from wiretag.registry_client.store import Code, Refused
 from wiretag.serdes.errors import (
     IncompatibleSchema,
@@ -42,9 +42,11 @@ _CHALLENGE = {"WWW-Authenticate": 'Basic realm="wiretag", charset="UTF-8"'}
 _STORE_FAILED = 50001
 
 
-def create_app(store: EmbeddedStore, guard: Guard) -> ASGIApp:
+def create_app(store: EmbeddedStore, authenticator: Authenticator) -> ASGIApp:
     routes = [
-        Route(prefix + path, partial(_serve, store, guard, handlers), methods=list(handlers))
+        Route(
+            prefix + path, partial(_serve, store, authenticator, handlers), methods=list(handlers)
+        )
         for prefix in ("", "/contexts/{context}")
         for path, handlers in ROUTES.items()
     ]
@@ -65,16 +67,19 @@ def create_app(store: EmbeddedStore, guard: Guard) -> ASGIApp:
 
 
 async def _serve(
-    store: EmbeddedStore, guard: Guard, handlers: Mapping[str, Handler], request: Request
+    store: EmbeddedStore,
+    authenticator: Authenticator,
+    handlers: Mapping[str, RouteHandler],
+    request: Request,
 ) -> Response:
-    guard.check(request.headers)
+    authenticator.check(request.headers)
     handler = handlers["GET" if request.method == "HEAD" else request.method]
     body = await _body(request) if request.method in ("POST", "PUT") else b""
 
     def answer() -> Response:
         try:
             path = {k: unquote(v, errors="strict") for k, v in request.path_params.items()}
-            return _json(handler(Call(store, path, dict(request.query_params), body)))
+            return _json(handler(ApiRequest(store, path, dict(request.query_params), body)))
         except UnicodeDecodeError:
             raise Refused(400, "the request is not valid UTF-8") from None
 
@@ -131,7 +136,7 @@ def _explained(error: Exception) -> tuple[int, str]:
             return error.status_code, error.detail
         case msgspec.DecodeError():
             code = 422 if isinstance(error, msgspec.ValidationError) else 400
-            return code, f"the request cannot be used: {error!s:.500}"
+            return code, f"the request is invalid: {error!s:.500}"
     log.error("%s: %s", type(error).__name__, error, exc_info=error)
     return _STORE_FAILED, "the registry could not answer; its log says why"
 

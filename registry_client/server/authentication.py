@@ -1,4 +1,4 @@
-"""Decides who may use the server."""
+"""Authenticates requests to the registry server."""
 
 import base64
 import hashlib
@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 from wiretag.registry_client.store import Refused
 
 
-class Guard:
-    """A credential is `user:password` for basic authentication, or a bearer token.
+class Authenticator:
+    """Checks a request against the credentials: `user:password` pairs, or bearer tokens.
 
-    With none, and unless it is `open_to_anyone`, the server is for this machine's programs only.
+    With no credentials, only local programs are let in, unless it is `open_to_anyone`.
     """
 
     def __init__(self, credentials: Iterable[str] = (), *, open_to_anyone: bool = False) -> None:
@@ -25,7 +25,7 @@ class Guard:
         # A page on any site can make a browser send requests to loopback. Those that could change
         # something carry an Origin. To read an answer, the page must point its own name here.
         if "origin" in headers:
-            raise Refused(403, "this registry does not answer web pages")
+            raise Refused(403, "this registry rejects requests from web pages (with an Origin)")
         if self.local_only and not _is_local(headers.get("host", "")):
             raise Refused(
                 403,

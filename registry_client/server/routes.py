@@ -1,4 +1,4 @@
-"""What each request of Confluent's REST API does. A route returns its answer, as data for JSON."""
+"""The handlers of Confluent's REST API. Each returns the data for its JSON response."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,194 +7,218 @@ from uuid import UUID
 
 import msgspec
 
-from wiretag.registry_client.arguments import check_choice
 from wiretag.registry_client.contexts import split
-from wiretag.registry_client.embedded.tables import Row
-from wiretag.registry_client.server.bodies import ConfigBody, ModeBody, SchemaBody, present
-from wiretag.registry_client.server.call import Call, full_name
-from wiretag.registry_client.store import Code, Entry, Refused, Verdict
+from wiretag.registry_client.embedded.tables import VersionRow
+from wiretag.registry_client.server.api_request import (
+    ApiRequest,
+    ConfigBody,
+    ModeBody,
+    SchemaBody,
+    full_name,
+    present,
+)
+from wiretag.registry_client.store import Code, Refused, Verdict, VersionEntry
+from wiretag.registry_client.validation import check_choice
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.catalog import SCHEMA_TYPES
 
-Json = dict[str, Any]
-Handler = Callable[[Call], object]
+JsonObject = dict[str, Any]
+RouteHandler = Callable[[ApiRequest], object]
 
 _EVERY_CONTEXT = ":*:"
 _MOST_SCHEMAS = 1000
 _CONFIG = ("compatibility", "normalize")
 
 
-def register(call: Call) -> Json:
-    body = call.body(SchemaBody)
+def register(request: ApiRequest) -> JsonObject:
+    body = request.body(SchemaBody)
     # Confluent's clients may send 0 or -1 for no version, and -1 for no id.
     number = body.version if body.version and body.version > 0 else None
     if body.id is None or body.id < 0:
-        return call.shown(call.store.enter(call.subject, body.document(), number))
-    return call.shown(call.store.enter_with_id(call.subject, body.document(), body.id, number))
+        return request.shown(request.store.enter(request.subject, body.document(), number))
+    return request.shown(
+        request.store.enter_with_id(request.subject, body.document(), body.id, number)
+    )
 
 
-def lookup(call: Call) -> Json:
-    document = call.body(SchemaBody).document()
-    return call.shown(call.store.lookup(call.subject, document, deleted=call.query.deleted))
+def lookup(request: ApiRequest) -> JsonObject:
+    document = request.body(SchemaBody).document()
+    return request.shown(
+        request.store.lookup(request.subject, document, deleted=request.query.deleted)
+    )
 
 
-def verdict(call: Call) -> Json:
-    document = call.body(SchemaBody).document()
-    against = call.version if "version" in call.path else None
+def verdict(request: ApiRequest) -> JsonObject:
+    document = request.body(SchemaBody).document()
+    against = request.version if "version" in request.path else None
     try:
-        found = call.store.verdict(call.subject, document, against)
+        found = request.store.verdict(request.subject, document, against)
     except SchemaError as error:
-        if not call.query.verbose:
+        if not request.query.verbose:
             raise
         found = Verdict(False, (str(error),))
     except Refused as refusal:
         unknown = refusal.code == Code.UNKNOWN_SUBJECT
         raise Refused(Code.UNKNOWN_VERSION if unknown else refusal.code, str(refusal)) from None
-    reasons = {"messages": found.messages} if call.query.verbose else {}
+    reasons = {"messages": found.messages} if request.query.verbose else {}
     return {"is_compatible": found.compatible} | reasons
 
 
-def subjects(call: Call) -> list[str]:
+def subjects(request: ApiRequest) -> list[str]:
     gone: dict[str, bool] = {}
-    for row in _prefixed(call, "" if "context" in call.path else _EVERY_CONTEXT):
+    for row in _prefixed(request, "" if "context" in request.path else _EVERY_CONTEXT):
         name = full_name(row.subject, row.context)
         gone[name] = gone.get(name, True) and row.deleted
-    return call.query.page([name for name in gone if call.query.wants(gone[name])])
+    return request.query.page([name for name in gone if request.query.wants(gone[name])])
 
 
-def versions(call: Call) -> list[int]:
-    rows = call.store.rows(call.subject)
-    if numbers := [row.number for row in rows if call.query.wants(row.deleted)]:
-        return call.query.page(numbers)
-    raise Refused(Code.UNKNOWN_SUBJECT, f"there is no subject {call.subject!r}")
+def versions(request: ApiRequest) -> list[int]:
+    rows = request.store.rows(request.subject)
+    if numbers := [row.number for row in rows if request.query.wants(row.deleted)]:
+        return request.query.page(numbers)
+    raise Refused(Code.UNKNOWN_SUBJECT, f"there is no subject {request.subject!r}")
 
 
-def referenced_by(call: Call) -> list[int]:
-    rows = call.store.referrers(call.subject, call.version)
-    return call.query.page(sorted({row.id for row in rows if not row.deleted}))
+def referenced_by(request: ApiRequest) -> list[int]:
+    rows = request.store.referrers(request.subject, request.version)
+    return request.query.page(sorted({row.id for row in rows if not row.deleted}))
 
 
-def schemas(call: Call) -> list[Json]:
-    rows = [row for row in _prefixed(call, "") if call.query.wants(row.deleted)]
-    if call.query.latest_only:
+def schemas(request: ApiRequest) -> list[JsonObject]:
+    rows = [row for row in _prefixed(request, "") if request.query.wants(row.deleted)]
+    if request.query.latest_only:
         rows = list({(row.context, row.subject): row for row in rows}.values())
     listed = []
-    for row in call.query.page(rows, _MOST_SCHEMAS):
+    for row in request.query.page(rows, _MOST_SCHEMAS):
         with suppress(Refused):  # Deleted for good since the listing.
-            entry = call.store.within(row.context).entry(row.subject, row.number, deleted=True)
-            listed.append(call.shown(entry, row.context))
+            entry = request.store.within(row.context).entry(row.subject, row.number, deleted=True)
+            listed.append(request.shown(entry, row.context))
     return listed
 
 
-def schema(call: Call) -> Json:
-    row, document = call.store.find(call.guid if "guid" in call.path else call.id, call.subjects)
+def schema(request: ApiRequest) -> JsonObject:
+    row, document = request.store.find(
+        request.guid if "guid" in request.path else request.id, request.subjects
+    )
     place = {"subject": full_name(row.subject, row.context), "version": row.number}
-    return place | {"guid": UUID(bytes=row.guid)} | call.portable(document, row.context).as_json()
+    return (
+        place | {"guid": UUID(bytes=row.guid)} | request.portable(document, row.context).as_json()
+    )
 
 
-def versions_with_id(call: Call) -> list[Json]:
-    return call.query.page([{"subject": name, "version": number} for name, number in _uses(call)])
+def versions_with_id(request: ApiRequest) -> list[JsonObject]:
+    return request.query.page(
+        [{"subject": name, "version": number} for name, number in _uses(request)]
+    )
 
 
-def subjects_with_id(call: Call) -> list[str]:
-    return call.query.page(list(dict(_uses(call))))
+def subjects_with_id(request: ApiRequest) -> list[str]:
+    return request.query.page(list(dict(_uses(request))))
 
 
-def delete_subject(call: Call) -> list[int]:
-    return call.store.delete_subject(call.subject, permanent=call.query.permanent)
+def delete_subject(request: ApiRequest) -> list[int]:
+    return request.store.delete_subject(request.subject, permanent=request.query.permanent)
 
 
-def delete_version(call: Call) -> int:
-    return call.store.delete_version(call.subject, call.version, permanent=call.query.permanent)
+def delete_version(request: ApiRequest) -> int:
+    return request.store.delete_version(
+        request.subject, request.version, permanent=request.query.permanent
+    )
 
 
-def config(call: Call) -> Json:
-    found = _settings(call, _CONFIG, Code.NO_SUBJECT_LEVEL)
+def config(request: ApiRequest) -> JsonObject:
+    found = _settings(request, _CONFIG, Code.NO_SUBJECT_LEVEL)
     normalize = found["normalize"] == "true" if "normalize" in found else None
     return present({"compatibilityLevel": found["compatibility"], "normalize": normalize})
 
 
-def set_config(call: Call) -> Json:
-    body = call.body(ConfigBody)
+def set_config(request: ApiRequest) -> JsonObject:
+    body = request.body(ConfigBody)
     level = (body.compatibility or body.compatibility_level or "").upper()
     if level or body.normalize is None:
         check_choice("compatibility", level)
     normalize = None if body.normalize is None else str(body.normalize).lower()
     changes = present({"compatibility": level or None, "normalize": normalize})
-    call.store.configure(call.subject or None, changes)
+    request.store.configure(request.subject or None, changes)
     return changes | present({"normalize": body.normalize})
 
 
-def clear_config(call: Call) -> Json:
-    before = config(call)
-    call.store.configure(call.subject or None, dict.fromkeys(_CONFIG))
+def clear_config(request: ApiRequest) -> JsonObject:
+    before = config(request)
+    request.store.configure(request.subject or None, dict.fromkeys(_CONFIG))
     return before
 
 
-def mode(call: Call) -> Json:
-    return {"mode": _settings(call, ("mode",), Code.NO_SUBJECT_MODE)["mode"]}
+def mode(request: ApiRequest) -> JsonObject:
+    return {"mode": _settings(request, ("mode",), Code.NO_SUBJECT_MODE)["mode"]}
 
 
-def set_mode(call: Call) -> Json:
-    new: Any = call.body(ModeBody).mode.upper()
-    call.store.set_mode(call.subject or None, new, force=call.query.force)
+def set_mode(request: ApiRequest) -> JsonObject:
+    new: Any = request.body(ModeBody).mode.upper()
+    request.store.set_mode(request.subject or None, new, force=request.query.force)
     return {"mode": new}
 
 
-def clear_mode(call: Call) -> Json:
-    before = mode(call)
-    call.store.configure(call.subject or None, {"mode": None})
+def clear_mode(request: ApiRequest) -> JsonObject:
+    before = mode(request)
+    request.store.configure(request.subject or None, {"mode": None})
     return before
 
 
-def _entry(call: Call) -> Entry:
-    return call.store.entry(call.subject, call.version, deleted=call.query.deleted)
+def _entry(request: ApiRequest) -> VersionEntry:
+    return request.store.entry(request.subject, request.version, deleted=request.query.deleted)
 
 
-def _uses(call: Call) -> list[tuple[str, int]]:
-    rows = [row for row in call.store.uses(call.id, call.subjects) if call.query.wants(row.deleted)]
+def _uses(request: ApiRequest) -> list[tuple[str, int]]:
+    rows = [
+        row
+        for row in request.store.uses(request.id, request.subjects)
+        if request.query.wants(row.deleted)
+    ]
     return [(full_name(row.subject, row.context), row.number) for row in rows]
 
 
-def _prefixed(call: Call, default: str) -> list[Row]:
-    prefix = default if call.query.subject_prefix is None else call.query.subject_prefix
+def _prefixed(request: ApiRequest, default: str) -> list[VersionRow]:
+    prefix = default if request.query.subject_prefix is None else request.query.subject_prefix
     if prefix.startswith(_EVERY_CONTEXT):
-        contexts, prefix = call.store.contexts(), prefix.removeprefix(_EVERY_CONTEXT)
+        contexts, prefix = request.store.contexts(), prefix.removeprefix(_EVERY_CONTEXT)
     else:
-        context, prefix = split(prefix, call.base)
+        context, prefix = split(prefix, request.base)
         contexts = [context]
-    rows = (row for context in contexts for row in call.store.within(context).rows())
+    rows = (row for context in contexts for row in request.store.within(context).rows())
     return [row for row in rows if row.subject.startswith(prefix)]
 
 
-def _settings(call: Call, names: tuple[str, ...], unset: Code) -> dict[str, str]:
+def _settings(request: ApiRequest, names: tuple[str, ...], unset: Code) -> dict[str, str]:
     """Those in force. A subject must have one of `names` itself, unless the query says not."""
-    if call.subject and not call.query.default_to_global:
-        own = call.store.settings(call.subject, inherited=False)
+    if request.subject and not request.query.default_to_global:
+        own = request.store.settings(request.subject, inherited=False)
         if own.keys().isdisjoint(names):
-            raise Refused(unset, f"{call.subject!r} has no {names[0]} setting of its own")
-    return call.store.settings(call.subject or None, inherited=True)
+            raise Refused(unset, f"{request.subject!r} has no {names[0]} setting of its own")
+    return request.store.settings(request.subject or None, inherited=True)
 
 
 _SUBJECT = "/subjects/{subject}"
 _VERSION = "/subjects/{subject}/versions/{version}"
 
-ROUTES: dict[str, dict[str, Handler]] = {
-    "/": {"GET": lambda call: {}},
-    "/contexts": {"GET": lambda call: call.query.page(call.store.contexts())},
+ROUTES: dict[str, dict[str, RouteHandler]] = {
+    "/": {"GET": lambda request: {}},
+    "/contexts": {"GET": lambda request: request.query.page(request.store.contexts())},
     "/subjects": {"GET": subjects},
     _SUBJECT: {"POST": lookup, "DELETE": delete_subject},
     f"{_SUBJECT}/versions": {"GET": versions, "POST": register},
-    _VERSION: {"GET": lambda call: call.shown(_entry(call)), "DELETE": delete_version},
-    f"{_VERSION}/schema": {"GET": lambda call: msgspec.Raw(call.shown(_entry(call))["schema"])},
+    _VERSION: {"GET": lambda request: request.shown(_entry(request)), "DELETE": delete_version},
+    f"{_VERSION}/schema": {
+        "GET": lambda request: msgspec.Raw(request.shown(_entry(request))["schema"])
+    },
     f"{_VERSION}/referencedby": {"GET": referenced_by},
     f"/compatibility{_SUBJECT}/versions": {"POST": verdict},
     f"/compatibility{_VERSION}": {"POST": verdict},
     "/schemas": {"GET": schemas},
-    "/schemas/types": {"GET": lambda call: SCHEMA_TYPES},
+    "/schemas/types": {"GET": lambda request: SCHEMA_TYPES},
     "/schemas/guids/{guid}": {"GET": schema},
     "/schemas/ids/{id}": {"GET": schema},
-    "/schemas/ids/{id}/schema": {"GET": lambda call: msgspec.Raw(schema(call)["schema"])},
+    "/schemas/ids/{id}/schema": {"GET": lambda request: msgspec.Raw(schema(request)["schema"])},
     "/schemas/ids/{id}/subjects": {"GET": subjects_with_id},
     "/schemas/ids/{id}/versions": {"GET": versions_with_id},
     "/config": {"GET": config, "PUT": set_config, "DELETE": clear_config},

@@ -5,13 +5,13 @@ import pytest
 
 from tests.services.faulty import FaultyRegistry
 from tests.services.served import ServedRegistry
-from wiretag.registry_client.remote import transport
+from wiretag.registry_client.remote import failover
 
 
 @pytest.fixture
 def faulty(monkeypatch):
     """With short pauses between retries."""
-    monkeypatch.setattr(transport, "PAUSES", (0.002, 0.002, 0.002))
+    monkeypatch.setattr(failover, "RETRY_DELAYS", (0.002, 0.002, 0.002))
     with FaultyRegistry() as server:
         yield server
 

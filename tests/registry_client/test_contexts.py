@@ -15,7 +15,7 @@ from wiretag import (
     RegistryUnavailable,
     Serializer,
 )
-from wiretag.registry_client.store import Document, Entry, Reference
+from wiretag.registry_client.store import Reference, SchemaDocument, VersionEntry
 
 OWN, LINKED = MessageContext("own"), MessageContext("linked")
 PAY = record("Pay", account="long", cents="long")
@@ -28,7 +28,9 @@ def put(store, context, subject, schema, schema_id=1, references=()):
     store = store.within(context)
     store.set_mode(None, "IMPORT", force=True)
     store.restore(
-        Entry(subject, 1, schema_id, Document(schema.schema_type, schema.text, references))
+        VersionEntry(
+            subject, 1, schema_id, SchemaDocument(schema.schema_type, schema.text, references)
+        )
     )
 
 

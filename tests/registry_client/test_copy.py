@@ -9,7 +9,7 @@ from tests.registry_client.schemas import diamond, order, record
 from tests.services.faulty import forward, reply
 from wiretag import Deserializer, Registry, Serializer
 from wiretag.registry_client import Code, Refused
-from wiretag.registry_client.store import Document, Entry, Reference
+from wiretag.registry_client.store import Reference, SchemaDocument, VersionEntry
 from wiretag.serdes.errors import RegistryError, RegistryUnavailable
 
 VERSIONS = 9
@@ -23,7 +23,7 @@ def put(store, *entries):
 
 
 def entry(subject, version, schema_id, schema):
-    return Entry(subject, version, schema_id, Document("AVRO", schema.text))
+    return VersionEntry(subject, version, schema_id, SchemaDocument("AVRO", schema.text))
 
 
 def contents(store):
@@ -64,7 +64,7 @@ def test_everything_is_copied_through_a_server_and_on_into_a_new_file(source, ta
     file = Registry(f"sqlite:///{tmp_path}/copy.db", context=".moved")
     for copied in (source.copy_to(target), target.copy_to(file)):
         assert (copied.subjects, copied.versions, copied.added) == (8, VERSIONS, VERSIONS)
-        assert f"from above {copied.highest_id}, for good" in str(copied)
+        assert f"new ids are above {copied.highest_id}." in str(copied)
     for each in (target, file):
         assert contents(each._store) == contents(source._store)
         assert (each.mode(), each.compatibility()) == ("READWRITE", "FULL")
@@ -124,8 +124,8 @@ def test_a_target_whose_mode_stays_put_is_refused_before_any_write(source, targe
 
 
 CONFLICTS = {
-    "id 5 is another schema": entry("theirs", 1, 5, order(9)),
-    "id 3 is another schema": entry("orders", 4, 3, order(9)),
+    "id 5 belongs to another schema": entry("theirs", 1, 5, order(9)),
+    "id 3 belongs to another schema": entry("orders", 4, 3, order(9)),
     "version 4 of 'orders' has the id 77, not 3": entry("orders", 4, 77, order(2)),
 }
 
@@ -142,10 +142,10 @@ def test_a_conflict_is_refused_before_any_write(source, target, faulty, conflict
 
 
 def test_a_reference_into_another_context_is_refused(source, target, faulty):
-    source._store.within(".shared").register("Order", Document("AVRO", order(1).text))
+    source._store.within(".shared").register("Order", SchemaDocument("AVRO", order(1).text))
     box = record("Box", item="Order", imports=[order(1)])
     references = (Reference("Order", ":.shared:Order", 1),)
-    source._store.register("boxes", Document("AVRO", box.text, references))
+    source._store.register("boxes", SchemaDocument("AVRO", box.text, references))
     with pytest.raises(RegistryError, match="another context"):
         source.copy_to(target)
     assert faulty.requests == []
@@ -187,7 +187,7 @@ def test_verification_finds_a_schema_that_was_stored_wrongly(source, target, fau
     faulty.always = altering(
         lambda body: body | {"schema": order(9).text} if body.get("id") == 3 else body
     )
-    with pytest.raises(Refused, match="failed its verification: id 3 is another schema"):
+    with pytest.raises(Refused, match="failed its verification: id 3 belongs to another schema"):
         source.copy_to(target)
 
 

@@ -19,8 +19,8 @@ from wiretag import (
     Serializer,
     UnknownType,
 )
-from wiretag.registry_client.remote import transport
-from wiretag.registry_client.store import Document
+from wiretag.registry_client.remote import failover
+from wiretag.registry_client.store import SchemaDocument
 
 IN, OUT = MessageContext("in"), MessageContext("out")
 HIDE = {"name": "hide", "kind": "TRANSFORM", "mode": "WRITEREAD", "type": "ENCRYPT"}
@@ -35,7 +35,7 @@ def registry():
 
 def govern(registry, subject, schema, rule_set=None):
     rule_set = json.dumps({"domainRules": [HIDE]} if rule_set is None else rule_set)
-    document = Document(schema.schema_type, schema.text, rule_set=rule_set)
+    document = SchemaDocument(schema.schema_type, schema.text, rule_set=rule_set)
     return registry._store.register(subject, document)
 
 
@@ -190,7 +190,7 @@ def test_on_an_event_loop(registry):
 
 
 def test_a_rule_outlasts_a_restart_during_an_outage(tmp_path, monkeypatch):
-    monkeypatch.setattr(transport, "PAUSES", ())
+    monkeypatch.setattr(failover, "RETRY_DELAYS", ())
     with FaultyRegistry() as server:
         govern(server.direct, "in-value", version("avro", 1))
         data = written(server.direct, version("avro", 1), old_order())
@@ -204,5 +204,5 @@ def test_an_id_whose_rules_cannot_be_had_is_not_used():
     unknown = reply(404, {"error_code": 40403, "message": "Schema not found"})
     with FaultyRegistry() as server, Registry(server.url) as registry:
         server.cue(unknown, reply(200, {"id": 1}), unknown, unknown)
-        with pytest.raises(RegistryUnavailable, match="which rules"):
+        with pytest.raises(RegistryUnavailable, match="its rules are unknown"):
             Serializer(registry, version("avro", 1))(old_order(), IN)

@@ -6,8 +6,8 @@ import threading
 
 from tests.cli.command import COMMAND, ENVIRONMENT
 from wiretag.registry_client.embedded import EmbeddedStore
-from wiretag.registry_client.server.authentication import Guard
-from wiretag.registry_client.server.listener import Listener
+from wiretag.registry_client.server.authentication import Authenticator
+from wiretag.registry_client.server.http_server import RegistryServer
 
 
 class ServedRegistry:
@@ -16,7 +16,9 @@ class ServedRegistry:
     def __init__(self, path=None, credentials=(), certificate=None, key=None):
         self.store = EmbeddedStore(path, None, timeout=30)
         self.store.create()
-        self._listener = Listener(self.store, Guard(credentials), "127.0.0.1", 0, certificate, key)
+        self._listener = RegistryServer(
+            self.store, Authenticator(credentials), "127.0.0.1", 0, certificate, key
+        )
         self._thread = threading.Thread(target=self._listener.run, daemon=True)
         self.url = self._listener.url
 

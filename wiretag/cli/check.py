@@ -11,7 +11,7 @@ from wiretag import compatibility_report
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
 from wiretag.registry_client import Registry
-from wiretag.registry_client.accepting import accept_command, without_password
+from wiretag.registry_client.deploy_order import accept_command, without_password
 from wiretag.serdes.compatibility import checker
 from wiretag.serdes.compatibility.checker import Level, Report
 from wiretag.serdes.compatibility.contract import Contract

@@ -66,8 +66,8 @@ def serve(
     """
     try:
         from wiretag.registry_client.embedded import open_embedded
-        from wiretag.registry_client.server.authentication import Guard
-        from wiretag.registry_client.server.listener import Listener
+        from wiretag.registry_client.server.authentication import Authenticator
+        from wiretag.registry_client.server.http_server import RegistryServer
     except ModuleNotFoundError as error:
         raise MissingExtra.of("The server", "server", error) from None
 
@@ -83,8 +83,8 @@ def serve(
     level = cast(Level, compatibility.upper()) if compatibility else None
     store = open_embedded(registry, level, _BUSY_SECONDS, ".")
     with closing(store), suppress(KeyboardInterrupt):
-        guard = Guard(credentials, open_to_anyone=open_to_anyone)
-        listener = Listener(store, guard, host, port, certificate, key)
+        guard = Authenticator(credentials, open_to_anyone=open_to_anyone)
+        listener = RegistryServer(store, guard, host, port, certificate, key)
         state = "the" if store.path and os.path.exists(store.path) else "a new, empty"
         store.create()
         announcement = f"Serving {state} registry in {store.path or 'memory'} at {listener.url}"

@@ -4,7 +4,7 @@ import json
 
 from tests.registry_client.schemas import order
 from wiretag.registry_client.embedded import EmbeddedStore
-from wiretag.registry_client.store import Document
+from wiretag.registry_client.store import SchemaDocument
 
 RULES = json.dumps({"domainRules": [{"name": "hide", "mode": "WRITEREAD", "type": "ENCRYPT"}]})
 OWNED = json.dumps({"properties": {"owner": "billing"}})
@@ -14,7 +14,7 @@ def history(*extras):
     """Each version's metadata and rule set, after registering each twice."""
     store = EmbeddedStore(None, None, 5)
     for number, (metadata, rule_set) in enumerate(extras, 1):
-        document = Document("AVRO", order(number).text, (), metadata, rule_set)
+        document = SchemaDocument("AVRO", order(number).text, (), metadata, rule_set)
         assert store.register("s", document) == store.register("s", document)
         assert store.lookup("s", document).version == number
     documents = [store.entry("s", number).document for number in store.versions("s")]

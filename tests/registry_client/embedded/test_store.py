@@ -11,8 +11,15 @@ import pytest
 from tests.registry_client.schemas import diamond, order, record
 from wiretag.registry_client import Registry
 from wiretag.registry_client.embedded import EmbeddedStore, tables
-from wiretag.registry_client.references import Resolver
-from wiretag.registry_client.store import Code, Document, Entry, Reference, Refused, Verdict
+from wiretag.registry_client.references import ReferenceResolver
+from wiretag.registry_client.store import (
+    Code,
+    Reference,
+    Refused,
+    SchemaDocument,
+    Verdict,
+    VersionEntry,
+)
 from wiretag.serdes.errors import (
     IncompatibleSchema,
     RegistryError,
@@ -67,7 +74,7 @@ def test_a_refusal_names_the_versions_and_the_way_out():
     with pytest.raises(IncompatibleSchema) as caught:
         registry.register("orders", record("Order", id="int"))
     assert "versions 2, 3 of 'orders' at level FULL_TRANSITIVE" in str(caught.value)
-    assert "a new subject, or a lower level" in str(caught.value)
+    assert "a new subject, or lower" in str(caught.value)
     assert {finding.hurts for finding in caught.value.findings} == {"new readers", "old readers"}
 
 
@@ -202,14 +209,14 @@ def test_a_shared_reference_is_resolved_once():
 @pytest.mark.parametrize(("step", "message"), [(0, "cycle"), (1, "more than 100 deep")])
 def test_references_without_end_are_refused(step, message):
     def fetch(subject, number):
-        return Document("AVRO", '"int"', (Reference("next", subject, number + step),))
+        return SchemaDocument("AVRO", '"int"', (Reference("next", subject, number + step),))
 
     with pytest.raises(SchemaError, match=message):
-        Resolver(fetch).schema(fetch("a", 1))
+        ReferenceResolver(fetch).schema(fetch("a", 1))
 
 
 def document(schema, *references):
-    return Document(schema.schema_type, schema.text, references)
+    return SchemaDocument(schema.schema_type, schema.text, references)
 
 
 def test_a_guid_never_comes_to_mean_another_schema():
@@ -234,7 +241,7 @@ def test_a_guid_never_comes_to_mean_another_schema():
 
 def test_an_imported_id_is_neither_given_out_again_nor_taken_over():
     store = EmbeddedStore(None, None, 1)
-    squatter = Entry("a", 5, ORDER_ID, document(order(2)))
+    squatter = VersionEntry("a", 5, ORDER_ID, document(order(2)))
     store.set_mode(None, "IMPORT")
     store.restore(squatter)
     assert store.entry("a", "latest") == squatter

@@ -15,8 +15,8 @@ from tests.registry_client.schemas import diamond, order
 from tests.services.faulty import FaultyRegistry, forward, hang, reply
 from wiretag import Avro, Deserializer, Registry, Serializer
 from wiretag.registry_client.remote import offline_cache
-from wiretag.registry_client.remote.disk_cache import DiskCache
-from wiretag.registry_client.schema_cache import Sought
+from wiretag.registry_client.remote.cache_files import CacheFiles
+from wiretag.registry_client.schema_cache import SchemaKey
 from wiretag.serdes.errors import RegistryError, RegistryUnavailable, UnknownSchema
 from wiretag.serdes.schema_source import Registered
 
@@ -158,7 +158,7 @@ def test_nothing_is_borrowed_that_no_thread_can_check(start, monkeypatch):
 
     start(holding(order(1))).schema(1)
     registry = start(DOWN)
-    monkeypatch.setattr(offline_cache, "workers", SimpleNamespace(start=no_thread))
+    monkeypatch.setattr(offline_cache, "daemon_threads", SimpleNamespace(start=no_thread))
     for _ in range(2):
         with pytest.raises(RegistryUnavailable):
             registry.schema(1)
@@ -181,7 +181,7 @@ def test_a_schema_that_the_registry_confirms_stays_and_is_not_asked_for_again(fa
     registry = start(DOWN)
     told, borrowed = watching(registry), registry.schema(1)
     faulty.always = holding(order(1))
-    while registry._known._confirming:
+    while registry._schemas._confirming:
         time.sleep(0.01)
     faulty.requests.clear()
     assert registry.schema(1) == borrowed
@@ -277,16 +277,18 @@ def test_a_folder_that_cannot_be_written_costs_only_a_warning(start, tmp_path, c
 
 
 def test_a_reader_never_meets_half_a_file(tmp_path):
-    cache, schema = DiskCache(tmp_path, ["https://registry"], "."), Registered(diamond())
-    cache.write(Sought(1), schema)
-    writer = threading.Thread(target=lambda: [cache.write(Sought(1), schema) for _ in range(50)])
+    cache, schema = CacheFiles(tmp_path, ["https://registry"], "."), Registered(diamond())
+    cache.write(SchemaKey(1), schema)
+    writer = threading.Thread(target=lambda: [cache.write(SchemaKey(1), schema) for _ in range(50)])
     writer.start()
     while writer.is_alive():
-        assert cache.read(Sought(1)) == schema
+        assert cache.read(SchemaKey(1)) == schema
     assert len(files(tmp_path)) == 1
 
 
 def test_format_1_always_opens(tmp_path):
     shutil.copytree(Path(__file__).with_name("cache_format_1"), tmp_path, dirs_exist_ok=True)
-    cache = DiskCache(tmp_path, ["https://registry:8081"], ".")
-    assert cache.read(Sought(7)) == cache.read(Sought(7, ("t-value",))) == Registered(diamond())
+    cache = CacheFiles(tmp_path, ["https://registry:8081"], ".")
+    assert (
+        cache.read(SchemaKey(7)) == cache.read(SchemaKey(7, ("t-value",))) == Registered(diamond())
+    )

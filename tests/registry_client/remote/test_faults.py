@@ -30,7 +30,7 @@ from tests.services.faulty import (
 )
 from wiretag import AsyncDeserializer, Avro, Deserializer, MessageContext, Registry, Serializer
 from wiretag.registry_client import schema_cache
-from wiretag.registry_client.remote import transport
+from wiretag.registry_client.remote import failover
 from wiretag.serdes.errors import (
     DecodeError,
     IncompatibleSchema,
@@ -328,7 +328,7 @@ def test_the_next_url_takes_over_and_stays(faulty, dead_url, schema_id, fault):
 
 @pytest.mark.parametrize("by_guid", [False, True])
 def test_a_replica_that_lags_does_not_make_an_id_unknown(faulty, dead_url, monkeypatch, by_guid):
-    monkeypatch.setattr(transport, "SECOND_OPINION_SECONDS", SLACK)
+    monkeypatch.setattr(failover, "OTHER_URL_SECONDS", SLACK)
     faulty.direct.register("invoices", diamond())
     entry = faulty.store.entry("invoices", 1)
     with FaultyRegistry() as lagging:
@@ -337,7 +337,7 @@ def test_a_replica_that_lags_does_not_make_an_id_unknown(faulty, dead_url, monke
 
 
 def test_a_replica_that_hangs_holds_up_neither_an_unknown_id_nor_a_ping(faulty, monkeypatch):
-    monkeypatch.setattr(transport, "SECOND_OPINION_SECONDS", 0.1)
+    monkeypatch.setattr(failover, "OTHER_URL_SECONDS", 0.1)
     faulty.always = hang
     registry = Registry([faulty.behind, faulty.url], timeout=3600)
     registry.ping()

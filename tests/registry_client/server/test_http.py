@@ -14,7 +14,7 @@ from tests.registry_client.server.api import JSON, Api, body
 from tests.services.served import ServedRegistry
 from wiretag.registry_client.embedded import EmbeddedStore
 from wiretag.registry_client.server import app
-from wiretag.registry_client.server.authentication import Guard
+from wiretag.registry_client.server.authentication import Authenticator
 from wiretag.registry_client.store import Refused
 
 NEW = "/subjects/a/versions"
@@ -52,7 +52,7 @@ def test_a_web_page_can_neither_write_nor_read(served_registry):
 
 
 def test_an_open_server_answers_to_any_name_but_not_to_web_pages():
-    guard = Guard(open_to_anyone=True)
+    guard = Authenticator(open_to_anyone=True)
     guard.check({"host": "registry"})
     with pytest.raises(Refused, match="web pages"):
         guard.check({"host": "registry", "origin": "http://registry"})

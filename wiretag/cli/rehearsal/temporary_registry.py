@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from wiretag.adapters.tools.rehearsal import removing, unique_name
 from wiretag.cli.options import RegistryOptions
 from wiretag.registry_client import Code, Refused, Registry
-from wiretag.registry_client.store import Document, Entry
+from wiretag.registry_client.store import SchemaDocument, VersionEntry
 from wiretag.serdes.errors import RegistryError
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import as_schema
@@ -21,7 +21,7 @@ class TemporaryRegistry(Registry):
     def __init__(self, access: RegistryOptions) -> None:
         super().__init__(access.url or "memory://", timeout=10, **access.settings())
         self._made: list[str] = []
-        self._imports: dict[Document, Entry] = {}
+        self._imports: dict[SchemaDocument, VersionEntry] = {}
         self._ids: dict[Schema, int] = {}
 
     def register(self, subject: str, schema: Schema | type) -> int:
@@ -36,7 +36,7 @@ class TemporaryRegistry(Registry):
             self._remove(self._made.pop())
         super().close()
 
-    def _place(self, subject: str, document: Document) -> Entry:
+    def _place(self, subject: str, document: SchemaDocument) -> VersionEntry:
         if document not in self._imports:
             with self._new_subject() as own:
                 self._imports[document] = super()._place(own, document)

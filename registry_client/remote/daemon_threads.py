@@ -1,7 +1,7 @@
-"""Threads for work that a caller can stop waiting for. They never hold up the program's exit.
+"""Daemon threads for requests, so that a caller can stop waiting at its deadline.
 
-They are parked for reuse and never end: a thread takes one of OpenSSL's locks as it ends, even
-after `join` has returned, and a child forked at that moment would wait for the lock for ever.
+They are kept for reuse and never end: a thread takes one of OpenSSL's locks as it ends, even after
+`join` has returned, and a child forked at that moment would wait for the lock for ever.
 """
 
 import threading
@@ -11,22 +11,22 @@ from queue import SimpleQueue
 from wiretag.registry_client import forks
 from wiretag.serdes.errors import RegistryUnavailable
 
-Work = Callable[[], object]
+Task = Callable[[], object]
 
-_parked: list[SimpleQueue[Work]] = []
+_parked: list[SimpleQueue[Task]] = []
 forks.in_child(_parked.clear)
 
 
-def start(work: Work) -> None:
+def start(task: Task) -> None:
     try:
         inbox = _parked.pop()
     except IndexError:
         inbox = _new_worker()
-    inbox.put(work)
+    inbox.put(task)
 
 
-def _new_worker() -> SimpleQueue[Work]:
-    inbox = SimpleQueue[Work]()
+def _new_worker() -> SimpleQueue[Task]:
+    inbox = SimpleQueue[Task]()
     try:
         threading.Thread(target=_serve, args=[inbox], name="wiretag", daemon=True).start()
     except RuntimeError as error:
@@ -34,7 +34,7 @@ def _new_worker() -> SimpleQueue[Work]:
     return inbox
 
 
-def _serve(inbox: SimpleQueue[Work]) -> None:
+def _serve(inbox: SimpleQueue[Task]) -> None:
     while True:
         inbox.get()()
         _parked.append(inbox)

@@ -1,4 +1,4 @@
-"""Lets one version past a subject's level, for a rollout in a known order."""
+"""Supports `Registry.accept`: registering a version that is safe only in one deploy order."""
 
 import re
 import shlex
@@ -28,19 +28,19 @@ def accept_command(order: str, settings: Sequence[str], subject: str, reference:
 
 
 def how_to_accept(report: Report, settings: Sequence[str], subject: str) -> str:
-    """Lines to add to a refusal; none unless a deploy order gets past it."""
+    """Advice to add to an incompatibility error. Empty if no deploy order makes the change safe."""
     if (order := report.deploy_order) not in DIRECTIONS:
         return ""
     *includes, reference = report.new.named_by or ["SCHEMA"]
     lines = [""]
     if all(f.against != len(report.history) - 1 for f in report.findings if f.rule.breaking):
         lines.append(
-            "It is compatible with the latest version, but the level holds it to earlier ones too, "
-            "until those are soft-deleted."
+            "It is compatible with the latest version, but a transitive level also checks the "
+            "earlier versions, until those are soft-deleted."
         )
     when = "Once every consumer can read it"
     if order == "producers first":
-        when = "If consumers take it up only once the old messages are gone"
+        when = "If consumers upgrade only after the old messages are gone"
     lines.append(f"{when}, have the registry accept this one version:")
     call = f"registry.accept({subject!r}, schema, {order!r})"
     if "--registry=memory://" in settings:  # No command can reach it.
@@ -52,7 +52,10 @@ def how_to_accept(report: Report, settings: Sequence[str], subject: str) -> str:
 
 @contextmanager
 def level_for(order: StagedOrder, store: Store, subject: str, timeout: float) -> Iterator[None]:
-    """Confluent's API has no level for one request, so the subject's is changed and put back."""
+    """Lower the subject's compatibility level for the block, and then restore it.
+
+    Confluent's API cannot set a level for a single request.
+    """
     with deadline.within(timeout):
         level, inherits = store.level(subject), store.inherits_level(subject)
     lowered = cast(Level, DIRECTIONS[order] + "_TRANSITIVE" * level.endswith("_TRANSITIVE"))

@@ -1,4 +1,4 @@
-"""A store behind Confluent's REST API, asking only for what the usual registries share."""
+"""The implementation of `Store` over Confluent's REST API."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -10,28 +10,28 @@ from urllib.parse import quote
 from uuid import UUID
 
 from wiretag.registry_client import contexts
-from wiretag.registry_client.arguments import (
+from wiretag.registry_client.compatibility import judge, key_warning, stored_versions_to_check
+from wiretag.registry_client.references import resolver_for
+from wiretag.registry_client.remote import responses
+from wiretag.registry_client.remote.failover import FailoverClient, NoSuchRoute
+from wiretag.registry_client.remote.http_client import HttpRequest
+from wiretag.registry_client.store import (
+    Code,
+    IgnoreUnknown,
+    Mode,
+    Refused,
+    SchemaDocument,
+    Verdict,
+    VersionEntry,
+    VersionNumber,
+)
+from wiretag.registry_client.validation import (
     LATEST,
     check_choice,
     check_context,
     check_number,
     check_subject,
     is_id,
-)
-from wiretag.registry_client.compatibility import judge, judged_versions, key_warning
-from wiretag.registry_client.references import resolver_for
-from wiretag.registry_client.remote import responses
-from wiretag.registry_client.remote.connections import Request
-from wiretag.registry_client.remote.transport import NoSuchRoute, Transport
-from wiretag.registry_client.store import (
-    Code,
-    Document,
-    Entry,
-    IgnoreUnknown,
-    Mode,
-    Refused,
-    Verdict,
-    VersionNumber,
 )
 from wiretag.serdes.compatibility.checker import Level
 from wiretag.serdes.errors import (
@@ -49,17 +49,17 @@ _BAD_SCHEMA = (413, 422, Code.BAD_SCHEMA, Code.SCHEMA_TOO_LARGE)
 
 
 class RestStore:
-    """A `Store` on another machine."""
+    """A remote `Store`. It keeps to the routes that Confluent, Karapace and Apicurio share."""
 
-    def __init__(self, transport: Transport, context: str, *, normalize: bool) -> None:
+    def __init__(self, client: FailoverClient, context: str, *, normalize: bool) -> None:
         check_context(context)
-        self._transport = transport
+        self._client = client
         self.context = context
         self._normalize = normalize
         # A registry with no contexts refuses this form. It would ignore one in the query.
         self._root = "" if context == "." else f"/contexts/{_segment(context)}"
 
-    def register(self, subject: str, document: Document) -> int:
+    def register(self, subject: str, document: SchemaDocument) -> int:
         path = f"{_subject(subject)}/versions"
         schema, warnings = document.origin, []
         if schema is not None and not schema.registry_can_judge:
@@ -67,12 +67,14 @@ class RestStore:
                 return self.lookup(subject, document).id
             warnings = judge(self, subject, schema)
         replaced = self._replaced_key(subject, document)
-        schema_id = self._offer(path, document.as_json(), responses.schema_id, self._normalize)
+        schema_id = self._post_schema(
+            path, document.as_json(), responses.schema_id, self._normalize
+        )
         if not self._has_imports(subject, schema_id, document):
             raise SchemaError(
-                f"the registry gave this schema the id {schema_id}, which it has with other "
-                "imports, so messages would be misread. It tells schemas apart by their own text "
-                "only: change that too, if only in a doc."
+                f"the registry returned the id {schema_id}, which belongs to the same text with "
+                "other imports, so messages would be misread. This registry ignores references "
+                "when it compares schemas. Change the schema's own text too, such as a doc field."
             )
         if replaced not in (None, schema_id):
             warnings.append(key_warning(subject))
@@ -80,37 +82,43 @@ class RestStore:
             log.warning("%s", warning)
         return schema_id
 
-    def lookup(self, subject: str, document: Document, *, deleted: bool = False) -> Entry:
+    def lookup(
+        self, subject: str, document: SchemaDocument, *, deleted: bool = False
+    ) -> VersionEntry:
         path, body, read = _subject(subject), document.as_json(), partial(responses.entry, subject)
-        entry = self._offer(path, body, read, self._normalize, deleted=deleted)
+        entry = self._post_schema(path, body, read, self._normalize, deleted=deleted)
         if not self._has_imports(subject, entry.id, document):
             raise Refused(Code.UNKNOWN_SCHEMA, f"the schema is not a version of {subject!r}")
         # Karapace leaves the references out of this answer.
         return replace(entry, document=replace(entry.document, references=document.references))
 
-    def verdict(self, subject: str, document: Document) -> Verdict:
+    def verdict(self, subject: str, document: SchemaDocument) -> Verdict:
         with IgnoreUnknown():
             self.lookup(subject, document)
             return Verdict(True)
         # One version at a time, since only Confluent has a route for all of them.
         path, body = f"/compatibility{_subject(subject)}/versions", document.as_json()
         verdicts = [
-            self._offer(f"{path}/{number}", body, responses.verdict, self._normalize, verbose=True)
-            for number in judged_versions(self, subject, self.level(subject))
+            self._post_schema(
+                f"{path}/{number}", body, responses.verdict, self._normalize, verbose=True
+            )
+            for number in stored_versions_to_check(self, subject, self.level(subject))
         ]
         messages = dict.fromkeys(message for each in verdicts for message in each.messages)
         return Verdict(all(each.compatible for each in verdicts), tuple(messages))
 
-    def restore(self, entry: Entry) -> None:
+    def restore(self, entry: VersionEntry) -> None:
         body = entry.document.as_json() | {"id": entry.id, "version": entry.version}
-        given = self._offer(f"{_subject(entry.subject)}/versions", body, responses.schema_id, False)
+        given = self._post_schema(
+            f"{_subject(entry.subject)}/versions", body, responses.schema_id, False
+        )
         if given != entry.id:
             raise Refused(Code.ID_MISMATCH, f"the registry gave the id {given}, not {entry.id}")
 
-    def document(self, schema_id: int | UUID, subjects: Sequence[str] = ()) -> Document:
+    def document(self, schema_id: int | UUID, subjects: Sequence[str] = ()) -> SchemaDocument:
         with IgnoreUnknown():
             if isinstance(schema_id, UUID):
-                if found := self._if_offered(lambda: self._by_id(f"/schemas/guids/{schema_id}")):
+                if found := self._if_supported(lambda: self._by_id(f"/schemas/guids/{schema_id}")):
                     return found[1]
             elif is_id(schema_id):
                 path = f"/schemas/ids/{schema_id:d}"
@@ -121,9 +129,9 @@ class RestStore:
         raise Refused(Code.UNKNOWN_SCHEMA, f"there is no schema with id {schema_id}")
 
     def contexts(self) -> list[str]:
-        request = Request("GET", "/contexts", {})
+        request = HttpRequest("GET", "/contexts", {})
         read = responses.list_of(responses.text)
-        return sorted(self._if_offered(lambda: self._transport.ask(request, read)) or ["."])
+        return sorted(self._if_supported(lambda: self._client.send(request, read)) or ["."])
 
     def subjects(self, *, deleted: bool = False) -> list[str]:
         listed = self._listing("/subjects", responses.text, deleted)
@@ -135,16 +143,16 @@ class RestStore:
             return sorted(numbers)
         raise Refused(Code.UNKNOWN_SUBJECT, f"there is no subject {subject!r}")
 
-    def entry(self, subject: str, version: VersionNumber, *, deleted: bool = False) -> Entry:
+    def entry(self, subject: str, version: VersionNumber, *, deleted: bool = False) -> VersionEntry:
         # A reference may name another context, and its own references then belong there too.
         context, plain = contexts.split(subject, self.context)
         check_subject(plain)
         path = f"/subjects/{_segment(subject)}/versions/{_version(version)}"
 
-        def read(data: object) -> Entry:
+        def read(data: object) -> VersionEntry:
             return replace(responses.entry(subject, data), document=self._held(data, context)[1])
 
-        return self._ask("GET", path, read, deleted=deleted)
+        return self._request("GET", path, read, deleted=deleted)
 
     def delete_subject(self, subject: str, *, permanent: bool) -> list[int]:
         return sorted(
@@ -161,12 +169,12 @@ class RestStore:
 
     def set_level(self, subject: str | None, level: Level) -> None:
         check_choice("compatibility", level)
-        self._ask("PUT", _scoped("/config", subject), responses.level, {"compatibility": level})
+        self._request("PUT", _scoped("/config", subject), responses.level, {"compatibility": level})
 
     def inherits_level(self, subject: str) -> bool:
         """False if it has any setting of its own, since they can only be deleted together."""
         try:
-            self._ask("GET", _scoped("/config", subject), lambda _: None)
+            self._request("GET", _scoped("/config", subject), lambda _: None)
         except Refused as refusal:
             if refusal.code in (Code.NO_SUBJECT_LEVEL, Code.UNKNOWN_SUBJECT):
                 return True
@@ -174,31 +182,36 @@ class RestStore:
         return False
 
     def inherit_level(self, subject: str) -> None:
-        self._if_offered(lambda: self._ask("DELETE", _scoped("/config", subject), lambda _: True))
+        self._if_supported(
+            lambda: self._request("DELETE", _scoped("/config", subject), lambda _: True)
+        )
 
     def mode(self, subject: str | None) -> Mode:
         return (
-            self._if_offered(lambda: self._setting("/mode", subject, responses.mode)) or "READWRITE"
+            self._if_supported(lambda: self._setting("/mode", subject, responses.mode))
+            or "READWRITE"
         )
 
     def set_mode(self, subject: str | None, mode: Mode, *, force: bool = False) -> None:
         path, body = _scoped("/mode", subject), {"mode": mode}
-        if not self._if_offered(lambda: self._ask("PUT", path, responses.mode, body, force=force)):
+        if not self._if_supported(
+            lambda: self._request("PUT", path, responses.mode, body, force=force)
+        ):
             raise Refused(Code.NOT_PERMITTED, "this registry's mode cannot be changed")
 
     def ping(self) -> None:
         # An id, since a consumer may not be allowed to ask for anything else.
         with IgnoreUnknown():
-            self._ask("GET", f"/schemas/ids/{2**31 - 1}", responses.document)
+            self._request("GET", f"/schemas/ids/{2**31 - 1}", responses.document)
 
     def close(self) -> None:
-        self._transport.close()
+        self._client.close()
 
-    def _by_id(self, path: str, subject: str | None = None) -> tuple[str | None, Document]:
-        request = Request("GET", self._root + path, {"subject": subject} if subject else {})
-        return self._transport.ask_around(request, lambda data: self._held(data, self.context))
+    def _by_id(self, path: str, subject: str | None = None) -> tuple[str | None, SchemaDocument]:
+        request = HttpRequest("GET", self._root + path, {"subject": subject} if subject else {})
+        return self._client.send_to_any(request, lambda data: self._held(data, self.context))
 
-    def _under_any(self, path: str, subjects: Sequence[str]) -> Document | None:
+    def _under_any(self, path: str, subjects: Sequence[str]) -> SchemaDocument | None:
         """Where no context has the id under a subject, the registry answers from the default."""
         in_default = None
         for subject in subjects:
@@ -208,26 +221,26 @@ class RestStore:
                     break
         return in_default
 
-    def _held(self, data: object, context: str) -> tuple[str | None, Document]:
-        """An answer's plain subject and document. It may be from another context than we asked."""
+    def _held(self, data: object, context: str) -> tuple[str | None, SchemaDocument]:
+        """A response's unqualified subject and its document, which may be another context's."""
         subject, document = responses.subject(data), responses.document(data)
         if subject is not None:
             context, subject = contexts.split(subject, context)
         is_ours = context == self.context
         return subject, document if is_ours else contexts.exported(document, context)
 
-    def _ask(
+    def _request(
         self, method: str, path: str, read: Callable[[Any], T], body: object = None, **query: int
     ) -> T:
         given = {name: "true" if value is True else value for name, value in query.items() if value}
-        return self._transport.ask(Request(method, self._root + path, given, body), read)
+        return self._client.send(HttpRequest(method, self._root + path, given, body), read)
 
-    def _offer(
+    def _post_schema(
         self, path: str, body: object, read: Callable[[Any], T], normalize: bool, **query: int
     ) -> T:
-        """Registries agree on the status for a schema that they will not take, not on the code."""
+        """Registries agree on the HTTP status for a rejected schema, but not on the error code."""
         try:
-            return self._ask("POST", path, read, body, normalize=normalize, **query)
+            return self._request("POST", path, read, body, normalize=normalize, **query)
         except Refused as refusal:
             if refusal.code in (409, Code.INCOMPATIBLE):
                 raise IncompatibleSchema(f"the registry refused the schema: {refusal}") from None
@@ -240,7 +253,9 @@ class RestStore:
         found: dict[T, None] = {}
         while True:
             offset = len(found)
-            page = self._ask("GET", path, responses.list_of(read), deleted=deleted, offset=offset)
+            page = self._request(
+                "GET", path, responses.list_of(read), deleted=deleted, offset=offset
+            )
             found |= dict.fromkeys(page)
             if len(found) == offset:
                 return list(found)
@@ -249,25 +264,25 @@ class RestStore:
         if subject is not None:
             with IgnoreUnknown():
                 try:
-                    return self._ask("GET", _scoped(path, subject), read, defaultToGlobal=True)
+                    return self._request("GET", _scoped(path, subject), read, defaultToGlobal=True)
                 except Refused as refusal:
                     if refusal.code not in (Code.NO_SUBJECT_LEVEL, Code.NO_SUBJECT_MODE):
                         raise
-        return self._ask("GET", path, read, defaultToGlobal=bool(self._root))
+        return self._request("GET", path, read, defaultToGlobal=bool(self._root))
 
     def _delete(self, path: str, read: Callable[[Any], T], permanent: bool) -> T:
-        return self._ask("DELETE", path, read, permanent=permanent)
+        return self._request("DELETE", path, read, permanent=permanent)
 
-    def _if_offered(self, ask: Callable[[], T]) -> T | None:
-        """None if the route is missing both before and after the registry proves to be there."""
+    def _if_supported(self, send: Callable[[], T]) -> T | None:
+        """None if the registry lacks the route. A ping between two tries rules out an outage."""
         with suppress(NoSuchRoute):
-            return ask()
+            return send()
         self.ping()
         with suppress(NoSuchRoute):
-            return ask()
+            return send()
         return None
 
-    def _has_imports(self, subject: str, schema_id: int, document: Document) -> bool:
+    def _has_imports(self, subject: str, schema_id: int, document: SchemaDocument) -> bool:
         """Apicurio 2.3 takes two schemas for one if only their references differ."""
         if not document.references:
             return True
@@ -278,7 +293,7 @@ class RestStore:
             return resolver.schema(held).imports == resolver.schema(document).imports
         return False
 
-    def _replaced_key(self, subject: str, document: Document) -> int | None:
+    def _replaced_key(self, subject: str, document: SchemaDocument) -> int | None:
         """The id of the key schema that `document` would follow, if we are allowed to ask."""
         if not subject.endswith("-key"):
             return None

@@ -1,4 +1,4 @@
-"""Gets the registry's own answer to a request, from whichever of its URLs will give one."""
+"""Retries requests, fails over between a registry's URLs, and turns HTTP errors into ours."""
 
 import random
 import time
@@ -7,44 +7,44 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from wiretag.registry_client import deadline
-from wiretag.registry_client.remote.connections import Answer, Connections, Request
 from wiretag.registry_client.remote.endpoints import Endpoint
+from wiretag.registry_client.remote.http_client import HttpClient, HttpRequest, HttpResponse
 from wiretag.registry_client.store import Refused
 from wiretag.serdes.errors import RegistryError, RegistryUnavailable
 
 T = TypeVar("T")
 
-PAUSES = (0.1, 0.4, 1.6)
+RETRY_DELAYS = (0.1, 0.4, 1.6)
 """The longest wait before each further round of the URLs, in seconds."""
-SECOND_OPINION_SECONDS = 2.0
-_LONGEST_HOLD = 60
+OTHER_URL_SECONDS = 2.0
+_LONGEST_RETRY_AFTER = 60
 _MESSAGE_LENGTH = 8000
 
 
 class NoSuchRoute(RegistryUnavailable):
-    """Either the registry lacks this part of the API, or a gateway has lost the registry."""
+    """The registry lacks this part of the API, or a gateway in front of it cannot reach it."""
 
 
-class _Busy(RegistryUnavailable):
-    """The server has said when to come back."""
+class _RetryAfter(RegistryUnavailable):
+    """The server sent Retry-After."""
 
     def __init__(self, reason: str, until: float) -> None:
         super().__init__(reason)
         self.until = until
 
 
-class Transport:
-    def __init__(
-        self, endpoints: Sequence[Endpoint], connections: Connections, timeout: float
-    ) -> None:
+class FailoverClient:
+    """Tries each URL in turn, starting with the last that answered, and retries with backoff."""
+
+    def __init__(self, endpoints: Sequence[Endpoint], client: HttpClient, timeout: float) -> None:
         self._endpoints = endpoints
-        self._connections = connections
+        self._client = client
         self._timeout = timeout
         self._preferred = endpoints[0]
 
-    def ask(self, request: Request, read: Callable[[Any], T]) -> T:
-        """What `read` makes of the answer's JSON. It raises `ValueError` if that is not usable."""
-        pauses = iter(PAUSES)
+    def send(self, request: HttpRequest, read: Callable[[Any], T]) -> T:
+        """The response's JSON as parsed by `read`, which raises `ValueError` if it cannot."""
+        pauses = iter(RETRY_DELAYS)
         with deadline.within(self._timeout):
             while True:
                 failures: dict[str, RegistryUnavailable] = {}
@@ -63,65 +63,67 @@ class Transport:
                     raise RegistryUnavailable(_outage(request, failures))
                 time.sleep(pause)
 
-    def ask_around(self, request: Request, read: Callable[[Any], T]) -> T:
-        """As `ask`, but a replica may lag, so a refusal stands only if no URL knows better."""
+    def send_to_any(self, request: HttpRequest, read: Callable[[Any], T]) -> T:
+        """As `send`, but after a rejection try the other URLs too, since a replica may lag."""
         with deadline.within(self._timeout):
             try:
-                return self.ask(request, read)
+                return self.send(request, read)
             except Refused:
                 for endpoint in self._endpoints if len(self._endpoints) > 1 else ():
-                    with suppress(RegistryError), deadline.within(SECOND_OPINION_SECONDS):
+                    with suppress(RegistryError), deadline.within(OTHER_URL_SECONDS):
                         return self._attempt(endpoint, request, read)
                 raise
 
     def close(self) -> None:
-        self._connections.close()
+        self._client.close()
 
-    def _attempt(self, endpoint: Endpoint, request: Request, read: Callable[[Any], T]) -> T:
+    def _attempt(self, endpoint: Endpoint, request: HttpRequest, read: Callable[[Any], T]) -> T:
         if (wait := endpoint.not_before - time.monotonic()) > 0:
-            raise _Busy(f"it asked us to wait, for {wait:.1f} s more", endpoint.not_before)
-        answer = self._connections.send(endpoint, request)
-        if answer.status in (429, 503) and answer.retry_after:
-            hold = min(answer.retry_after, max(self._timeout, _LONGEST_HOLD))
+            raise _RetryAfter(f"its Retry-After has {wait:.1f} s left", endpoint.not_before)
+        response = self._client.send(endpoint, request)
+        if response.status in (429, 503) and response.retry_after:
+            hold = min(response.retry_after, max(self._timeout, _LONGEST_RETRY_AFTER))
             endpoint.not_before = time.monotonic() + hold
-            raise _Busy(f"HTTP {answer.status}, Retry-After {hold:.0f} s", endpoint.not_before)
-        if answer.status in (401, 403):
+            raise _RetryAfter(
+                f"HTTP {response.status}, Retry-After {hold:.0f} s", endpoint.not_before
+            )
+        if response.status in (401, 403):
             raise RegistryError(
                 f"{endpoint.url} refused {request.method} {request.path} with HTTP "
-                f"{answer.status}. Check the credentials, and what they are allowed to do."
+                f"{response.status}. Check the credentials, and what they are allowed to do."
             )
-        if refusal := _refusal(answer):
+        if refusal := _refusal(response):
             self._preferred = endpoint
             raise refusal
-        result = _success(answer, read)
+        result = _success(response, read)
         self._preferred = endpoint
         return result
 
 
 def printable(message: str) -> str:
-    """A server's words, fit for a log or a terminal."""
+    """A server's message, shortened and without control characters."""
     return "".join(c if c.isprintable() or c == "\n" else " " for c in message[:_MESSAGE_LENGTH])
 
 
-def _refusal(answer: Answer) -> Refused | None:
+def _refusal(response: HttpResponse) -> Refused | None:
     """A 404 counts only with one of the registry's own codes, since a proxy can send one too."""
-    match answer.data:
+    match response.data:
         case {"error_code": int(code), "message": str(message)}:
-            if 400 <= answer.status < 500 and answer.status not in (408, 429):
-                if code // 100 == answer.status:
+            if 400 <= response.status < 500 and response.status not in (408, 429):
+                if code // 100 == response.status:
                     return Refused(code, printable(message))
-                if answer.status not in (404, 405):
-                    return Refused(answer.status, printable(message))
+                if response.status not in (404, 405):
+                    return Refused(response.status, printable(message))
     return None
 
 
-def _success(answer: Answer, read: Callable[[Any], T]) -> T:
-    status = f"HTTP {answer.status}"
-    if 300 <= answer.status < 400:
+def _success(response: HttpResponse, read: Callable[[Any], T]) -> T:
+    status = f"HTTP {response.status}"
+    if 300 <= response.status < 400:
         raise RegistryUnavailable(f"{status}, and redirects are not followed")
-    if answer.status in (404, 405, 501) and answer.data is not None:
+    if response.status in (404, 405, 501) and response.data is not None:
         raise NoSuchRoute(f"{status}, no such route")
-    match answer.status, answer.data:
+    match response.status, response.data:
         case 200, data:
             try:
                 return read(data)
@@ -129,19 +131,19 @@ def _success(answer: Answer, read: Callable[[Any], T]) -> T:
                 pass
         case _, {"error_code": int(), "message": str(message)}:
             raise RegistryUnavailable(f"{status}, {printable(message)}")
-    raise RegistryUnavailable(f"{status}, with a body that is not a registry's")
+    raise RegistryUnavailable(f"{status}, with a body that is not a schema registry's")
 
 
 def _pause(failures: dict[str, RegistryUnavailable], pauses: Iterator[float]) -> float | None:
     """How long to wait before the next round, or None to give up."""
-    holds = [each.until for each in failures.values() if isinstance(each, _Busy)]
+    holds = [each.until for each in failures.values() if isinstance(each, _RetryAfter)]
     if len(holds) < len(failures) and (longest := next(pauses, None)) is not None:
         # The shared generator would disturb a seeded program.
         return random.SystemRandom().uniform(longest / 2, longest)
     return max(min(holds) - time.monotonic(), 0) if holds else None
 
 
-def _outage(request: Request, failures: dict[str, RegistryUnavailable]) -> str:
+def _outage(request: HttpRequest, failures: dict[str, RegistryUnavailable]) -> str:
     reasons = "; ".join(f"{url}: {failure}" for url, failure in failures.items())
     return (
         f"the registry did not answer {request.method} {request.path} ({reasons}). "

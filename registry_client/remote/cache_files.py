@@ -1,8 +1,8 @@
-"""Keeps fetched schemas in files, for a restart during an outage.
+"""Reads and writes the files in `cache_dir`.
 
 A file holds one id's schema with all its imports, and its rule set. Its first line gives the format
-and a SHA-256 of the folder's name, the file's name and the rest, so a damaged or misplaced file is
-only a miss.
+and a SHA-256 of the folder's name, the file's name and the rest, so a damaged or misplaced file
+counts as a cache miss.
 """
 
 import hashlib
@@ -16,7 +16,7 @@ from typing import Any
 from uuid import uuid4
 
 from wiretag.registry_client.references import all_imports
-from wiretag.registry_client.schema_cache import Sought
+from wiretag.registry_client.schema_cache import SchemaKey
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.catalog import parse_schema
 from wiretag.serdes.schema import Schema
@@ -30,28 +30,28 @@ _FORMAT = b"wiretag schema cache 2"
 _SUFFIX = ".schema"
 
 
-class DiskCache:
-    """The files of one context of one registry. `urls` must hold no credentials."""
+class CacheFiles:
+    """The cached schemas of one context of one registry. `urls` must hold no credentials."""
 
     def __init__(self, root: Path, urls: Iterable[str], context: str) -> None:
         registry = json.dumps([sorted(set(urls)), context])
         self.folder = root.absolute() / hashlib.sha256(registry.encode()).hexdigest()[:32]
 
-    def read(self, sought: Sought) -> Registered | None:
-        """Of the id's files, the one for these subjects, or else one that holds for any."""
-        for path in self._paths(sought):
+    def read(self, key: SchemaKey) -> Registered | None:
+        """Read the id's file for these subjects, or else its file that is valid in any context."""
+        for path in self._paths(key):
             with suppress(OSError, SchemaError):
                 header, _, body = path.read_bytes().partition(b"\n")
                 if header == _header(_SCHEMA_ONLY, path, body):
                     return Registered(_parsed(json.loads(body)))
                 if header == _header(_FORMAT, path, body):
                     held = json.loads(body)
-                    if held["global"] or path == self._path(sought):
+                    if held["global"] or path == self._path(key):
                         return Registered(_parsed(held["schemas"]), held["ruleSet"], held["global"])
         return None
 
-    def write(self, sought: Sought, found: Registered) -> None:
-        path = self._path(Sought(sought.id) if found.is_global else sought)
+    def write(self, key: SchemaKey, found: Registered) -> None:
+        path = self._path(SchemaKey(key.id) if found.is_global else key)
         held = {"schemas": _listed(found.schema), "ruleSet": found.rule_set}
         body = json.dumps(held | {"global": found.is_global}).encode() + b"\n"
         draft = path.with_name(f"{uuid4().hex}.tmp")
@@ -63,12 +63,12 @@ class DiskCache:
                 os.fsync(file.fileno())
             draft.replace(path)
         except OSError as error:
-            log.warning("cannot keep schema %s in cache_dir: %s", sought.id, error)
+            log.warning("cannot keep schema %s in cache_dir: %s", key.id, error)
             with suppress(OSError):
                 draft.unlink()
 
-    def remove(self, sought: Sought) -> None:
-        for path in self._paths(sought):
+    def remove(self, key: SchemaKey) -> None:
+        for path in self._paths(key):
             with suppress(OSError):
                 path.unlink()
 
@@ -82,12 +82,12 @@ class DiskCache:
             return list(self.folder.glob(f"*{_SUFFIX}"))
         return []
 
-    def _paths(self, sought: Sought) -> list[Path]:
-        return list(dict.fromkeys([self._path(sought), self._path(Sought(sought.id))]))
+    def _paths(self, key: SchemaKey) -> list[Path]:
+        return list(dict.fromkeys([self._path(key), self._path(SchemaKey(key.id))]))
 
-    def _path(self, sought: Sought) -> Path:
-        subjects = hashlib.sha256(json.dumps(sought.subjects).encode()).hexdigest()[:32]
-        stem = f"{sought.id}-{subjects}" if sought.subjects else sought.id
+    def _path(self, key: SchemaKey) -> Path:
+        subjects = hashlib.sha256(json.dumps(key.subjects).encode()).hexdigest()[:32]
+        stem = f"{key.id}-{subjects}" if key.subjects else key.id
         return self.folder / f"{stem}{_SUFFIX}"
 
 

@@ -1,4 +1,4 @@
-"""Makes one HTTP request, bounded in time and in size."""
+"""Sends one HTTP request to one URL, with a deadline and a limit on the response's size."""
 
 import json
 import os
@@ -15,8 +15,9 @@ from queue import Empty, SimpleQueue
 import httpx2
 
 from wiretag.registry_client import deadline, forks
-from wiretag.registry_client.remote import workers
-from wiretag.registry_client.remote.endpoints import Credentials, Endpoint, Tls
+from wiretag.registry_client.remote import daemon_threads
+from wiretag.registry_client.remote.credentials import Credentials, TlsFiles
+from wiretag.registry_client.remote.endpoints import Endpoint
 from wiretag.serdes.errors import RegistryError, RegistryUnavailable
 from wiretag.serdes.limits import limits
 
@@ -27,7 +28,7 @@ _HEADERS = {
     "User-Agent": "wiretag",
 }
 _ANSWER_BYTES = 16 * 2**20
-_TOO_SLOW = "no full answer within the timeout"
+_TOO_SLOW = "no complete response within the timeout"
 
 # Loading certificates holds OpenSSL's locks for a long while, so a fork waits for it.
 _setting_up = threading.Lock()
@@ -35,7 +36,9 @@ forks.wait_for(_setting_up)
 
 
 @dataclass(frozen=True)
-class Request:
+class HttpRequest:
+    """A request to the registry. `path` is relative to its URL, and `body` is sent as JSON."""
+
     method: str
     path: str
     query: Mapping[str, str | int]
@@ -43,24 +46,26 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Answer:
+class HttpResponse:
+    """A response's status, its parsed JSON, and its Retry-After in seconds."""
+
     status: int
     data: object
     """None if the body is not JSON."""
     retry_after: float | None
 
 
-class Connections:
-    """A pool for each process, made on first use. A forked child never touches its parent's."""
+class HttpClient:
+    """Keeps a connection pool for each process, so that a forked child never uses its parent's."""
 
-    def __init__(self, credentials: Credentials, tls: Tls, *, https: bool) -> None:
+    def __init__(self, credentials: Credentials, tls: TlsFiles, *, https: bool) -> None:
         self._credentials = credentials
         self._tls = tls
         self._https = https
         self._clients: dict[int, httpx2.Client] = {}
         self._closed = False
 
-    def send(self, endpoint: Endpoint, request: Request) -> Answer:
+    def send(self, endpoint: Endpoint, request: HttpRequest) -> HttpResponse:
         """Raises `RegistryUnavailable` unless a whole answer comes before the deadline.
 
         A socket's timeout covers only one read, and neither a name's look-up nor the token
@@ -68,9 +73,9 @@ class Connections:
         """
         if self._closed:
             raise RegistryError("the registry has been closed; make a new Registry")
-        outcomes = SimpleQueue[Answer | RegistryError]()
+        outcomes = SimpleQueue[HttpResponse | RegistryError]()
         with_deadline = copy_context().run
-        workers.start(lambda: outcomes.put(with_deadline(self._outcome, endpoint, request)))
+        daemon_threads.start(lambda: outcomes.put(with_deadline(self._outcome, endpoint, request)))
         try:
             outcome = outcomes.get(timeout=deadline.remaining())
         except Empty:
@@ -84,7 +89,7 @@ class Connections:
         if client := self._clients.pop(os.getpid(), None):
             client.close()
 
-    def _outcome(self, endpoint: Endpoint, request: Request) -> Answer | RegistryError:
+    def _outcome(self, endpoint: Endpoint, request: HttpRequest) -> HttpResponse | RegistryError:
         """An error comes without its frames and its cause, which hold the headers."""
         try:
             answer = self._exchange(endpoint, request)
@@ -100,8 +105,8 @@ class Connections:
         except Exception as error:
             return RegistryUnavailable(type(error).__name__)  # Its text may quote what was sent.
 
-    def _exchange(self, endpoint: Endpoint, request: Request) -> Answer:
-        client, headers = self._client(), self._credentials.headers(endpoint)
+    def _exchange(self, endpoint: Endpoint, request: HttpRequest) -> HttpResponse:
+        client, headers = self._client(), self._credentials.headers(endpoint.authorization)
         if request.body is not None:
             headers["Content-Type"] = _MEDIA_TYPE
         with client.stream(
@@ -115,7 +120,7 @@ class Connections:
             if response.status_code in (401, 403):
                 self._credentials.refused()
             wait = _seconds(response.headers.get("Retry-After", ""))
-            return Answer(response.status_code, _data(response), wait)
+            return HttpResponse(response.status_code, _data(response), wait)
 
     def _client(self) -> httpx2.Client:
         with _setting_up:
@@ -133,7 +138,9 @@ def _new_client(context: ssl.SSLContext) -> httpx2.Client:
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=8),
         )
     except (ValueError, ImportError, httpx2.InvalidURL):
-        raise RegistryError("cannot use the proxy that the environment names") from None
+        raise RegistryError(
+            "cannot use the proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY"
+        ) from None
 
 
 def _time_left() -> float:
@@ -149,7 +156,7 @@ def _data(response: httpx2.Response) -> object:
         _time_left()
         body += chunk
         if len(body) > most:
-            raise RegistryUnavailable(f"its answer is over {most:,} bytes")
+            raise RegistryUnavailable(f"the response is over {most:,} bytes")
     with suppress(ValueError, RecursionError):
         return json.loads(body)
     return None

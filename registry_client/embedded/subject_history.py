@@ -1,23 +1,23 @@
-"""The embedded store's rules for the versions of one subject."""
+"""The embedded store's rules for adding, finding and deleting a subject's versions."""
 
 import json
 from dataclasses import replace
 from typing import NamedTuple
 
-from wiretag.registry_client.arguments import (
+from wiretag.registry_client.compatibility import key_warning, require_compatible, versions_to_check
+from wiretag.registry_client.content_ids import derive_digest
+from wiretag.registry_client.contexts import exported, qualify, split
+from wiretag.registry_client.embedded.settings import in_force, require_mode
+from wiretag.registry_client.embedded.tables import Tables, VersionRow
+from wiretag.registry_client.references import ReferenceResolver
+from wiretag.registry_client.store import Code, Reference, Refused, SchemaDocument, VersionNumber
+from wiretag.registry_client.validation import (
     LATEST,
     check_context,
     check_number,
     check_subject,
     is_id,
 )
-from wiretag.registry_client.compatibility import admit, judged_at, key_warning
-from wiretag.registry_client.content_ids import derive_digest
-from wiretag.registry_client.contexts import exported, qualify, split
-from wiretag.registry_client.embedded.settings import in_force, require_mode
-from wiretag.registry_client.embedded.tables import Row, Tables
-from wiretag.registry_client.references import Resolver
-from wiretag.registry_client.store import Code, Document, Reference, Refused, VersionNumber
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.limits import limits
 from wiretag.serdes.schema import Schema
@@ -27,28 +27,28 @@ _VERSION_PROPERTY = "confluent:version"
 
 
 class Candidate(NamedTuple):
-    """A document that was offered, with its references pinned, and what it says."""
+    """A submitted document, parsed and hashed, with references to `latest` made into numbers."""
 
-    document: Document
+    document: SchemaDocument
     schema: Schema
     digest: bytes
 
 
-class History:
-    """One subject, within one transaction."""
+class SubjectHistory:
+    """The versions of one subject, within one transaction."""
 
     def __init__(self, tables: Tables, subject: str) -> None:
         self.tables = tables
         self.subject = subject
         self._rows = tables.rows(subject)
-        self._resolver = Resolver(self._referenced)
+        self._resolver = ReferenceResolver(self._referenced)
 
-    def rows(self, *, deleted: bool) -> list[Row]:
+    def rows(self, *, deleted: bool) -> list[VersionRow]:
         if rows := self._rows if deleted else self._live:
             return rows
         raise Refused(Code.UNKNOWN_SUBJECT, f"there is no subject {self.subject!r}")
 
-    def row(self, version: VersionNumber, *, deleted: bool) -> Row:
+    def row(self, version: VersionNumber, *, deleted: bool) -> VersionRow:
         if version in LATEST:
             return self.rows(deleted=deleted)[-1]
         check_number(version)
@@ -57,7 +57,7 @@ class History:
                 return row
         raise Refused(Code.UNKNOWN_VERSION, f"{self.subject!r} has no version {version}")
 
-    def candidate(self, document: Document, *, deleted: bool) -> Candidate:
+    def candidate(self, document: SchemaDocument, *, deleted: bool) -> Candidate:
         """With `deleted`, it may refer to soft-deleted versions."""
         _check_document(document)
         pinned = (self._pinned(each, deleted=deleted) for each in document.references)
@@ -65,7 +65,7 @@ class History:
         schema = self._resolver.schema(document)
         return Candidate(document, schema, derive_digest(document, schema))
 
-    def matching(self, new: Candidate, *, deleted: bool = False) -> Row | None:
+    def matching(self, new: Candidate, *, deleted: bool = False) -> VersionRow | None:
         """A candidate with no metadata or rule set also matches a version that has them."""
         rows = self._rows if deleted else self._live
         same = [row for row in rows if new.digest in (row.digest, row.schema_digest)]
@@ -98,15 +98,15 @@ class History:
             rows = [self.row(against, deleted=False)]
         earlier = {
             row.number: self._resolver.schema(self.tables.document(row))
-            for row in judged_at(level, rows)
+            for row in versions_to_check(level, rows)
         }
-        warnings = admit(self.subject, new.schema, earlier, level)
+        warnings = require_compatible(self.subject, new.schema, earlier, level)
         if self.subject.endswith("-key") and any(row.digest != new.digest for row in self._rows):
             warnings.append(key_warning(self.subject))
         return warnings
 
     def append(self, new: Candidate, number: int | None) -> list[str]:
-        """Add the next version, which `number` may foretell, and return warnings."""
+        """Add the next version, and return warnings. `number`, if given, must be its number."""
         require_mode(self.tables, self.subject, "READWRITE")
         if number not in (None, self._next):
             raise SchemaError(f"the next version of {self.subject!r} is {self._next}, not {number}")
@@ -119,7 +119,7 @@ class History:
         """Add a version with its own id, unless it is there, and return its number."""
         require_mode(self.tables, self.subject, "IMPORT")
         if not is_id(schema_id):
-            raise Refused(Code.ID_MISMATCH, f"an id is from 0 to 2**31 - 1, not {schema_id!r}")
+            raise Refused(Code.ID_MISMATCH, f"an id must be from 0 to 2**31 - 1, not {schema_id!r}")
         if self.tables.owner(schema_id) not in (None, new.digest):
             raise Refused(Code.NOT_PERMITTED, f"id {schema_id} belongs to another schema")
         if number is None:
@@ -152,14 +152,14 @@ class History:
         return self._delete([row], permanent=permanent)[0]
 
     @property
-    def _live(self) -> list[Row]:
+    def _live(self) -> list[VersionRow]:
         return [row for row in self._rows if not row.deleted]
 
     @property
     def _next(self) -> int:
         return self._rows[-1].number + 1 if self._rows else 1
 
-    def _filled_from(self, row: Row, new: Candidate) -> Candidate:
+    def _filled_from(self, row: VersionRow, new: Candidate) -> Candidate:
         own, other = new.document, self.tables.document(row)
         document = replace(
             own, metadata=own.metadata or other.metadata, rule_set=own.rule_set or other.rule_set
@@ -170,22 +170,23 @@ class History:
         check_number(number)
         place = self.tables.context, self.subject, number
         guid = self.tables.choose_guid(new.document, new.digest)
-        row = Row(*place, schema_id, guid, new.digest, new.schema.digest, deleted=False)
+        row = VersionRow(*place, schema_id, guid, new.digest, new.schema.digest, deleted=False)
         self.tables.add_version(row, new.document)
         self._rows = self.tables.rows(self.subject)
 
-    def _delete(self, rows: list[Row], *, permanent: bool) -> list[int]:
+    def _delete(self, rows: list[VersionRow], *, permanent: bool) -> list[int]:
         require_mode(self.tables, self.subject, "READWRITE", "IMPORT")
         for row in reversed(rows):  # A version can refer to an earlier one of its own subject.
             # A soft-deleted version is still read by id, so what it refers to must stay as long.
             referrers = self.tables.referrers(row)
             if names := [self._named(each) for each in referrers if permanent or not each.deleted]:
-                message = f"{self._named(row)} is referred to; first delete {', '.join(names)}"
+                message = f"{self._named(row)} is still referenced; first delete "
+                message += ", ".join(names)
                 raise Refused(Code.STILL_REFERENCED, message)
             self.tables.delete_version(row, permanent=permanent)
         return [row.number for row in rows]
 
-    def _named(self, row: Row) -> str:
+    def _named(self, row: VersionRow) -> str:
         at_home = row.context == self.tables.context
         subject = row.subject if at_home else qualify(row.subject, row.context)
         return f"version {row.number} of {subject!r}"
@@ -194,19 +195,19 @@ class History:
         target = self._target(reference.subject, reference.version, deleted=deleted)
         return replace(reference, version=target.number)
 
-    def _referenced(self, subject: str, number: int) -> Document:
+    def _referenced(self, subject: str, number: int) -> SchemaDocument:
         row = self._target(subject, number, deleted=True)
         document = self.tables.document(row)
         return document if row.context == self.tables.context else exported(document, row.context)
 
-    def _target(self, subject: str, number: int, *, deleted: bool) -> Row:
+    def _target(self, subject: str, number: int, *, deleted: bool) -> VersionRow:
         context, subject = split(subject, self.tables.context)
         try:
             check_context(context)
             check_subject(subject)
-            return History(self.tables.within(context), subject).row(number, deleted=deleted)
+            return SubjectHistory(self.tables.within(context), subject).row(number, deleted=deleted)
         except Refused as refusal:
-            raise SchemaError(f"a schema reference leads nowhere: {refusal}") from refusal
+            raise SchemaError(f"a schema reference cannot be resolved: {refusal}") from refusal
 
 
 def _renumbered(metadata: str, number: int) -> str:
@@ -218,7 +219,7 @@ def _renumbered(metadata: str, number: int) -> str:
     return json.dumps(data | {"properties": properties | {_VERSION_PROPERTY: str(number)}})
 
 
-def _check_document(document: Document) -> None:
+def _check_document(document: SchemaDocument) -> None:
     names = [each.name for each in document.references]
     if len(names) > MAX_REFERENCES:
         raise SchemaError(f"the schema has more than {MAX_REFERENCES:,} references")

@@ -1,4 +1,4 @@
-"""Runs the application on a socket."""
+"""Runs the ASGI application with uvicorn."""
 
 import ipaddress
 import socket
@@ -9,26 +9,26 @@ import uvicorn
 
 from wiretag.registry_client.embedded import EmbeddedStore
 from wiretag.registry_client.server.app import create_app
-from wiretag.registry_client.server.authentication import Guard
+from wiretag.registry_client.server.authentication import Authenticator
 from wiretag.serdes.errors import RegistryError
 
 _GRACE_SECONDS = 5
 
 
-class Listener:
-    """Holds its port from the start, and answers during `run`. Port 0 is any free one."""
+class RegistryServer:
+    """Binds its port when it is made, and serves during `run`. Port 0 picks a free port."""
 
     def __init__(
         self,
         store: EmbeddedStore,
-        guard: Guard,
+        authenticator: Authenticator,
         host: str,
         port: int,
         certificate: Path | None = None,
         key: Path | None = None,
     ) -> None:
         config = uvicorn.Config(
-            create_app(store, guard),
+            create_app(store, authenticator),
             ssl_certfile=certificate,
             ssl_keyfile=key,
             lifespan="off",
@@ -42,10 +42,12 @@ class Listener:
         try:
             config.load()
         except OSError as error:
-            reason = "they are not a pair in PEM" if isinstance(error, ssl.SSLError) else error
+            reason = (
+                "they must be PEM files that match" if isinstance(error, ssl.SSLError) else error
+            )
             raise RegistryError(f"cannot use the TLS certificate and key: {reason}") from None
         self._server = uvicorn.Server(config)
-        self._socket = _listen(host, port, local_only=guard.local_only)
+        self._socket = _listen(host, port, local_only=authenticator.local_only)
         address, port = self._socket.getsockname()[:2]
         address = f"[{address}]" if ":" in address else address
         self.url = f"{'https' if certificate else 'http'}://{address}:{port}"

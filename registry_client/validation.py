@@ -1,4 +1,4 @@
-"""What every store refuses before it looks anything up."""
+"""Checks of subjects, versions, contexts and settings, which every store makes first."""
 
 import re
 from typing import get_args
@@ -22,12 +22,12 @@ def check_subject(subject: object) -> None:
     if not (isinstance(subject, str) and subject and subject.isprintable()):
         raise Refused(Code.BAD_SUBJECT, f"a subject must be printable text, not {subject!r:.200}")
     if subject.startswith((":.", ":*:")):
-        raise Refused(Code.BAD_SUBJECT, f"{subject!r} names a context; use a plain subject")
+        raise Refused(Code.BAD_SUBJECT, f"{subject!r} names a context; pass that as context=")
 
 
 def check_number(number: object) -> None:
     if type(number) is not int or not 0 < number < 2**31:
-        message = f"a version is 'latest' or counts from 1, not {number!r:.200}"
+        message = f"a version must be 'latest' or a number from 1 up, not {number!r:.200}"
         raise Refused(Code.BAD_VERSION, message)
 
 
