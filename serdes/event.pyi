@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, final
 from uuid import UUID
 
 from wiretag.serdes.forwarding.pairing import Rewrite
@@ -7,8 +7,9 @@ from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.type_variables import Message, T
 from wiretag.serdes.typed.binding import Binding
 
-Part = TypeVar("Part")
+_Part = TypeVar("_Part")
 
+@final
 class Plan:
     writer: Schema
     reader_schema: Schema
@@ -28,6 +29,7 @@ class Plan:
         binding: Binding | None = None,
     ) -> None: ...
 
+@final
 class Event(Generic[T, Message]):
     """A message that was read, and what is known of its writer. A tombstone has no writer."""
 
@@ -36,6 +38,7 @@ class Event(Generic[T, Message]):
     """Set by a consumer: the message's key, or its routing key."""
     message: Message
     """Set by a consumer: the broker client's own message."""
+    def __init__(self) -> None: ...
     @property
     def name(self) -> str | None:
         """The full name of the event's type."""
@@ -49,9 +52,9 @@ class Event(Generic[T, Message]):
     @property
     def defaulted(self) -> tuple[str, ...]:
         """Paths that this reader has and the writer lacks."""
-    def carry(self, old: object, new: Part) -> Part:
+    def carry(self, old: object, new: _Part) -> _Part:
         """Returns `new`, to which `forward` will give what is unseen of `old`, if not None."""
-    def replace(self, part: Part, /, **changes: Any) -> Part:
+    def replace(self, part: _Part, /, **changes: Any) -> _Part:
         """A copy of `part` with these changes, which keeps what is unseen of `part`."""
     def _knows(self, part: object) -> bool: ...
     def _is_declared_new(self, part: object) -> bool: ...

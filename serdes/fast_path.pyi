@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterable
-from typing import Generic
+from typing import Generic, final
 from uuid import UUID
 
 from wiretag.serdes.codec.choice import Choice
@@ -11,8 +11,9 @@ from wiretag.serdes.subjects import SerializationContext
 from wiretag.serdes.target_schema import TargetSchema
 from wiretag.serdes.type_variables import T, Value
 
-Data = bytes | bytearray | memoryview | None
+_Data = bytes | bytearray | memoryview | None
 
+@final
 class SubjectWriter:
     def __init__(
         self, prefix: bytes, writer_for: Callable[[type], Writer], name: str | None
@@ -34,13 +35,13 @@ class FastSerializer(Generic[T]):
     def __call__(
         self, value: Value[T], ctx: SerializationContext | None = None
     ) -> bytes | None: ...
-    def forward(self, event: Event, ctx: SerializationContext | None = None, /) -> bytes | None:
+    def forward(self, event: Event, ctx: SerializationContext | None = None) -> bytes | None:
         """Write an `Event` with the changes to its value, and all that its reader could not see."""
 
 class FastDeserializer(Generic[T]):
     _plans: PlanCache
-    def __call__(self, data: Data, ctx: SerializationContext | None = None) -> T | None: ...
-    def read(self, data: Data, ctx: SerializationContext | None = None) -> Event[T]: ...
+    def __call__(self, data: _Data, ctx: SerializationContext | None = None) -> T | None: ...
+    def read(self, data: _Data, ctx: SerializationContext | None = None) -> Event[T]: ...
     def _writer_of(
-        self, data: Data, ctx: SerializationContext | None = None
+        self, data: _Data, ctx: SerializationContext | None = None
     ) -> tuple[int | UUID, Schema] | None: ...

@@ -116,11 +116,13 @@ cdef class FastSerializer(Called):
             route = self._route(index, topic, is_key)
         return (<SubjectWriter?>route).encode(value)
 
-    def forward(self, consumed, ctx=None):
+    def forward(self, event, ctx=None):
         """Write an `Event` with the changes to its value, and all that its reader could not see."""
-        if type(consumed) is not Event:
-            raise EncodeError(f"forward takes an Event, not {type(consumed).__name__}")
-        cdef Event event = <Event>consumed
+        if type(event) is not Event:
+            raise EncodeError(f"forward takes an Event, not {type(event).__name__}")
+        return self.forward_event(<Event>event, ctx)
+
+    cdef object forward_event(self, Event event, object ctx):
         cdef Plan plan = event.plan
         cdef bint is_key = False
         try:

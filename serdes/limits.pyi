@@ -7,5 +7,6 @@ class Limits:
     lookaround_characters: int
     schema_bytes: int
     cache_entries: int
+    def __init__(self) -> None: ...
 
 limits: Limits

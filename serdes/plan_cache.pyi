@@ -1,8 +1,12 @@
+from typing import final
+
 from wiretag.serdes.event import Plan
 from wiretag.serdes.subjects import SerializationContext
 
+@final
 class PlanCache:
     generation: int
+    def __init__(self) -> None: ...
     def __len__(self) -> int: ...
     def find(self, message: bytes, ctx: SerializationContext | None) -> Plan | None: ...
     def add(

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, final
 
 from wiretag.serdes.codec.nodes import Reader, Writer
 from wiretag.serdes.forwarding.provenance import Provenance
@@ -33,6 +33,7 @@ class ScalarPairing(Pairing):
     def __init__(self, sees: Reader, convert: Callable[[Any], Any]) -> None: ...
     def unchanged(self, value: Any, hidden: Any) -> bool: ...
 
+@final
 class FieldPairing:
     def __init__(
         self, name: str, written: str, pairing: Pairing | None, default: object = ...

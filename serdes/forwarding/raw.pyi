@@ -1,5 +1,8 @@
+from typing import final
+
 from wiretag.serdes.codec.nodes import Reader, Writer
 
+@final
 class Raw:
     data: bytes
     def __init__(self, data: bytes) -> None: ...

@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, final
 
 from wiretag.serdes.typed.constructors import Constructor
 from wiretag.serdes.typed.origins import Origins
@@ -19,6 +19,7 @@ class ItemsBuilder(Builder):
 class EntriesBuilder(Builder):
     def __init__(self, key: Builder | None, item: Builder | None) -> None: ...
 
+@final
 class FieldBuilder:
     def __init__(self, name: str, builder: Builder | None, may_be_unset: bool) -> None: ...
 

@@ -1,8 +1,10 @@
 from collections.abc import Iterable
+from typing import final
 
 from wiretag.serdes.codec.choice import Choice
 from wiretag.serdes.codec.nodes import Reader, Writer
 
+@final
 class FieldReader:
     def __init__(self, name: str, reader: Reader, kept: bool) -> None: ...
 
@@ -11,6 +13,7 @@ class RecordReader(Reader):
         self, fields: Iterable[FieldReader], template: dict[str, object], zero_width_fields: int
     ) -> None: ...
 
+@final
 class FieldWriter:
     def __init__(self, name: str, writer: Writer, default: bytes | None) -> None: ...
 

@@ -1,7 +1,9 @@
 from collections.abc import Iterable
+from typing import final
 
 from wiretag.serdes.codec.nodes import Writer
 
+@final
 class AttributeWriter:
     def __init__(
         self, name: str, attribute: str | None, writer: Writer, default: bytes | None

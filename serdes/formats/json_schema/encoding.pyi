@@ -7,4 +7,5 @@ class Encoding:
     loads: Callable[[bytes], Any]
     loads_exactly: Callable[[bytes], Any]
 
-class Json(Encoding): ...
+class Json(Encoding):
+    def __init__(self) -> None: ...

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, final
 
 class Step:
     def applied(self, value: Any) -> Any: ...
@@ -7,6 +7,7 @@ class Step:
 KEEP: Step
 LEAVE_OUT: Step
 
+@final
 class ObjectStep(Step):
     def define(
         self,
@@ -17,9 +18,11 @@ class ObjectStep(Step):
         other: Callable[[str], Step] | None,
     ) -> None: ...
 
+@final
 class ArrayStep(Step):
     def define(self, steps: Iterable[Step]) -> None: ...
 
+@final
 class ChosenStep(Step):
     def __init__(self, choose: Callable[[Any], Step]) -> None: ...
 

@@ -1,16 +1,19 @@
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, final
 
-from google.protobuf.descriptor import Descriptor
+from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
 
 from wiretag.serdes.formats.protobuf.well_known import Form
 
+@final
 class Enum:
     name: str
     closed: bool
     numbers: dict[str, int]
     symbols: dict[int, str]
+    def __init__(self, descriptor: EnumDescriptor) -> None: ...
 
+@final
 class Field:
     name: str
     type_name: str
@@ -31,7 +34,15 @@ class Field:
     form: Form | None
     message: Message | None
     enum: Enum | None
+    def __init__(
+        self,
+        descriptor: FieldDescriptor,
+        in_entry: bool,
+        message: Message | None,
+        enum: Enum | None,
+    ) -> None: ...
 
+@final
 class Message:
     name: str
     descriptor: Descriptor
@@ -42,6 +53,7 @@ class Message:
     parts: tuple[tuple[str, Message], ...]
     by_name: dict[str, Field]
     by_number: dict[int, Field]
+    def __init__(self, descriptor: Descriptor) -> None: ...
 
 def messages_of(descriptors: Iterable[Descriptor]) -> dict[str, Message]: ...
 def reachable(root: Message) -> list[Message]: ...
