@@ -30,6 +30,16 @@ jobs:
         with:
           node-version: "20"
       - run: npm ci --prefix tests/node
+      - run: make .venv/dev
+      # The job's only compilation. The wheel is built from the sdist.
+      - run: .venv/bin/python -m build --outdir dist
+      - run: make .venv/built WHEEL="$(echo dist/*.whl)"
+      - name: Try the wheel outside the checkout
+        working-directory: ${{ runner.temp }}
+        run: |
+          python -m venv venv
+          venv/bin/pip install --constraint "$GITHUB_WORKSPACE/requirements.lock" "$GITHUB_WORKSPACE"/dist/*.whl
+          venv/bin/wiretag rehearse
       - run: make lint
       - run: make test
         env:
