@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CYTHON := $(shell find serdes -name '*.pyx' -o -name '*.pxd')
+STUBBED := $(subst /,.,$(patsubst %.pyi,wiretag.%,$(shell find serdes -name '*.pyi')))
 FUZZ_SECONDS ?= 1200
 FUZZ_TARGETS ?= avro thrift protobuf prefix
 
-.PHONY: demo test lint bench fuzz lock
+.PHONY: demo test test-quick coverage lint bench fuzz lock
 
 demo: .venv/built
 	$(BIN)/wiretag rehearse
@@ -12,11 +13,21 @@ demo: .venv/built
 test: .venv/dev .venv/built
 	$(BIN)/pytest $(ARGS)
 
-lint: .venv/dev
+# Many tests start an interpreter, which would compile every import again without bytecode.
+test-quick: .venv/dev .venv/built
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --no-services --numprocesses auto --dist worksteal $(ARGS)
+
+coverage:
+	$(MAKE) test-quick ARGS="--cov --cov-report=term --cov-report=html $(ARGS)"
+
+lint: .venv/dev .venv/built
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/python tests/check_imports.py
 	$(BIN)/mypy
+	@echo stubtest
+	@$(BIN)/stubtest --concise --ignore-missing-stub --ignore-disjoint-bases \
+		--allowlist tests/stubtest_allowlist.txt $(STUBBED)
 
 bench: .venv/dev .venv/built
 	$(BIN)/python -m benchmarks $(ARGS)

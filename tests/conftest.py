@@ -12,26 +12,40 @@ from tests.services.postgres import Postgres
 from tests.services.served import ServedRegistry
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-services",
+        action="store_true",
+        help="skip tests that need a container, Java or PostgreSQL",
+    )
+
+
 @pytest.fixture(scope="session")
-def kafka():
+def services(pytestconfig):
+    if pytestconfig.getoption("--no-services"):
+        pytest.skip("Services: left out by --no-services")
+
+
+@pytest.fixture(scope="session")
+def kafka(services):
     with Kafka() as service:
         yield service
 
 
 @pytest.fixture(scope="session")
-def rabbitmq():
+def rabbitmq(services):
     with RabbitMQ() as service:
         yield service
 
 
 @pytest.fixture(scope="session")
-def foreign_registry():
+def foreign_registry(services):
     with ForeignRegistry() as service:
         yield service
 
 
 @pytest.fixture(scope="session")
-def postgres():
+def postgres(services):
     with Postgres() as service:
         yield service
 
@@ -43,7 +57,7 @@ def served_registry():
 
 
 @pytest.fixture(scope="session")
-def avro_java():
+def avro_java(services):
     return AvroJava()
 
 

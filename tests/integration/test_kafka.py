@@ -424,7 +424,7 @@ def test_a_header_name_that_is_not_text_is_no_poison_pill(kafka):
 
 
 @pytest.fixture(scope="module")
-def locked_kafka():
+def locked_kafka(services):
     with LockedKafka() as service:
         yield service
 
