@@ -121,7 +121,7 @@ def test_unusable_input(versions, tmp_path):
 def test_generated_protobuf_classes_can_be_named():
     names = "google.protobuf.timestamp_pb2:Timestamp", "google.protobuf.duration_pb2:Duration"
     assert "name-changed" in run("check", *names).stdout
-    assert "generated from a .proto" in run("schema", names[0]).stderr
+    assert "generated from a schema file" in run("schema", names[0]).stderr
 
 
 def test_a_harmless_change_after_an_accepted_break(tmp_path, monkeypatch):

@@ -97,7 +97,7 @@ def test_values_mixed_versions_damage_and_the_summary(broker, registry, tmp_path
     assert from_lines(done.stdout) == [{"id": 1}, {"id": 2}, None, {"id": 4, "note": "n"}]
     assert done.stderr.count("cannot read the message at ") == 2
     assert "byte 6: 1 bytes are left" in done.stderr
-    assert "mixed" in done.stderr
+    assert "several schemas" in done.stderr
 
     lines = run("tail", name, "--schema", order, "--envelope", *broker.whole).stdout
     *_, damaged, last = from_lines(lines)
