@@ -33,8 +33,11 @@ def test_both_write_the_same_bytes_and_read_them(kafka, places, peer, name, firs
     for writer in (ours, theirs) if first == "ours" else (theirs, ours):
         writer.write(topic, case)
 
-    sent = [(each.value(), each.headers()) for each in Peer(*places).messages(topic, 2 * count)]
+    messages = Peer(*places).messages(topic, 2 * count)
+    sent = [each.value() for each in messages]
     assert sent[:count] == sent[count:]
+    headers = [list(dict(each.headers() or ())) for each in messages]
+    assert sorted(headers) == [[]] * count + [["wiretag-schema"]] * count
     assert ours.read(topic, case, 2 * count) == case.values * 2
     assert theirs.read(topic, case, 2 * count) == case.values * 2
 

@@ -43,7 +43,7 @@ def test_pika_and_kombu_read_each_other(rabbitmq, refusing_at_first):
         channel.confirm_delivery()
         channel.basic_publish("", name, *with_pika.message(serialize, {"id": 1}, headers=STALE))
         message = queue.get_nowait()
-        assert (message.payload, list(message.headers)) == ({"id": 1}, ["trace"])
+        assert (message.payload, list(message.headers)) == ({"id": 1}, ["trace", "wiretag-schema"])
         assert (message.properties["type"], message.properties["delivery_mode"]) == ("shop.Paid", 2)
         for value in {"id": 2}, None:
             queue.put(value)
