@@ -1,5 +1,6 @@
 """Fixtures for what lies outside Python. The run ends by saying which ones it lacked."""
 
+import gc
 import os
 from collections import Counter
 from pathlib import Path
@@ -18,6 +19,10 @@ def pytest_addoption(parser):
         action="store_true",
         help="skip tests that need a container, Java or PostgreSQL",
     )
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection would walk all the imported libraries and all the tests.
 
 
 @pytest.fixture(scope="session")

@@ -29,12 +29,13 @@ READERS = {
 
 class Service:
     def __init__(self, form, version, into):
-        self.form, self.registry = form, Registry("memory://")
+        self.registry = Registry("memory://")
         self.deserialize = Deserializer(self.registry, versions.version(form, version), into=into)
         self.serialize = Serializer(self.registry, versions.version(form, version), subject="out")
+        self._producers = {n: Serializer(self.registry, versions.version(form, n)) for n in (1, 2)}
 
     def written(self, sku, tax=None):
-        produce = Serializer(self.registry, versions.version(self.form, 2 if tax else 1))
+        produce = self._producers[2 if tax else 1]
         return produce({"id": 1, "items": [{"sku": sku} | ({"tax": tax} if tax else {})]})
 
     def read(self, sku, tax=None):
