@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-CYTHON := $(shell find serdes -name '*.pyx' -o -name '*.pxd')
+CYTHON := $(shell find serdes -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 STUBBED := $(subst /,.,$(patsubst %.pyi,wiretag.%,$(shell find serdes -name '*.pyi')))
 FUZZ_SECONDS ?= 1200
 FUZZ_TARGETS ?= avro thrift protobuf prefix

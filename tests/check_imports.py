@@ -1,7 +1,7 @@
 """Holds the package's imports to the layers in pyproject.toml, and refuses any cycle.
 
 import-linter reads only .py files, and most of our codecs are Cython. So it is run on a copy of
-the package in which each module is just the imports of its .py, .pyx, .pxd and .pyi files.
+the package in which each module is just the imports of its .py, .pyx, .pxd, .pxi and .pyi files.
 """
 
 import os
@@ -15,7 +15,7 @@ import grimp
 from importlinter.cli import lint_imports
 
 ROOT = Path(__file__).resolve().parent.parent
-SUFFIXES = {".py", ".pyx", ".pxd", ".pyi"}
+SUFFIXES = {".py", ".pyx", ".pxd", ".pxi", ".pyi"}
 IMPORT = re.compile(
     r"^ *(from (?:wiretag|\.)[\w.]* c?import (?:\([^)]*\)|.*)|c?import wiretag.*)", re.MULTILINE
 )
@@ -25,6 +25,8 @@ def copy_imports(target: Path) -> None:
     for folder, _, names in os.walk(ROOT / "wiretag", followlinks=True):
         for source in (Path(folder, name) for name in names if Path(name).suffix in SUFFIXES):
             module = target / source.relative_to(ROOT).with_suffix(".py")
+            if source.suffix == ".pxi":  # Its folder's codec.pyx includes it.
+                module = module.with_stem("codec")
             module.parent.mkdir(parents=True, exist_ok=True)
             with module.open("a") as file:
                 for statement in IMPORT.findall(source.read_text("utf-8")):

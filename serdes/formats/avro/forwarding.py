@@ -6,7 +6,7 @@ from typing import Any
 
 from wiretag.serdes.codec.nodes import Converted, Reader, Writer
 from wiretag.serdes.errors import EncodeError, ValueFault
-from wiretag.serdes.formats.avro import containers
+from wiretag.serdes.formats.avro import codec
 from wiretag.serdes.formats.avro.match import (
     FieldMatch,
     FromUnion,
@@ -87,7 +87,7 @@ class Pairings:
         return leaf, RawReader(self._readers.skipper(match.writer))
 
     def _record(self, match: RecordMatch) -> tuple[Pairing, Reader]:
-        node, hidden = self._made[match] = pairing.RecordPairing(), containers.RecordReader()
+        node, hidden = self._made[match] = pairing.RecordPairing(), codec.RecordReader()
         fields, readers = [], []
         for written in match.writer.fields:
             if shared := match.shared.get(written):
@@ -98,10 +98,10 @@ class Pairings:
                     fields.append(
                         pairing.FieldPairing(shared.reader.name, written.name, inner, default)
                     )
-                readers.append(containers.FieldReader(written.name, reader, inner is not None))
+                readers.append(codec.FieldReader(written.name, reader, inner is not None))
             else:
                 reader = RawReader(self._readers.skipper(written.type))
-                readers.append(containers.FieldReader(written.name, reader, True))
+                readers.append(codec.FieldReader(written.name, reader, True))
         own = {each.name: self._default(each) for each in match.added}
         defaults = {f.name: Raw(f.default) for f in match.unseen if f.default is not None}
         node.define(fields, [each.name for each in match.unseen], own, defaults)
@@ -124,7 +124,7 @@ class Pairings:
             else:
                 readers.append(RawReader(self._readers.skipper(branch.writer), _index(index)))
         choice = self._writers.choice(match.reader) if isinstance(match.reader, Union) else None
-        hidden = containers.UnionReader(readers) if tagged else readers[0]
+        hidden = codec.UnionReader(readers) if tagged else readers[0]
         return UnionPairing(choice, scalars, options), hidden
 
     def _convert(self, match: Match, sees: Reader, value: Any) -> Raw:

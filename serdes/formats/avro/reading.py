@@ -4,7 +4,7 @@ from functools import partial
 
 from wiretag.serdes.codec.branch import Branch, Symbol
 from wiretag.serdes.codec.nodes import Converted, Elsewhere, Failing, Reader, read_index
-from wiretag.serdes.formats.avro import containers
+from wiretag.serdes.formats.avro import codec
 from wiretag.serdes.formats.avro.match import (
     FromUnion,
     IntoUnion,
@@ -67,50 +67,49 @@ class Readers:
         if len(branches) == 2:
             for index, branch in enumerate(match.branches):
                 if branch.writer.kind == "null" and not isinstance(branch, NoMatch):
-                    return containers.OptionalReader(branches[1 - index], index)
-        return containers.UnionReader(branches)
+                    return codec.OptionalReader(branches[1 - index], index)
+        return codec.UnionReader(branches)
 
     def _record(self, match: RecordMatch) -> Reader:
         for added in match.added:
             if added.default is None:
                 return Failing("the writer has no such field, and it has no default", added.name)
-        node = self._readers[match] = containers.RecordReader()
+        node = self._readers[match] = codec.RecordReader()
         fields = [self._field(match, written) for written in match.writer.fields]
         template: dict[str, object] = dict.fromkeys(each.name for each in match.reader.fields)
         for added in match.added:
             reader, default = self.as_written(added.type), added.default or b""
             if _default_is_mutable(added.type, default):
-                fields.append(containers.FieldReader(added.name, Elsewhere(reader, default), True))
+                fields.append(codec.FieldReader(added.name, Elsewhere(reader, default), True))
             else:
                 template[added.name] = reader.decode(default)
         node.define(fields, template, match.writer.zero_width_fields)
         return node
 
-    def _field(self, match: RecordMatch, written: Field) -> containers.FieldReader:
+    def _field(self, match: RecordMatch, written: Field) -> codec.FieldReader:
         if shared := match.shared.get(written):
-            return containers.FieldReader(shared.reader.name, self.reader(shared.match), True)
-        return containers.FieldReader(written.name, self.skipper(written.type), False)
+            return codec.FieldReader(shared.reader.name, self.reader(shared.match), True)
+        return codec.FieldReader(written.name, self.skipper(written.type), False)
 
     def _skipper(self, kind: Type) -> Reader:
         if isinstance(kind, Record):
-            node = self._skippers[kind] = containers.RecordReader()
+            node = self._skippers[kind] = codec.RecordReader()
             fields = [
-                containers.FieldReader(each.name, self.skipper(each.type), False)
-                for each in kind.fields
+                codec.FieldReader(each.name, self.skipper(each.type), False) for each in kind.fields
             ]
             node.define(fields, {}, kind.zero_width_fields)
             return node
         if isinstance(kind, Collection):
             return collection_reader(kind, kind.item, self.skipper(kind.item))
         if isinstance(kind, Union):
-            return containers.UnionReader([self.skipper(each) for each in kind.branches])
+            return codec.UnionReader([self.skipper(each) for each in kind.branches])
         return leaf_skipper(kind)
 
 
 def collection_reader(collection: Type, item: Type, reader: Reader) -> Reader:
     if collection.kind == "map":
-        return containers.MapReader(reader)
-    return containers.ArrayReader(reader, item.zero_width)
+        return codec.MapReader(reader)
+    return codec.ArrayReader(reader, item.zero_width)
 
 
 def _default_is_mutable(kind: Type, default: bytes) -> bool:

@@ -13,6 +13,7 @@ from typing import Any, Self
 from wiretag.serdes.codec.nodes import Writer, read_index
 from wiretag.serdes.errors import DecodeError, SchemaError
 from wiretag.serdes.formats.avro import canonical, compatibility
+from wiretag.serdes.formats.avro.codec import UnsizedReader, UnsizedWriter
 from wiretag.serdes.formats.avro.files import defining_file
 from wiretag.serdes.formats.avro.forwarding import Pairings, SplicingWriters
 from wiretag.serdes.formats.avro.match import Matcher, field_paths, names_match
@@ -20,7 +21,6 @@ from wiretag.serdes.formats.avro.mismatch_examples import Examples
 from wiretag.serdes.formats.avro.model import PRIMITIVES, Named, Record, Type, Union
 from wiretag.serdes.formats.avro.normal_form import respelled
 from wiretag.serdes.formats.avro.parse import Finder, Parser
-from wiretag.serdes.formats.avro.raw_bytes import UnsizedReader, UnsizedWriter
 from wiretag.serdes.formats.avro.reading import Readers
 from wiretag.serdes.formats.avro.union_json import UnionJsonForm
 from wiretag.serdes.formats.avro.value_types import ValueTypes

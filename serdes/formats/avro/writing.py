@@ -2,7 +2,7 @@
 
 from wiretag.serdes.codec.choice import Choice
 from wiretag.serdes.codec.nodes import Writer
-from wiretag.serdes.formats.avro import containers
+from wiretag.serdes.formats.avro import codec
 from wiretag.serdes.formats.avro.model import Collection, Named, Record, Type, Union
 from wiretag.serdes.formats.avro.scalar_nodes import leaf_writer
 
@@ -31,20 +31,20 @@ class Writers:
         if not isinstance(kind, Collection):
             return leaf_writer(kind)
         if kind.kind == "map":
-            return containers.MapWriter(self.writer(kind.item))
-        return containers.ArrayWriter(self.writer(kind.item), kind.item.zero_width)
+            return codec.MapWriter(self.writer(kind.item))
+        return codec.ArrayWriter(self.writer(kind.item), kind.item.zero_width)
 
     def _record(self, record: Record) -> Writer:
-        node = self._writers[record] = containers.RecordWriter()
+        node = self._writers[record] = codec.RecordWriter()
         fields = [
-            containers.FieldWriter(each.name, self.writer(each.type), each.default)
+            codec.FieldWriter(each.name, self.writer(each.type), each.default)
             for each in record.fields
         ]
         node.define(record.name, fields, record.zero_width_fields)
         return node
 
     def _union(self, union: Union) -> Writer:
-        node = containers.UnionWriter if union.null_index is None else containers.OptionalWriter
+        node = codec.UnionWriter if union.null_index is None else codec.OptionalWriter
         aliases = [
             (alias, index)
             for index, branch in enumerate(union.branches)

@@ -12,13 +12,17 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from wiretag.serdes.codec.nodes import Converted, Reader, Rest
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.formats.protobuf.classes import ClassWriter, unknown_depth
+from wiretag.serdes.formats.protobuf.codec import (
+    UNKNOWN,
+    ClassWriter,
+    DictReader,
+    DictWriter,
+    unknown_depth,
+)
 from wiretag.serdes.formats.protobuf.match import Matcher, values_of
 from wiretag.serdes.formats.protobuf.model import Field, Message, reachable
-from wiretag.serdes.formats.protobuf.reading import UNKNOWN, DictReader
 from wiretag.serdes.formats.protobuf.translation import EMPTY_STASH, ToReader, ToWriter
 from wiretag.serdes.formats.protobuf.unknown_fields import MessagesRead, carry, restore
-from wiretag.serdes.formats.protobuf.writing import DictWriter
 from wiretag.serdes.forwarding import pairing
 from wiretag.serdes.forwarding.container_pairings import ListPairing, MapPairing
 from wiretag.serdes.forwarding.pairing import Pairing, RecordPairing, Rewrite, ScalarPairing

@@ -8,10 +8,10 @@ from google.protobuf import message as runtime
 from google.protobuf.message_factory import GetMessageClass
 
 from wiretag.serdes.errors import DecodeError, EncodeError, join_path
+from wiretag.serdes.formats.protobuf.codec import DictWriter
 from wiretag.serdes.formats.protobuf.match import FieldPair, Match
 from wiretag.serdes.formats.protobuf.model import Field, Message
 from wiretag.serdes.formats.protobuf.translation import ToReader
-from wiretag.serdes.formats.protobuf.writing import DictWriter
 from wiretag.serdes.mismatches import Example
 
 ValuesByField = Mapping[Field, list[Any]]

@@ -21,17 +21,15 @@ from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError
 from wiretag.serdes.formats.protobuf import compatibility, files
 from wiretag.serdes.formats.protobuf.added_field import with_field
 from wiretag.serdes.formats.protobuf.canonical import canonical, layout
-from wiretag.serdes.formats.protobuf.classes import ClassReader, ClassWriter
+from wiretag.serdes.formats.protobuf.codec import ClassReader, ClassWriter, DictReader, DictWriter
 from wiretag.serdes.formats.protobuf.compiler import import_names
 from wiretag.serdes.formats.protobuf.forwarding import ClassRewrite, DictRewrite, translating
 from wiretag.serdes.formats.protobuf.loading import clean_text, imported_file
 from wiretag.serdes.formats.protobuf.match import Match, Matcher
 from wiretag.serdes.formats.protobuf.message_indexes import entries_last, marker_of, read_marker
 from wiretag.serdes.formats.protobuf.model import Message
-from wiretag.serdes.formats.protobuf.reading import DictReader
 from wiretag.serdes.formats.protobuf.translation import ToReader
 from wiretag.serdes.formats.protobuf.value_types import ValueTypes
-from wiretag.serdes.formats.protobuf.writing import DictWriter
 from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.mismatches import Mismatch
 from wiretag.serdes.schema import Resolution, Schema

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from wiretag.serdes.codec.nodes import Converted, Reader
 from wiretag.serdes.errors import DecodeError
+from wiretag.serdes.formats.thrift.codec import Awaited, StructReader
 from wiretag.serdes.formats.thrift.match import FieldMatch, Match, Matcher
 from wiretag.serdes.formats.thrift.model import Protocol, Type
 from wiretag.serdes.formats.thrift.reading import Readers
-from wiretag.serdes.formats.thrift.structs import Awaited, StructReader
 from wiretag.serdes.formats.thrift.writing import Writers
 from wiretag.serdes.forwarding import pairing
 from wiretag.serdes.forwarding.container_pairings import ListPairing, MapPairing, Parts

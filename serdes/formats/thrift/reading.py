@@ -5,17 +5,17 @@ from operator import attrgetter
 
 from wiretag.serdes.codec.nodes import Converted, Elsewhere, Failing, Reader
 from wiretag.serdes.codec.uuids import UuidReader
-from wiretag.serdes.formats.thrift import containers, scalars
+from wiretag.serdes.formats.thrift import codec
+from wiretag.serdes.formats.thrift.codec import Awaited, FieldReader, StructReader
 from wiretag.serdes.formats.thrift.match import FieldMatch, Match, Matcher
 from wiretag.serdes.formats.thrift.model import WIDTHS, Field, Protocol, Type
-from wiretag.serdes.formats.thrift.structs import Awaited, FieldReader, StructReader
 from wiretag.serdes.formats.thrift.writing import Writers
 
 _SCALARS = {
-    "bool": scalars.BoolReader,
-    "double": scalars.DoubleReader,
-    "string": scalars.StringReader,
-    "binary": scalars.BinaryReader,
+    "bool": codec.BoolReader,
+    "double": codec.DoubleReader,
+    "string": codec.StringReader,
+    "binary": codec.BinaryReader,
 }
 
 
@@ -54,9 +54,9 @@ class Readers:
     def container(self, written: Type, parts: list[Reader], *, keyed: bool) -> Reader:
         compact, codes = self._protocol.compact, list(map(self._protocol.code, written.parts))
         if written.kind == "map":
-            node = containers.MapReader if keyed else containers.EntriesReader
+            node = codec.MapReader if keyed else codec.EntriesReader
             return node(compact, codes[0], parts[0], codes[1], parts[1])
-        items = containers.SetReader if keyed else containers.ListReader
+        items = codec.SetReader if keyed else codec.ListReader
         return items(compact, codes[0], parts[0])
 
     def field(self, written: Field, name: str, reader: Reader | None = None) -> FieldReader:
@@ -81,9 +81,9 @@ class Readers:
     def _scalar(self, writer: Type, reader: Type) -> Reader:
         compact = self._protocol.compact
         if reader.kind == "enum":
-            return scalars.EnumReader(compact, reader.names)
+            return codec.EnumReader(compact, reader.names)
         if reader.kind in WIDTHS:
-            return scalars.IntegerReader(compact, WIDTHS[writer.wire], WIDTHS[reader.kind])
+            return codec.IntegerReader(compact, WIDTHS[writer.wire], WIDTHS[reader.kind])
         return UuidReader() if reader.kind == "uuid" else _SCALARS[reader.kind](compact)
 
     def _struct(self, match: Match) -> Reader:
@@ -130,7 +130,7 @@ class Readers:
         if not kind.is_scalar:
             return self.container(kind, list(map(self.skipper, kind.parts)), keyed=False)
         if kind.wire == "string":
-            return scalars.BinarySkipper(self._protocol.compact)
+            return codec.BinarySkipper(self._protocol.compact)
         return self._scalar(kind, kind)
 
 

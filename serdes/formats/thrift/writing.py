@@ -5,17 +5,17 @@ An ordinary writer is that of a type's match with itself.
 
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.codec.uuids import UuidWriter
-from wiretag.serdes.formats.thrift import containers, scalars
+from wiretag.serdes.formats.thrift import codec
+from wiretag.serdes.formats.thrift.codec import FieldWriter, StructWriter
 from wiretag.serdes.formats.thrift.match import Match, Matcher
 from wiretag.serdes.formats.thrift.model import WIDTHS, Field, Protocol, Type
-from wiretag.serdes.formats.thrift.structs import FieldWriter, StructWriter
 from wiretag.serdes.forwarding.raw import OrRaw
 
 _SCALARS = {
-    "bool": scalars.BoolWriter,
-    "double": scalars.DoubleWriter,
-    "string": scalars.StringWriter,
-    "binary": scalars.BinaryWriter,
+    "bool": codec.BoolWriter,
+    "double": codec.DoubleWriter,
+    "string": codec.StringWriter,
+    "binary": codec.BinaryWriter,
 }
 
 
@@ -37,7 +37,7 @@ class Writers:
 
     def _writer(self, match: Match) -> Writer:
         if not match.readable:
-            return containers.FailingWriter(f"its {match.writer} cannot hold a {match.reader}")
+            return codec.FailingWriter(f"its {match.writer} cannot hold a {match.reader}")
         if match.reader.is_scalar:
             return self._scalar(match.writer, match.reader)
         return self._struct(match) if match.reader.is_struct else self._container(match)
@@ -47,23 +47,23 @@ class Writers:
         if reader.kind == "enum":
             known = (writer if writer.kind == "enum" else reader).names
             numbers = {symbol: number for symbol, number in reader.ids.items() if number in known}
-            return scalars.EnumWriter(compact, reader.name, numbers, known)
+            return codec.EnumWriter(compact, reader.name, numbers, known)
         if reader.kind in WIDTHS:
-            return scalars.IntegerWriter(compact, WIDTHS[writer.wire])
+            return codec.IntegerWriter(compact, WIDTHS[writer.wire])
         if (writer.kind, reader.kind) == ("string", "binary"):
-            return scalars.BinaryAsStringWriter(compact)
+            return codec.BinaryAsStringWriter(compact)
         return UuidWriter() if reader.kind == "uuid" else _SCALARS[reader.kind](compact)
 
     def _container(self, match: Match) -> Writer:
         compact, kind = self._protocol.compact, match.reader
         parts = [(self._protocol.code(s.written.type), self.writer(s.match)) for s in match.shared]
         if kind.kind != "map":
-            node = containers.SetWriter if kind.kind == "set" else containers.ListWriter
+            node = codec.SetWriter if kind.kind == "set" else codec.ListWriter
             return node(compact, *parts[0])
         if not kind.is_keyed:
-            return containers.EntriesWriter(compact, *parts[0], *parts[1])
+            return codec.EntriesWriter(compact, *parts[0], *parts[1])
         may_repeat = kind.parts[0].kind in ("enum", "uuid", "double")
-        return containers.MapWriter(compact, *parts[0], *parts[1], may_repeat)
+        return codec.MapWriter(compact, *parts[0], *parts[1], may_repeat)
 
     def _struct(self, match: Match) -> Writer:
         node = StructWriter(self._protocol.compact, match.is_union, match.reader.name)

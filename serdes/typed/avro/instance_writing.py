@@ -4,8 +4,8 @@ from enum import Enum
 from types import NoneType
 
 from wiretag.serdes.codec.nodes import Writer
-from wiretag.serdes.formats.avro import Avro, containers, model
-from wiretag.serdes.formats.avro.instances import (
+from wiretag.serdes.formats.avro import Avro, codec, model
+from wiretag.serdes.formats.avro.codec import (
     AttributeWriter,
     InstanceUnionWriter,
     InstanceWriter,
@@ -68,13 +68,13 @@ class InstanceWriters:
         if not isinstance(kind, Collection):
             return self._plain.writer(kind) if kind.kind == "null" else None
         if isinstance(option, ListShape) and option.cls in (list, tuple) and kind.kind == "array":
-            return containers.ArrayWriter(self.writer(option.item, kind.item), kind.item.zero_width)
+            return codec.ArrayWriter(self.writer(option.item, kind.item), kind.item.zero_width)
         if (
             isinstance(option, DictShape)
             and option.key == (ScalarShape(str),)
             and kind.kind == "map"
         ):
-            return containers.MapWriter(self.writer(option.item, kind.item))
+            return codec.MapWriter(self.writer(option.item, kind.item))
         return None
 
     def _record(self, record: ClassShape, kind: model.Record) -> Writer | None:

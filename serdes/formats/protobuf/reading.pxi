@@ -8,12 +8,12 @@ from wiretag.serdes.codec.cursor cimport (
 from wiretag.serdes.codec.nodes cimport Reader
 from wiretag.serdes.formats.protobuf.model cimport Field, Message, accepts, field_numbered
 from wiretag.serdes.formats.protobuf.wire cimport read_scalar, read_tag, take_payload
+from wiretag.serdes.forwarding.raw cimport Raw
 
 from google.protobuf import message as runtime
 from google.protobuf.message_factory import GetMessageClass
 
 from wiretag.serdes.errors import DecodeError
-from wiretag.serdes.forwarding.raw import Raw
 
 UNKNOWN = "<unknown fields>"
 cdef object NOT_WRITTEN = Raw(b"")

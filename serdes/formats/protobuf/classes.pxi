@@ -17,7 +17,6 @@ from google.protobuf import message as runtime
 
 from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.formats.protobuf.model import reachable
-from wiretag.serdes.formats.protobuf.reading import DictReader
 
 
 cdef class ClassReader(Reader):

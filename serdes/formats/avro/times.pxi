@@ -1,4 +1,3 @@
-# cython: cdivision=True
 """Avro's dates, times, timestamps and durations."""
 
 from cpython cimport datetime as dt

@@ -15,7 +15,6 @@ from wiretag.serdes.formats.protobuf.wire cimport GROUP_END, GROUP_START, SIZED,
 from wiretag.serdes.forwarding.raw cimport Raw
 
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.formats.protobuf.reading import UNKNOWN
 
 cdef object ABSENT = object()
 

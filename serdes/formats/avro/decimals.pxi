@@ -1,4 +1,3 @@
-# cython: cdivision=True
 """Avro's decimals, always exact and whatever the thread's context. Up to 18 digits stay in C."""
 
 from libc.stdint cimport INT32_MAX, INT32_MIN, int64_t, uint64_t
@@ -11,7 +10,6 @@ from wiretag.serdes.limits cimport LIMITS
 
 import decimal
 
-from wiretag.serdes.formats.avro.scalars import BytesWriter, LongWriter
 from wiretag.serdes.errors import DecodeError, EncodeError
 
 cdef type Decimal = decimal.Decimal

@@ -6,7 +6,6 @@ from wiretag.serdes.codec.buffer cimport Buffer
 from wiretag.serdes.codec.cursor cimport Cursor, take_bytes
 from wiretag.serdes.codec.nodes cimport Reader, Writer
 
-from wiretag.serdes.formats.avro.scalars import BytesWriter
 
 cdef Writer SIZED = BytesWriter()
 

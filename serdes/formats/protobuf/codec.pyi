@@ -1,6 +1,14 @@
 from wiretag.serdes.codec.nodes import Reader, Writer
 from wiretag.serdes.formats.protobuf.model import Message
 
+UNKNOWN: str
+
+class DictReader(Reader):
+    def __init__(self, root: Message, for_rewrite: bool = False) -> None: ...
+
+class DictWriter(Writer):
+    def __init__(self, root: Message) -> None: ...
+
 class ClassReader(Reader):
     def __init__(self, root: Message, cls: type) -> None: ...
 

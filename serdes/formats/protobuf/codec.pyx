@@ -1,0 +1,5 @@
+"""Protobuf's compiled readers and writers, as one extension to keep the build short."""
+
+include "reading.pxi"
+include "writing.pxi"
+include "classes.pxi"
