@@ -19,7 +19,7 @@ async def publish(
     headers = pairs(more.pop("headers", None))
     data = await serializer(value, MessageContext(topic, "value", headers))
     if data is not None:
-        headers.append(fingerprints.HeaderCache(serializer.blocking, topic).header(data))
+        headers.append(fingerprints.HeaderCache(serializer.blocking, topic).header(data, headers))
     await producer.send_and_wait(topic, data, headers=headers, **more)
 
 

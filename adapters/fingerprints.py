@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from wiretag.serdes import framing
 from wiretag.serdes.asynchronous import AsyncDeserializer
 from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.deserializer import Deserializer
@@ -44,7 +45,10 @@ class HeaderCache(dict[bytes, tuple[str, Any]]):
         header = HEADERS[self._is_key], value if self._topic is None else value.encode()
         return remember(self, data[:5], header)
 
-    def header(self, data: bytes) -> tuple[str, Any]:
+    def header(self, data: bytes, headers: Any) -> tuple[str, Any]:
+        """For the message that the serializer has just written, with `headers` in its context."""
+        if self._serializer._id_in_header:
+            data = bytes(dict(headers)[framing.HEADERS[self._is_key]])
         return self.get(data[:5]) or self.add(data)
 
 

@@ -17,6 +17,7 @@ from kombu.mixins import ConsumerMixin
 from wiretag.adapters import framework_retries
 from wiretag.adapters.framework_retries import DEAD_LETTER, UNKNOWN_ID_GRACE, DecodeRetry
 from wiretag.adapters.headers import DEAD, Pairs, reason_for
+from wiretag.adapters.serde_arguments import require_prefix
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DeliveryError, EncodeError
 from wiretag.serdes.event import Event
@@ -41,6 +42,7 @@ def register(
     unknown_id_grace: float = UNKNOWN_ID_GRACE,
 ) -> None:
     """Under the format's own content type, so that it also reads `EventProducer`'s messages."""
+    require_prefix(serializer, "kombu")
     retry, content_type = DecodeRetry(unknown_id_grace), serializer.schemas[0].content_type
     serialization.register(
         name,
@@ -66,6 +68,7 @@ def register_for_tasks(
     from celery.worker.consumer import Consumer
     from celery.worker.state import maybe_shutdown
 
+    require_prefix(serializer, "kombu")
     retry, content_type = DecodeRetry(unknown_id_grace), f"application/x-{name}"
 
     def encode(call: tuple[Any, dict[str, Any], dict[str, Any]]) -> bytes | None:

@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
 from wiretag.serdes.deserializer import Deserializer
+from wiretag.serdes.errors import BrokerError
 from wiretag.serdes.serializer import Serializer
 
 S = TypeVar("S", Serializer, Deserializer)
@@ -25,6 +26,14 @@ def as_serializer(given: Any) -> Serializer:
 
 def as_deserializer(given: Any) -> Deserializer:
     return _require(given, Deserializer)
+
+
+def require_prefix(serializer: Serializer, client: str) -> None:
+    if serializer._id_in_header:
+        raise BrokerError(
+            f'{client} lets a serializer add no header, so schema_id="header" cannot work. '
+            "Leave that out, or publish with one of wiretag's own producers."
+        )
 
 
 def _require(given: Any, kind: type[S]) -> S:

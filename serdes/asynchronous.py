@@ -17,7 +17,7 @@ from wiretag.serdes.schema_arguments import Schemas
 from wiretag.serdes.schema_source import SchemaSource
 from wiretag.serdes.serializer import Serializer, SerializerOptions
 from wiretag.serdes.subjects import SerializationContext
-from wiretag.serdes.transforms.overrides import bypassed, refuse_bypass
+from wiretag.serdes.transforms.bypass_guard import bypassed, refuse_bypass
 from wiretag.serdes.type_variables import Classes, T, Value
 
 R = TypeVar("R")

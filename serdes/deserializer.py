@@ -24,8 +24,8 @@ from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.schema_arguments import Schemas, as_schemas, classes_for
 from wiretag.serdes.schema_source import Registered, SchemaSource, Wait, block
 from wiretag.serdes.subjects import MessageContext, SerializationContext, Strategy, likely_subjects
+from wiretag.serdes.transforms.bypass_guard import refuse_bypass
 from wiretag.serdes.transforms.decoding import TransformedMessages
-from wiretag.serdes.transforms.overrides import refuse_bypass
 from wiretag.serdes.transforms.pipeline import Pipeline, as_transforms
 from wiretag.serdes.transforms.transform import Transform
 from wiretag.serdes.type_variables import Classes, T
@@ -150,19 +150,19 @@ class Deserializer(FastDeserializer[T]):
         if self._transforms:
             plan, end = self._transformed_plan(schema_id, found, start, message, ctx)
         else:
-            plan, end = self._plain_plan(schema_id, found, start, message)
+            plan, end = self._plan_without_transforms(schema_id, found, start, message)
         # A transform is bound to a subject, and so to a topic.
         origin = None if found.is_global and not self._transforms else origin_of(ctx)
         self._plans.add(plan, message[:end], origin, generation)
         return plan
 
-    def _plain_plan(
+    def _plan_without_transforms(
         self, schema_id: int | UUID, found: Registered, start: int, message: bytes
     ) -> tuple[Plan, int]:
         """The plan, and the length of the prefix of the messages that it reads."""
         with _blaming(schema_id):
             writer, length = found.schema.select(message[start:])
-            return self._plan_for(schema_id, writer, found.rule_set), start + length
+            return self._resolve_writer(schema_id, writer, found.rule_set), start + length
 
     def _transformed_plan(
         self,
@@ -172,7 +172,7 @@ class Deserializer(FastDeserializer[T]):
         message: bytes,
         ctx: SerializationContext | None,
     ) -> tuple[Plan, int]:
-        """A plan that decodes a message, and then hands it to a `_plain_plan`."""
+        """A plan that decodes a message, and then hands it to a `_plan_without_transforms`."""
         writer, length = found.schema, 0
         if writer.marker_is_prefix:
             with _blaming(schema_id):
@@ -182,12 +182,12 @@ class Deserializer(FastDeserializer[T]):
             self._subject, topic, is_key, [writer.name], listed=self._is_list
         )
         bind = partial(Pipeline, self._transforms, writer, subjects[-1] if subjects else None)
-        plan_for = partial(self._plain_plan, schema_id, found, start)
+        plan_for = partial(self._plan_without_transforms, schema_id, found, start)
         plan = Plan(Resolution(Reader()), schema_id, writer)
         plan.transformed = TransformedMessages(start + length, bind, plan_for).decode
         return plan, start + length
 
-    def _plan_for(self, schema_id: int | UUID, writer: Schema, rule_set: str | None) -> Plan:
+    def _resolve_writer(self, schema_id: int | UUID, writer: Schema, rule_set: str | None) -> Plan:
         readers = versions_of(writer, self.schemas or [writer], listed=self._is_list)
         reader = readers[0] if len(readers) == 1 else None
         upgraded = self._upgrades.resolve(writer, reader, listed=self._is_list)
@@ -207,7 +207,7 @@ class Deserializer(FastDeserializer[T]):
         return Plan(resolution, schema_id, writer, reader, reader.rewrite(writer), binding)
 
     def _refusal(self, writer: Schema, rivals: Sequence[Schema]) -> Failing:
-        """Where it could be several of ours, it must not be skipped as another service's type."""
+        """An ambiguous type is a plain `DecodeError`, since an `UnknownType` may be skipped."""
         known = " or ".join(each.described for each in rivals or self.schemas)
         if rivals and not (writer.self_describing and writer.name is None):
             return Failing(f"it is {writer.described}, which could be {known}; list its full name")

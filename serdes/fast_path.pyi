@@ -16,7 +16,7 @@ _Data = bytes | bytearray | memoryview | None
 @final
 class SubjectWriter:
     def __init__(
-        self, prefix: bytes, writer_for: Callable[[type], Writer], name: str | None
+        self, prefix: bytes, id_length: int, writer_for: Callable[[type], Writer], name: str | None
     ) -> None: ...
 
 class EventChoice(Choice):
@@ -31,7 +31,8 @@ class FastSerializer(Generic[T]):
     _value_routes: tuple[dict[str | None, SubjectWriter], ...]
     _key_routes: tuple[dict[str | None, SubjectWriter], ...]
     _target_schemas: dict[tuple[Plan, str | None, bool], TargetSchema]
-    def __init__(self, schemas: int, choice: Choice | None) -> None: ...
+    _id_in_header: bool
+    def __init__(self, schemas: int, choice: Choice | None, id_in_header: bool) -> None: ...
     def __call__(
         self, value: Value[T], ctx: SerializationContext | None = None
     ) -> bytes | None: ...

@@ -31,13 +31,16 @@ cdef class SubjectWriter:
     """Writes the messages of one schema to one subject, with the id that it has there."""
 
     cdef bytes prefix
+    # How much of the prefix would go into a header.
+    cdef Py_ssize_t id_length
     cdef object writer_for, name
     # For the class of the last value.
     cdef object cls
     cdef Writer writer
 
-    def __init__(self, bytes prefix not None, writer_for, name):
+    def __init__(self, bytes prefix not None, Py_ssize_t id_length, writer_for, name):
         self.prefix = prefix
+        self.id_length = id_length
         self.writer_for = writer_for
         self.name = name
 
@@ -71,6 +74,7 @@ cdef class FastSerializer(Called):
     """The compiled base class of `Serializer`."""
 
     cdef Choice choice
+    cdef readonly bint _id_in_header
     # For each of the schemas, its routes by topic.
     cdef readonly tuple _value_routes, _key_routes
     cdef readonly dict _target_schemas
@@ -78,8 +82,8 @@ cdef class FastSerializer(Called):
     def __cinit__(self):
         self.skip_tuples(FastSerializer)
 
-    def __init__(self, Py_ssize_t schemas, Choice choice):
-        self.choice = choice
+    def __init__(self, Py_ssize_t schemas, Choice choice, bint id_in_header):
+        self.choice, self._id_in_header = choice, id_in_header
         self._value_routes = tuple([{} for _ in range(schemas)])
         self._key_routes = tuple([{} for _ in range(schemas)])
         self._target_schemas = {}
@@ -91,6 +95,7 @@ cdef class FastSerializer(Called):
     def __copy__(self):
         cdef FastSerializer twin = type(self).__new__(type(self))
         twin.choice, twin._target_schemas = self.choice, self._target_schemas
+        twin._id_in_header = self._id_in_header
         twin._value_routes, twin._key_routes = self._value_routes, self._key_routes
         vars(twin).update(vars(self))
         return twin
@@ -114,7 +119,11 @@ cdef class FastSerializer(Called):
         route = (<dict>(self._key_routes if is_key else self._value_routes)[index]).get(topic)
         if route is None:
             route = self._route(index, topic, is_key)
-        return (<SubjectWriter?>route).encode(value)
+        message = (<SubjectWriter?>route).encode(value)
+        if self._id_in_header:
+            headers = None if ctx is None else ctx.headers
+            return framing.move_to_header(message, (<SubjectWriter>route).id_length, headers, is_key)
+        return message
 
     def forward(self, event, ctx=None):
         """Write an `Event` with the changes to its value, and all that its reader could not see."""
@@ -134,6 +143,10 @@ cdef class FastSerializer(Called):
         if plan is None or plan.rewrite is None or event.value is None:
             return self._forward_afresh(event, plan, ctx)
         topic = None if ctx is None else destination(ctx, &is_key)
+        message = self.rewritten(event, plan, topic, is_key)
+        return self._move_id_to_header(message, ctx, topic, is_key) if self._id_in_header else message
+
+    cdef object rewritten(self, Event event, Plan plan, object topic, bint is_key):
         target_schema = self._target_schemas.get((plan, topic, is_key)) or self._target_schema(plan, topic, is_key)
         prefix = target_schema.prefix
         value = event.value if plan.builder is None else plain_value(event)

@@ -80,6 +80,26 @@ def remove_header(headers: Any, is_key: bool) -> None:
         ) from None
 
 
+def move_to_header(message: bytes, length: int, headers: Any, is_key: bool) -> bytes:
+    """Adds the first `length` bytes to `headers`, in place, and returns the rest."""
+    try:
+        if isinstance(headers, Mapping):
+            headers[HEADERS[is_key]] = message[:length]  # type: ignore[index]
+        else:
+            headers.append((HEADERS[is_key], message[:length]))
+    except (AttributeError, TypeError):
+        raise EncodeError(
+            'with schema_id="header", the call needs a ctx whose headers are a list or a dict, '
+            "and they must be sent with the message. For SerializingProducer, pass headers=[]"
+        ) from None
+    return message[length:]
+
+
+def amqp_payload(body: bytes, headers: Mapping[str, Any] | None) -> bytes | None:
+    """AMQP has no null body, so an empty one is a tombstone, unless a header gives it a schema."""
+    return body if body or (headers and HEADERS[0] in headers) else None
+
+
 def _appearance(data: bytes) -> str:
     if not data:
         return "is empty"

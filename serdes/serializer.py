@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
-from typing import Any, TypedDict, Unpack, overload
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 from wiretag.serdes import framing
 from wiretag.serdes.bounded_cache import remember
@@ -27,7 +27,7 @@ from wiretag.serdes.subjects import (
     topic_subject,
 )
 from wiretag.serdes.target_schema import TargetSchema
-from wiretag.serdes.transforms.overrides import refuse_bypass
+from wiretag.serdes.transforms.bypass_guard import refuse_bypass
 from wiretag.serdes.transforms.pipeline import (
     Pipeline,
     TransformingWriter,
@@ -45,6 +45,7 @@ class SerializerOptions(TypedDict, total=False):
 
     subject: str | Strategy | None
     auto_register: bool
+    schema_id: Literal["prefix", "header"]
     ignore_rules: Iterable[str]
     transforms: Iterable[Transform]
 
@@ -56,6 +57,7 @@ class Serializer(FastSerializer[T]):
     `<topic>-<record>` for a list of schemas; the record's full name where there is no topic.
     Without `auto_register`, it only looks its schemas up. `ignore_rules` names the registry's rules
     to skip. `transforms` change the fields or the body of every message, forwarded ones too.
+    With `schema_id="header"`, the id is added to `ctx.headers`, and the result is the bare body.
     """
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -77,9 +79,12 @@ class Serializer(FastSerializer[T]):
         *,
         subject: str | Strategy | None = None,
         auto_register: bool = True,
+        schema_id: Literal["prefix", "header"] = "prefix",
         ignore_rules: Iterable[str] = (),
         transforms: Iterable[Transform] = (),
     ) -> None:
+        if schema_id not in ("prefix", "header"):
+            raise SchemaError(f'schema_id is "prefix" or "header", not {schema_id!r}')
         self.registry = registry
         self.schemas = as_schemas(schema)
         self._subject = subject
@@ -98,7 +103,7 @@ class Serializer(FastSerializer[T]):
                 [each.name or "" for each in self.schemas],
                 lru_cache(partial(index_for, self.schemas, classes)),
             )
-        super().__init__(len(self.schemas), self._choice)
+        super().__init__(len(self.schemas), self._choice, schema_id == "header")
 
     def prepare(self, topic: str | None = None, *, key: bool = False) -> None:
         """Do the registry's work now, so that a service fails at start-up."""
@@ -126,6 +131,16 @@ class Serializer(FastSerializer[T]):
         # A marker that is part of the body may have been through a transform.
         return schema_id, schema.select(data[start:])[0] if schema.marker_is_prefix else schema
 
+    def _move_id_to_header(
+        self, message: bytes, ctx: SerializationContext | None, topic: str | None, is_key: bool
+    ) -> bytes:
+        """For `forward`, which may have written any version."""
+        schema = self._written_with(message, topic, is_key)[1]
+        length = framing.split(message)[1]
+        if schema.marker_is_prefix:
+            length += schema.select(message[length:])[1]
+        return framing.move_to_header(message, length, ctx and ctx.headers, is_key)
+
     def _route(self, index: int, topic: str | None, is_key: bool) -> SubjectWriter:
         schema = self.schemas[index]
         subject = self._subject_of(schema, topic, is_key)
@@ -138,14 +153,12 @@ class Serializer(FastSerializer[T]):
         def add(fetched: tuple[Pipeline | None, int]) -> SubjectWriter:
             pipeline, schema_id = fetched
             prefix = framing.prefix(schema_id) + schema.marker
-            writer_for = self._writers[index]
+            writer_for, start = self._writers[index], body_start(prefix, schema)
             if pipeline is not None:
-                writer_for = partial(
-                    _transforming, writer_for, pipeline, body_start(prefix, schema)
-                )
+                writer_for = partial(_transforming, writer_for, pipeline, start)
             remember(self._written, (topic, is_key, schema_id), schema)
             routes = (self._key_routes if is_key else self._value_routes)[index]
-            return remember(routes, topic, SubjectWriter(prefix, writer_for, schema.name))
+            return remember(routes, topic, SubjectWriter(prefix, start, writer_for, schema.name))
 
         return self._wait((subject, schema), fetch, add)
 

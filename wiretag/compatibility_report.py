@@ -43,7 +43,8 @@ def as_lines(data: dict[str, Any]) -> Iterator[str]:
     yield f"{'Compatible' if data['compatible'] else 'Not compatible'} at level {data['level']}."
     if verdict := data.get("registry"):
         yield f"The registry would {'take' if verdict['compatible'] else 'refuse'} it."
-        yield from (f"  {line}" for each in verdict["messages"] for line in each.splitlines())
+        if data["compatible"]:  # Otherwise the findings above have said why.
+            yield from (f"  {line}" for each in verdict["messages"] for line in each.splitlines())
     if any(_ITSELF in each["against"] for each in data["findings"]):
         yield "Deploy order: none works, since it cannot read its own events."
     else:

@@ -36,7 +36,8 @@ class DeadLetter:
         if failure is not None:
             reason = f"the message at {self._place} was not dead-lettered: {failure}"
             return self.receipt.fail(delivery_error(reason, retriable=retriable))
-        summary = "{error}, schema id {schema-id}: {reason}".format_map(self._facts)
+        named = "" if self._facts["schema-id"] is None else ", schema id {schema-id}"
+        summary = f"{{error}}{named}: {{reason}}".format_map(self._facts)
         if self._facts["error"] == "Rejected":
             summary = "its handler rejected it"  # Its own words may quote the payload.
         logger.warning("Dead-lettered the message at %s: %s", self._place, summary)

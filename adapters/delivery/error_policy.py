@@ -53,7 +53,7 @@ class ErrorPolicy(Generic[M]):
     """Waits for a registry that is down or lags, and keeps a wrong one from emptying the stream."""
 
     def __init__(self, source: Source[M], settings: Settings) -> None:
-        self.wants_proof = True
+        self.doubts_registry = True
         """Whether `resolved` should be called for the next schema id that the registry knows."""
         self._source = source
         self._settings = settings
@@ -67,7 +67,7 @@ class ErrorPolicy(Generic[M]):
 
     def resolved(self, now: float) -> None:
         self._outage.end(now)
-        self._unknown_in_a_row, self._trusts_registry, self.wants_proof = 0, True, False
+        self._unknown_in_a_row, self._trusts_registry, self.doubts_registry = 0, True, False
 
     def is_quick(self, error: Exception) -> bool:
         """Whether `judge` would neither wait nor raise."""
@@ -80,7 +80,7 @@ class ErrorPolicy(Generic[M]):
 
     def outage(self, error: RegistryUnavailable, now: float) -> float:
         """The seconds until the registry is asked again."""
-        self.wants_proof = True
+        self.doubts_registry = True
         self._grace = None  # Time without a registry is no grace.
         return self._outage.pause(error, now)
 
@@ -90,7 +90,7 @@ class ErrorPolicy(Generic[M]):
             return self.outage(error, now)
         if not isinstance(error, DecodeError):
             raise self.staying(message, error)
-        self.wants_proof = True
+        self.doubts_registry = True
         if isinstance(error, UnknownSchema):
             self._outage.end(now)
             if (left := self._grace_left(message, error, now)) > 0:

@@ -76,7 +76,7 @@ class Receipt:
     def fail(self, failure: DeliveryError) -> None:
         self.failure = failure
         for tracker in self.causes:
-            tracker.has_failures = tracker.has_news = True
+            tracker.has_failures = tracker.needs_review = True
 
     def reported(self) -> None:
         """The failure was raised to the code that published, which now answers for it.
@@ -91,7 +91,7 @@ class Receipt:
                 tracker.receipts.pop(self.number, None)
 
     def raised(self, error: BaseException, what_happened: str) -> None:
-        """The call that was to publish it raises `error`, too late for a finished event."""
+        """The publish raises `error`. If its event has finished already, that is a failure."""
         if any(cause and cause.stage is FINISHED for cause in self.causes.values()):
             self.fail(as_failure(error, what_happened))
         else:
@@ -199,7 +199,7 @@ class OutputTracker:
         self.handling, self.take_back = handling, take_back
         self.receipts: dict[int, Receipt] = {}
         self.has_failures = False
-        self.has_news = False
+        self.needs_review = False
         """Whether the failures need another look."""
         self.is_running = False
         self.is_transactional = False
@@ -231,9 +231,9 @@ class OutputTracker:
             self.has_failures = True
         return failed
 
-    def excuse_awaited(self, record: ConsumerRecord[Any]) -> None:
+    def drop_seen_failures(self, record: ConsumerRecord[Any]) -> None:
         """Its handler is finishing it, and has seen the errors of the tasks that it awaited."""
-        self.has_news = True
+        self.needs_review = True
         for receipt in self.failures():
             is_own = receipt.causes[self] is record and receipt.was_awaited(self)
             if is_own and not (self.is_transactional and receipt.is_sent):

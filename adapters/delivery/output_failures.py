@@ -39,7 +39,7 @@ def blames(
 
     `sees_handlers` is true under `run`, which knows when a handler has returned.
     """
-    output.has_news = False
+    output.needs_review = False
     verdicts: dict[Receipt, Blame] = {}
     for receipt in output.failures():
         if (verdict := _blame(receipt, output, in_flight, now, sees_handlers)) is Blame.NOBODY:

@@ -62,7 +62,7 @@ class Phase(Enum):
     SETTLING = auto()
     """Until handlers and output have settled. Then any open transaction is committed."""
     RECOVERING = auto()
-    """Once they have, the events whose output failed or was aborted go back in the buffer."""
+    """Until all failures are known. Then the events whose output failed return to the buffer."""
 
 
 class ConsumerState(Generic[M]):
@@ -100,7 +100,7 @@ class ConsumerState(Generic[M]):
         self._error: BaseException | None = None
         self._is_open = False
         """Whether `take` may hand over. Anything may clear it, and only `_reopen` sets it."""
-        self._is_stopped = self._is_draining = self._has_polled = self._has_news = False
+        self._is_stopped = self._is_draining = self._has_polled = self._must_decide_again = False
         self._is_inline = True
         self._poll_at = self._commit_at = self._give_up_at = 0.0
         self._stop_by = inf
@@ -153,7 +153,7 @@ class ConsumerState(Generic[M]):
 
     @property
     def finishes_events(self) -> bool:
-        """Whether an event is sure to be finished without more being handed over first."""
+        """False with `auto_done=False`, where the user may hold events while asking for more."""
         return self.settings.auto_done or self._run is not None
 
     @property
@@ -209,13 +209,13 @@ class ConsumerState(Generic[M]):
         self._is_open = self.output.is_running = False
 
     def poll_soon(self) -> None:
-        """Before any further event is handed over."""
+        """Has the driver poll before it hands over another event."""
         self._poll_at, self._is_open, self._has_polled = 0, False, False
 
     def next(self, now: float, fill_by: float = inf) -> ConsumerRecord[M] | Action:
         """With `fill_by` it adds to a batch, which no later message's trouble may hold up."""
-        is_calm = now < self._poll_at and not self.output.has_news
-        if is_calm and self._is_inline and (record := self.take(now)) is not None:
+        has_nothing_else_to_do = now < self._poll_at and not self.output.needs_review
+        if has_nothing_else_to_do and self._is_inline and (record := self.take(now)) is not None:
             return record
         with self._lock:
             return self._decide(now, fill_by)
@@ -247,7 +247,7 @@ class ConsumerState(Generic[M]):
                 record.stage, record.event = HANDLING, event
                 self.handling[id(event)] = record
                 self.counts.of_event(event).read += 1
-                if self._policy.wants_proof and event.schema_id is not None:
+                if self._policy.doubts_registry and event.schema_id is not None:
                     self._policy.resolved(now)
                 return record
         return None
@@ -256,7 +256,7 @@ class ConsumerState(Generic[M]):
         """Instead of `next`, until None: commits what it can before the partitions are given up."""
         with self._lock:
             self._is_draining, self._is_open = True, False
-            self.output.has_news |= self.output.has_failures
+            self.output.needs_review |= self.output.has_failures
             if work := self._settle(now):
                 return work
             # An inline handler that is running is further down this very stack.
@@ -392,13 +392,13 @@ class ConsumerState(Generic[M]):
     def _decide(self, now: float, fill_by: float) -> ConsumerRecord[M] | Action:
         if self._has_polled:
             self._has_polled, self._poll_at = False, now + TICK
-            self.output.has_news |= self.output.has_failures
+            self.output.needs_review |= self.output.has_failures
             self.counts.tick()
             if stalled := self._stalls.watch(self._finished, self._run is None, now):
                 self._fail(stalled)
-        self._has_news = True
-        while self._has_news:
-            self._has_news = False
+        self._must_decide_again = True
+        while self._must_decide_again:
+            self._must_decide_again = False
             if work := self._settle(now):
                 return work
             if not self.output.is_running:
@@ -406,7 +406,7 @@ class ConsumerState(Generic[M]):
                     return Stop()
             elif self._unreadable and (action := self._review_unreadable(now, fill_by)):
                 return action
-            if now >= self._poll_at and not self._has_news:
+            if now >= self._poll_at and not self._must_decide_again:
                 is_sampling = self._unreadable and self._policy.wants_sample(len(self.buffer) - 1)
                 return self._poll(0, wants_message=bool(is_sampling))
             self._reopen(now)
@@ -459,7 +459,7 @@ class ConsumerState(Generic[M]):
 
     def _alert(self) -> None:
         """The driver has something new to deal with."""
-        self._has_news = True
+        self._must_decide_again = True
         self.wake()
 
     def _fail(self, error: BaseException) -> None:
@@ -479,6 +479,7 @@ class ConsumerState(Generic[M]):
         if record.is_given_up:
             self._letters.append(self._dead_letter(self.buffer.popleft()))
             self._release_key(record)
+            self._is_open = False  # Or a later event's dead letter could overtake this one.
             self._alert()
             return False
         if not self.output.is_transactional:
@@ -547,7 +548,7 @@ class ConsumerState(Generic[M]):
 
     def _finish(self, record: ConsumerRecord[M]) -> None:
         if self.output.has_failures:
-            self.output.excuse_awaited(record)
+            self.output.drop_seen_failures(record)
             self._alert()
         record.stage, record.finished_at = FINISHED, sequence()
         if not self.output.receipts:
@@ -557,7 +558,7 @@ class ConsumerState(Generic[M]):
             self.on_finish()
 
     def _dead_letter(self, record: ConsumerRecord[M]) -> DeadLetter:
-        """Finishes the record, behind a receipt for its copy."""
+        """Finishes the record. Its commit waits until the dead letter is confirmed."""
         source, receipt = self._source, Receipt(None, {self.output: record})
         self._finish(record)
         return DeadLetter(
@@ -587,7 +588,7 @@ class ConsumerState(Generic[M]):
         """Deals with what is finished: dead letters, failed output, and commits."""
         if self._letters:
             return self._letters.popleft()
-        if self.output.has_news:
+        if self.output.needs_review:
             self._review_output(now)
         if self.output.is_transactional and self._phase is Phase.RUNNING:
             if not (self._finished or self._running):

@@ -10,9 +10,11 @@ from wiretag.adapters.framework_retries import DEAD_LETTER, UNKNOWN_ID_GRACE, De
 from wiretag.adapters.headers import reason_for
 from wiretag.adapters.log import logger
 from wiretag.adapters.outage import Outage
+from wiretag.adapters.serde_arguments import require_prefix
 from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DecodeError, DeliveryError
+from wiretag.serdes.framing import amqp_payload
 from wiretag.serdes.serializer import Serializer
 from wiretag.serdes.subjects import MessageContext
 
@@ -34,6 +36,7 @@ class Codec:
         unknown_id_grace: float = UNKNOWN_ID_GRACE,
     ) -> None:
         self._serialize = AsyncSerializer.of(serializer)
+        require_prefix(self._serialize.blocking, "FastStream")
         self._deserialize = AsyncDeserializer.of(deserializer)
         self._destination = MessageContext(topic)
         self._retry = DecodeRetry(unknown_id_grace)
@@ -57,9 +60,10 @@ class Codec:
 
     async def _read(self, msg: Any) -> Any:
         context = MessageContext(None, "value", msg.headers)
+        data = amqp_payload(msg.body, msg.headers)
         while True:
             try:
-                event = await fingerprints.read(self._deserialize, msg.body or None, context)
+                event = await fingerprints.read(self._deserialize, data, context)
             except framework_retries.FAILURES as error:
                 await asyncio.sleep(self._retry.pause(error))
             else:

@@ -12,7 +12,7 @@ from wiretag.adapters.delivery.actions import TICK, AbortTransaction, CommitTran
 from wiretag.adapters.delivery.asynchronous import AsyncConsumer
 from wiretag.adapters.delivery.blocking import BlockingConsumer
 from wiretag.adapters.delivery.options import ConsumerOptions, Settings
-from wiretag.adapters.kafka.reader import KafkaReader, KeyDeserializers
+from wiretag.adapters.kafka.decoder import KafkaDecoder, KeyDeserializers
 from wiretag.adapters.kafka.seeks import Partition, Seek, SeekTo
 from wiretag.adapters.kafka.transport import KafkaTransport
 from wiretag.serdes.asynchronous import AsyncDeserializer
@@ -48,7 +48,7 @@ class _GroupMember:
         if max_uncommitted < 1:
             raise BrokerError(f"max_uncommitted must be at least 1, not {max_uncommitted}")
         topics = [topics] if isinstance(topics, str) else list(topics)
-        reader = KafkaReader(deserializer, key_deserializer, checks=settings.check_fingerprints)
+        reader = KafkaDecoder(deserializer, key_deserializer, checks=settings.check_fingerprints)
         self._kafka = KafkaTransport(config, topics, reader, settings, dead_letter, max_uncommitted)
         for topic in topics:
             if not topic.startswith("^"):

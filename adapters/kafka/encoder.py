@@ -37,6 +37,7 @@ class _Route:
         self.serializer, self.key_serializer = serializer, key_serializer
         self.context = MessageContext(topic)
         self.fingerprints = fingerprints.HeaderCache(serializer, topic)
+        self.needs_headers = key_serializer is not None or serializer._id_in_header
         self.key_fingerprints = None
         if isinstance(key_serializer, Serializer):
             self.key_fingerprints = fingerprints.HeaderCache(key_serializer, topic, is_key=True)
@@ -52,7 +53,7 @@ class KafkaEncoder:
 
     def value(self, topic: str, value: Any, key: Any, headers: Pairs | None) -> Encoded:
         route = self._routes.get(topic) or self._route(topic)
-        if headers or route.key_serializer is not None:
+        if headers or route.needs_headers:
             return _encode(route, route.serializer, value, key, headers)
         if (data := route.serializer(value, route.context)) is None:
             return None, key, None
@@ -100,9 +101,9 @@ def _encode(route: _Route, write: Write, value: Any, key: Any, given: Pairs | No
         key = route.key_serializer(key, MessageContext(topic, "key", headers))
     data = write(value, MessageContext(topic, "value", headers))
     if key is not None and route.key_fingerprints is not None:
-        headers.append(route.key_fingerprints.header(key))
+        headers.append(route.key_fingerprints.header(key, headers))
     if data is not None:
-        headers.append(route.fingerprints.header(data))
+        headers.append(route.fingerprints.header(data, headers))
     return data, key, headers or None
 
 

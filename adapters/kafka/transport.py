@@ -24,8 +24,8 @@ from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.adapters.delivery.transport import Backlog
 from wiretag.adapters.kafka import errors
 from wiretag.adapters.kafka.dead_letters import DeadLetterTopic
+from wiretag.adapters.kafka.decoder import KafkaDecoder
 from wiretag.adapters.kafka.lag import Lag
-from wiretag.adapters.kafka.reader import KafkaReader
 from wiretag.adapters.kafka.seeks import Partition, Seeks
 from wiretag.adapters.kafka.transactions import Transactions
 from wiretag.adapters.log import logger
@@ -55,7 +55,7 @@ class KafkaTransport:
         self,
         config: Mapping[str, Any],
         topics: Sequence[str],
-        reader: KafkaReader,
+        reader: KafkaDecoder,
         settings: Settings,
         dead_letter: str | None,
         max_uncommitted: int,

@@ -12,8 +12,8 @@ from wiretag.adapters.delivery.options import ConsumerOptions, Settings
 from wiretag.adapters.rabbitmq import channels
 from wiretag.adapters.rabbitmq.background_connection import BackgroundConnection, cannot_connect
 from wiretag.adapters.rabbitmq.dead_letters import DeadLetterRoute
+from wiretag.adapters.rabbitmq.decoder import RabbitDecoder
 from wiretag.adapters.rabbitmq.queue_types import DEFAULT_DELIVERY_LIMIT, Offset
-from wiretag.adapters.rabbitmq.reader import RabbitReader
 from wiretag.adapters.rabbitmq.transport import RabbitTransport
 from wiretag.serdes.asynchronous import AsyncDeserializer
 from wiretag.serdes.deserializer import Deserializer
@@ -45,7 +45,7 @@ class BlockingEventConsumer(BlockingConsumer[T, IncomingMessage]):
         settings, letters = Settings(**options), None
         if (name := dead_letter or dead_letter_exchange) is not None:
             letters = DeadLetterRoute(name, queue, is_exchange=dead_letter is None)
-        reader = RabbitReader(deserializer, checks=settings.check_fingerprints)
+        reader = RabbitDecoder(deserializer, checks=settings.check_fingerprints)
         transport = RabbitTransport(
             queue, reader, settings, letters, prefetch, offset, delivery_limit
         )

@@ -22,8 +22,8 @@ from wiretag.adapters.rabbitmq.background_connection import (
     is_refused,
 )
 from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel
+from wiretag.adapters.rabbitmq.decoder import RabbitDecoder
 from wiretag.adapters.rabbitmq.encoder import Draft, Encoded, Headers, Properties, RabbitEncoder
-from wiretag.adapters.rabbitmq.reader import RabbitReader
 from wiretag.adapters.rabbitmq.received_message import ReceivedMessage
 from wiretag.adapters.rabbitmq.sender import Requests, no_reply, send
 from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
@@ -117,7 +117,7 @@ class BlockingEventProducer(Generic[T]):
         **properties: Unpack[Properties],
     ) -> Event[Reply, IncomingMessage]:
         """Publishes `value`, and reads the answer with `reply`, or raises `TimeoutError`."""
-        reader = RabbitReader(reply)
+        reader = RabbitDecoder(reply)
         draft = self._encoder.value(routing_key, value, headers, properties)
         Requests.address(draft)
         message = self._send(draft, timeout)

@@ -8,8 +8,8 @@ from aio_pika.abc import AbstractExchange, AbstractQueue
 from wiretag.adapters.delivery.asynchronous import AsyncConsumer
 from wiretag.adapters.delivery.options import ConsumerOptions, Settings
 from wiretag.adapters.rabbitmq.dead_letters import DeadLetterRoute
+from wiretag.adapters.rabbitmq.decoder import RabbitDecoder
 from wiretag.adapters.rabbitmq.queue_types import DEFAULT_DELIVERY_LIMIT, Offset
-from wiretag.adapters.rabbitmq.reader import RabbitReader
 from wiretag.adapters.rabbitmq.transport import RabbitTransport
 from wiretag.serdes.asynchronous import AsyncDeserializer
 from wiretag.serdes.deserializer import Deserializer
@@ -44,7 +44,7 @@ class EventConsumer(AsyncConsumer[T, IncomingMessage]):
             letters = DeadLetterRoute(
                 name, queue.name, is_exchange=isinstance(dead_letter, AbstractExchange)
             )
-        reader = RabbitReader(deserializer, checks=settings.check_fingerprints)
+        reader = RabbitDecoder(deserializer, checks=settings.check_fingerprints)
         transport = RabbitTransport(
             queue.name, reader, settings, letters, prefetch, offset, delivery_limit
         )

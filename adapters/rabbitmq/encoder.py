@@ -13,6 +13,7 @@ from wiretag.adapters.delivery import interceptors
 from wiretag.adapters.headers import Pairs, carried, pairs
 from wiretag.adapters.rabbitmq.properties import ExactProperties, RawTimestamp, exact
 from wiretag.adapters.serde_arguments import as_serializer
+from wiretag.serdes import framing
 from wiretag.serdes.asynchronous import AsyncSerializer
 from wiretag.serdes.errors import BrokerError, EncodeError
 from wiretag.serdes.event import Event
@@ -136,7 +137,9 @@ class RabbitEncoder:
         write = serializer.forward if is_event else serializer
         if (body := write(draft.value, MessageContext(None, "value", table))) is None:
             return b"", _properties(table, draft.properties)
-        table.update([self._fingerprints.header(body)])
+        table.update([self._fingerprints.header(body, table)])
+        if serializer._id_in_header:  # A byte array, or clients would show some ids as text.
+            table[framing.HEADERS[0]] = bytearray(table[framing.HEADERS[0]])
         schema, value = (draft.value.writer, draft.value.value) if is_event else (None, draft.value)
         schema = schema or serializer.schema_for(value)
         return body, _properties(table, draft.properties, schema.content_type, schema.name)

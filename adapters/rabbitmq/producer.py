@@ -13,8 +13,8 @@ from wiretag.adapters.delivery.output import hold_input, producer_name, trackers
 from wiretag.adapters.delivery.registry_waits import RegistryWaits
 from wiretag.adapters.delivery.unawaited import must_be_awaited
 from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel
+from wiretag.adapters.rabbitmq.decoder import RabbitDecoder
 from wiretag.adapters.rabbitmq.encoder import Draft, Headers, Properties, RabbitEncoder
-from wiretag.adapters.rabbitmq.reader import RabbitReader
 from wiretag.adapters.rabbitmq.sender import Requests, no_reply, send
 from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
 from wiretag.serdes.deserializer import Deserializer
@@ -108,7 +108,7 @@ class EventProducer(Generic[T]):
         **properties: Unpack[Properties],
     ) -> Event[Reply, IncomingMessage]:
         """Publishes `value`, and reads the answer with `reply`, or raises `TimeoutError`."""
-        reader = RabbitReader(reply)
+        reader = RabbitDecoder(reply)
         draft = self._encoder.value(routing_key, value, headers, properties)
         self._requests.address(draft)
         try:

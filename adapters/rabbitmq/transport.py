@@ -23,6 +23,7 @@ from wiretag.adapters.outage import Outage
 from wiretag.adapters.rabbitmq import channels, properties
 from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel, refusal
 from wiretag.adapters.rabbitmq.dead_letters import DeadLetterRoute
+from wiretag.adapters.rabbitmq.decoder import RabbitDecoder
 from wiretag.adapters.rabbitmq.queue_types import (
     DeliveryLimits,
     Offset,
@@ -30,7 +31,6 @@ from wiretag.adapters.rabbitmq.queue_types import (
     StreamPosition,
     type_of,
 )
-from wiretag.adapters.rabbitmq.reader import RabbitReader
 from wiretag.adapters.rabbitmq.received_message import ReceivedMessage
 from wiretag.adapters.rabbitmq.subscription import Subscription
 from wiretag.serdes.errors import BrokerError, EncodeError
@@ -50,7 +50,7 @@ class RabbitTransport:
     def __init__(
         self,
         name: str,
-        reader: RabbitReader,
+        reader: RabbitDecoder,
         settings: Settings,
         dead_letters: DeadLetterRoute | None,
         prefetch: int,

@@ -31,7 +31,9 @@ def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:
         if not is_record_class(cls):
             return _guarded(plain, given) if given else plain
         if given is not None and not issubclass(cls, _bare(given)):
-            raise EncodeError(f"expected {given.__name__}, got {cls.__name__}")
+            is_namesake = given.__name__ == cls.__name__
+            names = (f"{c.__module__}." * is_namesake + c.__name__ for c in (given, cls))
+            raise EncodeError("expected {}, got {}".format(*names))
         hint = given if cls is get_origin(given) else cls
         [record] = shape_of(hint)
         # Here, so that those who write only dicts of another format never load Avro.

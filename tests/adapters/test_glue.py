@@ -8,7 +8,7 @@ import pytest
 from kombu import Connection, serialization
 
 from tests.services.faulty import FaultyRegistry
-from wiretag import Avro, Deserializer, JsonSchema, Registry, Serializer
+from wiretag import Avro, BrokerError, Deserializer, JsonSchema, Registry, Serializer
 from wiretag.adapters import faststream, framework_retries, kombu
 from wiretag.adapters.outage import Outage
 from wiretag.serdes.errors import RegistryUnavailable, RuleError, UnknownSchema
@@ -91,3 +91,10 @@ def test_a_plain_kombu_consumer_sets_aside_on_any_transport():
             letter = dead.get_nowait()
     assert (letter.body, letter.errors) == (b"\xff", [])
     assert letter.headers["wiretag-dead-error"] == "DecodeError"
+
+
+@pytest.mark.parametrize("glue", [kombu.register, kombu.register_for_tasks, faststream.Codec])
+def test_a_client_that_would_lose_the_id_header_is_refused(glue):
+    registry = Registry("memory://")
+    with pytest.raises(BrokerError, match="add no header"):
+        glue(Serializer(registry, Avro("int"), schema_id="header"), Deserializer(registry))

@@ -49,6 +49,18 @@ def orders(registry, schema, numbers):
     return [Raw(serialize({"id": n})) for n in numbers]
 
 
+def test_an_id_in_a_header_stays_there(broker, registry, tmp_path):
+    (tmp_path / "a.proto").write_text(PROTO)
+    source, target, schema = broker.create(), broker.create(), f"{tmp_path / 'a.proto'}:B"
+    lines = to_lines([{"paid": "yes"}, {}])
+    succeed("publish", source, "--id-in-header", "--schema", schema, *broker.options, stdin=lines)
+    envelopes = succeed("tail", source, "--envelope", *broker.whole).stdout
+    assert [each["value"]["paid"] for each in from_lines(envelopes)] == ["yes", None]
+    succeed("publish", target, "--envelope", *broker.options, stdin=envelopes)
+    assert (copies := broker.take(target)) == broker.take(source)
+    assert [each.value or b"" for each in copies] == [b"\x12\x03yes", b""]
+
+
 def test_envelopes_carry_every_format_byte_for_byte(broker, registry, tmp_path):
     schemas = [
         Avro.load(record(tmp_path / "a.avsc", **AVRO_FIELDS)),
@@ -140,9 +152,8 @@ def test_kafka_keys_partitions_and_ids_in_headers(on_kafka, registry, order, tmp
     name, [plain] = on_kafka.create(partitions=3), orders(registry, order, [5])
     key = Serializer(registry, Avro.load(record(tmp_path / "key.avsc", "Key", n="int")))({"n": -1})
     headers = ("twice", b"1"), ("twice", b"2")
-    on_kafka.put(
-        name, [Raw(plain.value[5:], key, (*headers, ("__value_schema_id", plain.value[:5])))], 2
-    )
+    body, headers = plain.value[5:], (*headers, ("__value_schema_id", plain.value[:5]))
+    on_kafka.put(name, [Raw(body, key, headers)], 2)
     lines = succeed("tail", name, "--envelope", "--decode-keys", *on_kafka.whole).stdout
     assert from_lines(lines)[0]["key"]["value"] == {"n": -1}
     binary = from_lines(lines)[0] | {"key": {"base64": "/w=="}}
@@ -150,7 +161,7 @@ def test_kafka_keys_partitions_and_ids_in_headers(on_kafka, registry, order, tmp
     new_key = binary | {"key": {"value": {"n": -1}}}
     own = "--envelope", "--key-schema", tmp_path / "key.avsc"
     succeed("publish", name, *own, *on_kafka.options, stdin=json.dumps(new_key))
-    assert on_kafka.take(name, 2)[1:] == [Raw(plain.value, k, headers) for k in (key, b"\xff", key)]
+    assert on_kafka.take(name, 2)[1:] == [Raw(body, k, headers) for k in (key, b"\xff", key)]
     assert registry.version(f"{name}-key").schema.name == "Key"
     cut = json.dumps(binary | {"headers": {"a\0b": "c"}})
     assert "NUL" in refuse("publish", name, "--envelope", *on_kafka.options, stdin=cut)

@@ -441,3 +441,27 @@ async def test_a_handler_whose_task_is_cancelled_has_failed_like_any_other(rig):
         [letter] = await rig.read(dead)
         assert await left_in(rig, out) == [0, 2]
     assert letter.headers["wiretag-dead-attempts"] == "3"
+
+
+@each_driver
+@in_event_loop
+async def test_dead_letters_keep_their_order(rig, driver):
+    def handle(event):
+        if event.value["n"] % 2 == 0:
+            raise KeyError
+        consumer.reject(event, "odd")
+
+    async def handle_awaiting(event):
+        if event.value["n"] % 2 == 0:
+            raise KeyError
+        await consumer.reject(event, "odd")
+
+    async with rig:
+        stream, dead = await stream_of(rig, 6), await rig.stream()
+        consumer = await consumer_on(rig, driver, stream, READ, dead_letter=dead)
+        if driver == "blocking":
+            await run(consumer, handle, retry=Retry(attempts=1))
+        else:
+            async with consumer:
+                await consumer.run(handle_awaiting, retry=Retry(attempts=1))
+        assert await left_in(rig, dead) == list(range(6))

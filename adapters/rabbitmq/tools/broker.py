@@ -27,6 +27,7 @@ from wiretag.adapters.tools.errors import UsageError
 from wiretag.adapters.tools.redrive import RedriveRequest, RedriveResult
 from wiretag.adapters.tools.rehearsal import Received, Scenario
 from wiretag.serdes.errors import BrokerError, EncodeError
+from wiretag.serdes.framing import amqp_payload
 from wiretag.serdes.schema import Schema
 
 _LONGEST_KEY = 255
@@ -204,7 +205,7 @@ def _message(delivery: DeliveredMessage, number: int) -> RawMessage:
     headers = headers_of(delivery)
     if "x-stream-offset" in headers:
         metadata["offset"] = headers.pop("x-stream-offset")
-    return RawMessage(delivery.body or None, key, pairs(headers), metadata)
+    return RawMessage(amqp_payload(delivery.body, headers), key, pairs(headers), metadata)
 
 
 def _given_properties(message: RawMessage) -> dict[str, Any]:

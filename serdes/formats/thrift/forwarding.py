@@ -1,6 +1,6 @@
 """What `forward` needs for two Thrift schemas: how to read the unseen data, and merge it back.
 
-Other names, widths and symbols need no pairing, since the match's own writer undoes those.
+A renamed field, a wider number or a new symbol is converted back as the value is written.
 """
 
 from collections.abc import Iterable

@@ -16,6 +16,7 @@ from wiretag.serdes.errors import EncodeError, SchemaError
 
 _METADATA = {name for entry in BROKERS.values() for name in entry.metadata}
 _MEMBERS = {"value", "bare", "schema_id", "writer_id", "type", "key", "headers", *_METADATA}
+_MEMBERS.add("id_in_header")
 
 
 def drafts(
@@ -57,7 +58,8 @@ def _draft(envelope: dict[str, Any], spool: Spool, sending: SendOptions) -> Pend
         for name, each in envelope.items()
         if name in _METADATA
     }
-    return spool.draft(RawMessage(value, key, headers, metadata), selected, key_selected)
+    message, in_header = RawMessage(value, key, headers, metadata), envelope.get("id_in_header")
+    return spool.draft(message, selected, key_selected, id_in_header=in_header is True)
 
 
 def _written(

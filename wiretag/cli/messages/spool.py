@@ -15,9 +15,11 @@ from wiretag.cli.messages.schema_selection import UNREGISTERED, SchemaSelection,
 from wiretag.cli.option_groups import OptionGroup
 from wiretag.cli.options import IgnoreRules
 from wiretag.registry_client import Registry
+from wiretag.serdes import framing
 from wiretag.serdes.errors import EncodeError, WiretagError
 from wiretag.serdes.rules.rule_sets import RuleCheck
 from wiretag.serdes.schema import Schema
+from wiretag.serdes.transforms.pipeline import body_start
 
 _BATCH_MESSAGES = 2_000
 _BATCH_BYTES = 4_000_000
@@ -31,6 +33,9 @@ _KEY = typer.Option(
     "--key", "--routing-key", metavar="TEXT", help="The key, or routing key, of every message."
 )
 _KEY_FIELD = typer.Option("--key-field", metavar="FIELD", help="Take each key from this field.")
+_ID_IN_HEADER = typer.Option(
+    "--id-in-header", help="Put each value's schema id in a header, and leave its body bare."
+)
 _DRY_RUN = typer.Option("--dry-run", help="Check the messages, but register and send nothing.")
 
 
@@ -41,6 +46,7 @@ class SendOptions(OptionGroup):
     subject: Annotated[str | None, _SUBJECT] = None
     key: Annotated[str | None, _KEY] = None
     key_field: Annotated[str | None, _KEY_FIELD] = None
+    id_in_header: Annotated[bool, _ID_IN_HEADER] = False
     dry_run: Annotated[bool, _DRY_RUN] = False
     ignore_rules: IgnoreRules = None
 
@@ -64,6 +70,8 @@ class PendingMessage(NamedTuple):
     message: RawMessage
     value_is_new: bool
     key_is_new: bool
+    header_length: int
+    """How much of the value's start goes into the schema id header."""
 
 
 class Spool:
@@ -86,21 +94,26 @@ class Spool:
         self.keys = SchemaSelection(registry, key_schema, topic and f"{topic}-key", rules)
         self._broker = broker
         self._name = name
-        self._dry_run = sending.dry_run
+        self._dry_run, self._id_in_header = sending.dry_run, sending.id_in_header
 
     def draft(
         self,
         message: RawMessage,
         selected: SelectedSchema | None,
         key_selected: SelectedSchema | None = None,
+        *,
+        id_in_header: bool = False,
     ) -> PendingMessage:
         """Checks a message, given the schemas that wrote its value and its key."""
+        length = 0
         if selected:
+            if id_in_header or self._id_in_header:
+                length = body_start(selected.prefix + selected.schema.marker, selected.schema)
             message = self._broker.with_schema(
                 message, selected.schema, is_new=self.values.is_given
             )
         self._broker.check(message)
-        return PendingMessage(message, _is_new(selected), _is_new(key_selected))
+        return PendingMessage(message, _is_new(selected), _is_new(key_selected), length)
 
     def send(self, drafts: Iterable[PendingMessage]) -> None:
         try:
@@ -169,4 +182,7 @@ def _finished(draft: PendingMessage, value_prefix: bytes, key_prefix: bytes) -> 
         value = value_prefix + value.removeprefix(UNREGISTERED)
     if key and draft.key_is_new:
         key = key_prefix + key.removeprefix(UNREGISTERED)
+    if value and draft.header_length:
+        headers = list(headers or ())
+        value = framing.move_to_header(value, draft.header_length, headers, is_key=False)
     return RawMessage(value, key, headers, metadata)

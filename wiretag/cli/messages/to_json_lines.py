@@ -50,6 +50,8 @@ class MessageReader:
         label = "writer_id" if self.schema and event.writer else "schema_id"
         schema_id, value = scalar_to_json(event.schema_id), self.value(event)
         body = {label: schema_id, "type": event.name, "value": value}
+        if event.writer and id_header(message) is not None:
+            body["id_in_header"] = True
         if self._keys is None or message.key is None:
             return _key_headers_and_metadata(message, framing.HEADERS[:1]) | body
         try:

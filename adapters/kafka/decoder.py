@@ -24,7 +24,7 @@ _Read = Callable[[bytes | None, MessageContext], Event]
 _GARBLED: Any = []
 
 
-class KafkaReader:
+class KafkaDecoder:
     """Deserializes a message's value and key. It is for one thread at a time."""
 
     def __init__(
