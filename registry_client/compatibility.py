@@ -3,7 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from wiretag.registry_client.references import DocumentBuilder, all_imports, resolver_for
+from wiretag.registry_client.references import (
+    DocumentBuilder,
+    ImportSubjects,
+    all_imports,
+    resolver_for,
+)
 from wiretag.registry_client.store import IgnoreUnknown, Store, Verdict
 from wiretag.serdes.compatibility.checker import KEY_DETAIL, Level, check
 from wiretag.serdes.errors import IncompatibleSchema
@@ -37,11 +42,12 @@ def key_warning(subject: str) -> str:
     return f"new version of {subject!r}, {KEY_CHANGED.id}: {KEY_DETAIL}. {KEY_CHANGED.fix}"
 
 
-def verdict(store: Store, subject: str, schema: Schema) -> Verdict:
+def verdict(store: Store, subject: str, schema: Schema, subjects: ImportSubjects) -> Verdict:
     """Covers the schema's imports too, since registering it would also register them."""
-    builder = DocumentBuilder(store.lookup)
+    builder = DocumentBuilder(store.lookup, subjects)
     verdicts = [
-        _verdict(store, builder, *each) for each in [*all_imports(schema), (subject, schema)]
+        _verdict(store, builder, *each)
+        for each in [*all_imports(schema, subjects), (subject, schema)]
     ]
     messages = tuple(message for each in verdicts for message in each.messages)
     return Verdict(all(each.compatible for each in verdicts), messages)

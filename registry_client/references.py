@@ -1,13 +1,23 @@
 """Converts between a schema's imports and the registry's schema references."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
+from wiretag.registry_client import contexts
 from wiretag.registry_client.store import Reference, Refused, SchemaDocument, Store, VersionEntry
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.catalog import parse_schema
 from wiretag.serdes.schema import Schema
 
 MAX_CHAIN = 100
+
+ImportSubjects = Mapping[str, str] | Callable[[str], str]
+"""The user's subject for an import's name."""
+
+
+def subject_of(name: str, importer: Schema, chosen: ImportSubjects) -> str:
+    """The user's choice; else the subject that the import had in a registry; else its name."""
+    subject = chosen(name) if callable(chosen) else chosen.get(name)
+    return subject or importer.import_subjects.get(name, name)
 
 
 class DocumentBuilder:
@@ -16,30 +26,33 @@ class DocumentBuilder:
     `place` looks up or registers an import, and is called once for each.
     """
 
-    def __init__(self, place: Callable[[str, SchemaDocument], VersionEntry]) -> None:
+    def __init__(
+        self, place: Callable[[str, SchemaDocument], VersionEntry], subjects: ImportSubjects
+    ) -> None:
         self._place = place
-        self._placed: dict[tuple[str, Schema], Reference] = {}
+        self._subjects = subjects
+        self._placed: dict[tuple[str, Schema], VersionEntry] = {}
 
     def document(self, schema: Schema) -> SchemaDocument:
-        references = tuple(self._reference(*each) for each in schema.imports.items())
+        references = tuple(self._reference(name, schema) for name in schema.imports)
         return SchemaDocument(schema.schema_type, schema.text, references, origin=schema)
 
-    def _reference(self, name: str, schema: Schema) -> Reference:
-        if (name, schema) not in self._placed:
-            entry = self._place(name, self.document(schema))
-            self._placed[name, schema] = Reference(name, entry.subject, entry.version)
-        return self._placed[name, schema]
+    def _reference(self, name: str, importer: Schema) -> Reference:
+        subject, schema = key = subject_of(name, importer, self._subjects), importer.imports[name]
+        if key not in self._placed:
+            self._placed[key] = self._place(subject, self.document(schema))
+        return Reference(name, self._placed[key].subject, self._placed[key].version)
 
 
-def all_imports(schema: Schema) -> list[tuple[str, Schema]]:
-    """Each direct or indirect import once, with its name, in dependency order."""
+def all_imports(schema: Schema, subjects: ImportSubjects) -> list[tuple[str, Schema]]:
+    """Each direct or indirect import once, with its subject, in dependency order."""
     found: dict[tuple[str, Schema], None] = {}
 
     def visit(importer: Schema) -> None:
         for name, imported in importer.imports.items():
-            if (name, imported) not in found:
+            if (key := (subject_of(name, importer, subjects), imported)) not in found:
                 visit(imported)
-                found[name, imported] = None
+                found[key] = None
 
     visit(schema)
     return list(found)
@@ -60,7 +73,11 @@ class ReferenceResolver:
             each.name: self._imported((each.subject, each.version), chain)
             for each in document.references
         }
-        return parse_schema(document.schema_type, document.text, imports)
+        schema = parse_schema(document.schema_type, document.text, imports)
+        schema.import_subjects = {
+            each.name: contexts.split(each.subject, ".")[1] for each in document.references
+        }
+        return schema
 
     def _imported(self, target: tuple[str, int], chain: tuple[tuple[str, int], ...]) -> Schema:
         if target in chain:

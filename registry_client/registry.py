@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 from uuid import UUID
 
 from wiretag.registry_client import deadline
@@ -16,8 +16,11 @@ from wiretag.registry_client.deploy_order import (
     level_for,
     without_password,
 )
+from wiretag.registry_client.environment import with_variables
+from wiretag.registry_client.lookup import VersionFinder
 from wiretag.registry_client.references import (
     DocumentBuilder,
+    ImportSubjects,
     ReferenceResolver,
     all_imports,
     resolver_for,
@@ -36,10 +39,10 @@ from wiretag.registry_client.store import (
 from wiretag.registry_client.validation import check_subject
 from wiretag.serdes.compatibility.checker import Level, check
 from wiretag.serdes.compatibility.contract import StagedOrder
-from wiretag.serdes.errors import IncompatibleSchema, RegistryError, WiretagError
+from wiretag.serdes.errors import IncompatibleSchema, RegistryError, SchemaError, WiretagError
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import as_schema
-from wiretag.serdes.schema_source import Registered, Version
+from wiretag.serdes.schema_source import Registered, Version, refuse_confluents_client
 
 if TYPE_CHECKING:
     from wiretag.registry_client.copying import CopyReport
@@ -52,8 +55,9 @@ class Registry:
     """A schema registry: it keeps the versions of each subject, and gives each schema an id.
 
     `url` is `https://host` (or a list of them, for failover), `sqlite:///file.db` or `memory://`.
-    It defaults to the environment variable `WIRETAG_REGISTRY`. `compatibility` is the default level
-    of a new embedded store. `timeout` limits a whole call, retries included, in seconds.
+    Without it, the URL, context and credentials come from the `WIRETAG_REGISTRY` variables.
+    `compatibility` is the default level of a new embedded store. `timeout` limits a whole call,
+    retries included, in seconds. `import_subjects` gives the subject for an import's name.
     `cache_dir` and the options after it apply only to HTTP registries. Threads and forked children
     may share an instance.
     """
@@ -65,6 +69,7 @@ class Registry:
         compatibility: Level | None = None,
         timeout: float = 30,
         context: str | None = None,
+        import_subjects: ImportSubjects | None = None,
         cache_dir: FilePath | None = None,
         normalize: bool = False,
         basic_auth: tuple[str, str] | None = None,
@@ -77,7 +82,16 @@ class Registry:
     ) -> None:
         if not (isinstance(timeout, int | float) and 0 < timeout <= _LONGEST_TIMEOUT):
             raise RegistryError(f"timeout must be over 0 and at most {_LONGEST_TIMEOUT} seconds")
+        if not (isinstance(import_subjects, Mapping | None) or callable(import_subjects)):
+            raise RegistryError("import_subjects is a dict or a function, from a name to a subject")
         urls = _urls(url)
+        access: dict[str, Any] = {"context": context, "basic_auth": basic_auth, "token": token}
+        access |= {"ca_file": ca_file, "cert_file": cert_file, "key_file": key_file}
+        access |= {"key_password": key_password}
+        if url is None:  # The environment's credentials are for the environment's registry alone.
+            access = with_variables(access)
+        context, basic_auth, token, ca_file, cert_file, key_file, key_password = access.values()
+        self._import_subjects = import_subjects or {}
         self._make_file: Callable[[], None] = lambda: None
         if urls[0].lower().startswith(("http://", "https://")):
             from wiretag.registry_client.remote import open_remote
@@ -108,7 +122,8 @@ class Registry:
     def register(self, subject: str, schema: Schema | type) -> int:
         """Register `schema` under `subject`, unless it is already there, and return its id.
 
-        Its imports are registered first, each with its import name as the subject.
+        Its imports are registered first, each under the subject that `import_subjects` gives it,
+        or that it had in a registry, or else under its name.
         """
         schema = as_schema(schema)
         with deadline.within(self._timeout):
@@ -127,7 +142,10 @@ class Registry:
         if deploy_order not in DIRECTIONS:
             raise RegistryError(f"deploy_order must be {' or '.join(map(repr, DIRECTIONS))}")
         schema = as_schema(schema)
-        for name, each in [*all_imports(schema), (subject, schema)]:
+        with deadline.within(self._timeout):
+            if found := self._held_otherwise(subject, schema, create=True):
+                return found.id
+        for name, each in [*all_imports(schema, self._import_subjects), (subject, schema)]:
             try:
                 schema_id = self._register(name, each)
             except IncompatibleSchema:
@@ -138,18 +156,17 @@ class Registry:
     def lookup(self, subject: str, schema: Schema | type) -> Version | None:
         """The live version of `subject` that is `schema`, if there is one. Registers nothing."""
         schema = as_schema(schema)
-        with deadline.within(self._timeout), IgnoreUnknown():
-            entry = self._store.lookup(
-                subject, DocumentBuilder(self._store.lookup).document(schema)
-            )
-            return Version(entry.subject, entry.version, entry.id, schema)
-        return None
+        with deadline.within(self._timeout):
+            entry = self._find(subject, schema)
+        return None if entry is None else Version(entry.subject, entry.version, entry.id, schema)
 
     def verdict(self, subject: str, schema: Schema | type) -> Verdict:
         """Whether `register` would find `schema` compatible, and why not. Registers nothing."""
         schema = as_schema(schema)
         with deadline.within(self._timeout):
-            return verdict(self._store, subject, schema)
+            if self._held_otherwise(subject, schema):
+                return Verdict(True)
+            return verdict(self._store, subject, schema, self._import_subjects)
 
     def schema(self, schema_id: int | UUID, /, subject: str | None = None) -> Schema:
         """The schema with this id or GUID. Raises `UnknownSchema` if there is none.
@@ -282,13 +299,37 @@ class Registry:
         check_subject(subject)
         with deadline.within(self._timeout):
             schema_id = self._registrations.share(
-                (subject, schema.digest),
-                lambda: self._store.register(
-                    subject, DocumentBuilder(self._place).document(schema)
-                ),
+                (subject, schema.digest), lambda: self._find_or_add(subject, schema)
             )
         self._schemas.added()
         return schema_id
+
+    def _find(self, subject: str, schema: Schema) -> VersionEntry | None:
+        return VersionFinder(self._store, self._import_subjects).find(subject, schema)
+
+    def _held_otherwise(
+        self, subject: str, schema: Schema, *, create: bool = False
+    ) -> VersionEntry | None:
+        """For a schema that the registry itself might not recognise as one of its versions."""
+        if schema.imports or schema.alternatives():
+            if create:  # A lookup would take a file that is not there yet for an outage.
+                self._make_file()
+            with suppress(SchemaError):  # The registration will say so, if it matters.
+                return self._find(subject, schema)
+        return None
+
+    def _find_or_add(self, subject: str, schema: Schema) -> int:
+        if found := self._held_otherwise(subject, schema, create=True):
+            return found.id
+        builder = DocumentBuilder(self._place, self._import_subjects)
+        try:
+            return self._store.register(subject, builder.document(schema))
+        except SchemaError as refusal:
+            # Only after a refusal, since a further import would change an embedded id.
+            whole = schema.self_contained()
+            if isinstance(refusal, IncompatibleSchema) or whole.digest == schema.digest:
+                raise
+        return self._store.register(subject, builder.document(whole))
 
     def _place(self, subject: str, document: SchemaDocument) -> VersionEntry:
         self._store.register(subject, document)
@@ -296,6 +337,9 @@ class Registry:
 
 
 def _urls(url: str | Sequence[str] | None) -> list[str]:
+    refuse_confluents_client(url)
+    if isinstance(url, Mapping):
+        raise RegistryError("give the URL and keywords, as in Registry(url, token=...), not a dict")
     given = os.environ.get("WIRETAG_REGISTRY", "") if url is None else url
     several = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
     urls = [str(each).strip() for each in several]

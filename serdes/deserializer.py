@@ -22,7 +22,13 @@ from wiretag.serdes.rules.rule_sets import (
 )
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.schema_arguments import Schemas, as_schemas, classes_for
-from wiretag.serdes.schema_source import Registered, SchemaSource, Wait, block
+from wiretag.serdes.schema_source import (
+    Registered,
+    SchemaSource,
+    Wait,
+    block,
+    refuse_confluents_client,
+)
 from wiretag.serdes.subjects import MessageContext, SerializationContext, Strategy, likely_subjects
 from wiretag.serdes.transforms.bypass_guard import refuse_bypass
 from wiretag.serdes.transforms.decoding import TransformedMessages
@@ -88,6 +94,7 @@ class Deserializer(FastDeserializer[T]):
         fallback: Callable[[bytes], Any] | None = None,
         fallback_with_context: Callable[[bytes, MessageContext], Any] | None = None,
     ) -> None:
+        refuse_confluents_client(registry)
         self.registry = registry
         if schema is None:
             schema, into = into, None

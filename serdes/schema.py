@@ -47,6 +47,8 @@ class Schema(ABC):
 
     registry_can_judge: ClassVar[bool] = True
     """Whether other registries can check its compatibility. If not, they only store it."""
+    registry_may_alter: ClassVar[bool] = False
+    """Whether a registry's reprinting can change its meaning. If so, producers ask `as_held_in`."""
     self_describing: ClassVar[bool] = False
     """Whether a body names its own fields, so that it means the same under any schema."""
     marker_is_prefix: ClassVar[bool] = False
@@ -57,6 +59,8 @@ class Schema(ABC):
     """The document that a registry stores."""
     imports: Mapping[str, Schema]
     """The documents that `text` refers to, by the name that it uses for each."""
+    import_subjects: Mapping[str, str] = {}
+    """The subject of each import, if the schema came from a registry."""
     name: str | None
     """The full name of the event type, if it has one."""
     marker: bytes = b""
@@ -150,6 +154,25 @@ class Schema(ABC):
     def text_as(self, form: str) -> str:
         """`text` in a form that a registry's client asks for, if the format has that form."""
         return self.text
+
+    def alternatives(self) -> Sequence[Self]:
+        """The other documents as which a registry may hold this very schema."""
+        return ()
+
+    def self_contained(self) -> Self:
+        """With imports for those built-in files that some registries lack."""
+        return self
+
+    def as_held_in(self, held: Schema) -> Schema:
+        """This type in a registry's copy of its document. A `SchemaError` says how it differs."""
+        return self
+
+    def body_check(self, writer: Self) -> Callable[[bytes], bool]:
+        """Tells whether a body of `writer` is one of this schema too, and means the same.
+
+        False means that it needs converting, and an `EncodeError` that no conversion would help.
+        """
+        return lambda body: False
 
     def rewrite_as(self, writer: Self, target: Self) -> Rewrite:
         """`rewrite` for a message of `writer` that goes out as `target`, or an `EncodeError`."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 from uuid import UUID
 
+from wiretag.serdes.errors import RegistryError
 from wiretag.serdes.schema import Schema
 
 T = TypeVar("T")
@@ -40,6 +41,9 @@ class SchemaSource(Protocol):
     def lookup(self, subject: str, schema: Schema) -> Version | None:
         """The version of `subject` that is `schema`, if there is one."""
 
+    def version(self, subject: str) -> Version:
+        """The latest version of `subject`. Raises `RegistryError` if there is none."""
+
     def history(self, subject: str) -> list[Version]:
         """The versions of `subject`, oldest first."""
 
@@ -57,6 +61,14 @@ class SchemaSource(Protocol):
 
     def ping(self) -> None:
         """Raise `RegistryError` unless the registry answers."""
+
+
+def refuse_confluents_client(registry: object) -> None:
+    if any(each.__module__.startswith("confluent_kafka.") for each in type(registry).__mro__):
+        raise RegistryError(
+            f"got Confluent's {type(registry).__name__}. Pass wiretag.Registry(url) instead, with "
+            "basic_auth=(user, password), token= or ca_file= where the client had those settings."
+        )
 
 
 class Wait(Protocol):

@@ -7,16 +7,23 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 from wiretag.serdes import framing
 from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.codec.nodes import Writer
+from wiretag.serdes.conversion import converting, taking_generated
 from wiretag.serdes.error_redaction import hide_payload_keys
-from wiretag.serdes.errors import EncodeError, SchemaError
+from wiretag.serdes.errors import EncodeError, IncompatibleSchema, SchemaError
 from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.event_types import versions_of
 from wiretag.serdes.fast_path import EventChoice, FastSerializer, SubjectWriter
 from wiretag.serdes.forwarding.errors import left_decoded
+from wiretag.serdes.registered_versions import (
+    Destination,
+    as_held,
+    latest_version,
+    require_same_protection,
+)
 from wiretag.serdes.rules.rule_sets import WRITING, RuleCheck
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import Schemas, as_schemas, classes_in
-from wiretag.serdes.schema_source import SchemaSource, Wait, block
+from wiretag.serdes.schema_source import SchemaSource, Wait, block, refuse_confluents_client
 from wiretag.serdes.subjects import (
     MessageContext,
     SerializationContext,
@@ -45,6 +52,7 @@ class SerializerOptions(TypedDict, total=False):
 
     subject: str | Strategy | None
     auto_register: bool
+    use_latest: bool
     schema_id: Literal["prefix", "header"]
     ignore_rules: Iterable[str]
     transforms: Iterable[Transform]
@@ -55,6 +63,7 @@ class Serializer(FastSerializer[T]):
 
     `subject` is a name or a strategy. By default it is `<topic>-value` or `<topic>-key`;
     `<topic>-<record>` for a list of schemas; the record's full name where there is no topic.
+    With `use_latest`, it registers nothing, and writes values as the subject's latest version.
     Without `auto_register`, it only looks its schemas up. `ignore_rules` names the registry's rules
     to skip. `transforms` change the fields or the body of every message, forwarded ones too.
     With `schema_id="header"`, the id is added to `ctx.headers`, and the result is the bare body.
@@ -79,23 +88,28 @@ class Serializer(FastSerializer[T]):
         *,
         subject: str | Strategy | None = None,
         auto_register: bool = True,
+        use_latest: bool = False,
         schema_id: Literal["prefix", "header"] = "prefix",
         ignore_rules: Iterable[str] = (),
         transforms: Iterable[Transform] = (),
     ) -> None:
         if schema_id not in ("prefix", "header"):
             raise SchemaError(f'schema_id is "prefix" or "header", not {schema_id!r}')
+        refuse_confluents_client(registry)
         self.registry = registry
         self.schemas = as_schemas(schema)
         self._subject = subject
-        self._auto_register = auto_register
+        self._auto_register = auto_register and not use_latest
+        self._use_latest = use_latest
         self._rules = RuleCheck(ignore_rules)
         self._transforms = as_transforms(transforms)
         self._wait: Wait = block
         self._written: dict[tuple[str | None, bool, int], Schema] = {}
         """The schema of each id that it has written, by topic and by whether for a key."""
         classes = self._classes = classes_in(schema)
-        self._writers = list(map(writers_for, self.schemas, classes))
+        self._writers = list(
+            map(taking_generated, map(writers_for, self.schemas, classes), self.schemas)
+        )
         self._choice = None
         if isinstance(schema, list | tuple):
             self._choice = EventChoice(
@@ -145,22 +159,37 @@ class Serializer(FastSerializer[T]):
         schema = self.schemas[index]
         subject = self._subject_of(schema, topic, is_key)
 
-        def fetch() -> tuple[Pipeline | None, int]:
+        def fetch() -> tuple[Pipeline | None, Destination]:
             # In this order, so that a schema that a transform refuses is not registered.
             pipeline = Pipeline(self._transforms, schema, subject) if self._transforms else None
-            return pipeline, self._id_of(subject, schema)
+            to = self._destination(subject, schema)
+            if pipeline is not None and self._use_latest:
+                own, pipeline = pipeline, Pipeline(self._transforms, to.schema, subject)
+                require_same_protection(own, pipeline, to)
+            return pipeline, to
 
-        def add(fetched: tuple[Pipeline | None, int]) -> SubjectWriter:
-            pipeline, schema_id = fetched
-            prefix = framing.prefix(schema_id) + schema.marker
-            writer_for, start = self._writers[index], body_start(prefix, schema)
+        def add(fetched: tuple[Pipeline | None, Destination]) -> SubjectWriter:
+            pipeline, to = fetched
+            prefix = framing.prefix(to.id) + to.schema.marker
+            writer_for = self._writers[index]
+            if self._use_latest:
+                writer_for = converting(writer_for, schema, to.schema, to.label)
+            start = body_start(prefix, to.schema)
             if pipeline is not None:
                 writer_for = partial(_transforming, writer_for, pipeline, start)
-            remember(self._written, (topic, is_key, schema_id), schema)
+            remember(self._written, (topic, is_key, to.id), to.schema)
             routes = (self._key_routes if is_key else self._value_routes)[index]
             return remember(routes, topic, SubjectWriter(prefix, start, writer_for, schema.name))
 
         return self._wait((subject, schema), fetch, add)
+
+    def _destination(self, subject: str, schema: Schema) -> Destination:
+        if self._use_latest:
+            to = latest_version(self.registry, subject, schema)
+            self._allowed(subject, to.id)
+            return to
+        schema_id = self._id_of(subject, schema)
+        return Destination(schema_id, as_held(self.registry, subject, schema, schema_id))
 
     def _id_of(self, subject: str, schema: Schema) -> int:
         if self._auto_register:
@@ -169,13 +198,19 @@ class Serializer(FastSerializer[T]):
             return self._allowed(subject, found.id)
         raise SchemaError(
             f"this version of {schema.described} is not registered under {subject!r}, and "
-            "auto_register is off. Register it first."
+            "auto_register is off. Register it first, or pass use_latest=True."
         )
 
     def _register(self, subject: str, schema: Schema) -> int:
         """A write that a rule refuses must not leave a version behind."""
         self._rules.require_none(WRITING, subject, *self.registry.rule_sets(None, subject))
         return self.registry.register(subject, schema)
+
+    def _register_to_forward(self, subject: str, schema: Schema) -> int:
+        schema_id = self._register(subject, schema)
+        if as_held(self.registry, subject, schema, schema_id).marker != schema.marker:
+            raise IncompatibleSchema(f"the registry has {schema.described} at other indexes")
+        return schema_id
 
     def _allowed(self, subject: str, schema_id: int) -> int:
         """The id that came back may have rules that the subject's latest version lacks."""
@@ -195,7 +230,7 @@ class Serializer(FastSerializer[T]):
         subject = self._subject_of(own, topic, is_key)
         key = plan, topic, is_key
         allowed = partial(self._allowed, subject)
-        register = partial(self._register, subject) if self._auto_register else None
+        register = partial(self._register_to_forward, subject) if self._auto_register else None
         bind = partial(Pipeline, self._transforms, subject=subject) if self._transforms else None
         fetch = partial(TargetSchema, self.registry, subject, plan, own, register, allowed, bind)
 

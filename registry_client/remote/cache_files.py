@@ -98,7 +98,7 @@ def _header(form: bytes, path: Path, body: bytes) -> bytes:
 
 def _listed(schema: Schema) -> list[dict[str, Any]]:
     """A list that ends with `schema`, in which an import is the place of an earlier item."""
-    schemas = list(dict.fromkeys([*(each for _, each in all_imports(schema)), schema]))
+    schemas = list(dict.fromkeys([*(each for _, each in all_imports(schema, {})), schema]))
     places = {each: place for place, each in enumerate(schemas)}
     return [
         {

@@ -66,6 +66,27 @@ def test_through_our_server_whoever_registers_first(tmp_path, first):
         assert [len(registry.history(name)) for name in registry.subjects()] == [2, 1]
 
 
+@pytest.mark.parametrize("auto_register", [True, False])
+def test_a_class_gets_the_id_that_confluent_registered(served_registry, auto_register):
+    context, registry = SerializationContext("orders", "value"), Registry(served_registry.url)
+    with SchemaRegistryClient({"url": served_registry.url}) as client:
+        for _, _, message in each_message():
+            theirs = ProtobufSerializer(type(message), client)(message, context)
+            ours = Serializer(registry, type(message), auto_register=auto_register)
+            assert ours(message, context) == theirs
+    assert len(registry.history("orders-value")) == 1
+
+
+def test_a_class_keeps_its_own_id_where_the_subject_has_both(served_registry):
+    context, registry = SerializationContext("orders", "value"), Registry(served_registry.url)
+    text, _, message = next(each_message())
+    own_id = registry.register("orders-value", type(message))
+    with SchemaRegistryClient({"url": served_registry.url}) as client:
+        ProtobufSerializer(type(message), client)(message, context)
+    assert own_id == Registry("memory://").register("s", text)
+    assert Serializer(registry, type(message))(message, context)[1:5] == own_id.to_bytes(4)
+
+
 @pytest.mark.parametrize("form", ["text", "class"])
 def test_a_foreign_registry_takes_what_we_register(foreign_registry, form):
     subject = f"orders-{uuid4()}"

@@ -29,6 +29,7 @@ from wiretag.serdes.formats.json_schema.references import Document, add_property
 from wiretag.serdes.formats.json_schema.samples import ValidatingSampler
 from wiretag.serdes.formats.json_schema.subsumption import CompatibilityChecker
 from wiretag.serdes.formats.json_schema.tags import require_tags_described
+from wiretag.serdes.formats.json_schema.validation_errors import fault
 from wiretag.serdes.formats.json_schema.value_types import ValueTypes
 from wiretag.serdes.formats.json_schema.values import Floats, Place
 from wiretag.serdes.forwarding.pairing import Rewrite
@@ -129,6 +130,17 @@ class JsonSchema(Schema):
 
     def rewrite_as(self, writer: Self, target: Self) -> Rewrite:
         return JsonRewrite(self._encoding, Match(writer._root, self._root), target._root)
+
+    def body_check(self, writer: Self) -> Callable[[bytes], bool]:
+        anything = self.from_registry("{}", {})
+        decode = anything.resolve(anything).reader.decode
+
+        def check(body: bytes) -> bool:
+            if not self._root.accepts(value := decode(body), formats=True):
+                raise fault(self._root, value, formats=True, is_own=True)
+            return True
+
+        return check
 
     def body_editor(self) -> BodyEditor:
         require_tags_described(self._root, self.value_type())

@@ -30,6 +30,8 @@ _BUILTIN = re.compile(
     r"(google/protobuf|google/type|confluent|confluent/types?)/[a-z_]{1,40}\.proto"
 )
 _BUILTIN_FOLDERS = Path(__file__).with_name("builtin"), TOOLS / "_proto"
+RARE_BUILTINS = ("google/type/localized_text.proto",)
+"""Those that Confluent's registry lacks."""
 _META = "confluent/meta.proto"
 # Confluent prints a descriptor's map entries with this option, which protoc refuses in text.
 # A reserved number stands in for it while protoc runs.
@@ -96,12 +98,12 @@ def in_base64(proto: FileDescriptorProto) -> str:
 
 def builtin(name: str) -> File | None:
     """A well-known file, for which registries need no reference."""
-    if name not in _builtins and _BUILTIN.fullmatch(name) and (text := _builtin_text(name)):
+    if name not in _builtins and _BUILTIN.fullmatch(name) and (text := builtin_text(name)):
         _builtins[name] = File(text, {})
     return _builtins.get(name)
 
 
-def _builtin_text(name: str) -> str | None:
+def builtin_text(name: str) -> str | None:
     if name.startswith("google/"):
         with suppress(ModuleNotFoundError):
             module = import_module(name.replace("/", ".").replace(".proto", "_pb2"))

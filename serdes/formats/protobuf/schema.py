@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from random import Random
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
@@ -20,14 +20,21 @@ from wiretag.serdes.codec.nodes import Reader, Writer
 from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError
 from wiretag.serdes.formats.protobuf import compatibility, files
 from wiretag.serdes.formats.protobuf.added_field import with_field
+from wiretag.serdes.formats.protobuf.alterations import first_alteration
 from wiretag.serdes.formats.protobuf.canonical import canonical, layout
-from wiretag.serdes.formats.protobuf.codec import ClassReader, ClassWriter, DictReader, DictWriter
+from wiretag.serdes.formats.protobuf.codec import (
+    ClassReader,
+    ClassWriter,
+    DictReader,
+    DictWriter,
+    unknown_depth,
+)
 from wiretag.serdes.formats.protobuf.compiler import import_names
 from wiretag.serdes.formats.protobuf.forwarding import ClassRewrite, DictRewrite, translating
 from wiretag.serdes.formats.protobuf.loading import clean_text, imported_file
 from wiretag.serdes.formats.protobuf.match import Match, Matcher
 from wiretag.serdes.formats.protobuf.message_indexes import entries_last, marker_of, read_marker
-from wiretag.serdes.formats.protobuf.model import Message
+from wiretag.serdes.formats.protobuf.model import Message, reachable
 from wiretag.serdes.formats.protobuf.translation import ToReader
 from wiretag.serdes.formats.protobuf.value_types import ValueTypes
 from wiretag.serdes.forwarding.pairing import Rewrite
@@ -48,6 +55,7 @@ class Protobuf(Schema):
     schema_type = "PROTOBUF"
     content_type = "application/x-protobuf"
     marker_is_prefix = True
+    registry_may_alter = True
 
     _file: files.File
     _cls: type[Generated] | None = None
@@ -108,6 +116,47 @@ class Protobuf(Schema):
 
     def text_as(self, form: str) -> str:
         return files.in_base64(self._file.proto) if form == "serialized" else self.text
+
+    def alternatives(self) -> list[Self]:
+        """Confluent's Python serializer leaves map entries where protoc put them."""
+        forms = [self]
+        if self._cls:
+            file = self._cls.DESCRIPTOR.file
+            forms.append(self.from_registry(*_of_generated(file, {}, lambda proto: proto)))
+        forms += [each.self_contained() for each in forms]
+        return list({each.digest: each for each in forms if each.digest != self.digest}.values())
+
+    def self_contained(self) -> Self:
+        return self._with_rare_builtins({})
+
+    def _with_rare_builtins(self, made: dict[Schema, Any]) -> Self:
+        if self not in made:
+            rare = filter(files.RARE_BUILTINS.__contains__, self._file.proto.dependency)
+            imports = {
+                name: self.from_registry(files.builtin_text(name) or "", {}) for name in rare
+            }
+            for name, each in self.imports.items():
+                assert isinstance(each, type(self))
+                imports[name] = each._with_rare_builtins(made)
+            made[self] = self if imports == self.imports else self.from_registry(self.text, imports)
+            made[self].import_subjects = self.import_subjects
+        return cast(Self, made[self])
+
+    def as_held_in(self, held: Schema) -> Schema:
+        if held.digest == self.digest:
+            return self
+        if not isinstance(found := held.counterpart(self), Protobuf):
+            raise SchemaError("its copy has no such message")
+        if alteration := first_alteration(self._message, found._message):
+            raise SchemaError(alteration)
+        return found
+
+    def body_check(self, writer: Self) -> Callable[[bytes], bool]:
+        message = self._message
+        is_verbatim = not ToReader(Matcher().match(writer._message, message)).needed
+        if not is_verbatim or any(each.required for each in reachable(message)):
+            return super().body_check(writer)
+        return lambda body: not unknown_depth(message, body)
 
     def text_with_field(self, name: str) -> str:
         return files.in_base64(with_field(self._file.proto, name))
@@ -227,13 +276,17 @@ class Protobuf(Schema):
         return _of_class_named, (self._cls.__module__, self.name)
 
 
-def _of_generated(file: Any, made: dict[str, Protobuf]) -> tuple[str, dict[str, Protobuf]]:
+def _of_generated(
+    file: Any,
+    made: dict[str, Protobuf],
+    arrange: Callable[[FileDescriptorProto], FileDescriptorProto] = entries_last,
+) -> tuple[str, dict[str, Protobuf]]:
     """The text and imports of a generated module's file descriptor."""
     needed = [each for each in file.dependencies if not files.builtin(each.name)]
     for each in needed:
         if each.name not in made:
-            made[each.name] = Protobuf.from_registry(*_of_generated(each, made))
-    proto = entries_last(FileDescriptorProto.FromString(file.serialized_pb))
+            made[each.name] = Protobuf.from_registry(*_of_generated(each, made, arrange))
+    proto = arrange(FileDescriptorProto.FromString(file.serialized_pb))
     return files.in_base64(proto), {each.name: made[each.name] for each in needed}
 
 
