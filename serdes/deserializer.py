@@ -21,7 +21,7 @@ from wiretag.serdes.rules.rule_sets import (
     RuleCheck,
 )
 from wiretag.serdes.schema import Resolution, Schema
-from wiretag.serdes.schema_arguments import Schemas, as_schemas, classes_for
+from wiretag.serdes.schema_arguments import Schemas, as_schemas, binding_for, classes_for
 from wiretag.serdes.schema_source import (
     Registered,
     SchemaSource,
@@ -106,7 +106,7 @@ class Deserializer(FastDeserializer[T]):
             for cls in built or [each.value_class]
         ] or [dict]
         self._bindings: dict[Schema | None, Binding] = {
-            each: Binding(each, built)
+            each: binding_for(each, built)
             for each, built in zip(self.schemas, classes, strict=True)
             if built
         }
@@ -209,9 +209,10 @@ class Deserializer(FastDeserializer[T]):
             self._rules.require_none(READING_AS_ANOTHER_VERSION, schema_id, rule_set)
         if binding := self._bindings.get(reader):
             resolution = binding.narrowed(binding.resolve(reader, writer), writer)
+            rewrite = binding.rewrite(reader, writer, writer)
         else:
-            resolution = reader.resolve(writer)
-        return Plan(resolution, schema_id, writer, reader, reader.rewrite(writer), binding)
+            resolution, rewrite = reader.resolve(writer), reader.rewrite(writer)
+        return Plan(resolution, schema_id, writer, reader, rewrite, binding)
 
     def _refusal(self, writer: Schema, rivals: Sequence[Schema]) -> Failing:
         """An ambiguous type is a plain `DecodeError`, since an `UnknownType` may be skipped."""

@@ -10,6 +10,7 @@ from wiretag.serdes.codec.nodes import Converted, Rest
 from wiretag.serdes.errors import DecodeError, UnknownType, guarded, join_path
 from wiretag.serdes.event import Plan
 from wiretag.serdes.schema import Resolution, Schema
+from wiretag.serdes.schema_arguments import binding_for
 from wiretag.serdes.subjects import MessageContext, SerializationContext
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.typed.class_fields import is_record_class
@@ -31,6 +32,8 @@ class _EventType(NamedTuple):
     record: ClassShape | None = None
     binding: Binding | None = None
     numbers: ExactNumbers | None = None
+    own_json: Any = None
+    """In place of those two, the binding of a class that its own library reads."""
 
     @property
     def cls(self) -> type | None:
@@ -59,8 +62,9 @@ class Fallback:
         self._types = [
             each for pair in zip(schemas, classes, strict=True) for each in _event_types(*pair)
         ]
+        self._is_json = function is json.loads
         # The usual fallback would round an amount to a float before its Decimal is built.
-        self._has_digits = function is json.loads and any(t.needs_digits for t in self._types)
+        self._has_digits = self._is_json and any(t.needs_digits for t in self._types)
         if self._has_digits:
             self._function = partial(json.loads, parse_float=float_with_digits)
 
@@ -69,7 +73,8 @@ class Fallback:
         what = f"{framing.unframed(message)}; the fallback"
         call = guarded(partial(self._call, MessageContext.of(ctx)), what, _ADVICE)
         try:
-            plan: Plan = Converted(Rest(), lambda data: self._plan_of(call(data))).decode(message)
+            planner = Converted(Rest(), lambda data: self._plan_of(call(data), data))
+            plan: Plan = planner.decode(message)
         except DecodeError as error:
             error.__context__ = None
             raise
@@ -78,13 +83,16 @@ class Fallback:
     def _call(self, ctx: MessageContext, data: bytes) -> Any:
         return self._function(data, ctx) if self._with_context else self._function(data)
 
-    def _plan_of(self, result: Any) -> Plan:
+    def _plan_of(self, result: Any, message: bytes) -> Plan:
         label, value = result if self._types and _is_labelled(result) else (None, result)
         is_final = value is None or is_record_class(type(value))
         if is_final:
             kind = next((each for each in self._types if each.cls is type(value)), None)
         else:
             kind = self._implied(value) if label is None else self._named(label)
+        if kind and kind.own_json and not is_final:
+            body = message if self._is_json else kind.own_json.json_of(value)
+            return _plan_of_json(kind, body)
         if self._has_digits and not (kind and kind.needs_digits):
             value = PlainFloats().build(value, None)
         unseen: tuple[str, ...] = ()
@@ -132,6 +140,16 @@ class Fallback:
         )
 
 
+def _plan_of_json(kind: _EventType, body: bytes) -> Plan:
+    try:
+        instance, unseen = kind.own_json.read_bare(body)
+    except DecodeError as error:
+        error.advising(_ADVICE)
+        raise
+    reader = Converted(Rest(), lambda _: instance)
+    return Plan(Resolution(reader, passed_over=unseen), None, None, kind.schema)
+
+
 def _event_types(schema: Schema, classes: Sequence[Any]) -> Iterator[_EventType]:
     if not classes:
         yield _EventType(schema.name or "", schema)
@@ -140,6 +158,9 @@ def _event_types(schema: Schema, classes: Sequence[Any]) -> Iterator[_EventType]
         record = shape[0] if len(shape) == 1 and isinstance(shape[0], ClassShape) else None
         own_name = class_name(record.cls) if record else ""
         name = schema.name if schema.name and len(classes) == 1 else own_name
+        if cls == schema.source_class:
+            yield _EventType(name, schema, record, own_json=binding_for(schema, [cls]))
+            continue
         numbers = ExactNumbers(shape, "the fallback", _FLOAT_ADVICE)
         yield _EventType(name, schema, record, Binding(None, [cls]), numbers)
 

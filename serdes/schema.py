@@ -67,6 +67,8 @@ class Schema(ABC):
     """Says which of a document's types a message is, after the id: Protobuf's message indexes."""
     named_by: tuple[str, ...] = ()
     """How a `wiretag` command would name it, if it came from a file or a class."""
+    source_class: Any = None
+    """The class that it was made from, if that class's own library writes and reads its bodies."""
 
     @classmethod
     @abstractmethod

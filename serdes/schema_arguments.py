@@ -7,6 +7,7 @@ from typing import Any, get_origin
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.catalog import format_class
 from wiretag.serdes.schema import Schema
+from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.type_lookup import named_after
 
@@ -70,6 +71,16 @@ def classes_for(schemas: Sequence[Schema], given: Schemas, into: Any) -> list[li
         else:
             others.append(cls)
     return [[named.get(schema) or others.pop(0)] for schema in schemas]
+
+
+def binding_for(schema: Schema, classes: list[Any]) -> Binding:
+    """Builds instances of `classes` from what `schema` reads."""
+    if classes != [schema.source_class]:
+        return Binding(schema, classes)
+    # Here, since JSON Schema's libraries are an extra.
+    from wiretag.serdes.typed.json_schema.binding import OwnJsonBinding
+
+    return OwnJsonBinding(schema)
 
 
 def has_fields(given: object) -> bool:

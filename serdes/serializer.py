@@ -43,8 +43,7 @@ from wiretag.serdes.transforms.pipeline import (
 )
 from wiretag.serdes.transforms.transform import Transform
 from wiretag.serdes.type_variables import Classes, T
-from wiretag.serdes.typed.forwarding.serializers import require_repeatable_within
-from wiretag.serdes.typed.writing import index_for, require_read_as, writers_for
+from wiretag.serdes.typed.writing import index_for, require_read_as, require_repeatable, writers_for
 
 
 class SerializerOptions(TypedDict, total=False):
@@ -106,7 +105,8 @@ class Serializer(FastSerializer[T]):
         self._wait: Wait = block
         self._written: dict[tuple[str | None, bool, int], Schema] = {}
         """The schema of each id that it has written, by topic and by whether for a key."""
-        classes = self._classes = classes_in(schema)
+        given = zip(classes_in(schema), self.schemas, strict=True)
+        classes = self._classes = [cls or each.source_class for cls, each in given]
         self._writers = list(
             map(taking_generated, map(writers_for, self.schemas, classes), self.schemas)
         )
@@ -284,7 +284,7 @@ class Serializer(FastSerializer[T]):
         is_named = self._choice and any(each.name == event.name for each in self.schemas)
         value = (event.name, event.value) if is_named else event.value
         try:
-            require_repeatable_within(event.value, self.schema_for(value))
+            require_repeatable(event.value, self.schema_for(value))
             return self(value, ctx)
         except EncodeError as error:
             hide_payload_keys(error, self.schemas)

@@ -63,7 +63,10 @@ class CandidateSchema:
 
     @cached_property
     def _rewrite(self) -> Rewrite:
-        return self._plan.reader_schema.rewrite_as(self._plan.writer, self.schema)
+        reader, writer, binding = self._plan.reader_schema, self._plan.writer, self._plan.binding
+        if binding is None:
+            return reader.rewrite_as(writer, self.schema)
+        return binding.rewrite(reader, writer, self.schema)
 
     @cached_property
     def _convert(self) -> Callable[[bytes], bytes]:

@@ -56,7 +56,14 @@ FORMATS = {
         ".proto",
         naming=Naming("shop.proto:Order", "message", "import_paths"),
     ),
-    "JsonSchema": Format("json_schema", "json", "JSON", ".json", naming=Naming("order.json")),
+    "JsonSchema": Format(
+        "json_schema",
+        "json",
+        "JSON",
+        ".json",
+        deriving="wiretag.serdes.typed.json_schema.deriving",
+        naming=Naming("order.json"),
+    ),
     "MessagePack": Format(
         "messagepack",
         "msgpack",

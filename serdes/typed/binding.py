@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from wiretag.serdes.errors import EncodeError, SchemaError
+from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.typed.builders import Builder
@@ -55,6 +56,13 @@ class Binding:
         unseen = tuple(path for path in lacking if known.isdisjoint(_enclosing(path)))
         defaulted = tuple(path for path in resolution.defaulted if path not in lacking)
         return replace(resolution, unseen=resolution.unseen + unseen, defaulted=defaulted)
+
+    def rewrite(self, reader: Schema, writer: Schema, target: Schema) -> Rewrite:
+        """Writes what `plain` gives for a message of `writer`, as `target`."""
+        return reader.rewrite(writer) if target is writer else reader.rewrite_as(writer, target)
+
+    def as_plain(self, instance: Any, *, as_held: bool = False) -> Any:
+        return flatten(instance, self._value_type, as_held=as_held)
 
     def build(self, plain: Any) -> Any:
         """It leaves `plain` as it is."""

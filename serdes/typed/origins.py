@@ -14,6 +14,9 @@ class Origins(Snapshot):
     It is taken before anything is built, since a `__post_init__` may change the value.
     """
 
+    parts_read: list[Any]
+    """Where a class's own library has read the body, there is no plain value: only these."""
+
     def __init__(self, plain: Any) -> None:
         super().__init__(plain, marked=False)
         # All are by id. Each entry keeps its object alive, so that the id is not reused.

@@ -10,6 +10,7 @@ from wiretag.serdes.schema import Schema
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.flattening import Flattening, flatten
+from wiretag.serdes.typed.forwarding.serializers import require_repeatable_within
 from wiretag.serdes.typed.masked_fields import InstancesOnly, Masks, hides_data
 from wiretag.serdes.typed.own_serializers import own_serializers
 from wiretag.serdes.typed.shapes import ClassShape, records_within, unparametrized
@@ -19,6 +20,11 @@ from wiretag.serdes.typed.type_lookup import named_after, plain_type
 
 def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:
     """The node for each class of value. `given` is the class that the schema came from, if any."""
+    if schema.source_class is not None:
+        # Here, since JSON Schema's libraries are an extra.
+        from wiretag.serdes.typed.json_schema.writing import class_writers
+
+        return class_writers(schema)
     plain = schema.writer()
     try:
         for each in records_within(shape_of(given) if given else ()):
@@ -55,6 +61,15 @@ def require_read_as(given: Any, binding: Binding | None) -> None:
             f"bypass, since the event was not read as this serializer's {given.__name__}. Read it "
             "with that class, or publish an instance of it"
         )
+
+
+def require_repeatable(value: Any, schema: Schema) -> None:
+    """Of the serializers of a value that a fallback or an upgrade made, before it is forwarded."""
+    if schema.source_class is None or not is_record_class(type(value)):
+        return require_repeatable_within(value, schema)
+    from wiretag.serdes.typed.json_schema import forwarding
+
+    return forwarding.require_repeatable(schema, value)
 
 
 def _guarded(writer: Writer, hint: Any) -> Writer:

@@ -9,7 +9,7 @@ from wiretag.serdes.formats.json_schema.codec import CheckedReader, CheckedWrite
 from wiretag.serdes.formats.json_schema.encoding import Encoding
 from wiretag.serdes.formats.json_schema.match import Match
 from wiretag.serdes.formats.json_schema.model import Node
-from wiretag.serdes.formats.json_schema.reading import Steps
+from wiretag.serdes.formats.json_schema.reading import Defaults, Steps
 from wiretag.serdes.formats.json_schema.validation_errors import fault
 from wiretag.serdes.formats.json_schema.values import Floats, Values
 
@@ -35,7 +35,7 @@ class BodyWriter(CheckedWriter):
 
     @cached_property
     def _required(self) -> Steps:
-        return Steps(Match(self._root, self._root), all_defaults=False)
+        return Steps(Match(self._root, self._root), defaults=Defaults.REQUIRED)
 
 
 class BodyReader(CheckedReader):
@@ -46,12 +46,12 @@ class BodyReader(CheckedReader):
         encoding: Encoding,
         match: Match,
         *,
-        all_defaults: bool = True,
+        defaults: Defaults = Defaults.ALL,
         floats: Floats = Floats.ROUNDED,
     ) -> None:
         self._floats = Floats.GIVEN if encoding.binary else floats
-        self._encoding, self._match, self._all_defaults = encoding, match, all_defaults
-        self.steps = Steps(match, all_defaults=all_defaults)
+        self._encoding, self._match, self._defaults = encoding, match, defaults
+        self.steps = Steps(match, defaults=defaults)
         root = match.reader
         is_valid = root.validator(formats=False)
         values = _values(root, self._floats)
@@ -59,20 +59,22 @@ class BodyReader(CheckedReader):
 
     def mend(self, value: Any, body: bytes) -> Any:
         """Defaults can themselves break a rule, such as `maxProperties`."""
-        if self._all_defaults:
+        if self._defaults is not Defaults.REQUIRED:
             return self._sparing.decode(body)
         error = fault(self._match.reader, value, formats=False)
         raise DecodeError(error.reason, error.path)
 
     @cached_property
     def _sparing(self) -> "BodyReader":
-        return BodyReader(self._encoding, self._match, all_defaults=False, floats=self._floats)
+        return BodyReader(
+            self._encoding, self._match, defaults=Defaults.REQUIRED, floats=self._floats
+        )
 
     @cached_property
     def with_digits(self) -> "BodyReader":
         """For a message in which an integer is written with a point or an exponent."""
         return BodyReader(
-            self._encoding, self._match, all_defaults=self._all_defaults, floats=Floats.CHECKED
+            self._encoding, self._match, defaults=self._defaults, floats=Floats.CHECKED
         )
 
 

@@ -11,6 +11,9 @@ class CheckedWriter(Writer):
         self, encoding: Encoding, place: Place, values: Values, is_valid: Callable[[Any], bool]
     ) -> None: ...
 
+class LimitedBody(Reader):
+    def __init__(self, encoding: Encoding) -> None: ...
+
 class CheckedReader(Reader):
     def __init__(
         self,

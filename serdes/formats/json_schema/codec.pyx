@@ -1,7 +1,7 @@
 """The compiled path of a valid value. The subclasses in body_nodes.py handle all others."""
 
 from wiretag.serdes.codec.buffer cimport Buffer, put_bytes
-from wiretag.serdes.codec.cursor cimport Cursor, take_bytes
+from wiretag.serdes.codec.cursor cimport Cursor, cursor_over, take_bytes
 from wiretag.serdes.codec.nodes cimport FITS_MAP, FITS_RECORD, NEAR_MISS, UNFIT, Reader, Writer
 from wiretag.serdes.codec.values cimport is_mapping
 from wiretag.serdes.formats.json_schema.encoding cimport Encoding
@@ -52,6 +52,21 @@ cdef class CheckedWriter(Writer):
         except EncodeError:
             return False
         return True
+
+
+cdef class LimitedBody(Reader):
+    """The bytes of a body, once they are known to be within the limits, for a library to read."""
+
+    cdef Encoding encoding
+
+    def __init__(self, Encoding encoding not None):
+        self.encoding = encoding
+
+    cdef object read(self, Cursor* cursor):
+        cdef bytes body = take_bytes(cursor, cursor.end - cursor.at)
+        cdef Cursor within = cursor_over(body)
+        self.encoding.scan(&within)
+        return body
 
 
 cdef class CheckedReader(Reader):

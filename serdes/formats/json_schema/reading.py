@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from enum import Enum, auto
 from functools import cache, partial
 from threading import Lock
 from typing import Any
@@ -13,6 +14,7 @@ from wiretag.serdes.formats.json_schema.json_form import from_json
 from wiretag.serdes.formats.json_schema.match import Branches, CasePair, Match, keys_for
 from wiretag.serdes.formats.json_schema.model import NO_DEFAULT, Key, kind_of
 from wiretag.serdes.formats.json_schema.steps import KEEP, LEAVE_OUT, Step
+from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.values import graphs
 
 Site = Match | CasePair
@@ -20,12 +22,21 @@ Site = Match | CasePair
 _CONTAINERS = ("object", "array")
 
 
-class Steps:
-    """The steps for two schemas. Without `all_defaults`, only required properties get defaults."""
+class Defaults(Enum):
+    """Which properties get a default. A required one always does."""
 
-    def __init__(self, root: Match, *, all_defaults: bool) -> None:
+    REQUIRED = auto()
+    WRITERS = auto()
+    """Those whose writer's default is not the reader's, for a class that fills in its own."""
+    ALL = auto()
+
+
+class Steps:
+    """The steps for two schemas."""
+
+    def __init__(self, root: Match, *, defaults: Defaults) -> None:
         self._root: Site = root
-        self._all_defaults = all_defaults
+        self._filled = defaults
         self._branches = cache(Branches)
         self._start_at = cache(self._start)
         self._lock = Lock()  # Steps for keys that match a pattern are made while reading.
@@ -123,7 +134,12 @@ class Steps:
         for name, default in (pair.defaults | meant).items():
             if pair.reader.part(name).is_nothing:
                 continue
-            if self._all_defaults or name in pair.reader.required:
+            is_writers = not same(default, pair.reader.part(name).default)
+            if (
+                self._filled is Defaults.ALL
+                or (self._filled is Defaults.WRITERS and is_writers)
+                or name in pair.reader.required
+            ):
                 with suppress(EncodeError):
                     defaults[name] = from_json(default, place_of(pair.reader.part(name)))
         return defaults

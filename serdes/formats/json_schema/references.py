@@ -30,17 +30,23 @@ def draft_named(uri: object) -> int | None:
     return _DRAFTS.get(uri.partition("//")[2].removesuffix("#")) if isinstance(uri, str) else None
 
 
-def add_property(data: Any, name: str) -> None:
-    """Declares one more optional string in each subschema that declares any. It edits `data`."""
+def subschemas_in(data: Any) -> Iterator[dict[str, Any]]:
+    """Of a document or a list of them, innermost first, so that the caller may edit each."""
     for each in data if isinstance(data, list) else ():
-        add_property(each, name)
+        yield from subschemas_in(each)
     if isinstance(data, dict):
         for keyword, part in data.items():
             if keyword not in _DATA:
                 is_by_name = keyword in _BY_NAME and isinstance(part, dict)
-                add_property([*part.values()] if is_by_name else part, name)
-        if "properties" in data:
-            data["properties"][name] = {"type": "string"}
+                yield from subschemas_in([*part.values()] if is_by_name else part)
+        yield data
+
+
+def add_property(data: Any, name: str) -> None:
+    """Declares one more optional string in each subschema that declares any. It edits `data`."""
+    for each in subschemas_in(data):
+        if "properties" in each:
+            each["properties"][name] = {"type": "string"}
 
 
 @dataclass(eq=False)

@@ -28,6 +28,7 @@ _FORMATS: dict[str, Callable[[Random], str]] = {
     "date": lambda random: _moment(random).date().isoformat(),
     "time": lambda random: _moment(random).timetz().isoformat(),
     "uuid": lambda random: str(UUID(int=random.getrandbits(128), version=4)),
+    "decimal": lambda random: f"{random.randrange(1000)}.{random.randrange(100):02}",
     "duration": lambda random: f"P{random.randrange(30)}D",
     "ipv4": lambda random: f"192.0.2.{random.randrange(256)}",
     "ipv6": lambda random: f"2001:db8::{random.randrange(256):x}",
@@ -37,7 +38,17 @@ _FORMATS: dict[str, Callable[[Random], str]] = {
     "hostname": lambda random: f"host{random.randrange(100)}.example.com",
     "uri": lambda random: f"https://example.com/{random.randrange(100)}",
 }
-_LIKE = {"idn-email": "email", "idn-hostname": "hostname", "iri": "uri", "uri-reference": "uri"}
+_LIKE = {
+    "idn-email": "email",
+    "idn-hostname": "hostname",
+    "iri": "uri",
+    "uri-reference": "uri",
+    # pydantic's own
+    "uuid4": "uuid",
+    "name-email": "email",
+    **dict.fromkeys(["ipvanyaddress", "ipvanyinterface", "ipvanynetwork"], "ipv4"),
+    **{f"{ip}{of}": ip for ip in ("ipv4", "ipv6") for of in ("interface", "network")},
+}
 
 
 class NoValue(SchemaError):

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Self
 
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.errors import EncodeError, SchemaError
-from wiretag.serdes.formats.catalog import json_format
+from wiretag.serdes.formats.catalog import derive_document, json_format
 from wiretag.serdes.formats.json_schema import json_form
 from wiretag.serdes.formats.json_schema.allowed_types import place_of, shown_path
 from wiretag.serdes.formats.json_schema.body_nodes import BodyReader, BodyWriter
@@ -75,6 +75,19 @@ class JsonSchema(Schema):
             encoding = "+msgpack" if cls._format == "MessagePack" else ""
             schema = cls(load_with_imports(Path(path), cls._from_file))
             return schema._given_as(f"{Path(path)}{encoding}")
+
+    @classmethod
+    def from_type(cls, hint: Any) -> Self:
+        """The schema of a pydantic model, Struct, dataclass or attrs class, by its own library.
+
+        That library also writes the class's instances, and reads them for `into=`.
+        """
+        if cls._encoding.binary:
+            raise SchemaError("a class's own library writes JSON; use JsonSchema.from_type")
+        with nesting_checked():
+            schema = cls(derive_document("JsonSchema", hint))
+        schema.source_class = hint
+        return schema
 
     @classmethod
     def from_registry(cls, text: str, imports: Mapping[str, Schema]) -> Self:
@@ -192,6 +205,9 @@ class JsonSchema(Schema):
         except RecursionError:
             raise EncodeError("it is nested too deeply") from None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (self.from_type, (self.source_class,)) if self.source_class else super().__reduce__()
+
     @classmethod
     def _stored(cls, data: Any) -> Any:
         """The document as a registry must hold it."""
@@ -203,7 +219,8 @@ class JsonSchema(Schema):
 
     @cached_property
     def _writer(self) -> Writer:
-        return BodyWriter(self._encoding, self._root, formats=True)
+        # The libraries write times that `format` would refuse, such as naive ones.
+        return BodyWriter(self._encoding, self._root, formats=self.source_class is None)
 
     @cached_property
     def _place(self) -> Place:
