@@ -14,13 +14,15 @@ FOLDERS = ["adapters", "registry_client", "serdes"]
 SHARED_MODULE = "wiretag.serdes._cython_support"
 FLAGS = [] if os.name == "nt" else ["-O2", "-g0", "-Werror=uninitialized"]
 # The codecs mostly call CPython, so few of the optimizer's passes make them faster. With these they
-# are as fast as with -O2, and compile in little over half the time.
+# are as fast as with -O2, and compile in about two thirds of the time.
 GCC_FLAGS = [
     "-O1",
     *("-falign-functions", "-falign-jumps", "-falign-loops", "-fcaller-saves"),
-    *("-finline-small-functions", "-fipa-ra", "-fno-plt", "-foptimize-sibling-calls"),
+    *("-finline-functions", "-finline-small-functions", "-fpartial-inlining"),
+    *("--param=max-inline-insns-single=200", "-fipa-ra", "-fno-plt", "-foptimize-sibling-calls"),
     *("-fpeephole2", "-freorder-blocks-algorithm=stc", "-fstrict-aliasing"),
     *("-fno-dse", "-fno-tree-dse", "-fno-tree-pta", "-fno-tree-reassoc", "-fno-tree-slsr"),
+    "-Wno-stringop-overread",  # It misfires where Cython's comparison of bytes is inlined for None.
 ]
 # Faster constructors would be compiled for every class, and most are called once per schema.
 MACROS = [("CYTHON_VECTORCALL_TPNEW", "0")]
