@@ -78,7 +78,8 @@ class FingerprintCheck:
                 self._check(said, *self._writer_of(data, context))
             raise
         if self._agreed.get(said) is not event.writer:
-            self._check(said, event.schema_id, event.writer)
+            # Not `event.writer`, which may be one of the types that the registered schema imports.
+            self._check(said, *self._writer_of(data, context))
         return event
 
     def _writer_of(self, data: bytes | None, context: MessageContext) -> tuple[Any, Schema | None]:

@@ -34,6 +34,7 @@ from wiretag.serdes.transforms.bypass_guard import refuse_bypass
 from wiretag.serdes.transforms.decoding import TransformedMessages
 from wiretag.serdes.transforms.pipeline import Pipeline, as_transforms
 from wiretag.serdes.transforms.transform import Transform
+from wiretag.serdes.type_dispatch import dispatching_plan
 from wiretag.serdes.type_variables import Classes, T
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.upgrades import Upgrades
@@ -169,7 +170,16 @@ class Deserializer(FastDeserializer[T]):
         """The plan, and the length of the prefix of the messages that it reads."""
         with _blaming(schema_id):
             writer, length = found.schema.select(message[start:])
-            return self._resolve_writer(schema_id, writer, found.rule_set), start + length
+            is_known = any(each.name == writer.name for each in self.schemas)
+            types = writer.unmarked_types() if self._is_list and not is_known else ()
+
+            def plan_for(chosen: Schema) -> Plan:
+                with _blaming(schema_id):
+                    return self._resolve_writer(schema_id, chosen, found.rule_set)
+
+            if types:
+                return dispatching_plan(schema_id, writer, types, start, plan_for), start
+            return plan_for(writer), start + length
 
     def _transformed_plan(
         self,

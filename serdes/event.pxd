@@ -9,11 +9,11 @@ cdef class Plan:
     cdef Builder builder
     cdef readonly object binding
     cdef bytes prefix
-    cdef Py_ssize_t start
+    cdef public Py_ssize_t start
     cdef Plan sibling
     cdef tuple lossy
     cdef readonly Rewrite rewrite
-    # Set if transforms must decode a message first. That gives the plan which reads it.
+    # Set if a message must first be decoded by transforms, or its type found. That gives its plan.
     cdef public object transformed
     # What transforms decoded before this plan read it: the paths of fields, and the body.
     cdef public tuple decoded

@@ -13,6 +13,7 @@ _Part = TypeVar("_Part")
 class Plan:
     writer: Schema
     reader_schema: Schema
+    start: int
     rewrite: Rewrite
     binding: Binding | None
     unseen: tuple[str, ...]

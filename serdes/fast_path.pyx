@@ -206,7 +206,7 @@ cdef class FastDeserializer(Called):
             plan, message = self.plan_with_headers(message, ctx)
         else:
             plan = self.plan_for(message, ctx)
-        if plan.transformed is not None:
+        while plan.transformed is not None:
             plan, message = plan.transformed(plan, message, self._wait)
         value = decode(plan, message)
         return value if plan.builder is None else build(plan, value, None)
@@ -221,7 +221,7 @@ cdef class FastDeserializer(Called):
             event.plan, event.data = self.plan_with_headers(event.data, ctx)
         else:
             event.plan = self.plan_for(event.data, ctx)
-        if event.plan.transformed is not None:
+        while event.plan.transformed is not None:
             event.plan, event.data = event.plan.transformed(event.plan, event.data, self._wait)
         event.value = decode(event.plan, event.data)
         if event.plan.builder is not None:

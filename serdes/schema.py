@@ -222,6 +222,10 @@ class Schema(ABC):
         """The type in this document that wrote `body`, and the length of the marker before it."""
         return self, 0
 
+    def unmarked_types(self) -> Sequence[Self]:
+        """The event types, if this document is only a choice of them, and a body has no marker."""
+        return ()
+
     @property
     def value_class(self) -> type:
         """The class of the values that it reads, unless the deserializer has a class of its own."""

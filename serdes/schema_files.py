@@ -2,8 +2,9 @@
 
 import json
 import os
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +13,10 @@ from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.limits import limits
 
 S = TypeVar("S")
+Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+JSON_STRING = r'"(?:[^"\\]|\\.)*+"?'
+_KEY_OR_BRACE = re.compile(rf"({JSON_STRING})\s*(:)?|[{{}}]")
 
 
 def load_with_imports(path: Path, parse: Callable[[Path, bytes, Callable[[Path], S]], S]) -> S:
@@ -35,6 +40,23 @@ def load_with_imports(path: Path, parse: Callable[[Path, bytes, Callable[[Path],
         return load(path)
 
 
+def import_folders(given: Folders) -> list[Path]:
+    folders = [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
+    for folder in folders:
+        if not folder.is_dir():
+            raise SchemaError(f"there is no folder {folder} to look for imports in")
+    return folders
+
+
+def files_under(folder: Path, suffix: str) -> list[Path]:
+    """At any depth, apart from hidden files and folders."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, n) for n in names if n.lower().endswith(suffix) and n[0] != "."]
+    return sorted(found)
+
+
 def read_document(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
@@ -51,16 +73,24 @@ def check_size(text: str | bytes) -> None:
         raise SchemaError(f"the schema is over {limits.schema_bytes} bytes (limits.schema_bytes)")
 
 
-def parse_json(text: str | bytes, *, strict: bool = True) -> Any:
-    check_size(text)
+def json_text(data: str | bytes) -> str:
+    check_size(data)
+    try:
+        text = data if isinstance(data, str) else data.decode(json.detect_encoding(data))
+    except UnicodeError as error:
+        raise SchemaError(f"the schema is not valid JSON: {error}. Save it as UTF-8") from None
+    return text.removeprefix("\ufeff")
+
+
+def parse_json(data: str | bytes, *, strict: bool = True) -> Any:
+    text = json_text(data)
     try:
         with nesting_checked():
-            return json.loads(
-                text.removeprefix("\ufeff") if isinstance(text, str) else text,
-                object_pairs_hook=_without_repeats if strict else None,
-            )
+            return json.loads(text, object_pairs_hook=without_repeats if strict else None)
     except ValueError as error:
         raise SchemaError(f"the schema is not valid JSON: {error}") from None
+    except KeyError:
+        raise SchemaError(_first_repeat(text)) from None
 
 
 def print_json(document: Any, *, sort_keys: bool = False) -> str:
@@ -88,9 +118,25 @@ def in_file(path: Path | str) -> Iterator[None]:
         raise SchemaError(f"{path}: {error}" if path else str(error)) from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A JSON parser's `object_pairs_hook`. Raises `KeyError` with a key that is repeated."""
     members = dict(pairs)
     if len(members) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise SchemaError(f"the key {key!r} appears twice in one object")
+        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
     return members
+
+
+def _first_repeat(text: str) -> str:
+    """The parser's hook is not told where it is."""
+    objects: list[set[str]] = []
+    for token in _KEY_OR_BRACE.finditer(text):
+        if token[0] == "{":
+            objects.append(set())
+        elif token[0] == "}":
+            objects.pop()
+        elif token[2]:
+            if (key := json.loads(token[1])) in objects[-1]:
+                line = text.count("\n", 0, token.start()) + 1
+                return f"line {line}: the key {key!r} appears twice in one object"
+            objects[-1].add(key)
+    raise AssertionError("the parser found a repeated key")

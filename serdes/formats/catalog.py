@@ -1,6 +1,6 @@
 """The table of formats, by which a registry's document or a file finds its `Schema` class."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -47,7 +47,7 @@ FORMATS = {
         "AVRO",
         ".avsc",
         deriving="wiretag.serdes.typed.avro.deriving",
-        naming=Naming("order.avsc"),
+        naming=Naming("order.avsc", folders_keyword="import_paths"),
     ),
     "Protobuf": Format(
         "protobuf",
@@ -62,14 +62,16 @@ FORMATS = {
         "JSON",
         ".json",
         deriving="wiretag.serdes.typed.json_schema.deriving",
-        naming=Naming("order.json"),
+        naming=Naming("order.json", folders_keyword="import_paths"),
     ),
     "MessagePack": Format(
         "messagepack",
         "msgpack",
         "JSON",
         media_types=("application/vnd.msgpack",),
-        naming=Naming("order.json+msgpack", encodings={"msgpack": {}}),
+        naming=Naming(
+            "order.json+msgpack", folders_keyword="import_paths", encodings={"msgpack": {}}
+        ),
     ),
     "Thrift": Format(
         "thrift",
@@ -112,9 +114,8 @@ def parse_schema(schema_type: str, text: str, imports: Mapping[str, Schema]) -> 
     return format_class(name).from_registry(text, imports)
 
 
-def load_schema(path: str | PathLike[str]) -> Schema:
-    """The schema in a file, in the format that its extension names."""
-    path = Path(path)
+def format_of_file(path: Path) -> str:
+    """By its extension, and for `.json` by what is in it."""
     by_suffix = {each.suffix: name for name, each in FORMATS.items() if each.suffix}
     name = by_suffix.get(path.suffix.lower())
     if name is None:
@@ -123,7 +124,14 @@ def load_schema(path: str | PathLike[str]) -> Schema:
         with in_file(path):
             document = parse_json(read_document(path))
         name = "Avro" if _is_avro(document) else json_format(document)
-    return format_class(name).load(path)
+    return name
+
+
+def load_schema(path: str | PathLike[str], folders: Sequence[Path] | None = None) -> Schema:
+    """The schema in a file of any format. `folders` are searched for its imports."""
+    name = format_of_file(Path(path))
+    keyword = FORMATS[name].naming.folders_keyword
+    return format_class(name).load(Path(path), **{keyword: folders} if keyword and folders else {})
 
 
 def json_format(document: Any) -> str:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from types import NoneType
 from typing import Any
 
@@ -166,6 +167,14 @@ def _scalar_from_json(scalar: ScalarType, data: Any) -> Any:
             return timestamp_from_text(data)
         if scalar.cls is timedelta:
             return duration_from_text(data)
+    # pandas writes a column of integers as floats if one is missing, and rounds them from 2**53 on.
+    if (
+        isinstance(data, Decimal)
+        and scalar.cls is int
+        and data.copy_abs() < 2**53
+        and data == int(data)
+    ):
+        return int(data)
     if scalar.cls is Duration and isinstance(data, dict) and set(data) <= set(Duration._fields):
         return Duration(**data)
     return scalar_from_json(data, scalar.cls)

@@ -1,7 +1,10 @@
 import json
+import re
 import shlex
+import subprocess
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 
@@ -171,3 +174,37 @@ def test_a_producers_error_has_the_command(
         assert "hunter2" not in str(caught.value)
         succeed(*shlex.split(str(caught.value).splitlines()[-2])[1:])
         serialize.prepare()
+
+
+def test_a_misspelt_subject_does_not_pass(tmp_path):
+    url, schema = f"sqlite:///{tmp_path}/r.db", record(tmp_path / "a.avsc", n="int")
+    succeed("register", "orders-value", schema, "--registry", url)
+    check = "check", schema, "--registry", url, "--subject", "order-value"
+    assert "Did you mean 'orders-value'?" in refuse(*check)
+    succeed(*check, "--allow-new-subject")
+
+
+def test_the_pre_commit_hook_checks_each_file_against_the_last_commit(tmp_path, monkeypatch):
+    def git(*arguments):
+        settings = "-c", "user.name=t", "-c", "user.email=t@example.com"
+        return subprocess.check_output(["git", *settings, *arguments], text=True)
+
+    hooks = (Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text()
+    hook = re.search("entry: wiretag (.*)", hooks)[1].split()
+    (tmp_path / "schemas/common").mkdir(parents=True)
+    git("init", "--quiet", tmp_path)
+    monkeypatch.chdir(tmp_path / "schemas")
+    record(Path("common/Money.avsc"), "Money", cents="long")
+    record(Path("Order.avsc"), total="Money")
+    assert "first version" in succeed(*hook, "Order.avsc", "--include", "common").stdout
+    git("add", ".")
+    git("commit", "--quiet", "--message", "first")
+    record(Path("Refund.avsc"), "Refund", n="int")
+    git("add", "Refund.avsc")
+    succeed(*hook, "Refund.avsc", "Order.avsc", "--include", "common")
+    record(Path("common/Money.avsc"), "Money", cents="string")
+    done = run(*hook, "Order.avsc", "Refund.avsc", "--include", "common")
+    assert (done.returncode, "type-changed at total.cents" in done.stdout) == (1, True)
+    assert git("diff", "--cached", "--name-only") == "schemas/Refund.avsc\n"
+    assert "git: " in refuse("check", "--git", "--no-such", "Refund.avsc")
+    assert "assert_compatible" in refuse(*hook, "events.py:Order")

@@ -131,6 +131,10 @@ def test_files_as_people_save_them(tmp_path):
         (b'{"n":1}\n{"n":\n', "line 2, column 6"),
         (b'{"n":1}\n"\xe9"', "line 2: not UTF-8"),
         (b"\n", "no events"),
+        (b'[{"n":1},\n {"n":"x"}]', "item 2: no version can write this event"),
+        (b'\n[{"n":1},\n {"n":}]', "line 3, column 7"),
+        (b'{"n":1.5}', "line 1: no version"),
+        (b'{"n":9007199254740992.0}', "line 1: no version"),
     ],
 )
 def test_bad_events_are_refused_before_any_broker_is_tried(
@@ -199,3 +203,17 @@ def test_a_closed_pipe_ends_it_quietly():
     with start("rehearse") as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == ("", 141)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['{"n": 1.0}\n{"n": null}', '[{"n":1.0},{"n":null}]', '[\r\n {"n": 1},\r\n {"n": 2}\r\n]'],
+)
+def test_events_as_pandas_and_jq_write_them(tmp_path, text):
+    schema = record(tmp_path / "a.avsc", n=["null", "int"])
+    assert cells(rehearse(schema, "--events", "-", stdin=text).stdout) == {(1, 1): "2 whole"}
+
+
+def test_a_list_is_one_event_if_the_schema_is_of_lists(tmp_path):
+    (schema := tmp_path / "a.avsc").write_text('{"type": "array", "items": "int"}')
+    assert cells(rehearse(schema, "--events", "-", stdin="[1, 2]").stdout) == {(1, 1): "1 whole"}

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
+from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated, Any, cast
 
 import typer
@@ -10,6 +12,7 @@ import typer
 from wiretag import compatibility_report
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
+from wiretag.cli.git_revision import checked_out
 from wiretag.registry_client import Registry
 from wiretag.registry_client.deploy_order import accept_command, without_password
 from wiretag.serdes.compatibility import checker
@@ -43,6 +46,17 @@ LevelName = Annotated[
         help="The compatibility level. By default the subject's, or FULL_TRANSITIVE.",
     ),
 ]
+Revision = Annotated[
+    str | None,
+    typer.Option(
+        "--git",
+        metavar="REVISION",
+        help="Check each file that is named against its own version in this Git revision.",
+    ),
+]
+MayBeNew = Annotated[
+    bool, typer.Option("--allow-new-subject", help="Pass if the subject has no versions yet.")
+]
 Key = Annotated[bool, typer.Option("--key", help="The schema is for message keys.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
 
@@ -52,6 +66,8 @@ def check(
     old: Old = None,
     *,
     subject: Subject = None,
+    revision: Revision = None,
+    may_be_new: MayBeNew = False,
     level_name: LevelName = None,
     key: Key = False,
     as_json: AsJson = False,
@@ -62,13 +78,17 @@ def check(
 
     Exit status: 1 if it is incompatible, 2 if the input is unusable.
     """
-    if bool(old) == bool(subject):
-        raise UsageError("give either the earlier versions' files, or --subject")
-    contract = Contract.of(schema_names.load_as_given(new, include))
     level = cast(Level, level_name.upper()) if level_name else None
+    if revision is not None:
+        if subject or as_json:
+            raise UsageError("--git does not go with --subject or --json")
+        return _against_revision([new, *(old or ())], revision, include or [], level, key)
+    if bool(old) == bool(subject):
+        raise UsageError("give either the earlier versions' files, or --subject, or --git")
+    contract = Contract.of(schema_names.load_as_given(new, include))
     if subject:
         with registry.open() as source:
-            report, data = _against_subject(contract, source, subject, level, key)
+            report, data = _against_subject(contract, source, subject, level, key, may_be_new)
     else:
         history = [schema_names.load_as_given(each, include) for each in old or ()]
         report = checker.check(contract, history, level=level or "FULL_TRANSITIVE", key=key)
@@ -79,14 +99,46 @@ def check(
     _print(data, as_json)
     if not (data["compatible"] and data.get("registry", data)["compatible"]):
         raise typer.Exit(1)
+    return None
+
+
+def _against_revision(
+    references: list[str], revision: str, include: list[Path], level: Level | None, key: bool
+) -> None:
+    is_compatible = True
+    with checked_out(revision) as earlier:
+        folders = [each for each in map(earlier, include) if each.is_dir()]
+        for reference in references:
+            path, rest = schema_names.split_file(reference)
+            new = schema_names.load(reference, include)
+            if not earlier(path).is_file():
+                terminal.show(f"{reference} is not in {revision}, so it is a first version.")
+                continue
+            old = schema_names.load(f"{earlier(path)}{rest}", folders)
+            report = checker.check(new, [old], level=level or "FULL_TRANSITIVE", key=key)
+            terminal.show(f"{reference}:")
+            _print(compatibility_report.as_data(report, [revision]), as_json=False)
+            is_compatible &= report.compatible
+    if not is_compatible:
+        raise typer.Exit(1)
 
 
 def _against_subject(
-    new: Contract, registry: Registry, subject: str, level: Level | None, key: bool
+    new: Contract,
+    registry: Registry,
+    subject: str,
+    level: Level | None,
+    key: bool,
+    may_be_new: bool,
 ) -> tuple[Report, dict[str, Any]]:
     versions = registry.history(subject)
-    if not versions:
-        terminal.warn(f"subject {subject!r} has no versions yet")
+    if not (versions or may_be_new):
+        close = get_close_matches(subject, registry.subjects(), 1)
+        hint = f" Did you mean {close[0]!r}?" if close else ""
+        raise UsageError(
+            f"the registry has no subject {subject!r}.{hint} "
+            "If this is its first version, add --allow-new-subject."
+        )
     report = checker.check(
         new,
         [each.schema.counterpart(new.schema) or each.schema for each in versions],

@@ -8,7 +8,7 @@ import typer
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names
 from wiretag.cli.broker_options import BrokerOptions
-from wiretag.cli.json_lines import read_json_lines
+from wiretag.cli.event_files import read_events
 from wiretag.cli.messages.from_json_lines import drafts
 from wiretag.cli.messages.spool import SendOptions, Spool
 
@@ -20,7 +20,9 @@ EXAMPLE = (
 
 File = Annotated[
     typer.FileBinaryRead | None,
-    typer.Argument(metavar="FILE", help="One JSON value a line. By default, standard input."),
+    typer.Argument(
+        metavar="FILE", help="One JSON value a line, or an array. By default, standard input."
+    ),
 ]
 Writer = Annotated[
     str | None,
@@ -61,5 +63,8 @@ def publish(
     writers = [schema_names.load(each, include) if each else None for each in (schema, key_schema)]
     with registry.open() as source, brokers.open() as broker:
         spool = Spool(broker, name, source, sending, *writers)
-        lines = read_json_lines(file or sys.stdin.buffer)
+        lines = read_events(
+            file or sys.stdin.buffer,
+            lambda: [] if envelope else [spool.values.choose(None, None).schema],
+        )
         spool.send(drafts(lines, spool, sending, envelopes=envelope))

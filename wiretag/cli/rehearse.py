@@ -10,7 +10,7 @@ from wiretag.adapters.tools.catalog import embedded_broker
 from wiretag.adapters.tools.rehearsal import Rehearser
 from wiretag.cli import options, schema_names, terminal
 from wiretag.cli.broker_options import BrokerOptions
-from wiretag.cli.json_lines import read_json_lines
+from wiretag.cli.event_files import read_events
 from wiretag.cli.rehearsal import events, report
 from wiretag.cli.rehearsal.participants import Participants, RehearsedVersion, risks_among
 from wiretag.cli.rehearsal.temporary_registry import TemporaryRegistry
@@ -64,7 +64,8 @@ def rehearse(
     if events_file is None:
         by_version = events.generate(roles, risks, count, seed)
     else:
-        by_version = events.assign(roles, read_json_lines(events_file))
+        given = read_events(events_file, lambda: [role.schema for role in roles])
+        by_version = events.assign(roles, given)
     with terminal.working("Rehearsing"), TemporaryRegistry(registry) as temporary:
         participants = Participants(roles, risks, by_version, temporary)
         results = {each.description: participants.rehearse(each) for each in places}

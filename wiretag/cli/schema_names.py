@@ -51,13 +51,23 @@ def load_as_given(reference: str, folders: Sequence[Path] | None = None) -> Sche
     path = Path(file)
     if name and not encoding and path.suffix.lower() not in _SUFFIXES:
         return cast(type, load_class(reference))
+    if not (name or encoding):
+        return load_schema(path, folders)
     for format_name, entry in FORMATS.items():
-        keywords = _keywords(entry, path.suffix.lower(), name, encoding, folders)
-        if keywords or (keywords is not None and encoding):
+        if (keywords := _keywords(entry, path.suffix.lower(), name, encoding, folders)) is not None:
             return format_class(format_name).load(path, **keywords)
-    if name or encoding:
-        raise UsageError(f"{reference} does not name a schema. {HELP}")
-    return load_schema(path)
+    raise UsageError(f"{reference} does not name a schema. {HELP}")
+
+
+def split_file(reference: str) -> tuple[Path, str]:
+    """The schema file that it names, and the type and encoding that follow."""
+    parts = None if isfile(reference) else _PARTS.fullmatch(reference)
+    file = parts[1] if parts else reference
+    if Path(file).suffix.lower() not in _SUFFIXES:
+        raise UsageError(
+            f"{reference} is not a schema file. For a class, use wiretag.testing.assert_compatible."
+        )
+    return Path(file), reference.removeprefix(file)
 
 
 def _keywords(

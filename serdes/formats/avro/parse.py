@@ -23,7 +23,8 @@ from wiretag.serdes.formats.avro.model import (
 from wiretag.serdes.values.value_type import inline_tags
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_FULL_NAME = re.compile(rf"{_NAME.pattern}(\.{_NAME.pattern})*")
+# Java has long left namespaces unchecked, and Kafka Connect makes them from names such as `db-1`.
+_FULL_NAME = re.compile(rf"([A-Za-z0-9_-]+\.)*{_NAME.pattern}")
 _ITEM_KEYS = {"array": "items", "map": "values"}
 _JSON_KINDS = {str: "a string", list: "a list", int: "an integer", object: "given"}
 

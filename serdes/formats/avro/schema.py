@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -14,7 +14,7 @@ from wiretag.serdes.codec.nodes import Writer, read_index
 from wiretag.serdes.errors import DecodeError, SchemaError
 from wiretag.serdes.formats.avro import canonical, compatibility
 from wiretag.serdes.formats.avro.codec import UnsizedReader, UnsizedWriter
-from wiretag.serdes.formats.avro.files import defining_file
+from wiretag.serdes.formats.avro.files import TypeFinder, parse_avsc
 from wiretag.serdes.formats.avro.forwarding import Pairings, SplicingWriters
 from wiretag.serdes.formats.avro.match import Matcher, field_paths, names_match
 from wiretag.serdes.formats.avro.mismatch_examples import Examples
@@ -30,9 +30,10 @@ from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.mismatches import Mismatch
 from wiretag.serdes.schema import Resolution, Schema, namespaces_differ
 from wiretag.serdes.schema_files import (
+    Folders,
+    import_folders,
     load_with_imports,
     nesting_checked,
-    parse_json,
     print_json,
 )
 from wiretag.serdes.values.value_type import ValueType
@@ -51,7 +52,7 @@ class Avro(Schema):
         is_text = isinstance(schema, bytes) or (
             isinstance(schema, str) and schema not in PRIMITIVES
         )
-        text = print_json(parse_json(schema) if is_text else schema)
+        text = print_json(parse_avsc(schema) if is_text else schema)
         named: dict[str, Schema] = {}
         for each in imports:
             if named.setdefault(each._import_name, each) != each:
@@ -59,9 +60,11 @@ class Avro(Schema):
         self._parse(text, named)
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        """Named types that the file does not define are looked for in the .avsc files beside it."""
-        return load_with_imports(Path(path), cls._from_file)._given_as(Path(path))
+    def load(cls, path: str | PathLike[str], *, import_paths: Folders = ()) -> Self:
+        """A type that it does not define is looked for beside it, then under `import_paths`."""
+        parse = partial(cls._from_file, TypeFinder(import_folders(import_paths)))
+        schema: Self = load_with_imports(Path(path), parse)
+        return schema._given_as(Path(path))
 
     @classmethod
     def from_type(cls, hint: Any) -> Self:
@@ -91,7 +94,7 @@ class Avro(Schema):
 
     def content(self) -> str:
         with nesting_checked():
-            return print_json(respelled(parse_json(self.text, strict=False)), sort_keys=True)
+            return print_json(respelled(parse_avsc(self.text, strict=False)), sort_keys=True)
 
     def layout(self) -> object:
         with nesting_checked():
@@ -106,7 +109,7 @@ class Avro(Schema):
                 if node.get("type") in ("record", "error"):
                     node["fields"].append({"name": name, "type": "string", "default": ""})
 
-        extend(document := parse_json(self.text, strict=False))
+        extend(document := parse_avsc(self.text, strict=False))
         return print_json(document)
 
     def build_value_type(self) -> ValueType:
@@ -206,7 +209,7 @@ class Avro(Schema):
 
     def _annotations(self) -> set[str]:
         imported = (each._annotations() for each in self.imports.values() if isinstance(each, Avro))
-        return set(canonical.annotations(parse_json(self.text, strict=False))).union(*imported)
+        return set(canonical.annotations(parse_avsc(self.text, strict=False))).union(*imported)
 
     def _parse(
         self,
@@ -222,7 +225,7 @@ class Avro(Schema):
                 if not isinstance(each, Avro):
                     raise SchemaError(f"the import {name} is not an Avro schema")
                 parser.include(each._named)
-            self._root: Type = parser.parse(parse_json(text, strict=strict))
+            self._root: Type = parser.parse(parse_avsc(text, strict=strict))
         self._written = self._root
         self._named: dict[str, Named] = parser.named
         self.text = text
@@ -230,18 +233,20 @@ class Avro(Schema):
         self.name = self._root.name if isinstance(self._root, Named) else None
 
     @classmethod
-    def _from_file(cls, path: Path, data: bytes, load: Callable[[Path], Self]) -> Self:
+    def _from_file(
+        cls, finder: TypeFinder, path: Path, data: bytes, load: Callable[[Path], Self]
+    ) -> Self:
         imports: dict[str, Schema] = {}
 
         def find(names: list[str]) -> Mapping[str, Named]:
-            if (other := defining_file(names, path)) is None:
+            if (other := finder.defining_file(names, path)) is None:
                 return {}
             found = load(other)
             imports[found._import_name] = found
             return found._named
 
         schema = cls.__new__(cls)
-        schema._parse(print_json(parse_json(data)), imports, find=find)
+        schema._parse(print_json(parse_avsc(data)), imports, find=find)
         return schema
 
 

@@ -20,6 +20,7 @@ META_SCHEMAS = {
 
 _DRAFTS = {uri.partition("//")[2]: draft for draft, uri in META_SCHEMAS.items()}
 _DATA = {"const", "default", "enum", "examples"}
+_ANNOTATIONS = {"$schema", "$id", "$comment", "title", "description", "type", "contentMediaType"}
 _BY_NAME = {
     *("$defs", "definitions", "properties", "patternProperties"),
     *("dependencies", "dependentSchemas"),
@@ -123,6 +124,18 @@ class Document:
         for resource, address in self._addresses:
             if address and (uri := resource.absolute(address)) not in self._by_uri:
                 yield address, uri
+
+    def chosen_imports(self) -> list[str]:
+        """The imports that its `oneOf` or `anyOf` names, if it describes nothing else."""
+        data = self.data if isinstance(self.data, dict) else {}
+        keywords = data.keys() - _ANNOTATIONS
+        branches = data[keywords.pop()] if keywords in ({"oneOf"}, {"anyOf"}) else None
+        names = []
+        for branch in branches if isinstance(branches, list) else ():
+            if not isinstance(branch, dict) or branch.keys() - _ANNOTATIONS != {"$ref"}:
+                return []
+            names.append(str(branch["$ref"]).removesuffix("#"))
+        return names if set(names) <= self.imports.keys() else []
 
     def locate(self, reference: str, within: Resource) -> Location:
         """Raises `LookupError`."""

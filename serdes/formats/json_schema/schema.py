@@ -20,7 +20,7 @@ from wiretag.serdes.formats.json_schema.allowed_types import place_of, shown_pat
 from wiretag.serdes.formats.json_schema.body_nodes import BodyReader, BodyWriter
 from wiretag.serdes.formats.json_schema.drafts import DocumentError, DraftTranslation
 from wiretag.serdes.formats.json_schema.encoding import Encoding, Json
-from wiretag.serdes.formats.json_schema.files import line_of, named_files
+from wiretag.serdes.formats.json_schema.files import ImportFinder, line_of
 from wiretag.serdes.formats.json_schema.forwarding import JsonRewrite, hidden_in, unseen_steps
 from wiretag.serdes.formats.json_schema.match import Match
 from wiretag.serdes.formats.json_schema.mismatch_examples import RootedSchema, example, path_of
@@ -36,6 +36,8 @@ from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.mismatches import NAME_CHANGED, Mismatch
 from wiretag.serdes.schema import BodyEditor, Resolution, Schema
 from wiretag.serdes.schema_files import (
+    Folders,
+    import_folders,
     load_with_imports,
     nesting_checked,
     parse_json,
@@ -69,11 +71,12 @@ class JsonSchema(Schema):
         self.validate()
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        """A `$ref` may name a file by its path from this one."""
+    def load(cls, path: str | PathLike[str], *, import_paths: Folders = ()) -> Self:
+        """A `$ref` may name a file by its path from this one, or one under `import_paths`."""
+        parse = partial(cls._from_file, ImportFinder(import_folders(import_paths)))
         with nesting_checked():
             encoding = "+msgpack" if cls._format == "MessagePack" else ""
-            schema = cls(load_with_imports(Path(path), cls._from_file))
+            schema = cls(load_with_imports(Path(path), parse))
             return schema._given_as(f"{Path(path)}{encoding}")
 
     @classmethod
@@ -190,6 +193,11 @@ class JsonSchema(Schema):
         """A schema with no title is taken for any type."""
         return None in (self.name, writer.name) or not self._names.isdisjoint(writer._names)
 
+    def unmarked_types(self) -> Sequence[Self]:
+        """Confluent's way to have several types in one subject: a `oneOf` of references."""
+        types = [self._imports[name] for name in self._document.chosen_imports()]
+        return [type(self)(each) for each in types] if all(each.name for each in types) else ()
+
     def sample(self, random: Random) -> Any:
         """A `ValueType` has no bounds, patterns or conditions, which a sample must keep to."""
         with nesting_checked():
@@ -256,10 +264,12 @@ class JsonSchema(Schema):
         self.name = self._document.title
 
     @classmethod
-    def _from_file(cls, path: Path, text: bytes, load: Callable[[Path], JsonSchema]) -> JsonSchema:
+    def _from_file(
+        cls, finder: ImportFinder, path: Path, text: bytes, load: Callable[[Path], JsonSchema]
+    ) -> JsonSchema:
         """As the file stands, so that JSON Schema and MessagePack can both import it."""
         document = Document(parse_json(text), {})
-        imports = {name: load(file) for name, file in named_files(document, path)}
+        imports = {name: load(file) for name, file in finder.named_files(document, path)}
         kind = cls if json_format(document.data) == cls._format else JsonSchema
         try:
             return kind(text, imports=imports)
