@@ -26,9 +26,9 @@ _PROTOC = (
     "import sys; sys.path.append(sys.argv[1]); from grpc_tools import protoc; "
     "sys.exit(protoc.main(sys.argv[1:]))"
 )
-_STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?)"""
-_COMMENT = re.compile(rf"({_STRING})|//.*|/\*(?s:.*?)(?:\*/|\Z)")
-_IMPORT = re.compile(rf"{_STRING}|\bimport\b\s*+(?:public|weak|option)?\s*+({_STRING})")
+STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?)"""
+_COMMENT = re.compile(rf"({STRING})|//.*|/\*(?s:.*?)(?:\*/|\Z)")
+_IMPORT = re.compile(rf"{STRING}|\bimport\b\s*+(?:public|weak|option)?\s*+({STRING})")
 
 
 def without_comments(text: str) -> str:

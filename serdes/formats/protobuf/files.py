@@ -24,6 +24,8 @@ from wiretag.serdes.formats.protobuf.compiler import (
 )
 from wiretag.serdes.formats.protobuf.message_indexes import entries_last, positions, walk
 from wiretag.serdes.formats.protobuf.model import Message, messages_of
+from wiretag.serdes.formats.protobuf.repairs import importable, repaired, restore_field_names
+from wiretag.serdes.schema_files import nesting_checked
 
 _BASE64 = re.compile(r"\s*+[A-Za-z0-9+/][A-Za-z0-9+/=\s]*+")
 _BUILTIN = re.compile(
@@ -39,13 +41,16 @@ _ENTRY_OPTION = re.compile(r"\boption\s+map_entry\s*=\s*true\s*;")
 _ENTRY_MARK = 19_998
 
 _parsed: dict[tuple[str, tuple[tuple[str, File], ...]], File] = {}
+_repaired: dict[tuple[str, tuple[tuple[str, File], ...]], File] = {}
 _builtins: dict[str, File] = {}
 
 
 class File:
     """Each has a pool of its own, so that versions of one file can coexist."""
 
-    def __init__(self, text: str, imports: Mapping[str, File]) -> None:
+    def __init__(
+        self, text: str, imports: Mapping[str, File], *, is_repaired: bool = False
+    ) -> None:
         self._pool = DescriptorPool()
         if _BASE64.fullmatch(text):
             self.proto = _decoded(text)
@@ -54,7 +59,9 @@ class File:
         else:
             text = _for_protoc(text)
             self._import(import_names(text), imports)
-            other_order = compile_text(text, self.imports.values())
+            other_order = compile_text(text, map(importable, self.imports.values()))
+            if is_repaired:
+                restore_field_names(other_order)
             self.proto = entries_last(other_order)
             for each in (self.proto, other_order):
                 _restore_entries(each)
@@ -90,6 +97,19 @@ def parse(text: str, imports: Mapping[str, File]) -> File:
     """`text` is .proto text or a descriptor in base64. A registry asks for the same ones often."""
     key = text, tuple(imports.items())
     return _parsed.get(key) or remember(_parsed, key, File(text, imports))
+
+
+def parse_held(text: str, imports: Mapping[str, File]) -> File:
+    """As `parse`, for a registry's text, which protoc may refuse."""
+    key = text, tuple(imports.items())
+    try:
+        return _repaired.get(key) or parse(text, imports)
+    except SchemaError:
+        with suppress(SchemaError):  # The first error has the lines of the text as it is.
+            with nesting_checked():
+                code = repaired(_for_protoc(text))
+            return remember(_repaired, key, File(code, imports, is_repaired=True))
+        raise
 
 
 def in_base64(proto: FileDescriptorProto) -> str:

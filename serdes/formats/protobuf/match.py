@@ -53,6 +53,38 @@ def values_of(each: Field) -> Field:
     return each.message.fields[1] if each.message and each.is_map else each
 
 
+def _is_entries(each: Field) -> bool:
+    """Whether it is a map, or a map as registries print one without its `map_entry` option."""
+    if each.is_map or not (each.message and each.repeated):
+        return each.is_map
+    fields = [(part.number, part.name, part.repeated) for part in each.message.fields]
+    is_pair = fields == [(1, "key", False), (2, "value", False)]
+    return is_pair and each.message.name.endswith("Entry")
+
+
+def _is_renamed(written: Message, read: Message) -> bool:
+    """Whether two messages of different names are versions of one type.
+
+    They are not if each schema has both, if one is well known, or if a field's name differs too.
+    """
+    pair = written, read
+    if any(each.descriptor.file.name.startswith(("google/", "confluent/")) for each in pair):
+        return False
+    if _knows(written, read.name) and _knows(read, written.name):
+        return False
+    shared = written.by_number.keys() & read.by_number.keys()
+    if written.fields and read.fields and not shared:
+        return False
+    return all(written.by_number[number].name == read.by_number[number].name for number in shared)
+
+
+def _knows(message: Message, name: str) -> bool:
+    try:
+        return bool(message.descriptor.file.pool.FindMessageTypeByName(name))
+    except KeyError:
+        return False
+
+
 class FieldPair(NamedTuple):
     """The writer's field and the reader's field that have one number."""
 
@@ -62,13 +94,27 @@ class FieldPair(NamedTuple):
 
     @property
     def readable(self) -> bool:
-        """Whether the two are numbers, text or bytes, maps, or messages of one name."""
+        """Whether the two are numbers, text or bytes, maps, or versions of one message."""
         writer, reader = self.writer, self.reader
         if not writer.message or not reader.message:
             return writer.message is reader.message and writer.numeric == reader.numeric
         if writer.is_map or reader.is_map:
-            return writer.is_map == reader.is_map
-        return writer.message.descriptor.name == reader.message.descriptor.name
+            return _is_entries(writer) and _is_entries(reader)
+        is_namesake = writer.message.descriptor.name == reader.message.descriptor.name
+        return is_namesake or _is_renamed(writer.message, reader.message)
+
+    @property
+    def becomes_map(self) -> bool:
+        """Whether the writer has a list of entries, in which a key can come twice."""
+        return self.reader.is_map and not self.writer.is_map
+
+    @property
+    def values(self) -> FieldPair:
+        """For a reader's map, the pair of the values; else this pair."""
+        written, read = self.writer.message, self.reader.message
+        if written and read and self.reader.is_map and self.readable:
+            return FieldPair(written.fields[1], read.fields[1])
+        return self
 
     @property
     def reencoded(self) -> bool:
@@ -86,7 +132,7 @@ class FieldPair(NamedTuple):
     @property
     def lacks_symbols(self) -> bool:
         """Whether the reader has a closed enum, and the writer numbers that it does not name."""
-        written, read = values_of(self.writer).enum, values_of(self.reader).enum
+        written, read = self.values.writer.enum, values_of(self.reader).enum
         if not read or not read.closed:
             return False
         return not (written and written.closed and written.symbols.keys() <= read.symbols.keys())
@@ -142,7 +188,7 @@ class FieldPair(NamedTuple):
     @property
     def verbatim_if_written(self) -> bool:
         differs = self.reencoded or self.narrowed or self.hides or self.holds_fewer
-        return self.readable and not differs
+        return self.readable and not (differs or self.becomes_map)
 
 
 @dataclass(eq=False, repr=False)

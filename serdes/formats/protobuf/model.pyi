@@ -5,6 +5,8 @@ from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescript
 
 from wiretag.serdes.formats.protobuf.well_known import Form
 
+STAND_IN: str
+
 @final
 class Enum:
     name: str

@@ -15,6 +15,9 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 
 from wiretag.serdes.formats.protobuf.well_known import FORMS
 
+# Ends a name that repairs.py had to make unique, and is cut off again with all that follows it.
+STAND_IN = "_WIRETAG_STAND_IN_"
+
 cdef dict TYPE_NAMES = {
     kind: name.removeprefix("TYPE_").lower() for name, kind in FieldDescriptorProto.Type.items()
 }
@@ -33,7 +36,7 @@ cdef class Enum:
     def __init__(self, descriptor):
         self.name = descriptor.name
         self.closed = descriptor.is_closed
-        self.numbers = {value.name: value.number for value in descriptor.values}
+        self.numbers = {each.name.partition(STAND_IN)[0]: each.number for each in descriptor.values}
         self.symbols = {number: symbol for symbol, number in reversed(self.numbers.items())}
 
 

@@ -100,7 +100,7 @@ class Protobuf(Schema):
     @classmethod
     def from_registry(cls, text: str, imports: Mapping[str, Schema]) -> Self:
         schema = cls.__new__(cls)
-        schema._parse(clean_text(text), imports, None)
+        schema._parse(clean_text(text), imports, None, files.parse_held)
         return schema
 
     @property
@@ -242,7 +242,13 @@ class Protobuf(Schema):
             raise SchemaError("the file has no message, so it can only be imported")
         return self._file.messages[self.name]
 
-    def _parse(self, text: str, imports: Mapping[str, Schema], message: str | None) -> None:
+    def _parse(
+        self,
+        text: str,
+        imports: Mapping[str, Schema],
+        message: str | None,
+        parse: Callable[[str, Mapping[str, files.File]], files.File] = files.parse,
+    ) -> None:
         imported = {}
         for name, each in imports.items():
             if not isinstance(each, Protobuf):
@@ -250,7 +256,7 @@ class Protobuf(Schema):
             imported[name] = each._file
         self.text = text
         self.imports = MappingProxyType(dict(imports))
-        self._file = files.parse(text, imported)
+        self._file = parse(text, imported)
         self._markers = {name: marker_of(place) for place, name in self._file.positions.items()}
         self.name = next(iter(self._markers), None) if message is None else self._full_name(message)
         self.marker = self._markers.get(self.name or "", b"")

@@ -129,6 +129,7 @@ class ToReader(Translation):
                 is_zero = pair.implies_zero and pair not in self._rivals
                 items = written or ([_default(writer)] if is_zero else _filled(pair))
                 seen = self._converted(pair, self._held(pair, items), depth, within)
+                _require_distinct_keys(pair, seen, DecodeError)
             except ValueFault as error:
                 raise error.in_field(step) from None
             spans[reader.number] = _spans(reader, seen)
@@ -140,6 +141,8 @@ class ToReader(Translation):
                 stash.append(_unset_mark(writer))
             elif len(seen) < len(items) or zero_was_set:
                 stash.append((_STASH, SIZED, join(_spans(writer, items))))
+        if match.reader.is_entry:  # It has no room for a stash, and no presence to restore.
+            stash.clear()
         _chosen(match.reader, spans)
 
     def _held(self, pair: FieldPair, items: FieldValues) -> FieldValues:
@@ -209,6 +212,7 @@ class ToWriter(Translation):
         if not all(_is_held(item, pair) for item in items):
             raise EncodeError(f"{pair.reader} has no symbol with this number")
         items = self._converted(pair, items, depth, set())
+        _require_distinct_keys(pair, items, EncodeError)
         if stashed:
             items = _restored(_reversed(pair), _items(_reversed(pair), stashed), items)
         if len(items) > 1 and not pair.reader.repeated:
@@ -216,6 +220,16 @@ class ToWriter(Translation):
         if items or pair.writer.absent is None:
             return items
         return self._converted(pair, _filled(pair), depth, set())
+
+
+def _require_distinct_keys(pair: FieldPair, entries: FieldValues, fault: type[ValueFault]) -> None:
+    """A map would keep only the last entry of a key."""
+    if pair.becomes_map and pair.reader.message:
+        key = pair.reader.message.fields[0]
+        written = ([span for span in split(each) if span[0] == 1] for each in entries)
+        keys = {(_items(FieldPair(key, key), spans) or [_default(key)])[0] for spans in written}
+        if len(keys) < len(entries):
+            raise fault("two of its entries have one key, and a map holds only one of them")
 
 
 def _unset_mark(field: Field) -> Span:
@@ -315,8 +329,7 @@ def _is_held(item: Any, pair: FieldPair) -> bool:
     if not enum or not enum.closed:
         return True
     if pair.reader.is_map:
-        values = FieldPair(values_of(pair.writer), values_of(pair.reader))
-        [item] = _items(values, [span for span in split(item) if span[0] == 2]) or [0]
+        [item] = _items(pair.values, [span for span in split(item) if span[0] == 2]) or [0]
     return item in enum.symbols
 
 
