@@ -18,6 +18,7 @@ from wiretag.registry_client.deploy_order import (
 )
 from wiretag.registry_client.environment import with_variables
 from wiretag.registry_client.lookup import VersionFinder
+from wiretag.registry_client.lost_ids import restore_id
 from wiretag.registry_client.references import (
     DocumentBuilder,
     ImportSubjects,
@@ -29,14 +30,16 @@ from wiretag.registry_client.rule_sets import rule_sets_for_writing
 from wiretag.registry_client.schema_cache import SchemaCache, SchemaKey
 from wiretag.registry_client.single_flight import SingleFlight
 from wiretag.registry_client.store import (
+    Code,
     IgnoreUnknown,
     Mode,
+    Refused,
     SchemaDocument,
     Verdict,
     VersionEntry,
     VersionNumber,
 )
-from wiretag.registry_client.validation import check_subject
+from wiretag.registry_client.validation import check_subject, is_id
 from wiretag.serdes.compatibility.checker import Level, check
 from wiretag.serdes.compatibility.contract import StagedOrder
 from wiretag.serdes.errors import IncompatibleSchema, RegistryError, SchemaError, WiretagError
@@ -119,13 +122,16 @@ class Registry:
         self._command_options = [f"--registry{name}={each}" for name, each in where.items() if each]
         self._registrations = SingleFlight[int]()
 
-    def register(self, subject: str, schema: Schema | type) -> int:
+    def register(self, subject: str, schema: Schema | type, *, id: int | None = None) -> int:
         """Register `schema` under `subject`, unless it is already there, and return its id.
 
         Its imports are registered first, each under the subject that `import_subjects` gives it,
-        or that it had in a registry, or else under its name.
+        or that it had in a registry, or else under its name. `id` restores an id that the registry
+        has lost, with no check of compatibility.
         """
         schema = as_schema(schema)
+        if id is not None:
+            return self._restore(subject, schema, id)
         with deadline.within(self._timeout):
             try:
                 return self._register(subject, schema)
@@ -301,6 +307,17 @@ class Registry:
             schema_id = self._registrations.share(
                 (subject, schema.digest), lambda: self._find_or_add(subject, schema)
             )
+        self._schemas.added()
+        return schema_id
+
+    def _restore(self, subject: str, schema: Schema, schema_id: int) -> int:
+        check_subject(subject)
+        if not is_id(schema_id):
+            raise Refused(Code.ID_MISMATCH, f"an id must be from 0 to 2**31 - 1, not {schema_id!r}")
+        with deadline.within(self._timeout):
+            self._make_file()
+            document = DocumentBuilder(self._place, self._import_subjects).document(schema)
+        restore_id(self._store, subject, document, schema_id, self._timeout)
         self._schemas.added()
         return schema_id
 

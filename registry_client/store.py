@@ -181,6 +181,12 @@ class Store(Protocol):
     def set_mode(self, subject: str | None, mode: Mode, *, force: bool = False) -> None:
         """Entering IMPORT where there are versions needs `force`."""
 
+    def inherits_mode(self, subject: str) -> bool:
+        """Whether `subject` follows the default mode."""
+
+    def inherit_mode(self, subject: str) -> None:
+        """Remove the subject's own mode."""
+
     def ping(self) -> None:
         """Raise unless the registry answers."""
 

@@ -196,6 +196,12 @@ class EmbeddedStore:
         check_choice("mode", mode)
         self.configure(subject, {"mode": mode}, force=force)
 
+    def inherits_mode(self, subject: str) -> bool:
+        return "mode" not in self.settings(subject, inherited=False)
+
+    def inherit_mode(self, subject: str) -> None:
+        self.configure(subject, {"mode": None})
+
     def settings(self, subject: str | None, *, inherited: bool) -> dict[str, Any]:
         """Those set on this very subject, or with `inherited` all that are in force."""
         with self._tables("read", subject) as tables:

@@ -8,14 +8,13 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from wiretag.registry_client.remote.apicurio import V6_PATH, ApicurioV6Store
+from wiretag.registry_client.remote.apicurio import store_class
 from wiretag.registry_client.remote.cache_files import CacheFiles
 from wiretag.registry_client.remote.credentials import Credentials, FilePath, TlsFiles
 from wiretag.registry_client.remote.endpoints import parse_urls
 from wiretag.registry_client.remote.failover import FailoverClient
 from wiretag.registry_client.remote.http_client import HttpClient
 from wiretag.registry_client.remote.offline_cache import OfflineCache
-from wiretag.registry_client.remote.rest_store import RestStore
 from wiretag.registry_client.schema_cache import SchemaCache
 from wiretag.registry_client.store import Store
 from wiretag.serdes.compatibility.checker import Level
@@ -39,8 +38,7 @@ def open_remote(
     endpoints, context = parse_urls(urls, context)
     https = any(each.url.startswith("https:") for each in endpoints)
     client = FailoverClient(endpoints, HttpClient(credentials, tls, https=https), timeout)
-    kind = ApicurioV6Store if endpoints[0].url.endswith(V6_PATH) else RestStore
-    store = kind(client, context, normalize=normalize)
+    store = store_class(endpoints[0].url)(client, context, normalize=normalize)
     if level is not None:
         log.warning("compatibility=%r is only for an embedded store; use set_compatibility", level)
     if cache_dir is None:

@@ -25,6 +25,10 @@ class NoSuchRoute(RegistryUnavailable):
     """The registry lacks this part of the API, or a gateway in front of it cannot reach it."""
 
 
+class BadRequest(RegistryUnavailable):
+    """A 400 without an error code: from the registry's web server, or from a wrong URL."""
+
+
 class _RetryAfter(RegistryUnavailable):
     """The server sent Retry-After."""
 
@@ -56,8 +60,9 @@ class FailoverClient:
                             return self._attempt(endpoint, request, read)
                     except RegistryUnavailable as failure:
                         failures[endpoint.url] = failure
-                if all(isinstance(each, NoSuchRoute) for each in failures.values()):
-                    raise NoSuchRoute(_outage(request, failures))
+                for kind in (NoSuchRoute, BadRequest):
+                    if all(isinstance(each, kind) for each in failures.values()):
+                        raise kind(_outage(request, failures))
                 pause = _pause(failures, pauses)
                 if pause is None or pause >= deadline.remaining():
                     raise RegistryUnavailable(_outage(request, failures))
@@ -131,7 +136,8 @@ def _success(response: HttpResponse, read: Callable[[Any], T]) -> T:
                 pass
         case _, {"error_code": int(), "message": str(message)}:
             raise RegistryUnavailable(f"{status}, {printable(message)}")
-    raise RegistryUnavailable(f"{status}, with a body that is not a schema registry's")
+    kind = BadRequest if response.status == 400 else RegistryUnavailable
+    raise kind(f"{status}, with a body that is not a schema registry's")
 
 
 def _pause(failures: dict[str, RegistryUnavailable], pauses: Iterator[float]) -> float | None:

@@ -13,7 +13,7 @@ from wiretag.registry_client import contexts
 from wiretag.registry_client.compatibility import judge, key_warning, stored_versions_to_check
 from wiretag.registry_client.references import resolver_for
 from wiretag.registry_client.remote import responses
-from wiretag.registry_client.remote.failover import FailoverClient, NoSuchRoute
+from wiretag.registry_client.remote.failover import BadRequest, FailoverClient, NoSuchRoute
 from wiretag.registry_client.remote.http_client import HttpRequest
 from wiretag.registry_client.store import (
     Code,
@@ -50,6 +50,9 @@ _BAD_SCHEMA = (413, 422, Code.BAD_SCHEMA, Code.SCHEMA_TOO_LARGE)
 
 class RestStore:
     """A remote `Store`. It keeps to the routes that Confluent, Karapace and Apicurio share."""
+
+    _page_size = 0
+    """The `limit` of a listing. With 0, the server chooses."""
 
     def __init__(self, client: FailoverClient, context: str, *, normalize: bool) -> None:
         check_context(context)
@@ -173,13 +176,7 @@ class RestStore:
 
     def inherits_level(self, subject: str) -> bool:
         """False if it has any setting of its own, since they can only be deleted together."""
-        try:
-            self._request("GET", _scoped("/config", subject), lambda _: None)
-        except Refused as refusal:
-            if refusal.code in (Code.NO_SUBJECT_LEVEL, Code.UNKNOWN_SUBJECT):
-                return True
-            raise
-        return False
+        return self._is_unset("/config", subject)
 
     def inherit_level(self, subject: str) -> None:
         self._if_supported(
@@ -199,10 +196,17 @@ class RestStore:
         ):
             raise Refused(Code.NOT_PERMITTED, "this registry's mode cannot be changed")
 
+    def inherits_mode(self, subject: str) -> bool:
+        return self._if_supported(lambda: self._is_unset("/mode", subject)) is not False
+
+    def inherit_mode(self, subject: str) -> None:
+        self._request("DELETE", _scoped("/mode", subject), lambda _: None)
+
     def ping(self) -> None:
         # An id, since a consumer may not be allowed to ask for anything else.
+        request = HttpRequest("GET", f"{self._root}/schemas/ids/{2**31 - 1}", {})
         with IgnoreUnknown():
-            self._request("GET", f"/schemas/ids/{2**31 - 1}", responses.document)
+            self._client.send(request, responses.document)
 
     def close(self) -> None:
         self._client.close()
@@ -233,7 +237,17 @@ class RestStore:
         self, method: str, path: str, read: Callable[[Any], T], body: object = None, **query: int
     ) -> T:
         given = {name: "true" if value is True else value for name, value in query.items() if value}
-        return self._client.send(HttpRequest(method, self._root + path, given, body), read)
+        request = HttpRequest(method, self._root + path, given, body)
+        with suppress(BadRequest):
+            return self._client.send(request, read)
+        self.ping()  # If that is answered between two refusals, the fault is in the request.
+        with suppress(BadRequest):
+            return self._client.send(request, read)
+        raise Refused(
+            Code.BAD_SUBJECT if "/%2E" in path else 400,
+            f"the registry refused {method} {request.path} with HTTP 400, and gave no reason. "
+            'Check the subject\'s name: some servers take no "." or "..", and some proxies no "/".',
+        )
 
     def _post_schema(
         self, path: str, body: object, read: Callable[[Any], T], normalize: bool, **query: int
@@ -249,12 +263,17 @@ class RestStore:
             raise
 
     def _listing(self, path: str, read: Callable[[object], T], deleted: bool) -> list[T]:
-        """The server chooses the size of a page. One that does not page repeats itself."""
+        """A server that does not page repeats itself."""
         found: dict[T, None] = {}
         while True:
             offset = len(found)
             page = self._request(
-                "GET", path, responses.list_of(read), deleted=deleted, offset=offset
+                "GET",
+                path,
+                responses.list_of(read),
+                deleted=deleted,
+                offset=offset,
+                limit=self._page_size,
             )
             found |= dict.fromkeys(page)
             if len(found) == offset:
@@ -269,6 +288,15 @@ class RestStore:
                     if refusal.code not in (Code.NO_SUBJECT_LEVEL, Code.NO_SUBJECT_MODE):
                         raise
         return self._request("GET", path, read, defaultToGlobal=bool(self._root))
+
+    def _is_unset(self, path: str, subject: str) -> bool:
+        try:
+            self._request("GET", _scoped(path, subject), lambda _: None)
+        except Refused as refusal:
+            if refusal.code in (Code.NO_SUBJECT_LEVEL, Code.NO_SUBJECT_MODE, Code.UNKNOWN_SUBJECT):
+                return True
+            raise
+        return False
 
     def _delete(self, path: str, read: Callable[[Any], T], permanent: bool) -> T:
         return self._request("DELETE", path, read, permanent=permanent)

@@ -32,6 +32,17 @@ def test_register_list_history_and_config(tmp_path, registry_url, registry):
     assert "--level is one of" in refuse("config", "--level", "most", **here)
 
 
+def test_register_restores_an_id_and_names_an_imports_subject(tmp_path, registry_url, registry):
+    here = {"WIRETAG_REGISTRY": registry_url}
+    (tmp_path / "money.json").write_text('{"type": "integer"}')
+    (pay := tmp_path / "pay.json").write_text('{"properties": {"total": {"$ref": "money.json"}}}')
+    assert "money.json" in refuse("register", "pay", pay, "--import-subject", "mony=m", **here)
+    assert "one schema" in refuse("register", "pay", pay, pay, "--id", "17", **here)
+    options = "--id", "17", "--import-subject", "money.json=money-value"
+    assert succeed("register", "pay", pay, *options, **here).stdout == "17\n"
+    assert (registry.subjects(), registry.version("pay").id) == (["money-value", "pay"], 17)
+
+
 def test_copy_between_guarded_servers_shows_no_secret(tmp_path):
     authority, certificate = trustme.CA(), tmp_path / "server.pem"
     authority.cert_pem.write_to_path(trusted := tmp_path / "ca.pem")

@@ -230,8 +230,33 @@ def test_a_read_only_registry_takes_no_new_version(registry, kind):
         assert refusal(registry.set_mode, "READONLY") == Code.NOT_PERMITTED
         return
     registry.set_mode("READONLY")
-    assert registry.mode("a") == "READONLY"
-    assert refusal(registry.register, "a", order(1)) == Code.NOT_PERMITTED
+    try:
+        assert registry.mode("a") == "READONLY"
+        assert refusal(registry.register, "a", order(1)) == Code.NOT_PERMITTED
+    finally:
+        registry.set_mode("READWRITE")
+
+
+def test_a_lost_id_is_restored(registry, kind):
+    if kind == "foreign":  # It has no modes.
+        assert refusal(registry.register, "a", order(1), id=7001) == Code.NOT_PERMITTED
+        return
+    with pytest.raises(UnknownSchema):
+        registry.schema(7002)
+    for _ in range(2):
+        assert registry.register("a", order(2), id=7002) == 7002
+        assert registry.register("a", diamond(), id=7001) == 7001
+    assert [registry.schema(7001), registry.schema(7002)] == [diamond(), order(2)]
+    assert [each.id for each in registry.history("a")] == [7002]
+    for subject in ("a", "b"):
+        assert refusal(registry.register, subject, order(3), id=7002) == Code.NOT_PERMITTED
+    registry.register("a", order(3))
+    registry.set_mode("READONLY")
+    try:
+        assert registry.mode("a") == registry.mode("b") == "READONLY"
+        assert refusal(registry.register, "a", order(4), id=7004) == Code.NOT_PERMITTED
+    finally:
+        registry.set_mode("READWRITE")
 
 
 PLAIN, WITH_N, DEFAULT_N = record("A"), record("A", n="int"), record("A", n=("int", 0))

@@ -46,10 +46,10 @@ class RegistryOptions(OptionGroup):
         str | None, GroupOption("-key-password", "TEXT", "The private key's password.")
     ] = None
 
-    def open(self) -> Registry:
+    def open(self, import_subjects: dict[str, str] | None = None) -> Registry:
         if not self.url:
             raise UsageError("say where the registry is, with --registry URL or WIRETAG_REGISTRY")
-        return Registry(self.url, **self.settings())
+        return Registry(self.url, import_subjects=import_subjects, **self.settings())
 
     def settings(self) -> dict[str, Any]:
         """For `Registry`, beside the URL."""

@@ -7,7 +7,9 @@ import typer
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
 from wiretag.compatibility_report import STAGED_ORDERS
+from wiretag.registry_client.references import all_imports
 from wiretag.serdes.errors import IncompatibleSchema
+from wiretag.serdes.schema import Schema
 
 EXAMPLE = (
     f"{schema_names.HELP}\n\nExample: wiretag register orders-value order.v1.avsc order.v2.avsc"
@@ -30,6 +32,18 @@ Accept = Annotated[
         help="Accept a break that is safe in this deploy order: " + " or ".join(STAGED_ORDERS),
     ),
 ]
+LostId = Annotated[
+    int | None,
+    typer.Option("--id", metavar="ID", help="Restore this id, which the registry has lost."),
+]
+ImportSubjects = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--import-subject",
+        metavar="NAME=SUBJECT",
+        help="The subject of an import, if not its name. May be repeated.",
+    ),
+]
 
 
 def register(
@@ -37,6 +51,8 @@ def register(
     references: Schemas,
     *,
     accept: Accept = None,
+    lost_id: LostId = None,
+    import_subjects: ImportSubjects = None,
     include: schema_names.Include = None,
     registry: options.RegistryOptions,
 ) -> None:
@@ -46,16 +62,29 @@ def register(
     """
     if accept is not None and (accept not in STAGED_ORDERS or len(references) > 1):
         raise UsageError(f"--accept takes {' or '.join(STAGED_ORDERS)}, and one schema")
+    if lost_id is not None and (accept is not None or len(references) > 1):
+        raise UsageError("--id takes one schema, and no --accept")
     schemas = [schema_names.load(each, include) for each in references]
-    with registry.open() as target:
+    with registry.open(_subjects_by_name(import_subjects or [], schemas)) as target:
         for reference, schema in zip(references, schemas, strict=True):
             try:
                 if accept is None:
-                    terminal.show(str(target.register(subject, schema)))
+                    terminal.show(str(target.register(subject, schema, id=lost_id)))
                 else:
                     terminal.show(str(target.accept(subject, schema, STAGED_ORDERS[accept])))
             except IncompatibleSchema as error:
                 terminal.complain(f"{reference}: {error}")
                 raise typer.Exit(1) from None
-            if version := target.lookup(subject, schema):
+            if lost_id is not None:
+                terminal.note(f"Messages with id {lost_id} are read as {reference}.")
+            elif version := target.lookup(subject, schema):
                 terminal.note(f"{reference} is version {version.number} of {subject}.")
+
+
+def _subjects_by_name(pairs: list[str], schemas: list[Schema]) -> dict[str, str]:
+    names = sorted({name for each in schemas for name, _ in all_imports(each, {})})
+    subjects = {name: subject for name, _, subject in (each.partition("=") for each in pairs)}
+    if not all(subject and name in names for name, subject in subjects.items()):
+        known = ", ".join(names) or "none"
+        raise UsageError(f"--import-subject takes NAME=SUBJECT; the imports' names are: {known}")
+    return subjects

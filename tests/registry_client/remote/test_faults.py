@@ -29,7 +29,7 @@ from tests.services.faulty import (
     reply,
 )
 from wiretag import AsyncDeserializer, Avro, Deserializer, MessageContext, Registry, Serializer
-from wiretag.registry_client import schema_cache
+from wiretag.registry_client import Code, Refused, schema_cache
 from wiretag.registry_client.remote import failover
 from wiretag.serdes.errors import (
     DecodeError,
@@ -259,6 +259,22 @@ def test_what_is_not_a_registrys_answer_is_an_outage(faulty, registry, schema_id
             call()
     faulty.always = forward
     assert registry.schema(schema_id) == order(1)
+
+
+def test_a_bare_400_for_one_request_is_no_outage(faulty, registry):
+    faulty.always = lambda handler: (reply(400) if "%2E" in handler.path else forward)(handler)
+    with pytest.raises(Refused, match="HTTP 400") as caught:
+        registry.register("..", order(1))
+    assert caught.value.code == Code.BAD_SUBJECT
+    faulty.cue(reply(400))
+    assert registry.register("orders", order(1)) == registry.version("orders").id
+
+
+def test_a_failure_to_restore_an_id_leaves_the_mode_as_it_was(faulty, registry):
+    faulty.always = lambda handler: (disconnect if handler.command == "POST" else forward)(handler)
+    with pytest.raises(RegistryUnavailable):
+        registry.register("orders", order(1), id=7)
+    assert faulty.store.inherits_mode("orders")
 
 
 def test_a_passing_fault_is_retried(faulty, registry, schema_id):

@@ -24,11 +24,11 @@ class TemporaryRegistry(Registry):
         self._imports: dict[SchemaDocument, VersionEntry] = {}
         self._ids: dict[Schema, int] = {}
 
-    def register(self, subject: str, schema: Schema | type) -> int:
+    def register(self, subject: str, schema: Schema | type, *, id: int | None = None) -> int:
         schema = as_schema(schema)
         if schema not in self._ids:
             with self._new_subject() as own:
-                self._ids[schema] = super().register(own, schema)
+                self._ids[schema] = super().register(own, schema, id=id)
         return self._ids[schema]
 
     def close(self) -> None:
