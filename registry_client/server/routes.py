@@ -100,7 +100,8 @@ def schema(request: ApiRequest) -> JsonObject:
     row, document = request.store.find(
         request.guid if "guid" in request.path else request.id, request.subjects
     )
-    place = {"subject": full_name(row.subject, row.context), "version": row.number}
+    # Confluent's Python client caches this reply as the subject's version, and then needs its id.
+    place = {"subject": full_name(row.subject, row.context), "version": row.number, "id": row.id}
     return (
         place | {"guid": UUID(bytes=row.guid)} | request.portable(document, row.context).as_json()
     )

@@ -22,11 +22,12 @@ def first_alteration(ours: Message, held: Message) -> str | None:
 
 def _meaning(field: Field, owner: Message) -> dict[str, object]:
     """A map may be held as its entries, whose fields then gain presence and mean the same."""
+    has_value = field.absent is not None and not owner.is_entry
     return {
         "its name": field.name,
         "its type": (field.kind, field.message and field.message.name),
         "its label": (field.repeated, field.required, field.oneof),
         "its symbols": field.enum and field.enum.numbers,
         "whether its enum is closed": field.enum and field.enum.closed,
-        "its presence or its default": None if owner.is_entry else repr(field.absent),
+        "its presence or its default": repr(field.default) if has_value else None,
     }

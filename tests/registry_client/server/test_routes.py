@@ -42,9 +42,8 @@ def test_a_registration_comes_back_in_every_way(api):
         assert api.get(f"/subjects/a/versions/{version}") == entry
     assert api("POST", "/subjects/a?normalize=True", body(order(1))) == entry
     assert api.register("a", order(1), id=-1, version=0, references=None, unheard_of=1) == entry
-    held = stored | {"subject": "a", "version": 1}
-    assert api.get("/schemas/ids/136034485?subject=other") == held
-    assert api.get(f"/schemas/guids/{stored['guid']}") == held
+    assert api.get("/schemas/ids/136034485?subject=other") == entry
+    assert api.get(f"/schemas/guids/{stored['guid']}") == entry
     for path in ("/subjects/a/versions/1/schema", "/schemas/ids/136034485/schema"):
         assert api.send("GET", path)[1] == text.encode()
     assert api.get("/schemas") == [entry]
