@@ -13,6 +13,7 @@ RACES = {
     "protobuf": "Protobuf",
     "thrift": "Thrift",
     "json_schema": "JSON Schema",
+    "own_json": "A model's own JSON",
     "messagepack": "MessagePack",
 }
 REPORTS = ["sizes", "brokers"]

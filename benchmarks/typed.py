@@ -51,7 +51,7 @@ def races() -> Iterator[Race]:
         data = serializer()(value, ctx)
         encoders, decoders = {}, {}
         for label, maker in MAKERS.items():
-            cls = _hint(json.loads(schema.text), maker)
+            cls = hint_for(json.loads(schema.text), maker)
             decoders[label] = call(Deserializer(registry, schema, into=cls), data, ctx)
             encoders[label] = call(serializer(), _by_constructor(decoders[label].result()), ctx)
             assert encoders[label].result() == data
@@ -59,18 +59,18 @@ def races() -> Iterator[Race]:
         yield Race("decode", workload, call(Deserializer(registry, schema), data, ctx), decoders)
 
 
-def _hint(node: Any, maker: Maker) -> Any:
+def hint_for(node: Any, maker: Maker) -> Any:
     match node:
         case ["null", other]:
-            return _hint(other, maker) | None
+            return hint_for(other, maker) | None
         case {"type": "record", "name": name, "fields": fields}:
-            return maker(name, {each["name"]: _hint(each["type"], maker) for each in fields})
+            return maker(name, {each["name"]: hint_for(each["type"], maker) for each in fields})
         case {"type": "enum", "name": name, "symbols": symbols}:
             return enum.Enum(name, symbols)
         case {"items": item}:
-            return list[_hint(item, maker)]
+            return list[hint_for(item, maker)]
         case {"values": item}:
-            return dict[str, _hint(item, maker)]
+            return dict[str, hint_for(item, maker)]
     return SCALARS[node if isinstance(node, str) else node["logicalType"]]
 
 

@@ -198,6 +198,14 @@ class Schema(ABC):
 
         return edit
 
+    def without_class(self) -> Self:
+        """The same schema, for plain values that its `source_class` is to have no say in."""
+        if self.source_class is None:
+            return self
+        other = self._with(source_class=None)
+        other.named_by = self.named_by
+        return other
+
     def is_same_type(self, writer: Self) -> bool:
         """Whether `writer` is some version of the event type that this schema describes."""
         return self.name == writer.name

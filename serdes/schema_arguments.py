@@ -17,7 +17,7 @@ Schemas = Schema | type | Sequence[Schema | type]
 def as_schema(given: object) -> Schema:
     """A schema, or the one that a class stands for."""
     if isinstance(given, Schema):
-        return given
+        return _of_class(given, given.source_class, "+json") if given.source_class else given
     if has_fields(given):
         from wiretag.serdes.formats.avro import Avro
 
@@ -31,13 +31,13 @@ def as_schema(given: object) -> Schema:
     )
 
 
-def _of_class(schema: Schema, cls: Any) -> Schema:
+def _of_class(schema: Schema, cls: Any, encoding: str = "") -> Schema:
     """A command can import the class only if its module has it under its name."""
     module, name = sys.modules.get(cls.__module__), cls.__qualname__
     if getattr(module, name, None) is not cls:
         return schema
     place = getattr(module, "__file__", None) if cls.__module__ == "__main__" else cls.__module__
-    return schema._given_as(f"{place}:{name}") if place else schema
+    return schema._given_as(f"{place}:{name}{encoding}") if place else schema
 
 
 def as_schemas(given: Schemas) -> tuple[Schema, ...]:
@@ -52,6 +52,12 @@ def as_schemas(given: Schemas) -> tuple[Schema, ...]:
 def classes_in(given: Schemas) -> list[Any]:
     """For each schema, the class that it is derived from, or None."""
     return [each if has_fields(each) else None for each in listed(given)]
+
+
+def source_classes(given: Schemas) -> list[Any] | None:
+    """For `into`, if every one of the schemas has a class that its own library reads."""
+    classes = [getattr(each, "source_class", None) for each in listed(given)]
+    return classes if all(classes) else None
 
 
 def classes_for(schemas: Sequence[Schema], given: Schemas, into: Any) -> list[list[Any]]:

@@ -21,7 +21,7 @@ from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.event import Event
 from wiretag.serdes.forwarding.errors import UnrecognisedPart
-from wiretag.serdes.schema_arguments import as_schemas, classes_in
+from wiretag.serdes.schema_arguments import as_schemas, classes_in, source_classes
 from wiretag.serdes.serializer import Serializer
 
 __all__ = ["assert_compatible", "assert_forwards", "registry", "samples"]
@@ -43,10 +43,13 @@ def samples(schema: Any, count: int = 100, *, seed: int = 0) -> list[Any]:
     random = Random(seed)
     with Registry("memory://") as scratch:
         kinds = [
-            (each, Serializer(scratch, each.schema, subject=each.schema.digest.hex()))
+            (
+                each,
+                Serializer(scratch, each.schema.without_class(), subject=each.schema.digest.hex()),
+            )
             for each in _contracts(schema)
         ]
-        deserialize = Deserializer(scratch, schema)
+        deserialize = Deserializer(scratch, schema, into=source_classes(schema))
         chosen = (random.choice(kinds) for _ in range(count))
         return [deserialize(serialize(each.sample(random))) for each, serialize in chosen]
 

@@ -24,13 +24,12 @@ from wiretag.serdes.mismatches import (
     Mismatch,
 )
 from wiretag.serdes.schema import Schema
-from wiretag.serdes.schema_arguments import as_schema, has_fields
+from wiretag.serdes.schema_arguments import as_schema, binding_for, has_fields
 from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.typed.avro.compatibility import ClassRules
 from wiretag.serdes.typed.avro.constrained_samples import ConstrainedSampler
 from wiretag.serdes.typed.avro.constraints import Constraints, constraints_of
 from wiretag.serdes.typed.binding import Binding
-from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.type_hints import shape_of
 
 StagedOrder = Literal["consumers first", "producers first"]
@@ -58,7 +57,7 @@ class Contract:
             return given
         schema = as_schema(given)
         if not has_fields(given):
-            return Contract(schema)
+            return Contract(schema, None, schema.source_class)
         return Contract(schema, constraints_of(shape_of(given)), given)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -67,13 +66,19 @@ class Contract:
 
     def sample(self, random: Random, redraws: int = _REDRAWS_FOR_A_SAMPLE) -> Any:
         """A plain value that the class, if there is one, takes."""
+        if self._own_json is not None:
+            return self._own_json.sample(random, redraws)
         return self._valid(self.schema.sample(random), random, redraws)
 
     def as_sent(self, value: Any) -> Any:
         """What the class writes, once it was made from a plain value."""
-        if self._binding is None:
+        if self._binding is None or self._own_json is not None:  # whose samples are as written
             return value
-        return flatten(self._binding.build(self._read(value)), self.schema.value_type())
+        return self._binding.as_plain(self._binding.build(self._read(value)))
+
+    def could_send(self, value: Any) -> bool:
+        """Whether the class takes a value that was made from its JSON Schema alone."""
+        return self._own_json is None or self._refusal(value) is None
 
     def mismatches(self, writer: Contract, between: Sequence[Contract] = ()) -> list[Mismatch]:
         """All that can go wrong when this version reads `writer`."""
@@ -83,17 +88,19 @@ class Contract:
             return [Mismatch(FORMAT_CHANGED, "", detail)]
         if writer.constraints is None:
             schemas = [each.schema for each in between if type(each.schema) is kind]
-            return [*self.schema.mismatches(writer.schema, schemas), *self._unknown()]
+            found = [*self.schema.mismatches(writer.schema, schemas), *self._unknown()]
+        else:
+            found = self._with_constraints(writer)
+        is_broken = any(each.rule.breaking for each in found)
+        return found if is_broken else [*found, *self._refused_as_sent(writer)]
+
+    def _with_constraints(self, writer: Contract) -> list[Mismatch]:
         with nesting_checked():
             match = Matcher().match(writer._root, self._root)
             examples = Examples(writer._root, self._root, writer._valid_example)
             show = partial(self._refused_example, writer, examples)
-            found = compatibility.mismatches(match, examples)
-            found += ClassRules(
-                match, writer.constraints, self.constraints or {}, show
-            ).mismatches()
-        is_broken = any(each.rule.breaking for each in found)
-        return found if is_broken else [*found, *self._refused_as_sent(writer)]
+            rules = ClassRules(match, writer.constraints or {}, self.constraints or {}, show)
+            return [*compatibility.mismatches(match, examples), *rules.mismatches()]
 
     def _unknown(self) -> Iterator[Mismatch]:
         places = (re.split(r"[ \[{]", key.rpartition(".")[2])[0] for key in self.constraints or ())
@@ -218,8 +225,13 @@ class Contract:
     def _binding(self) -> Binding | None:
         """None too for a class that can only be written, as with a required `InitVar`."""
         with suppress(SchemaError):
-            return self.cls and Binding(self.schema, [self.cls])
+            return self.cls and binding_for(self.schema, [self.cls])
         return None
+
+    @property
+    def _own_json(self) -> Any:
+        """The binding, if the class's own library writes and reads it."""
+        return self._binding if self.schema.source_class else None
 
     @cached_property
     def _sampler(self) -> ConstrainedSampler:

@@ -22,9 +22,10 @@ def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:
     """The node for each class of value. `given` is the class that the schema came from, if any."""
     if schema.source_class is not None:
         # Here, since JSON Schema's libraries are an extra.
-        from wiretag.serdes.typed.json_schema.writing import class_writers
+        from wiretag.serdes.typed.json_schema.writing import InstanceDumper
 
-        return class_writers(schema)
+        own = InstanceDumper(schema).writer_for
+        return lru_cache(lambda cls: _guarded(own(cls), schema.source_class))
     plain = schema.writer()
     try:
         for each in records_within(shape_of(given) if given else ()):

@@ -1,4 +1,4 @@
-"""`wiretag schema`: prints the Avro schema of a class or a database table."""
+"""`wiretag schema`: prints the schema of a class or a database table."""
 
 import json
 from typing import Annotated
@@ -7,10 +7,10 @@ import typer
 
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import terminal
-from wiretag.cli.schema_names import load_class
+from wiretag.cli.schema_names import of_class
 from wiretag.serdes.errors import MissingExtra
 from wiretag.serdes.schema import Schema
-from wiretag.serdes.schema_arguments import as_schema, has_fields
+from wiretag.serdes.schema_arguments import as_schema, is_generated
 
 EXAMPLE = (
     "Examples: wiretag schema shop.events:Order; wiretag schema --table sqlite:///shop.db orders"
@@ -19,7 +19,10 @@ EXAMPLE = (
 # A list, since the usual complaint about a stray argument would show a URL's password.
 Sources = Annotated[
     list[str],
-    typer.Argument(metavar="SOURCE", help="module:Class or file.py:Class; with --table, a table."),
+    typer.Argument(
+        metavar="SOURCE",
+        help="module:Class or file.py:Class, and +json for its JSON Schema; with --table, a table.",
+    ),
 ]
 Database = Annotated[
     str | None, typer.Option("--table", metavar="URL", help="The database, as a SQLAlchemy URL.")
@@ -30,7 +33,7 @@ Name = Annotated[
 
 
 def schema(sources: Sources, url: Database = None, name: Name = None) -> None:
-    """Print the Avro schema of a class or a database table."""
+    """Print the Avro schema or JSON Schema of a class, or the Avro schema of a database table."""
     if len(sources) != 1 or "://" in sources[0]:
         raise UsageError("give one module:Class, or --table URL TABLE")
     if url is None and name is not None:
@@ -40,9 +43,9 @@ def schema(sources: Sources, url: Database = None, name: Name = None) -> None:
 
 
 def _of_class(reference: str) -> Schema:
-    if not has_fields(cls := load_class(reference)):
+    if is_generated(given := of_class(reference)):
         raise UsageError(f"{reference} was generated from a schema file; use that file")
-    return as_schema(cls)
+    return as_schema(given)
 
 
 def _of_table(url: str, table: str, name: str | None) -> Schema:

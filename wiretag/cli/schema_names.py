@@ -1,4 +1,4 @@
-"""Loads the schema that an argument names: `FILE[:TYPE][+ENCODING]`, or `module:Class`."""
+"""Loads the schema that an argument names: `FILE[:TYPE][+ENCODING]`, or `module:Class[+json]`."""
 
 import re
 import sys
@@ -21,7 +21,10 @@ from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import as_schema, has_fields, is_generated
 
 _EXAMPLES = ", ".join(filter(None, (each.naming.example for each in FORMATS.values())))
-HELP = f"A SCHEMA is a file ({_EXAMPLES}) or a class (shop.events:Order)."
+HELP = (
+    f"A SCHEMA is a file ({_EXAMPLES}) or a class (shop.events:Order for its Avro schema, "
+    "shop.events:Order+json for its JSON Schema)."
+)
 
 Include = Annotated[
     list[Path] | None,
@@ -39,7 +42,7 @@ _SUFFIXES = {each.suffix for each in FORMATS.values()}
 
 
 def load(reference: str, folders: Sequence[Path] | None = None) -> Schema:
-    return as_schema(load_as_given(reference, folders))
+    return as_schema(load_as_given(reference, folders)).without_class()
 
 
 def load_as_given(reference: str, folders: Sequence[Path] | None = None) -> Schema | type:
@@ -49,8 +52,8 @@ def load_as_given(reference: str, folders: Sequence[Path] | None = None) -> Sche
     parts = None if isfile(reference) else _PARTS.fullmatch(reference)
     file, name, encoding = parts.groups() if parts else (reference, None, None)
     path = Path(file)
-    if name and not encoding and path.suffix.lower() not in _SUFFIXES:
-        return cast(type, load_class(reference))
+    if name and encoding in (None, "json") and path.suffix.lower() not in _SUFFIXES:
+        return of_class(reference)
     if not (name or encoding):
         return load_schema(path, folders)
     for format_name, entry in FORMATS.items():
@@ -86,6 +89,14 @@ def _keywords(
     given = {naming.type_keyword: name, naming.folders_keyword: folders}
     keywords = {keyword: value for keyword, value in given.items() if keyword and value}
     return keywords | dict(naming.encodings.get(encoding or "", {}))
+
+
+def of_class(reference: str) -> Schema | type:
+    """The class itself, which stands for its Avro schema; or with `+json`, its JSON Schema."""
+    cls = load_class(reference.removesuffix("+json"))
+    if not reference.endswith("+json"):
+        return cast(type, cls)
+    return cast(Schema, cast(Any, format_class("JsonSchema")).from_type(cls))
 
 
 def load_class(reference: str) -> Any:

@@ -59,6 +59,7 @@ class JsonSchema(Schema):
     self_describing = True
     _format: ClassVar[str] = "JsonSchema"
     _encoding: ClassVar[Encoding] = Json()
+    _checks_formats = True
     _document: Document
 
     def __init__(self, schema: Any, *, imports: Mapping[str, JsonSchema] | None = None) -> None:
@@ -90,6 +91,7 @@ class JsonSchema(Schema):
         with nesting_checked():
             schema = cls(derive_document("JsonSchema", hint))
         schema.source_class = hint
+        schema._checks_formats = False  # The libraries write times that have no offset.
         return schema
 
     @classmethod
@@ -227,8 +229,7 @@ class JsonSchema(Schema):
 
     @cached_property
     def _writer(self) -> Writer:
-        # The libraries write times that `format` would refuse, such as naive ones.
-        return BodyWriter(self._encoding, self._root, formats=self.source_class is None)
+        return BodyWriter(self._encoding, self._root, formats=self._checks_formats)
 
     @cached_property
     def _place(self) -> Place:

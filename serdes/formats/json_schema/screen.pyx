@@ -11,6 +11,8 @@ from cpython.object cimport PyObject
 from libc.math cimport INFINITY, fabs
 from libc.string cimport memcmp
 
+from wiretag.serdes.codec.buffer cimport Buffer, put_bytes
+from wiretag.serdes.codec.nodes cimport Writer
 from wiretag.serdes.limits cimport LIMITS
 
 ctypedef const char* Text
@@ -50,6 +52,7 @@ cdef class Screen:
     cdef int kinds
     cdef Screen otherwise, inner
     cdef tuple listed, members
+    cdef bytes shape
     cdef double low, high
     cdef Py_ssize_t least, most, required, count
     cdef Property* properties
@@ -63,18 +66,20 @@ cdef class Screen:
         PyMem_Free(self.properties)
 
     def define(
-        self, *, kinds, listed, low, high, least, most, members, Screen inner not None, accepts,
-        Screen otherwise,
+        self, kinds, Screen otherwise, *, listed=None, low=-INFINITY, high=INFINITY, least=0,
+        most=-1, shape=None, members=(), Screen inner=None, accepts=None,
     ):
         """Apart from construction, since a part may lead back to this place.
 
         `listed` are the only texts that pass, if any. `low` and `high` bound a number, and `least`
-        and `most` a length. `members` has a (key and colon, screen, is required) for each property,
-        and `inner` screens any other, or each item. `accepts`, unless it is None, has the last word
-        on the text. `otherwise` is the next branch.
+        and `most` a length. A string starts like its `shape`, in which 9 is any digit, x a hex
+        digit and s a digit or sign. `members` has a (key and colon, screen, is required) for each
+        property, and `inner` screens any other, or each item. `accepts` has the last word on the
+        text. `otherwise` is the next branch.
         """
         self.kinds = sum({KINDS[each] for each in kinds})
-        self.listed, self.inner, self.accepts, self.otherwise = listed, inner, accepts, otherwise
+        self.listed, self.shape, self.accepts = listed, shape, accepts
+        self.inner, self.otherwise = inner or Screen(), otherwise
         self.low, self.high, self.least, self.most = low, high, least, most
         self.members = tuple(members)
         self.properties = <Property*>PyMem_Calloc(len(self.members) + 1, sizeof(Property))
@@ -87,7 +92,9 @@ cdef class Screen:
             self.count += 1
             self.required += is_required
 
-    def passes(self, bytes body not None):
+    cpdef bint passes(self, bytes body) except -1:
+        if body is None:
+            return False
         cdef Text at = body
         cdef Pass state = Pass(at + len(body), LIMITS.levels, VALUES_PER_BYTE * len(body))
         return self.value(at, &state) == state.end
@@ -128,6 +135,8 @@ cdef class Screen:
     cdef Text string(self, Text at) noexcept:
         cdef Text end = after_string(at)
         cdef Py_ssize_t length = 0
+        if end != NULL and self.shape is not None and not is_like(at + 1, end - 1, self.shape):
+            return NULL
         if end == NULL or (self.least == 0 and self.most < 0):
             return end
         at += 1
@@ -212,6 +221,75 @@ cdef class Screen:
             if len(<bytes>each) == size and memcmp(at, <Text><bytes>each, size) == 0:
                 return True
         return False
+
+
+cdef class ScreenedWriter(Writer):
+    """Writes what `dump` gives. If the screen does not pass that, `check` raises or lets it go."""
+
+    cdef Screen screen
+    cdef object dump, check
+
+    def __init__(self, Screen screen not None, dump, check):
+        self.screen, self.dump, self.check = screen, dump, check
+
+    cdef int write(self, Buffer* out, object value) except -1:
+        cdef bytes body = <bytes?>self.dump(value)
+        if not self.screen.passes(body):
+            self.check(body)
+        return put_bytes(out, body)
+
+
+def may_hold_long_decimal(bytes body not None):
+    """Whether any number in it, in a string or not, could be past `limits.decimal_digits`."""
+    cdef Text at = body
+    cdef Text end = at + len(body)
+    cdef Py_ssize_t digits = 0, exponent
+    while at < end:
+        if c"0" <= at[0] <= c"9" or at[0] == c"." or at[0] == c"_":
+            digits += 1
+        elif at[0] == c"\\" and at[1] == c"u" and at[2] == c"0" == at[3] and at[4] < c"7":
+            return True  # An escape can spell a digit.
+        elif digits and (at[0] == c"e" or at[0] == c"E"):
+            at += 1 + (at[1] == c"+" or at[1] == c"-")
+            exponent = 0
+            while c"0" <= at[0] <= c"9" or at[0] == c"_":
+                if at[0] != c"_" and exponent <= LIMITS.decimal_digits:
+                    exponent = exponent * 10 + at[0] - c"0"
+                at += 1
+            # A letter or a hyphen would make it part of an id.
+            if digits + exponent > LIMITS.decimal_digits and at[0] != c"-" and not is_hex(at[0]):
+                return True
+            digits = 0
+            continue
+        else:
+            digits = 0
+        if digits > LIMITS.decimal_digits:
+            return True
+        at += 1
+    return False
+
+
+cdef inline bint is_hex(char each) noexcept:
+    return c"0" <= each <= c"9" or c"a" <= each <= c"f"
+
+
+cdef bint is_like(Text at, Text end, Text shape) noexcept:
+    """What follows the shape may be a number's or a time's further digits, and an offset."""
+    cdef char wanted
+    if end - at > LIMITS.decimal_digits:
+        return False
+    while shape[0]:
+        wanted = shape[0]
+        if wanted == c"9" or wanted == c"s":
+            if not (c"0" <= at[0] <= c"9" or (wanted == c"s" and at[0] == c"-")):
+                return False
+        elif not (is_hex(at[0]) if wanted == c"x" else at[0] == wanted):
+            return False
+        at += 1
+        shape += 1
+    while c"0" <= at[0] <= c":" or at[0] in b".+-Z":
+        at += 1
+    return at == end
 
 
 cdef inline Text word(Text at, Text expected, Py_ssize_t size, Pass* state) noexcept:

@@ -17,10 +17,17 @@ _SCREENED = {
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
     *(f"{bound}{length}" for bound in ("min", "max") for length in _LENGTHS.values()),
 }
+_SHAPES = {
+    "date-time": b"9999-99-99T99:99:99",
+    "date": b"9999-99-99",
+    "time": b"99:99:99",
+    "uuid": b"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx",
+    "decimal": b"s",
+}
 
 
 def screen_for(root: Node, encoding: Encoding) -> Screen:
-    """Like a reader, it does not check `format`."""
+    """Of a `format` it checks only the shape, to notice text that was put in a time's place."""
     anything = Screen()
     screens: dict[Node, Screen] = {}
     pending: list[Node] = []
@@ -41,10 +48,7 @@ def screen_for(root: Node, encoding: Encoding) -> Screen:
                 following = Screen()
                 _define(screen, case, kind, of, encoding, following)
                 screen = following
-        screen.define(
-            kinds=(), listed=None, low=0, high=0, least=0, most=0, members=(), inner=anything,
-            accepts=None, otherwise=None,
-        )  # fmt: skip
+        screen.define((), None)
     return first
 
 
@@ -61,11 +65,7 @@ def _define(
     highs = [*case.said("maximum"), *case.said("exclusiveMaximum")]
     is_screened = not case.undecided and all(each.keys() <= _SCREENED for each in case.members)
     if not is_screened or any(abs(each) > sys.float_info.max for each in lows + highs):
-        screen.define(
-            kinds=[kind], listed=None, low=-math.inf, high=math.inf, least=0, most=-1, members=(),
-            inner=Screen(), accepts=lambda text: case.accepts(encoding.loads(text)),
-            otherwise=otherwise,
-        )  # fmt: skip
+        screen.define([kind], otherwise, accepts=lambda text: case.accepts(encoding.loads(text)))
         return
     lows += [math.nextafter(each, math.inf) for each in case.said("exclusiveMinimum")]
     highs += [math.nextafter(each, -math.inf) for each in case.said("exclusiveMaximum")]
@@ -74,14 +74,14 @@ def _define(
     names = case.declared if kind == "object" else ()
     listed = case.listed and [each for each in case.listed if case.accepts(each)]
     screen.define(
-        kinds=[case.type_name(kind)],
+        [case.type_name(kind)],
+        otherwise,
         listed=None if listed is None else tuple(map(encoding.dumps, listed)),
         low=max(lows, default=-math.inf),
         high=min(highs, default=math.inf),
         least=case.least(f"min{length}"),
         most=-1 if most == sys.maxsize else most,
+        shape=next(filter(None, map(_SHAPES.get, case.said("format"))), None),
         members=[(encoding.dumps(n) + b":", of(case.part(n)), n in case.required) for n in names],
         inner=of(case.part(0 if kind == "array" else None)),
-        accepts=None,
-        otherwise=otherwise,
     )

@@ -156,7 +156,7 @@ cdef class Values:
             return iso_text(value)
         if isinstance(value, UUID) and place.takes_text:
             return str(value)
-        if isinstance(value, Decimal) and place.takes_numbers:
+        if isinstance(value, Decimal) and place.takes_numbers and not needs_text(value, place):
             return self.number(value, place)
         if isinstance(value, Decimal) and place.takes_text:
             return format(bounded(value), "f")
@@ -240,6 +240,11 @@ cdef object builtin(object value, Place place):
     raise unfit(place.expected, value)
 
 
+cdef bint needs_text(object amount, Place place) except -1:
+    """Whether it is a fraction, in a place for a string or an integer."""
+    return place.only_whole and place.takes_text and bounded(amount) != int(amount)
+
+
 cdef object bounded(object amount):
     if not amount.is_finite():
         raise EncodeError("NaN and the infinities are not JSON numbers")
@@ -247,6 +252,10 @@ cdef object bounded(object amount):
     if max(len(digits) + max(exponent, 0), -exponent) > LIMITS.decimal_digits:
         raise EncodeError(f"it has over {LIMITS.decimal_digits} digits (limits.decimal_digits)")
     return amount
+
+
+def require_few_digits(amount):
+    bounded(amount)
 
 
 cdef object text_key(object key):

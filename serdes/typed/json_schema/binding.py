@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from wiretag.serdes.codec.nodes import Converted, Reader
 from wiretag.serdes.errors import EncodeError, SchemaError, ValueFault
@@ -25,7 +25,17 @@ from wiretag.serdes.typed.json_schema.reading import InstanceLoader
 from wiretag.serdes.typed.json_schema.samples import ClassSampler
 from wiretag.serdes.typed.json_schema.unseen import Comparison, undeclared
 from wiretag.serdes.typed.json_schema.writing import InstanceDumper
+from wiretag.serdes.typed.masked_fields import Masks
 from wiretag.serdes.typed.shapes import ANY
+from wiretag.serdes.typed.type_hints import shape_of
+
+
+class _Pair(NamedTuple):
+    """How the class reads one writer."""
+
+    reader: Reader
+    unseen: tuple[str, ...]
+    defaulted: tuple[str, ...]
 
 
 class _NotingLoader(InstanceLoader):
@@ -48,13 +58,11 @@ class OwnJsonBinding(Binding):
         self._limited = LimitedBody(self._encoding)
         self.builder = _NotingLoader(schema)
         self.hints, self.shape = [schema.source_class], (ANY,)
-        self._undeclared = lru_cache(partial(undeclared, reader=schema))
+        self._pair = lru_cache(self._paired)
         self.hides = self.needs_digits = False
 
     def resolve(self, reader: Any, writer: Any) -> Resolution:
-        with nesting_checked():
-            unseen, defaulted = self._undeclared(writer)
-            node = self._limited if writer == reader else self._across_versions(writer)
+        node, unseen, defaulted = self._pair(writer)
 
         def others(body: bytes) -> tuple[str, ...]:
             found = self._unseen_in(body, node.decode(body), unseen)
@@ -68,7 +76,10 @@ class OwnJsonBinding(Binding):
     def rewrite(self, reader: Any, writer: Any, target: Any) -> Rewrite:
         """`plain` has done the merging. The libraries write times that `format` would refuse."""
         written = BodyWriter(self._encoding, target._root, formats=False)
-        return Rewrite(written, None, None, writer != reader)
+        node, unseen, defaulted = self._pair(writer)
+        # Noting each part costs more than reading does, and only nested differences need it.
+        watches = node is not self._limited or any("." in path for path in unseen + defaulted)
+        return Rewrite(written, None, None, watches)
 
     def build(self, plain: Any) -> Any:
         return self.builder.build(self._encoding.dumps(plain), None)
@@ -80,8 +91,9 @@ class OwnJsonBinding(Binding):
         try:
             again = self.builder.build(event._as_read(), None)
             forwarding.require_repeatable(self._schema, again)
-            unseen = self._undeclared(event.writer)[0]
+            unseen = self._pair(event.writer).unseen
             comparison = Comparison(self._schema, event._body(), again, unseen)
+            self._masks.require_instances(event.value)
             body = self._dumper.dump(event.value)
             return forwarding.merged(self._schema, comparison, again, event.value, body, origins)
         except Exception as error:
@@ -99,6 +111,12 @@ class OwnJsonBinding(Binding):
     def sample(self, random: Random, redraws: int) -> Any:
         """As the class writes it."""
         return self.as_plain(self._sampler.instance(random, redraws))
+
+    def _paired(self, writer: JsonSchema) -> _Pair:
+        if writer == self._schema:
+            return _Pair(self._limited, (), ())
+        with nesting_checked():
+            return _Pair(self._across_versions(writer), *undeclared(writer, self._schema))
 
     def _across_versions(self, writer: JsonSchema) -> Reader:
         """The libraries convert between types, and know nothing of the writer's defaults.
@@ -119,6 +137,10 @@ class OwnJsonBinding(Binding):
             return tuple(Comparison(self._schema, body, instance, declared).unseen)
         except (ValueFault, ValueError):
             return ()  # The class cannot write it, so `forward` refuses it too.
+
+    @cached_property
+    def _masks(self) -> Masks:
+        return Masks(shape_of(self._schema.source_class))
 
     @cached_property
     def _dumper(self) -> InstanceDumper:

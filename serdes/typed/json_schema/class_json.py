@@ -10,14 +10,13 @@ class ClassJson(ABC):
 
     dump: Callable[[Any], bytes]
     """The JSON that the library writes for an instance."""
-    dump_if_typed: Callable[[Any], bytes] | None = None
-    """`dump`, but it raises unless each value has its field's type. Then a body that fits the
-    schema is known to be readable. None where only reading it back can tell."""
     load: Callable[[bytes], Any]
     """The instance that the library reads from JSON."""
     dump_plain: Callable[[Any], bytes]
     """The JSON of any value that the library knows."""
 
+    reads_what_fits = False
+    """Whether it is known to read what it writes, if that fits the schema."""
     has_serializers = False
     """Whether the user's own code decides some of its JSON."""
     serializers_reshape = False

@@ -82,7 +82,7 @@ def _require_valid_defaults(schema: JsonSchema) -> None:
     if faults:
         raise SchemaError(
             f"the class could not read its own JSON, since the default of "
-            f"{', '.join(dict.fromkeys(faults))} is not of the field's type. Change the default, "
+            f"{', '.join(dict.fromkeys(faults))} does not fit its field. Change the default, "
             "or widen the annotation, as with `| None`"
         )
 

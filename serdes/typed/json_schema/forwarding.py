@@ -67,7 +67,10 @@ def merged(
     value, snapshot = encoding.loads(body), Snapshot(comparison.seen, marked=False)
     if comparison.hidden is None:
         return value
-    if origins is not None:
+    inner = _WithSpellings(schema._root.model.property_names, comparison.spellings)
+    if origins is None:
+        _require_unedited(value, comparison, inner)
+    else:
         dumped = {id(part): plain for part, plain in comparison.pairs}
         twins = _twins(origins.parts_read, parts_within(again))
         for part, plain in beside(edited, value):
@@ -76,9 +79,29 @@ def merged(
                 source = dumped.get(id(twins.get(id(source))))
             if source is not None:
                 snapshot.link(plain, source)
-    pairing = Whole(_WithSpellings(schema._root.model.property_names, comparison.spellings))
+    pairing = Whole(inner)
     whole = Provenance(snapshot, value, pairing, comparison.hidden).merged()
     return encoding.loads_exactly(encoding.dumps(whole))
+
+
+def _require_unedited(value: Any, comparison: Comparison, pairing: AnyValue) -> None:
+    """No parts were noted, since the writer's schema gave no sign that any would hide data."""
+
+    def hides(hidden: Any) -> bool:
+        inner = hidden.values() if isinstance(hidden, dict) else hidden
+        return pairing.hides(hidden) or (isinstance(hidden, dict | list) and any(map(hides, inner)))
+
+    fields = comparison.hidden, comparison.seen, value
+    if not all(isinstance(each, dict) for each in fields):
+        fields = {"": comparison.hidden}, {"": comparison.seen}, {"": value}
+    hidden, seen, now = fields
+    for name, part in hidden.items():
+        if isinstance(part, dict | list) and hides(part) and now.get(name) != seen[name]:
+            raise UnrecognisedPart(
+                "it was edited, and holds data that neither this class nor the writer's schema "
+                "has a place for. Add that to the class, or publish event.value to drop it",
+                name,
+            )
 
 
 def _twins(first: list[Any], second: list[Any]) -> dict[int, Any]:

@@ -1,7 +1,7 @@
 """The JSON of a pydantic model or pydantic dataclass, which pydantic writes and reads."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -34,7 +34,8 @@ class PydanticJson(ClassJson):
         adapter.rebuild()  # for `defer_build`, and for classes that were defined after it
         self._dumps_itself, loads_itself = (_overrides(hint, name) for name in _OWN_METHODS)
         to_json = adapter.serializer.to_json
-        self.dump = partial(to_json, by_alias=_BY_ALIAS, warnings=False)
+        # Its warnings quote the payload, and what they warn of is checked in the body.
+        self.dump = lambda instance: to_json(instance, by_alias=_BY_ALIAS, warnings=False)
         if self._dumps_itself:
             self.dump = lambda instance: instance.model_dump_json().encode()
         self.load = hint.model_validate_json if loads_itself else adapter.validator.validate_json
@@ -45,8 +46,7 @@ class PydanticJson(ClassJson):
         self.has_serializers = self._dumps_itself or bool(serialized)
         self.serializers_reshape = self._dumps_itself or any(map(_has_parts, serialized))
         self.validators_reshape = loads_itself or any(map(_validator_reshapes, nodes))
-        if not self.has_serializers and not any(each["type"] == "json" for each in nodes):
-            self.dump_if_typed = _checking_types(to_json)
+        self.reads_what_fits = not self.has_serializers
 
     def output_schema(self) -> dict[str, Any]:
         require_readable(self._nodes, dumps_itself=self._dumps_itself)
@@ -60,13 +60,6 @@ class PydanticJson(ClassJson):
             return None
         first = error.errors(include_url=False, include_context=False, include_input=False)[0]
         return f"the class refuses it ({first['type']:.100})", iter(first["loc"])
-
-
-def _checking_types(to_json: Callable[..., bytes]) -> Callable[[Any], bytes]:
-    # Keywords cost a partial more than they cost a function.
-    if _BY_ALIAS is None:
-        return lambda instance: to_json(instance, warnings="error")
-    return lambda instance: to_json(instance, by_alias=_BY_ALIAS, warnings="error")
 
 
 def _overrides(cls: Any, method: str) -> bool:

@@ -4,7 +4,9 @@ pydantic has one schema for what a class takes and one for what it writes. A reg
 second, so the class must be able to read whatever that describes.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterator
+from enum import Flag
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
@@ -15,6 +17,7 @@ Json = dict[str, Any]
 
 _RECORDS = ("model", "dataclass", "typed-dict")
 _HOLDERS = ("model-fields", "dataclass-args", "typed-dict")
+_WORDS = re.compile(r"\\[wWbB]")
 _NAIVE = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?$"
 
 
@@ -53,8 +56,34 @@ class OutputSchema(InputSchema):
         return field["schema"]["type"] != "default" and bool(field.get("required", total))
 
     def decimal_schema(self, schema: Any) -> Json:
-        """pydantic's pattern differs between its releases, and leaves out `1E+3`."""
-        return {"type": "string", "format": "decimal"}
+        """pydantic's pattern differs between its releases, and leaves out `1E+3`.
+
+        It writes an `int` as it is, such as the sum of no amounts. `json_encoders` may give floats.
+        """
+        number = "number" if "serialization" in schema else "integer"
+        return {"type": ["string", number], "format": "decimal"}
+
+    # In each of these, pydantic's schema would refuse some JSON that the class writes and reads.
+
+    def str_schema(self, schema: Any) -> Json:
+        """JSON Schema's word characters are ASCII."""
+        made = super().str_schema(schema)
+        return _without(made, "pattern") if _WORDS.search(made.get("pattern", "")) else made
+
+    def bytes_schema(self, schema: Any) -> Json:
+        return _without(super().bytes_schema(schema), "minLength", "maxLength")
+
+    def float_schema(self, schema: Any) -> Json:
+        return _without(super().float_schema(schema), "multipleOf")
+
+    def enum_schema(self, schema: Any) -> Json:
+        made = super().enum_schema(schema)
+        return _without(made, "enum", "const") if issubclass(schema["cls"], Flag) else made
+
+    def dict_schema(self, schema: Any) -> Json:
+        made = super().dict_schema(schema)
+        keys = self.resolve_ref_schema(made.get("propertyNames", {}))
+        return made if keys.get("type", "string") == "string" else _without(made, "propertyNames")
 
     def _with_its_names(self, make: Callable[[Any], Json], schema: Any) -> Json:
         """pydantic's schema has every alias, though a class writes its own only if it says so."""
@@ -66,10 +95,16 @@ class OutputSchema(InputSchema):
         return made
 
 
-def require_readable(nodes: Iterable[Json], *, dumps_itself: bool) -> None:
+def _without(made: Json, *keywords: str) -> Json:
+    return {keyword: part for keyword, part in made.items() if keyword not in keywords}
+
+
+def require_readable(nodes: list[Json], *, dumps_itself: bool) -> None:
     """`nodes` are the parts of a core schema. The error lists all the faults."""
     records = [each for each in nodes if each["type"] in _RECORDS]
     faults = dict.fromkeys(fault for each in records for fault in _faults(each, dumps_itself))
+    if any(each["type"] == "json" for each in nodes):
+        faults["a Json field is read from text, and not written as text. Use its own type"] = None
     if faults:
         raise SchemaError("\n  ".join(["the class could not read its own JSON:", *faults]))
 

@@ -1,13 +1,16 @@
 """Has a class's library read a body, with our limits and our errors."""
 
+from decimal import Decimal
 from typing import Any
 
-from wiretag.serdes.errors import ENVIRONMENT_ERRORS, DecodeError
+from wiretag.serdes.errors import ENVIRONMENT_ERRORS, DecodeError, EncodeError
 from wiretag.serdes.formats.json_schema import JsonSchema
+from wiretag.serdes.formats.json_schema.screen import may_hold_long_decimal
 from wiretag.serdes.formats.json_schema.validation_errors import fault
-from wiretag.serdes.formats.json_schema.values import at_key
+from wiretag.serdes.formats.json_schema.values import at_key, require_few_digits
 from wiretag.serdes.typed.builders import Builder
 from wiretag.serdes.typed.json_schema.deriving import class_json
+from wiretag.serdes.typed.json_schema.instance_parts import parts_within
 
 
 class InstanceLoader(Builder):
@@ -17,6 +20,8 @@ class InstanceLoader(Builder):
         self._schema = schema
         self._library = class_json(schema.source_class)
         self._load = self._library.load
+        if '"decimal"' in schema.text:
+            self._load = self._load_with_short_decimals
 
     def build(self, value: bytes, origins: Any) -> Any:
         try:
@@ -27,8 +32,18 @@ class InstanceLoader(Builder):
             refusal = self._refusal(value, error)
         raise refusal
 
+    def _load_with_short_decimals(self, body: bytes) -> Any:
+        instance = self._library.load(body)
+        if may_hold_long_decimal(body):
+            for part in parts_within(instance):
+                if isinstance(part, Decimal) and part.is_finite():
+                    require_few_digits(part)
+        return instance
+
     def _refusal(self, body: bytes, error: Exception) -> DecodeError:
         """The library's own message quotes the payload."""
+        if isinstance(error, EncodeError):
+            return DecodeError(error.reason)
         root = self._schema._root
         try:
             plain = self._schema._encoding.loads(body)

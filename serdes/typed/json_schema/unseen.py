@@ -166,6 +166,8 @@ def _is_respelled(written: Any, seen: Any) -> bool:
     """Whether it is the same number or time, with digits that Python may have no room for."""
     if type(seen) is float and type(written) in (Raw, int):
         return float(written.data if isinstance(written, Raw) else str(written)) == seen
+    if type(written) is int:
+        return bool(seen == str(written))  # as a Decimal is written
     if isinstance(written, str) and isinstance(seen, str) and ":" in written:
         for kind in (datetime, time):
             try:

@@ -8,6 +8,7 @@ from wiretag.serdes.codec.nodes import FunctionWriter, Writer
 from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.formats.json_schema import JsonSchema
 from wiretag.serdes.formats.json_schema.codec import LimitedBody
+from wiretag.serdes.formats.json_schema.screen import ScreenedWriter
 from wiretag.serdes.formats.json_schema.screening import screen_for
 from wiretag.serdes.formats.json_schema.validation_errors import fault
 from wiretag.serdes.typed.class_fields import is_record_class
@@ -25,20 +26,32 @@ _SERIALIZER_ADVICE = (
 class InstanceDumper:
     """Writes the instances of the class that a schema was made from."""
 
-    def __init__(self, schema: JsonSchema) -> None:
-        self._schema = schema
+    def __init__(self, schema: Any) -> None:
+        self._schema: JsonSchema = schema
         self._library = class_json(schema.source_class)
         self._cls = get_origin(schema.source_class) or schema.source_class
-        self._fits = screen_for(schema._root, schema._encoding).passes
+        self._screen = screen_for(schema._root, schema._encoding)
         self._limited = LimitedBody(schema._encoding).decode
         self._loader = InstanceLoader(schema)
+        self.writer_for: Callable[[type], Writer] = lru_cache(self._writer_for)
+        """The node for each class of value."""
 
-    def dump(self, instance: Any) -> bytes:
-        return self.function_for(type(instance))(instance)
+    def dump(self, value: Any) -> bytes:
+        return self.writer_for(type(value)).encode(value)
 
-    def function_for(self, cls: Any) -> Callable[[Any], bytes]:
-        if cls is self._cls:
-            return self._quick() or self._read_back(self._library.dump)
+    def _writer_for(self, cls: Any) -> Writer:
+        library = self._library
+        if not is_record_class(cls):
+            # The class judges a dict too, since its schema does not say all that it asks.
+            return self._checked(self._schema.writer().encode)
+        if cls is not self._cls:
+            self._require_same_fields(cls)
+            return self._checked(class_json(cls).dump)
+        if not library.reads_what_fits:
+            return self._checked(library.dump)
+        return ScreenedWriter(self._screen, library.dump, self._require_readable)
+
+    def _require_same_fields(self, cls: type) -> None:
         if not issubclass(cls, unparametrized(self._cls)):
             raise EncodeError(f"expected {self._cls.__name__}, got {cls.__name__}")
         if added := names_of(cls).written - names_of(self._cls).written:
@@ -47,41 +60,23 @@ class InstanceDumper:
                 f"Use JsonSchema.from_type({cls.__name__})",
                 min(added),
             )
-        return self._read_back(class_json(cls).dump)
 
-    def plain_function(self) -> Callable[[Any], bytes]:
-        """For dicts. The class judges them too, since its schema does not say all that it asks."""
-        return self._read_back(self._schema.writer().encode)
-
-    def _quick(self) -> Callable[[Any], bytes] | None:
-        dump, fits = self._library.dump_if_typed, self._fits
-        thorough = self._read_back(self._library.dump)
-        if dump is None:
-            return None
-
-        def quick(instance: Any) -> bytes:
-            try:
-                body = dump(instance)
-            except ValueError:
-                return thorough(instance)
-            return body if fits(body) else thorough(instance)
-
-        return quick
-
-    def _read_back(self, dump: Callable[[Any], bytes]) -> Callable[[Any], bytes]:
+    def _checked(self, dump: Callable[[Any], bytes]) -> Writer:
         def checked(value: Any) -> bytes:
-            body = dump(value)
-            try:
-                if not self._fits(body):
-                    self._require_fit(body)
-                self._loader.build(body, None)
-            except DecodeError as error:
-                reason = f"its JSON could not be read back: {error.reason}"
-                refusal = self._advised(EncodeError(reason, error.path))
-                raise refusal.caused_by(error.original) if error.original else refusal  # noqa: B904
+            self._require_readable(body := dump(value))
             return body
 
-        return checked
+        return FunctionWriter(checked, ())
+
+    def _require_readable(self, body: bytes) -> None:
+        try:
+            if not self._screen.passes(body):
+                self._require_fit(body)
+            self._loader.build(body, None)
+        except DecodeError as error:
+            reason = f"its JSON could not be read back: {error.reason}"
+            refusal = self._advised(EncodeError(reason, error.path))
+            raise refusal.caused_by(error.original) if error.original else refusal  # noqa: B904
 
     def _require_fit(self, body: bytes) -> None:
         root = self._schema._root
@@ -99,17 +94,3 @@ class InstanceDumper:
         if self._library.has_serializers:
             return EncodeError(f"{error.reason}. {_SERIALIZER_ADVICE}", error.path)
         return error
-
-
-def class_writers(schema: Any) -> Callable[[type], Writer]:
-    """The node for each class of value."""
-    dumper = InstanceDumper(schema)
-
-    @lru_cache
-    def writer_for(cls: type) -> Writer:
-        is_instance = is_record_class(cls)
-        return FunctionWriter(
-            dumper.function_for(cls) if is_instance else dumper.plain_function(), ()
-        )
-
-    return writer_for

@@ -36,6 +36,16 @@ class Status(enum.Enum):
     PAID = "paid in full"
 
 
+class Level(enum.IntEnum):
+    LOW = 1
+    HIGH = 2
+
+
+class Rights(enum.Flag):
+    READ = 1
+    WRITE = 2
+
+
 class Line(BaseModel):
     sku: str = Field(min_length=1, max_length=8)
     count: int = Field(1, gt=0)
@@ -106,6 +116,14 @@ class Stamped(BaseModel):
         return "****" + card[-4:]
 
 
+class Localised(BaseModel):
+    at: datetime
+
+    @field_serializer("at")
+    def local(self, at) -> str:
+        return at.strftime("%d/%m/%Y")
+
+
 class Scalars(BaseModel):
     naive: pydantic.NaiveDatetime
     day: date
@@ -119,6 +137,12 @@ class Scalars(BaseModel):
     by_number: dict[int, float]
     blob: pydantic.Base64Bytes = b""
     anything: Any = None
+    total: Decimal = 0
+    word: str = Field("José", pattern=r"^\w+$")
+    letter: bytes = Field("é".encode(), min_length=2)
+    step: float = Field(0.1 + 0.2, multiple_of=0.1)
+    rights: Rights = Rights.READ | Rights.WRITE
+    by_level: dict[Level, int] = {Level.LOW: 1}
 
 
 class Lines(pydantic.RootModel[list[Line]]):
@@ -142,6 +166,7 @@ class Route:
     at: datetime
     price: Decimal
     tags: list[str] = field(default_factory=list)
+    stops: dict[str, list[time | None]] = field(default_factory=dict)
 
 
 class Struct(msgspec.Struct, rename="camel", omit_defaults=True):

@@ -25,9 +25,11 @@ from tests.serdes.typed.json_models import (
     Cash,
     Checked,
     Line,
+    Localised,
     Order,
     Page,
     Point,
+    Stamped,
     Struct,
     Tree,
     model,
@@ -57,6 +59,7 @@ def across(old, new, value, level="FULL_TRANSITIVE"):
 
 
 @each_model
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")  # of an int for a Decimal
 def test_a_body_is_pydantics_own_and_fits_the_registered_schema(value):
     cls = type(value)
     serialize, deserialize = serdes(cls)
@@ -184,6 +187,7 @@ class Forbidding(BaseModel, extra="forbid"):
         (model(secret=(str, Field(exclude=True))), "Give it a default"),
         (model(count=(int, None)), r"Order\.count .* `\| None`"),
         (model(config=ConfigDict(ser_json_bytes="base64"), b=bytes), "val_json_bytes"),
+        (model(n=pydantic.Json[int]), "Use its own type"),
         (Forbidding, 'extra="ignore"'),
         (model(config=ConfigDict(arbitrary_types_allowed=True), n=slice), "has no JSON Schema"),
         (make_dataclass("A", [("n", slice)]), "has no JSON Schema"),
@@ -208,14 +212,6 @@ class Unannotated(BaseModel):
         return at.timestamp()
 
 
-class Localised(BaseModel):
-    at: datetime
-
-    @field_serializer("at")
-    def local(self, at) -> str:
-        return at.strftime("%d/%m/%Y")
-
-
 WEIGHED = model(weight=float)
 
 
@@ -228,6 +224,8 @@ WEIGHED = model(weight=float)
         (LINE.model_copy(update={"price": "secret"}), "price", "could not be read back"),
         (Line.model_construct(sku="a"), "price", "required"),
         (Card(last4="4242").model_copy(update={"last4": "secret"}), "last4", "pattern"),
+        (ORDER.model_copy(update={"placed": "secret"}), "placed", "could not be read back"),
+        (LINE.model_copy(update={"price": Decimal("1e2000")}), "", "decimal_digits"),
         (WEIGHED(weight=float("nan")), "weight", "NaN"),
         (Unannotated(at=PLACED), "at", "return type"),
         (Localised(at=PLACED), "at", "could not be read back"),
@@ -259,6 +257,8 @@ def test_other_classes_and_dicts():
     ]:
         with pytest.raises(EncodeError, match=reason):
             serialize(value)
+    with pytest.raises(EncodeError, match="serializers"):
+        serdes(Stamped)[0]({"at": 1, "card": "4242424242424242"})
     page = serdes(Page[Line])[0]
     assert page(Page(items=[LINE])) == page(Page[Line](items=[LINE]))
 
@@ -373,3 +373,11 @@ def test_the_limit_on_depth_holds_both_ways():
             deserialize(data)
     with pytest.raises(EncodeError, match=r"limits\.depth"):
         serialize(cls.model_validate_json(body))
+
+
+@pytest.mark.parametrize("amount", ["1e2000", "1E-2_000", "9" * 1001, r"1e\u0039999"])
+def test_the_limit_on_a_decimals_digits(amount):
+    deserialize = serdes(model(amounts=list[Decimal], id=str), fallback=json.loads)[1]
+    assert deserialize(b'{"amounts": ["1e900"], "id": "1e2000"}').amounts == [Decimal("1e900")]
+    with pytest.raises(DecodeError, match=r"limits\.decimal_digits"):
+        deserialize(b'{"amounts": ["%s"], "id": ""}' % amount.encode())

@@ -69,6 +69,11 @@ def test_a_property_that_no_schema_declares_is_kept():
     event, forward = relayed(NEW, body=body)
     assert event.unseen == ("lines[].x", "y")
     assert forward(bytes) == body
+    event.value.gift = False
+    assert forward(bytes) == body.replace(b"true", b"false")
+    event.value.lines[0].size = 2
+    with pytest.raises(EncodeError, match="lines: it was edited"):
+        forward()
 
 
 def test_the_readers_default_is_written_only_if_it_changed():

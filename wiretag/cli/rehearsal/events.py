@@ -21,7 +21,9 @@ def generate(
             script[role] = [contract.as_sent(contract.sample(random)) for _ in range(count)]
     for (writer, _), mismatches in risks.items():
         examples = (each.show() for each in mismatches if each.show)
-        script[writer] += [each.written for each in examples if each]
+        script[writer] += [
+            each.written for each in examples if each and writer.contract.could_send(each.written)
+        ]
     return script
 
 

@@ -17,7 +17,6 @@ from wiretag.serdes.mismatches import Mismatch
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.serializer import Serializer
 from wiretag.serdes.typed.class_fields import is_record_class
-from wiretag.serdes.typed.flattening import flatten
 
 # librdkafka's own broker keeps only the last 5 MiB of a partition.
 _ROUND_BYTES = 1_000_000
@@ -73,7 +72,7 @@ class NonRaisingDeserializer(Deserializer):
             event = super().read(None)
             event.value = error
         if is_record_class(type(event.value)):
-            event.value = flatten(event.value, self.schemas[0].value_type(), as_held=True)
+            event.value = self._bindings[self.schemas[0]].as_plain(event.value, as_held=True)
         return event
 
 
@@ -89,9 +88,11 @@ class Participants:
     ) -> None:
         self.roles = roles
         self._risks = risks
-        self.serializers = {r: Serializer(registry, r.schema, subject=r.label) for r in roles}
+        self.serializers = {
+            r: Serializer(registry, r.schema.without_class(), subject=r.label) for r in roles
+        }
         self.deserializers = {
-            r: NonRaisingDeserializer(registry, r.contract.cls or r.schema) for r in roles
+            r: NonRaisingDeserializer(registry, r.schema, into=r.contract.cls) for r in roles
         }
         self._as_written = Deserializer(registry)
         self._planned = [

@@ -1,0 +1,87 @@
+"""`check`, `samples` and the other test helpers, for `JsonSchema.from_type`."""
+
+from decimal import Decimal
+from typing import Annotated
+
+import pytest
+from pydantic import AfterValidator, Field
+
+from tests.serdes.typed.json_models import (
+    MODELS,
+    OTHERS,
+    Card,
+    Cash,
+    Line,
+    Localised,
+    Order,
+    model,
+    serdes,
+)
+from wiretag import IncompatibleSchema, JsonSchema, Registry, check
+from wiretag.testing import assert_compatible, assert_forwards, samples
+
+of = JsonSchema.from_type
+
+
+def rules(new, old):
+    return {each.rule.id for each in check(of(new), of(old)).findings if each.rule.breaking}
+
+
+@pytest.mark.parametrize("cls", [type(each) for each in MODELS + OTHERS])
+def test_samples_are_instances_that_can_be_sent(cls):
+    serialize, deserialize = serdes(cls)
+    values = samples(of(cls), 20)
+    assert {type(deserialize(serialize(each))) for each in values} == {cls}
+    assert len(set(map(serialize, values))) > 1
+    assert check(of(cls), of(cls)).findings == ()
+
+
+def test_samples_of_several_types():
+    assert set(map(type, samples([of(Card), of(Cash)], 20))) == {Card, Cash}
+
+
+def test_check_compares_constraints_and_tries_validators():
+    def even(number):
+        assert number % 2 == 0
+        return number
+
+    old = model(n=int, price=Decimal)
+    assert rules(model(n=int, price=Decimal, note=(str, "")), old) == set()
+    assert rules(model(n=int, price=Decimal, note=str), old) == {"required-missing"}
+    assert rules(model(n=(int, Field(gt=0)), price=Decimal), old) == {"constraint-added"}
+    assert rules(model(n=int, price=(Decimal, Field(gt=0))), old) == {"class-refuses"}
+    assert rules(model(n=Annotated[int, AfterValidator(even)], price=Decimal), old) == {
+        "class-refuses"
+    }
+    assert rules(Localised, Localised) == {"own-output-refused"}
+
+
+def test_a_refusal_names_the_class_for_the_command(tmp_path):
+    registry = Registry(f"sqlite:///{tmp_path}/schemas.db")
+    registry.register("lines", of(model("Line", sku=str, count=(int, 1), price=Decimal)))
+    with pytest.raises(IncompatibleSchema, match=r"json_models:Line\+json"):
+        registry.register("lines", of(Line))
+    registry.close()
+
+
+def test_a_history(tmp_path, monkeypatch):
+    monkeypatch.setenv("WIRETAG_RECORD", "1")
+    assert_compatible(of(model(n=int)), tmp_path)
+    assert_compatible(of(model(n=int, note=(str, ""))), tmp_path)
+    monkeypatch.delenv("WIRETAG_RECORD")
+    assert_compatible(of(model(n=int, note=(str, ""))), tmp_path)
+    with pytest.raises(AssertionError, match="type-changed"):
+        assert_compatible(of(model(n=str)), tmp_path)
+
+
+def test_assert_forwards():
+    def keeps(event):
+        event.value.lines = [event.replace(line, count=2) for line in event.value.lines]
+
+    def rebuilds(event):
+        event.value.lines = [line.model_copy(update={"count": 2}) for line in event.value.lines]
+
+    values = samples(of(Order), 10)
+    assert_forwards(keeps, of(Order), values, into=Order)
+    with pytest.raises(AssertionError, match=r"event\.replace"):
+        assert_forwards(rebuilds, of(Order), values, into=Order)
