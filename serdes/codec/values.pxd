@@ -1,5 +1,7 @@
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport Py_TYPE
 from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.string cimport strncmp
 
 
 cdef union DoubleBits:
@@ -13,6 +15,7 @@ cdef union FloatBits:
 
 
 cdef object unfit(str expected, object value)
+cdef bint other_boolean(object value) except -1
 cdef bint is_integer(object value) noexcept
 cdef int integer_rank(object value, int64_t lowest, int64_t highest) except? -1
 cdef int64_t other_integer(object value, int64_t lowest, int64_t highest, str name) except? -1
@@ -25,6 +28,11 @@ cdef dict other_dict(object value, str expected)
 cdef object symbol_of(dict symbols, object value)
 cdef object unknown_symbol(dict symbols, object value, str enum_name)
 cdef object unknown_key(dict value, object known)
+
+
+cdef inline bint is_numpys(object value) noexcept:
+    cdef const char* name = Py_TYPE(value).tp_name
+    return name[0] == c"n" and strncmp(name, b"numpy.", 6) == 0
 
 
 cdef inline int64_t as_integer(object value, int64_t lowest, int64_t highest, str name) except? -1:
@@ -43,7 +51,7 @@ cdef inline double as_double(object value, str name) except? -1:
 
 cdef inline bint as_boolean(object value) except -1:
     if value is not True and value is not False:
-        raise unfit("a bool", value)
+        return other_boolean(value)
     return value is True
 
 

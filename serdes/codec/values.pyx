@@ -11,12 +11,21 @@ from wiretag.serdes.codec.nodes cimport FITS, NEAR_MISS, UNFIT
 from collections.abc import Mapping
 from enum import Enum
 
+from wiretag.serdes.codec.numpy_numbers import python_number
 from wiretag.serdes.errors import EncodeError
 
 
 cdef object unfit(str expected, object value):
     found = "None" if value is None else type(value).__name__
-    return EncodeError(f"expected {expected}, got {found}")
+    advice = "; write None for a missing value" if found in ("NAType", "NaTType") else ""
+    return EncodeError(f"expected {expected}, got {found}{advice}")
+
+
+cdef bint other_boolean(object value) except -1:
+    value = python_number(value)
+    if value is not True and value is not False:
+        raise unfit("a bool", value)
+    return value is True
 
 
 cdef bint is_integer(object value) noexcept:
@@ -40,6 +49,8 @@ cdef int64_t other_integer(object value, int64_t lowest, int64_t highest, str na
 
 
 cdef double other_double(object value, str name) except? -1:
+    if is_numpys(value):
+        value = python_number(value)
     if isinstance(value, float):
         return value
     if not is_integer(value):

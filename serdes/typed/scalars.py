@@ -19,6 +19,7 @@ from wiretag.serdes.values.json_scalars import (
     exact_decimal,
     scalar_to_json,
 )
+from wiretag.serdes.values.numpy_scalars import python_scalar
 from wiretag.serdes.values.value_type import ValueType
 
 # In order of preference: a date's text would also do for a datetime.
@@ -52,6 +53,7 @@ def plain_scalar(value: Any, value_type: ValueType) -> Any:
     """What cannot be converted exactly is left for the format to refuse."""
     if isinstance(value, Enum):
         return _plain_member(value, value_type)
+    value = python_scalar(value)
     if value_type.open or isinstance(value, tuple(value_type.classes - {date})):
         return value
     if isinstance(value, float | Decimal):

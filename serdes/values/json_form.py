@@ -10,14 +10,13 @@ from typing import Any
 
 from wiretag.serdes.codec.branch import Symbol
 from wiretag.serdes.errors import EncodeError, SchemaError
-from wiretag.serdes.values.json_scalars import scalar_from_json, scalar_to_json
+from wiretag.serdes.values.json_scalars import iso_text, scalar_from_json, scalar_to_json
 from wiretag.serdes.values.times import (
     Duration,
     duration_from_text,
     duration_text,
     nanos_in,
     timestamp_from_text,
-    timestamp_text,
 )
 from wiretag.serdes.values.value_type import (
     ANYTHING,
@@ -151,7 +150,7 @@ def _key_to_json(key: Any) -> str:
 
 def _scalar_to_json(value: Any) -> Any:
     if isinstance(value, datetime):
-        return timestamp_text(value)
+        return iso_text(value)
     if isinstance(value, timedelta):
         return duration_text(value)
     if isinstance(value, Duration):

@@ -60,6 +60,9 @@ def check_not_missing(moment: date | time) -> None:
 
 def iso_text(moment: date | time) -> str:
     check_not_missing(moment)
+    if isinstance(moment, datetime) and (nanosecond := getattr(moment, "nanosecond", 0)):
+        text = datetime.isoformat(moment, timespec="microseconds")
+        return f"{text[:26]}{nanosecond:03}{text[26:]}"
     return moment.isoformat()
 
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.values.json_scalars import check_not_missing, scalar_from_json
+from wiretag.serdes.values.json_scalars import scalar_from_json
 
 _NANOS = 10**9
 _MICROSECOND = timedelta(microseconds=1)
@@ -38,14 +38,6 @@ class PreciseTimedelta(_Precise, timedelta):
     """A timedelta with nanoseconds."""
 
     nanoseconds = 0
-
-
-def timestamp_text(moment: datetime) -> str:
-    check_not_missing(moment)
-    if nanosecond := getattr(moment, "nanosecond", 0):
-        text = datetime.isoformat(moment, timespec="microseconds")
-        return f"{text[:26]}{nanosecond:03}{text[26:]}"
-    return moment.isoformat()
 
 
 def duration_text(span: timedelta) -> str:

@@ -14,11 +14,12 @@ from wiretag.serdes.codec.cursor cimport (
     descend, dict_bytes, expect, read_zigzag, spend, spend_on_item, take_text,
 )
 from wiretag.serdes.codec.nodes cimport FITS, FITS_MAP, FITS_RECORD, NEAR_MISS, UNFIT, Reader, Writer
-from wiretag.serdes.codec.values cimport as_dict, as_utf8, is_mapping, unfit, unknown_key
+from wiretag.serdes.codec.values cimport as_dict, as_utf8, is_mapping, is_numpys, unfit, unknown_key
 
 from sys import intern
 
 from wiretag.serdes.errors import DecodeError, EncodeError
+from wiretag.serdes.values.numpy_scalars import python_scalar
 
 
 @cython.final
@@ -338,6 +339,8 @@ cdef class UnionWriter(Choice):
         cdef Py_ssize_t index
         labelled = self.labelled(value)
         if labelled is None:
+            if is_numpys(value):
+                value = python_scalar(value)
             index = self.pick(out, value)
         else:
             index, value = labelled

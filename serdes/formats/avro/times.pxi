@@ -6,13 +6,14 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, UINT32_MAX, int64_t
 from wiretag.serdes.codec.buffer cimport Buffer, put_little_endian, put_zigzag
 from wiretag.serdes.codec.cursor cimport Cursor, read_little_endian, read_zigzag
 from wiretag.serdes.codec.nodes cimport CONVERTS, FITS, NEAR_MISS, STANDS_FOR, UNFIT, Reader, Writer
-from wiretag.serdes.codec.values cimport as_integer, integer_rank, is_integer, unfit
+from wiretag.serdes.codec.values cimport as_integer, integer_rank, is_integer, is_numpys, unfit
 
 from datetime import UTC as _UTC
 
 from wiretag.serdes.values.times import Duration
 from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.values.json_scalars import check_not_missing
+from wiretag.serdes.values.numpy_scalars import python_scalar
 
 dt.import_datetime()
 
@@ -102,7 +103,10 @@ cdef class TicksReader(Reader):
         return ticks * ratio
 
     cdef object out_of_range(self):
-        return DecodeError(f"the number is outside the range of {self.unit.name}")
+        return DecodeError(
+            f"the number is outside the range of {self.unit.name}. To read such values, as "
+            "PostgreSQL's infinity, give the reader a plain integer here"
+        )
 
     cdef object value_of(self, int64_t ticks):
         return ticks
@@ -159,6 +163,8 @@ cdef class TicksWriter(Writer):
 
     cdef int write(self, Buffer* out, object value) except -1:
         cdef Unit unit = self.unit
+        if is_numpys(value):
+            value = python_scalar(value)
         if self.takes(value):
             return put_zigzag(out, self.ticks_of(value))
         if is_integer(value):

@@ -31,6 +31,7 @@ import msgspec
 
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.values.json_scalars import WrittenFloat, exact_decimal, iso_text
+from wiretag.serdes.values.numpy_scalars import python_scalar
 
 
 # On bare pointers, since counting references would take as long as the checks.
@@ -237,6 +238,8 @@ cdef object builtin(object value, Place place):
         return dict(value)
     if is_integer(value):
         return int(PyNumber_Index(value))
+    if (plain := python_scalar(value)) is not value:
+        return plain
     raise unfit(place.expected, value)
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.values.json_scalars import check_not_missing
+from wiretag.serdes.values.numpy_scalars import python_scalar
 from wiretag.serdes.values.times import nanos_in, span_of, with_nanosecond
 
 MessageDict = dict[str, Any]
@@ -31,6 +32,7 @@ def _timestamp(fields: MessageDict) -> datetime:
 
 
 def _timestamp_fields(value: Any) -> MessageDict:
+    value = python_scalar(value)
     if type(value) is int:
         seconds, nanos = value, 0
     elif not isinstance(value, datetime):
@@ -55,6 +57,7 @@ def _duration(fields: MessageDict) -> timedelta:
 
 
 def _duration_fields(value: Any) -> MessageDict:
+    value = python_scalar(value)
     if not isinstance(value, timedelta):
         raise EncodeError(f"expected a timedelta, got {type(value).__name__}")
     seconds, nanos = divmod(abs(total := nanos_in(value)), _NANOS)
