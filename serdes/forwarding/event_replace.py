@@ -20,6 +20,8 @@ def copy_with(part: Any, changes: dict[str, Any]) -> Any:
         return sys.modules["attr"].evolve(part, **changes)
     if hasattr(cls, "__dataclass_fields__"):
         return dataclasses.replace(part, **changes)
+    if isinstance(part, tuple) and hasattr(cls, "_replace"):
+        return cls._replace(part, **changes)
     if hasattr(cls, "MergeFrom"):
         return _of_protobuf(part, changes)
     raise EncodeError(f"event.replace takes a dict, an instance or a message, not {cls.__name__}")

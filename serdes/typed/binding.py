@@ -112,5 +112,7 @@ def _parts(place: _ShapeAndType) -> Iterator[tuple[str, _ShapeAndType]]:
 def _pairs(shape: Shape, value_type: ValueType) -> list[tuple[ClassShape, RecordType]]:
     records = [each for each in shape if isinstance(each, ClassShape)]
     if len(records) == len(value_type.records) == 1:
-        return [(records[0], value_type.records[0])]
-    return [(r, fields) for r in records if (fields := named_after(r.cls, value_type.records))]
+        pairs = [(records[0], value_type.records[0])]
+    else:
+        pairs = [(r, fields) for r in records if (fields := named_after(r.cls, value_type.records))]
+    return [(record.named_as(fields.types), fields) for record, fields in pairs]

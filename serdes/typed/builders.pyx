@@ -156,12 +156,13 @@ cdef class RecordBuilder(Builder):
 
     cdef object maker
     cdef object cls
-    cdef tuple names, parts
+    cdef tuple names, parts, copied
 
     def __init__(self, maker):
         self.maker = maker
         self.cls = maker.record.cls
         self.names = tuple([intern(name) for name in maker.record.fields])
+        self.copied = maker.copied_fields()
 
     def define(self, parts):
         """Apart from construction, since a field may lead back to this record."""
@@ -179,6 +180,8 @@ cdef class RecordBuilder(Builder):
             built = self.maker.make(fields)
         if origins is not None:
             origins.note_record(built, value, self.maker.record)
+            for name, attribute in self.copied:
+                origins.note_copy(getattr(built, attribute, None), fields.get(name))
         return built
 
     cdef object shortcut(self, dict fields):

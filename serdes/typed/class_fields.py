@@ -1,4 +1,4 @@
-"""The fields of a dataclass, pydantic model, msgspec Struct or attrs class, in one form.
+"""The fields of each kind of class that has some, in one form.
 
 Each library is known by what it leaves on a class, so none is ever imported.
 """
@@ -10,6 +10,7 @@ from types import MappingProxyType
 from typing import Annotated, Any, NamedTuple
 
 from wiretag.serdes.errors import SchemaError
+from wiretag.serdes.values.times import Duration
 
 
 class Member(NamedTuple):
@@ -43,8 +44,20 @@ def is_record_class(cls: object) -> bool:
     return isinstance(cls, type) and any(hasattr(cls, sign) for sign in _LIBRARIES)
 
 
-def members(cls: type) -> list[Member]:
+def is_named_tuple(cls: type) -> bool:
+    return issubclass(cls, tuple) and hasattr(cls, "_fields") and not issubclass(cls, Duration)
+
+
+def is_typed_dict(cls: type) -> bool:
+    return issubclass(cls, dict) and hasattr(cls, "__required_keys__")
+
+
+def members(cls: Any) -> list[Member]:
     """Those that belong to the event: not private state, nor what pydantic is told to exclude."""
+    if is_typed_dict(cls):
+        return [Member(key, key, key) for key in cls.__annotations__]
+    if is_named_tuple(cls):
+        return [Member(n, n, n, cls._field_defaults.get(n, MISSING)) for n in cls._fields]
     listed = next(read for sign, read in _LIBRARIES.items() if hasattr(cls, sign))
     return [each for each in listed(cls) if each.keyword or not each.attribute.startswith("_")]
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from wiretag.serdes.errors import EncodeError
+from wiretag.serdes.typed.text_types import integer_from_text
 from wiretag.serdes.values.json_scalars import scalar_from_json, scalar_to_json
 
 
@@ -56,7 +57,7 @@ _TESTS: dict[str, tuple[str, Callable[[Any, Any], object]]] = {
     "min_length": ("a length of at least {}", lambda value, least: len(value) >= least),
     "max_length": ("a length of at most {}", lambda value, most: len(value) <= most),
     "pattern": ("text that matches {}", lambda value, pattern: re.search(pattern, value)),
-    "text_of": ("the text of a {}", lambda value, name: scalar_from_json(value, _TAGGED[name])),
+    "text_of": ("the text of a {}", lambda value, name: _parsed(value, name) is not None),
 }
 
 
@@ -148,6 +149,10 @@ def _pattern_text(pattern: str | re.Pattern[str], form: str = "{}") -> str:
     letters = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
     flags = "".join(letter for letter, flag in letters.items() if pattern.flags & flag)
     return (f"(?{flags})" if flags else "") + form.format(pattern.pattern)
+
+
+def _parsed(text: str, name: str) -> Any:
+    return integer_from_text(text) if name == "int" else scalar_from_json(text, _TAGGED[name])
 
 
 def _digits(value: Any) -> int:

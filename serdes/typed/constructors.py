@@ -4,7 +4,8 @@ import inspect
 from typing import Any
 
 from wiretag.serdes.errors import ENVIRONMENT_ERRORS, DecodeError
-from wiretag.serdes.typed.shapes import ANY, NONE, ClassField, ClassShape
+from wiretag.serdes.typed.class_fields import is_named_tuple, is_typed_dict
+from wiretag.serdes.typed.shapes import ANY, NONE, ClassField, ClassShape, options_within
 
 
 class Constructor:
@@ -35,6 +36,17 @@ class Constructor:
             return made
         raise refusal
 
+    def copied_fields(self) -> tuple[tuple[str, str], ...]:
+        """The name and attribute of each in which pydantic copies a TypedDict or a NamedTuple."""
+        fields = self.record.fields if hasattr(self.record.cls, "__pydantic_fields__") else {}
+        return tuple(
+            (name, field.member.attribute)
+            for name, field in fields.items()
+            if any(
+                is_typed_dict(o.cls) or is_named_tuple(o.cls) for o in options_within(field.shape)
+            )
+        )
+
     def refusal(self, error: Exception) -> DecodeError:
         """Without the error's text, which may quote the payload."""
         if isinstance(error, ENVIRONMENT_ERRORS):
@@ -54,8 +66,8 @@ def is_needed(field: ClassField) -> bool:
 
 def why_not_callable(record: ClassShape) -> str | None:
     """As with an `InitVar` that has no default."""
-    if hasattr(record.cls, "__pydantic_fields__"):
-        return None  # Its signature leaves out aliases that are not identifiers.
+    if hasattr(record.cls, "__pydantic_fields__") or is_typed_dict(record.cls):
+        return None  # A signature leaves out names that are not identifiers.
     keywords = filter(None, (each.member.keyword for each in record.fields.values()))
     try:
         inspect.signature(record.cls).bind(**dict.fromkeys(keywords))

@@ -6,9 +6,15 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import EncodeError
-from wiretag.serdes.typed.class_fields import Member
+from wiretag.serdes.typed.class_fields import Member, is_named_tuple
 from wiretag.serdes.typed.own_serializers import OwnSerializers, own_serializers
-from wiretag.serdes.typed.shapes import ClassField, ClassShape, options_within
+from wiretag.serdes.typed.shapes import (
+    ClassField,
+    ClassShape,
+    has_integer_keys,
+    options_within,
+    records_within,
+)
 from wiretag.serdes.typed.type_hints import record_of
 from wiretag.serdes.typed.type_lookup import named_after
 from wiretag.serdes.values.value_type import ANYTHING, RecordType, ValueType
@@ -40,6 +46,8 @@ class FieldMapping(NamedTuple):
     types: Mapping[str, ValueType]
     """Of all the fields that the schema declares."""
     serializers: OwnSerializers | None
+    integer_keyed: frozenset[str]
+    """The fields whose annotations have a dict with `int` keys, which may be written as text."""
 
 
 class Flattened(NamedTuple):
@@ -57,6 +65,7 @@ def mapping_of(cls: type, value_type: ValueType, as_held: bool = False) -> Field
     if (record := record_of(cls)) is None:
         return None
     fields = _fields_for(record, value_type)
+    record = record.named_as(fields.types)
     declares_fields = fields.closed or bool(fields.types)
     slots = []
     for name, field in record.written.items():
@@ -75,7 +84,22 @@ def mapping_of(cls: type, value_type: ValueType, as_held: bool = False) -> Field
         has_extras=takes_extras(cls),
         types=fields.types,
         serializers=None if as_held else own_serializers(record),
+        integer_keyed=frozenset(name for name, f in record.written.items() if _is_integer_keyed(f)),
     )
+
+
+def _is_integer_keyed(field: ClassField) -> bool:
+    shapes = [
+        field.shape,
+        *(f.shape for r in records_within(field.shape) for f in r.fields.values()),
+    ]
+    return any(has_integer_keys(option) for shape in shapes for option in options_within(shape))
+
+
+@lru_cache(maxsize=10_000)
+def is_tuple_of_fields(cls: type, value_type: ValueType) -> bool:
+    """Whether it is a NamedTuple that has a record here. Any other is written as a list."""
+    return is_named_tuple(cls) and named_after(cls, value_type.records) is not None
 
 
 def refuse_fields_of_a_subclass(mapping: FieldMapping, annotated: frozenset[type]) -> None:

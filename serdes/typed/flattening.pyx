@@ -10,7 +10,9 @@ from wiretag.serdes.limits cimport LIMITS
 from wiretag.serdes.codec.branch import Branch
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.typed.serializer_output import SerializerOutput
-from wiretag.serdes.typed.field_mapping import Flattened, mapping_of, refuse_fields_of_a_subclass
+from wiretag.serdes.typed.field_mapping import (
+    Flattened, is_tuple_of_fields, mapping_of, refuse_fields_of_a_subclass,
+)
 from wiretag.serdes.values.value_type import ANYTHING
 from wiretag.serdes.typed.scalars import plain_scalar
 
@@ -24,6 +26,7 @@ def flatten(value, value_type, origins=None, list records=None, *, bint as_held=
     """
     cdef Flattener flattener = Flattener.__new__(Flattener)
     flattener.origins, flattener.records, flattener.as_held = origins, records, as_held
+    flattener.integer_keyed = True
     try:
         return flattener.plain(value, value_type, LIMITS.levels)
     except Exception as error:
@@ -56,6 +59,7 @@ cdef class Flattener:
     cdef bint as_held
     # Of the slot that is being flattened.
     cdef frozenset annotated
+    cdef bint integer_keyed
 
     cdef object plain(self, object value, object value_type, int levels_left):
         cls = type(value)
@@ -67,19 +71,21 @@ cdef class Flattener:
             return value
         if levels_left < 0:
             raise EncodeError(f"it is nested over {LIMITS.levels} deep (limits.depth)")
-        if isinstance(value, (list, tuple, set, frozenset)) and (
-            value_type.item or value_type.open
+        if (
+            isinstance(value, (list, tuple, set, frozenset))
+            and (value_type.item or value_type.open)
+            and (cls is list or not is_tuple_of_fields(cls, value_type))
         ):
             flat = self.of_items(value, value_type, levels_left - 1)
         elif cls is not dict and (mapping := mapping_of(cls, value_type, self.as_held)) is not None:
-            annotated = self.annotated
+            annotated, integer_keyed = self.annotated, self.integer_keyed
             if annotated and cls not in annotated:
                 refuse_fields_of_a_subclass(mapping, annotated)
             if mapping.serializers is None:
                 flat = self.of_instance(value, mapping, levels_left - 1)
             else:
                 flat = self.of_dump(value, mapping, value_type, levels_left - 1)
-            self.annotated = annotated
+            self.annotated, self.integer_keyed = annotated, integer_keyed
             if not isinstance(flat, dict):
                 return flat
             if self.records is not None:
@@ -113,8 +119,10 @@ cdef class Flattener:
 
     cdef object of_instance(self, object value, object mapping, int levels_left):
         cdef dict fields = {}
+        cdef frozenset integer_keyed = mapping.integer_keyed
         for each in mapping.slots:
             name, attribute, inner, omits, self.annotated = each
+            self.integer_keyed = name in integer_keyed
             try:
                 item = getattr(value, attribute)
                 if item is not omits:
@@ -128,7 +136,7 @@ cdef class Flattener:
 
     cdef object of_dump(self, object value, object mapping, object value_type, int levels_left):
         def flatten_part(part, inner, annotated=None):
-            self.annotated = annotated
+            self.annotated, self.integer_keyed = annotated, bool(mapping.integer_keyed)
             return self.plain(part, inner, levels_left)
 
         return SerializerOutput(flatten_part).of_instance(value, mapping, value_type)
@@ -141,7 +149,7 @@ cdef class Flattener:
         for key, item in value.items():
             try:
                 item = self.plain(item, known.get(key, other), levels_left)
-                entries[self.plain(key, key_type, levels_left)] = item
+                entries[self.key(key, key_type, levels_left)] = item
             except EncodeError as error:
                 raise error.in_field(key) if key in known else error.in_entry()
         if len(entries) < len(value):
@@ -150,6 +158,12 @@ cdef class Flattener:
             return Branch(value.branch, entries)
         is_rival = value_type.labelled and value_type.entry is not None and value_type.records
         return Branch("map", entries) if is_rival else entries
+
+    cdef object key(self, object key, object key_type, int levels_left):
+        plain = self.plain(key, key_type, levels_left)
+        if type(plain) is int and self.integer_keyed and str in key_type.classes:
+            return str(plain)
+        return plain
 
 
 cdef list in_order(list items):

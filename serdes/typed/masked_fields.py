@@ -8,7 +8,7 @@ from typing import Any
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.typed import annotated
-from wiretag.serdes.typed.class_fields import is_record_class
+from wiretag.serdes.typed.class_fields import is_record_class, is_typed_dict
 from wiretag.serdes.typed.own_serializers import own_serializers
 from wiretag.serdes.typed.shapes import (
     ANY,
@@ -17,6 +17,7 @@ from wiretag.serdes.typed.shapes import (
     ListShape,
     Shape,
     TupleShape,
+    avro_name,
     inner_shapes,
     options_within,
     records_within,
@@ -35,7 +36,8 @@ def excluded_names(record: ClassShape) -> frozenset[str]:
             names |= {name, info.serialization_alias, *(a for a in aliases if isinstance(a, str))}
             names |= {mark.name for mark in info.metadata if isinstance(mark, annotated.Name)}
             names |= set(annotated.aliases_in(tuple(info.metadata)))
-    return frozenset(names - {None} - record.written.keys())
+    names.discard(None)
+    return frozenset((names | set(map(avro_name, names))) - record.written.keys())
 
 
 @lru_cache(maxsize=1000)
@@ -77,10 +79,13 @@ class Masks:
 
     def _require(self, value: Any, shape: Shape) -> None:
         for record in (each for each in shape if isinstance(each, ClassShape)):
-            if isinstance(value, unparametrized(record.cls)):
+            has_keys, whole = is_typed_dict(record.cls), value
+            if isinstance(value, Mapping if has_keys else unparametrized(record.cls)):
                 for field in self._fields.get(record, ()):
                     try:
-                        self._require(getattr(value, field.member.attribute), field.shape)
+                        name = field.member.attribute
+                        part = whole.get(name) if has_keys else getattr(whole, name)
+                        self._require(part, field.shape)
                     except EncodeError as error:
                         raise error.in_field(field.name) from None
                 return
@@ -119,7 +124,8 @@ def excluding(shape: Shape, path: str) -> ClassShape | None:
     """The class that excludes the field at a path such as `lines[].cost`, if one does."""
     *way, name = path.replace("[]", ".[]").removeprefix(".").split(".")
     for step in way:
-        fields = [r.written[step] for r in shape if isinstance(r, ClassShape) and step in r.written]
+        records = [each.named_as([step]) for each in shape if isinstance(each, ClassShape)]
+        fields = [each.written[step] for each in records if step in each.written]
         inner = [p for s in shape for p in inner_shapes(s)] if step == "[]" else []
         shape = tuple(o for part in (*inner, *(f.shape for f in fields)) for o in part)
     return next((r for r in shape if isinstance(r, ClassShape) and name in excluded_names(r)), None)

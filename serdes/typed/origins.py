@@ -36,6 +36,23 @@ class Origins(Snapshot):
         if built or isinstance(built, list | set):  # Python shares the empty tuple.
             self.link(built, plain)
 
+    def note_copy(self, copy: Any, given: Any) -> None:
+        """A class holds `copy` in place of what it was given. Only if equal is it the same."""
+        if copy == given:
+            self._link_parts(copy, given)
+
+    def _link_parts(self, copy: Any, given: Any) -> None:
+        if copy is given or type(copy) is not type(given):
+            return
+        if id(source := self.source(given)) in self.records:
+            self.link(copy, source)
+        if isinstance(given, dict):
+            for key, item in given.items():
+                self._link_parts(copy[key], item)
+        elif isinstance(given, list | tuple):
+            for pair in zip(copy, given, strict=True):
+                self._link_parts(*pair)
+
     def note_scalar(self, built: Any, plain: Any) -> None:
         if not isinstance(built, int):  # Python shares small ones.
             self.scalars[id(built)] = built, plain

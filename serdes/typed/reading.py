@@ -19,7 +19,7 @@ from wiretag.serdes.typed.builders import (
 )
 from wiretag.serdes.typed.constructors import why_not_callable
 from wiretag.serdes.typed.record_builders import record_builder
-from wiretag.serdes.typed.scalar_builders import Converting, PlainFloats
+from wiretag.serdes.typed.scalar_builders import Converting, CountedTime, IntegerKey, PlainFloats
 from wiretag.serdes.typed.scalars import lookup_of, plain_classes, symbol_among
 from wiretag.serdes.typed.shapes import (
     ANY,
@@ -32,6 +32,7 @@ from wiretag.serdes.typed.shapes import (
     Shape,
     TupleShape,
     UnusableShape,
+    has_integer_keys,
     spelled,
 )
 from wiretag.serdes.typed.type_lookup import named_after
@@ -102,7 +103,9 @@ class Builders:
         wanted = [each.cls for each in _of_kind(shape, ScalarShape)]
         builder: Builder | None = self._floats if cls is float else None
         if cls not in wanted:
-            builder = Converting.of(cls, wanted, value_type) or FailingBuilder(shape)
+            counted = CountedTime.of(_of_kind(shape, ScalarShape), value_type)
+            builder = counted if cls is int else None
+            builder = builder or Converting.of(cls, wanted, value_type) or FailingBuilder(shape)
         self.hides |= isinstance(builder, Converting)
         if cls is float and isinstance(builder, Converting):
             # Where the schema itself says integer, its reader sees to the digits.
@@ -154,12 +157,15 @@ class Builders:
     def _map(self, shape: Shape, value_type: ValueType, what: str = "a map") -> Builder | None:
         option = _only(shape, DictShape, what)
         with _inside("[]"):
-            key = self._builder(option.key, value_type.key or ANYTHING)
+            key_type = value_type.key or ANYTHING
+            as_text = has_integer_keys(option) and int not in key_type.classes
+            key = IntegerKey() if as_text else self._builder(option.key, key_type)
             item = self._builder(option.item, value_type.entry or ANYTHING)
         as_it_is = key is None and item is None and not value_type.records
         return None if as_it_is else EntriesBuilder(key, item)
 
     def _record(self, record: ClassShape, fields: RecordType) -> Builder:
+        record = record.named_as(fields.types)
         if (record, fields) not in self._records:
             if reason := why_not_callable(record):
                 raise ClassMismatch(reason)
@@ -177,6 +183,7 @@ class Builders:
             none_is_unset = name in fields.optional and not value_type.takes_none
             if none_is_unset and (NONE in each.shape or ANY in each.shape):
                 value_type, none_is_unset = value_type.or_none(), False
+            none_is_unset |= each.none_is_absent
             with _inside(name):
                 builder = self._builder(each.shape, value_type)
             if builder is not None or none_is_unset:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
-from enum import Enum
+from enum import Enum, Flag
 from typing import Any
 from uuid import UUID
 
@@ -13,6 +13,7 @@ from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.forwarding.snapshot import twin_of
 from wiretag.serdes.limits import limits
 from wiretag.serdes.typed.shapes import EnumShape, ScalarShape, Shape, symbol_for
+from wiretag.serdes.typed.text_types import is_text_type
 from wiretag.serdes.typed.type_lookup import named_after
 from wiretag.serdes.values.json_scalars import (
     WrittenFloat,
@@ -20,6 +21,7 @@ from wiretag.serdes.values.json_scalars import (
     scalar_to_json,
 )
 from wiretag.serdes.values.numpy_scalars import python_scalar
+from wiretag.serdes.values.time_counts import is_instance_of, to_count
 from wiretag.serdes.values.value_type import ValueType
 
 # In order of preference: a date's text would also do for a datetime.
@@ -51,11 +53,17 @@ def symbol_among(member: Enum, symbols: Collection[str]) -> str:
 
 def plain_scalar(value: Any, value_type: ValueType) -> Any:
     """What cannot be converted exactly is left for the format to refuse."""
+    if isinstance(value, Flag) and int in value_type.classes:
+        return value.value
     if isinstance(value, Enum):
         return _plain_member(value, value_type)
     value = python_scalar(value)
+    if (value_type.open or str in value_type.classes) and is_text_type(value.__class__):
+        return str(value)
     if value_type.open or isinstance(value, tuple(value_type.classes - {date})):
         return value
+    if (count := value_type.count) and count.stands_for and is_instance_of(value, count.stands_for):
+        return to_count(value, count)
     if isinstance(value, float | Decimal):
         for cls in (each for each in (int, float) if each in value_type.classes):
             with suppress(EncodeError):

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 from types import NoneType
 from typing import Any
 
 from wiretag.serdes.typed import annotated
-from wiretag.serdes.typed.class_fields import Member
+from wiretag.serdes.typed.class_fields import Member, is_typed_dict
 from wiretag.serdes.typed.constraints import UNCONSTRAINED, Constraint
 
 is_symbol = re.compile(r"[A-Za-z_][A-Za-z0-9_]*").fullmatch
@@ -72,11 +73,13 @@ class ClassField:
     member: Member
     metadata: tuple[object, ...] = field(default=(), compare=False)
     """Of every `Annotated` in its type."""
+    none_is_absent: bool = False
+    """Whether its shape has None only to stand for a `TypedDict`'s key that is left out."""
 
 
 @dataclass(eq=False)
 class ClassShape:
-    """A dataclass, pydantic model, msgspec Struct or attrs class."""
+    """A dataclass, pydantic model, msgspec Struct, attrs class, NamedTuple or TypedDict."""
 
     cls: type
     fields: dict[str, ClassField] = field(default_factory=dict, repr=False)
@@ -86,6 +89,26 @@ class ClassShape:
     @property
     def written(self) -> dict[str, ClassField]:
         return self.fields | self.computed if self.computed else self.fields
+
+    @cached_property
+    def with_avro_names(self) -> ClassShape:
+        """With `x_request_id` for `x-request-id`. A TypedDict is written by its own keys."""
+        names = set(map(avro_name, self.written))
+        if names == set(self.written) or len(names) < len(self.written) or is_typed_dict(self.cls):
+            return self
+        fields, computed = (
+            {avro_name(name): replace(each, name=avro_name(name)) for name, each in part.items()}
+            for part in (self.fields, self.computed)
+        )
+        return ClassShape(self.cls, fields, computed)
+
+    def named_as(self, declared: Collection[str]) -> ClassShape:
+        """With the spelling of its fields' names that a schema's record has."""
+        twin = self.with_avro_names
+        if any(name in declared for name in self.written.keys() - twin.written.keys()):
+            return self
+        is_meant = any(name in declared for name in twin.written.keys() - self.written.keys())
+        return twin if is_meant else self
 
 
 @dataclass(frozen=True)
@@ -116,6 +139,14 @@ def class_name(cls: type) -> str:
     cls = unparametrized(cls)
     named = annotated.last(annotated.Name, annotated.class_marks(cls))
     return named.name if named else cls.__name__
+
+
+def avro_name(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]|^(?=[0-9])", "_", name)
+
+
+def has_integer_keys(option: ShapeOption) -> bool:
+    return isinstance(option, DictShape) and option.key == (ScalarShape(int),)
 
 
 def symbol_for(value: Any) -> str:

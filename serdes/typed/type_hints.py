@@ -15,7 +15,14 @@ from typing import Annotated, Any, Final, Literal, NewType, TypeVar, get_args, g
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.typed import annotated
-from wiretag.serdes.typed.class_fields import Member, computed_members, is_record_class, members
+from wiretag.serdes.typed.class_fields import (
+    Member,
+    computed_members,
+    is_named_tuple,
+    is_record_class,
+    is_typed_dict,
+    members,
+)
 from wiretag.serdes.typed.constraints import Condition, applies, conditions_in, conditions_of_attrs
 from wiretag.serdes.typed.shapes import (
     ANY,
@@ -49,6 +56,8 @@ _PYDANTIC_ALIASES = {
     "NaiveDatetime": Annotated[datetime, annotated.AvroType("local-timestamp-micros")],
     "EmailStr": str,
 }
+# By name, since typing_extensions may have its own.
+_KEY_QUALIFIERS = ("Required", "NotRequired", "ReadOnly")
 _PYDANTIC_DECODERS = ("EncodedBytes", "EncodedStr", "Json")
 
 
@@ -59,8 +68,8 @@ def shape_of(hint: Any) -> Shape:
 
 @lru_cache(maxsize=1000)
 def record_of(cls: type) -> ClassShape | None:
-    """None unless it is one of the kinds of class that have fields."""
-    [found] = shape_of(cls) if is_record_class(cls) else [None]
+    """None unless its instances have fields as attributes."""
+    [found] = shape_of(cls) if is_record_class(cls) or is_named_tuple(cls) else [None]
     return found if isinstance(found, ClassShape) else None
 
 
@@ -79,6 +88,9 @@ class _Hints:
             return _union(self.shape(each, variables, given) for each in arguments)
         if origin is Literal:
             return _union([_literal(each, given)] for each in arguments)
+        if getattr(origin, "_name", None) in _KEY_QUALIFIERS:
+            self._field_marks.append(origin._name)
+            return self.shape(arguments[0], variables, given)
         if origin is Final:
             return self.shape(arguments[0] if arguments else Any, variables, given)
         if isinstance(origin, NewType):
@@ -105,7 +117,7 @@ class _Hints:
             )
         if issubclass(cls, Enum) and not issubclass(cls, Flag):
             return EnumShape(cls, tuple(cls), given)
-        if is_record_class(cls):
+        if is_record_class(cls) or is_named_tuple(cls) or is_typed_dict(cls):
             return self._record(cls, arguments, variables)
         parts = [self.shape(each, variables, given) for each in arguments if each is not ...]
         if cls is tuple:
@@ -174,9 +186,23 @@ class _Hints:
             shape = _constrained(shape, list(conditions_of_attrs(member.validator)))
         found = tuple(_marks_among(self._field_marks))
         name = named.name if (named := annotated.last(annotated.Name, found)) else member.name
-        return ClassField(
+        field = ClassField(
             name, annotated.aliases_in(found), shape, member, tuple(self._field_marks)
         )
+        return _as_key(cls, field) if is_typed_dict(cls) else field
+
+
+def _as_key(cls: Any, field: ClassField) -> ClassField:
+    """A TypedDict's own list of required keys overlooks qualifiers in string annotations."""
+    if field.name != field.member.name:
+        return replace(field, shape=(UnusableShape("a TypedDict's key cannot have a Name"),))
+    said = [each for each in field.metadata if isinstance(each, str)]
+    if "Required" in said or (field.name in cls.__required_keys__ and "NotRequired" not in said):
+        return field
+    member = field.member._replace(default=None)
+    if NONE in field.shape or ANY in field.shape:
+        return replace(field, member=member)
+    return replace(field, member=member, shape=(NONE, *field.shape), none_is_absent=True)
 
 
 def _hint(cls: type, member: Member) -> tuple[type, Any]:

@@ -37,6 +37,8 @@ class ScalarType:
     """Whether a timestamp has no time zone. Any other is in UTC."""
     as_int: bool = False
     """Whether a timestamp is read as an `int`, which counts units since 1970."""
+    stands_for: type | None = None
+    """The class of time that a plain `int` counts in `unit`s, or days, or that a `str` spells."""
     stored_as: RecordType | None = None
     """The record that holds it, where a writer also takes that: Protobuf's `BytesValue`, say."""
 
@@ -146,6 +148,9 @@ class ValueType:
         branches = self.branches
         self.classes = frozenset(each.read_as for each in branches if isinstance(each, ScalarType))
         """The classes of its scalars."""
+        integers = [each for each in branches if isinstance(each, ScalarType) and each.cls is int]
+        self.count = integers[0] if len(integers) == 1 and integers[0].stands_for else None
+        """Its integer, if that counts a time."""
         self.enums = tuple(each for each in branches if isinstance(each, EnumType))
         self.records = tuple(each for each in branches if isinstance(each, RecordType))
         listed = next((each for each in branches if isinstance(each, ListType)), None)

@@ -1,6 +1,7 @@
 """Describes an Avro type as a `ValueType`."""
 
-from datetime import date, datetime, time
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -38,6 +39,7 @@ _SCALARS = {
     "date": ScalarType(date),
     "duration": ScalarType(Duration),
 }
+_TIMES = {"date": date, "time": time, "timestamp": datetime, "duration": timedelta}
 _UNITS: dict[int, TimeUnit] = {10**3: "ms", 10**6: "us", 10**9: "ns"}
 
 
@@ -89,6 +91,9 @@ class ValueTypes:
 
 def scalar_type(leaf: Type) -> ScalarType:
     logical = leaf.logical
+    if leaf.connect and (cls := _TIMES.get(leaf.connect.meaning)):
+        resolution = _UNITS.get(leaf.connect.per_second)
+        return replace(_SCALARS[leaf.kind], stands_for=cls, unit=resolution)
     if logical is None:
         return ScalarType(bytes, size=leaf.size) if isinstance(leaf, Fixed) else _SCALARS[leaf.kind]
     if logical.precision:

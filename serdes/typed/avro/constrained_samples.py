@@ -153,6 +153,7 @@ def _texts(usual: Any, near: Constraint, lengths: list[int], random: Random) -> 
     if operands(near, "text_of"):
         day = date.fromordinal(random.randrange(737_000, 741_000))
         texts += [str(UUID(int=random.getrandbits(128), version=4)), day.isoformat()]
+        texts.append(str(random.randrange(100_000)))
     yield from texts
     for text in (*texts, usual):
         filler: Any = text[-1:] or ("x" if isinstance(text, str) else b"x")

@@ -18,6 +18,7 @@ from wiretag.serdes.typed.shapes import (
     ShapeOption,
     TupleShape,
 )
+from wiretag.serdes.typed.text_types import is_text_type
 from wiretag.serdes.values.value_type import TEXT
 
 Constraints = Mapping[str, Constraint]
@@ -66,7 +67,7 @@ def _within(shape: Shape, place: str) -> Iterator[tuple[str, Constraint]]:
 def _of_key(option: ShapeOption) -> Constraint:
     if isinstance(option, EnumShape):
         return _only(Condition("one_of", tuple(map(_key_text, option.values))))
-    if isinstance(option, ScalarShape) and option.cls is str:
+    if isinstance(option, ScalarShape) and (option.cls is str or is_text_type(option.cls)):
         return option.constraint
     return _only(Condition("text_of", option.cls.__name__))
 

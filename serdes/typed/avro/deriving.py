@@ -3,9 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import MISSING, replace
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from enum import Enum
+from enum import Enum, Flag
+from ipaddress import (
+    IPv4Address,
+    IPv4Interface,
+    IPv4Network,
+    IPv6Address,
+    IPv6Interface,
+    IPv6Network,
+)
 from types import NoneType
 from typing import Any, NamedTuple, cast
 from uuid import UUID
@@ -23,6 +31,7 @@ from wiretag.serdes.formats.avro.value_types import ValueTypes
 from wiretag.serdes.formats.avro.writing import Writers
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.typed import annotated, shapes
+from wiretag.serdes.typed.class_fields import is_typed_dict
 from wiretag.serdes.typed.defaults import steady_default
 from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.shapes import (
@@ -35,6 +44,7 @@ from wiretag.serdes.typed.shapes import (
     ShapeOption,
     TupleShape,
 )
+from wiretag.serdes.typed.text_types import is_text_type
 from wiretag.serdes.typed.type_hints import shape_of
 from wiretag.serdes.values.json_scalars import scalar_to_json
 from wiretag.serdes.values.times import Duration
@@ -60,6 +70,10 @@ _UNDERLYING = {
 }
 _USUAL_PRECISION = annotated.Precision(38, 9)
 _KEYS = (str, UUID, date)
+# Avro's own duration has neither a sign nor microseconds.
+_TIMEDELTA = {"type": "long", "connect.name": "io.debezium.time.MicroDuration"}
+_OTHER_VERSION = {IPv6Address: IPv4Address, IPv6Interface: IPv4Interface, IPv6Network: IPv4Network}
+_REMEDY = "Or send the class as its own JSON, with JsonSchema.from_type(cls)"
 
 
 class _Default(NamedTuple):
@@ -95,7 +109,11 @@ def derive(hint: Any) -> Any:
     """The schema's JSON. It is spelled twice: a default can be written only once its type is known,
     and then decides which branch of a union comes first."""
     speller = _Speller(shape_of(hint))
-    speller.defaults = dict(_defaults(_parsed(speller.document()), speller.owners))
+    speller.defaults = dict(_defaults(_parsed(speller.document()), speller))
+    if refusals := list(speller.refusals.values()):
+        listed = "".join(f"\n- {each}" for each in refusals)
+        whole = f"{len(refusals)} fields have no Avro form:{listed}\n"
+        raise SchemaError((whole if len(refusals) > 1 else f"{refusals[0]}. ") + _REMEDY)
     document = speller.document()
     _verify(_parsed(document), speller.defaults)
     return document
@@ -118,7 +136,10 @@ class _Speller:
         self.defaults: dict[tuple[str, str], _Default] = {}
         self.owners: dict[str, object] = {}
         """What each named type comes from."""
+        self.refusals: dict[tuple[str, str], str] = {}
+        """By record and field. Each such field is spelled as null, so that the rest are judged."""
         self._root = root
+        self._path = ""
         is_class = len(root) == 1 and isinstance(root[0], ClassShape | EnumShape)
         self._namespace = shapes.class_name(root[0].cls).rpartition(".")[0] if is_class else ""
         self._defined: set[str] = set()
@@ -133,7 +154,10 @@ class _Speller:
     def _type(self, shape: Shape, first: int = 0) -> Any:
         options = sorted(shape, key=lambda each: each != shapes.NONE)
         options.insert(0, options.pop(first))
+        # An address's text says which version it is, so both share one branch.
+        options = [o for o in options if ScalarShape(_OTHER_VERSION.get(o.cls, type)) not in shape]
         branches = [self._option(each) for each in options]
+        _require_distinct(options, branches)
         return branches if len(branches) > 1 else branches[0]
 
     def _option(self, option: ShapeOption) -> Any:
@@ -147,32 +171,43 @@ class _Speller:
             case TupleShape(parts=parts):
                 return {"type": "array", "items": self._type(tuple(dict.fromkeys(sum(parts, ()))))}
             case DictShape(key=key, item=item):
-                if not all(each.cls in _KEYS or _is_text(each) for each in key):
-                    raise SchemaError(f"a map's keys are text, not {shapes.spelled(key)}")
+                if not shapes.has_integer_keys(option) and not all(map(_is_key, key)):
+                    raise SchemaError(
+                        f"a map's keys are text or integers, not {shapes.spelled(key)}. Use one "
+                        "of those, or a list of records"
+                    )
                 return {"type": "map", "values": self._type(item)}
             case ScalarShape():
                 return self._scalar(option)
         raise SchemaError(option.reason)
 
     def _record(self, record: ClassShape) -> Any:
+        record = record.with_avro_names
         name, node = self._class(record.cls, "record", record)
         if isinstance(node, dict):
             outer = self._within, self._field_names
             self._within = name.rpartition(".")[0]
             names = [name, *node.get("aliases", ())]
-            node["fields"] = [self._field(names, each) for each in record.written.values()]
+            node["fields"] = [self._field(record, names, each) for each in record.written.values()]
             self._within, self._field_names = outer
         return node
 
-    def _field(self, record_names: list[str], field: shapes.ClassField) -> Any:
+    def _field(self, record: ClassShape, record_names: list[str], field: shapes.ClassField) -> Any:
         own = field.name, *field.aliases
-        self._field_names = [f"{record}_{name}" for record in record_names for name in own]
-        default = self.defaults.get((record_names[0], field.name))
-        with _at(record_names[0], field.name):
-            node = {
-                "name": field.name,
-                "type": self._type(field.shape, default.branch if default else 0),
-            }
+        self._field_names = [f"{whole}_{name}" for whole in record_names for name in own]
+        place, outer, defined = (record_names[0], field.name), self._path, set(self._defined)
+        default = self.defaults.get(place)
+        self._path += f"{'.'.join(place)}: "
+        try:
+            _require_avro_field(record, field)
+            kind = self._type(field.shape, default.branch if default else 0)
+        except SchemaError as error:
+            self.refusals.setdefault(place, f"{self._path}{error}")
+            self._defined = defined
+            return {"name": f"refused_{list(self.refusals).index(place)}", "type": "null"}
+        finally:
+            self._path = outer
+        node = {"name": field.name, "type": kind}
         node |= {"default": default.json} if default else {}
         return node | ({"aliases": list(field.aliases)} if field.aliases else {})
 
@@ -192,6 +227,10 @@ class _Speller:
         return node
 
     def _scalar(self, option: ScalarShape) -> Any:
+        if option.cls is timedelta:
+            return dict(_TIMEDELTA)
+        if is_text_type(option.cls) or issubclass(option.cls, Flag):
+            return "long" if issubclass(option.cls, Flag) else "string"
         if option.cls not in _USUAL:
             raise SchemaError(_no_form(option))
         chosen = annotated.last(annotated.AvroType, option.marks)
@@ -245,24 +284,72 @@ class _Speller:
 
 
 def _defaults(
-    records: dict[str, model.Record], owners: dict[str, Any]
+    records: dict[str, model.Record], speller: _Speller
 ) -> Iterator[tuple[tuple[str, str], _Default]]:
     types, writers = ValueTypes(), Writers()
     readers, underlying = Readers(Matcher()), UnderlyingReaders()
-    for name, record in records.items():
-        for field in record.fields:
+    refused = {speller.owners[name] for name, _ in speller.refusals}
+    fields = [
+        (name, field, declared)
+        for name, record in records.items()
+        for field, declared in zip(
+            record.fields, cast(ClassShape, speller.owners[name]).written.values(), strict=True
+        )
+        if (name, declared.name) not in speller.refusals
+        and not _reaches_refusal(declared.shape, refused)
+    ]
+    for _, field, declared in fields:
+        if declared.none_is_absent:  # Another field's default may leave this key out.
+            field.default = writers.writer(model.PRIMITIVES["long"]).encode(0)
+    for name, field, declared in fields:
+        try:
             with _at(name, field.name):
-                if (default := steady_default(owners[name].written[field.name].member)) is MISSING:
+                if (default := steady_default(declared.member)) is MISSING:
                     continue
                 encoded = writers.writer(field.type).encode(
                     flatten(default, types.of(field.type), as_held=True)
                 )
-            value = readers.as_written(field.type).decode(encoded)
-            branch = read_index(encoded)[0] if isinstance(field.type, model.Union) else 0
-            yield (
-                (name, field.name),
-                _Default(value, underlying.default_json(field.type, encoded), branch),
-            )
+        except SchemaError as error:
+            speller.refusals[name, field.name] = str(error)
+            continue
+        value = readers.as_written(field.type).decode(encoded)
+        branch = read_index(encoded)[0] if isinstance(field.type, model.Union) else 0
+        json = underlying.default_json(field.type, encoded)
+        yield (name, field.name), _Default(value, json, branch)
+
+
+def _reaches_refusal(shape: Shape, refused: set[object]) -> bool:
+    return bool(refused) and any(r.with_avro_names in refused for r in shapes.records_within(shape))
+
+
+def _require_avro_field(record: ClassShape, field: shapes.ClassField) -> None:
+    if not shapes.is_symbol(field.name):
+        why = "is a TypedDict's key" if is_typed_dict(record.cls) else "cannot be respelled here"
+        raise SchemaError(f"it is not a valid name in Avro, and {why}. Give the field another")
+    if is_typed_dict(record.cls) and not field.member.required and not field.none_is_absent:
+        raise SchemaError(
+            "Avro has only null for both None and a key that is left out. Make the key Required, "
+            "or take None out of its type"
+        )
+
+
+def _require_distinct(options: list[ShapeOption], branches: list[Any]) -> None:
+    """Of a union, in which a value must tell its branch."""
+    kinds = [each if isinstance(each, str) else each.get("name", each["type"]) for each in branches]
+    for kind in ("array", "map", *model.PRIMITIVES):
+        if kinds.count(kind) > 1:
+            raise SchemaError(f"the union has {kind} twice. Keep one of those types")
+    classes = {each.cls for each in options}
+    dicts = [each for each in options if isinstance(each, ClassShape | DictShape)]
+    if len(dicts) > 1 and any(map(is_typed_dict, classes)):
+        raise SchemaError("a TypedDict's value does not say which branch it is. Use a dataclass")
+    is_counted = any(cls is timedelta or issubclass(cls, Flag) for cls in classes)
+    if is_counted and (classes & {float, Decimal} or "int" in kinds):
+        raise SchemaError("a whole number could be taken for another type of the union. Keep one")
+
+
+def _is_key(option: ShapeOption) -> bool:
+    return option.cls in _KEYS or is_text_type(option.cls) or _is_text(option)
 
 
 def _verify(records: dict[str, model.Record], defaults: dict[tuple[str, str], _Default]) -> None:

@@ -15,6 +15,7 @@ from wiretag.serdes.formats.avro.value_types import ValueTypes
 from wiretag.serdes.formats.avro.writing import Writers
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_files import nesting_checked
+from wiretag.serdes.typed.class_fields import is_typed_dict
 from wiretag.serdes.typed.field_mapping import takes_extras
 from wiretag.serdes.typed.flattening import Flattening
 from wiretag.serdes.typed.own_serializers import own_serializers
@@ -64,6 +65,7 @@ class InstanceWriters:
 
     def _direct(self, option: ShapeOption, kind: Type) -> Writer | None:
         if isinstance(option, ClassShape) and isinstance(kind, model.Record):
+            option = option.named_as([each.name for each in kind.fields])
             return self._records.get((option, kind)) or self._record(option, kind)
         if not isinstance(kind, Collection):
             return self._plain.writer(kind) if kind.kind == "null" else None
@@ -82,7 +84,8 @@ class InstanceWriters:
         required = {each.name for each in kind.fields if each.default is None}
         fits = required <= record.written.keys() and record.fields.keys() <= names
         omits = any(each.member.can_be_unset for each in record.fields.values())
-        if not fits or omits or takes_extras(record.cls) or own_serializers(record):
+        has_keys = is_typed_dict(record.cls) or takes_extras(record.cls)
+        if not fits or omits or has_keys or own_serializers(record):
             return None
         node = InstanceWriter(record.cls, self._flattening(kind), kind.zero_width_fields)
         self._records[record, kind] = node

@@ -8,8 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, make_dataclass
 from decimal import Decimal
-from enum import Enum, Flag, IntEnum
-from pathlib import Path
+from enum import Enum, IntEnum
 from typing import Annotated, Any, ClassVar, Final, Generic, Literal, NewType, Optional, TypeVar
 from uuid import UUID, uuid4
 
@@ -331,10 +330,8 @@ def test_the_schema_is_the_same_in_any_module_and_run_and_imports_no_library():
     [
         (Any, "Any has no Avro form"),
         (list, "Any has no Avro form"),
-        (dict[str, Path], "Path has no Avro form"),
-        (dt.timedelta, "timedelta has no Avro form"),
-        (Flag("Rights", "READ WRITE"), "Rights has no Avro form"),
-        (dict[int, str], "keys are text"),
+        (dict[str, complex], "complex has no Avro form"),
+        (dict[float, str], "keys are text"),
         (list[int] | set[str], "the union has array twice"),
         (UUID | str, "the union has string twice"),
         ("Nowhere", "cannot be resolved"),
