@@ -69,6 +69,8 @@ class Schema(ABC):
     """How a `wiretag` command would name it, if it came from a file or a class."""
     source_class: Any = None
     """The class that it was made from, if that class's own library writes and reads its bodies."""
+    checks_formats = True
+    """Whether it writes only text of the declared format. Those libraries write naive times."""
 
     @classmethod
     @abstractmethod

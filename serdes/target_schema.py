@@ -162,7 +162,9 @@ class TargetSchema:
         self._versions, self._has_written = None, False
         if is_stale:
             return self.write(event, value, wait)
-        self._plan.reader_schema.writer().encode(value)  # A plain mistake is the better message.
+        # A plain mistake is the better message. A class's own JSON was checked as it was written.
+        if self._plan.binding is None or self._plan.reader_schema.source_class is None:
+            self._plan.reader_schema.writer().encode(value)
         raise self._no_room(event, faults)
 
     def _targets(self, wait: Wait) -> Iterator[CandidateSchema]:

@@ -74,6 +74,7 @@ def newer_version(schema: Schema) -> Schema:
     text = schema.text_with_field(ADDED_FIELD)
     imports = {name: newer_version(each) for name, each in schema.imports.items()}
     newer = type(schema).from_registry(text, imports)
+    newer.checks_formats = schema.checks_formats
     return newer.counterpart(schema) or newer
 
 

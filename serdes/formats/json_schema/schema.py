@@ -59,7 +59,6 @@ class JsonSchema(Schema):
     self_describing = True
     _format: ClassVar[str] = "JsonSchema"
     _encoding: ClassVar[Encoding] = Json()
-    _checks_formats = True
     _document: Document
 
     def __init__(self, schema: Any, *, imports: Mapping[str, JsonSchema] | None = None) -> None:
@@ -91,7 +90,7 @@ class JsonSchema(Schema):
         with nesting_checked():
             schema = cls(derive_document("JsonSchema", hint))
         schema.source_class = hint
-        schema._checks_formats = False  # The libraries write times that have no offset.
+        schema.checks_formats = False
         return schema
 
     @classmethod
@@ -154,8 +153,8 @@ class JsonSchema(Schema):
         decode = anything.resolve(anything).reader.decode
 
         def check(body: bytes) -> bool:
-            if not self._root.accepts(value := decode(body), formats=True):
-                raise fault(self._root, value, formats=True, is_own=True)
+            if not self._root.accepts(value := decode(body), formats=writer.checks_formats):
+                raise fault(self._root, value, formats=writer.checks_formats, is_own=True)
             return True
 
         return check
@@ -229,7 +228,7 @@ class JsonSchema(Schema):
 
     @cached_property
     def _writer(self) -> Writer:
-        return BodyWriter(self._encoding, self._root, formats=self._checks_formats)
+        return BodyWriter(self._encoding, self._root, formats=self.checks_formats)
 
     @cached_property
     def _place(self) -> Place:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any
 
 from wiretag.serdes.codec.nodes import Converted, Reader
 from wiretag.serdes.errors import EncodeError, SchemaError, ValueFault
@@ -23,19 +23,11 @@ from wiretag.serdes.typed.json_schema import forwarding
 from wiretag.serdes.typed.json_schema.deriving import class_json
 from wiretag.serdes.typed.json_schema.reading import InstanceLoader
 from wiretag.serdes.typed.json_schema.samples import ClassSampler
-from wiretag.serdes.typed.json_schema.unseen import Comparison, undeclared
+from wiretag.serdes.typed.json_schema.unseen import Comparison, Differences, differences
 from wiretag.serdes.typed.json_schema.writing import InstanceDumper
 from wiretag.serdes.typed.masked_fields import Masks
 from wiretag.serdes.typed.shapes import ANY
 from wiretag.serdes.typed.type_hints import shape_of
-
-
-class _Pair(NamedTuple):
-    """How the class reads one writer."""
-
-    reader: Reader
-    unseen: tuple[str, ...]
-    defaulted: tuple[str, ...]
 
 
 class _NotingLoader(InstanceLoader):
@@ -62,7 +54,7 @@ class OwnJsonBinding(Binding):
         self.hides = self.needs_digits = False
 
     def resolve(self, reader: Any, writer: Any) -> Resolution:
-        node, unseen, defaulted = self._pair(writer)
+        node, (unseen, defaulted, _) = self._pair(writer)
 
         def others(body: bytes) -> tuple[str, ...]:
             found = self._unseen_in(body, node.decode(body), unseen)
@@ -76,9 +68,9 @@ class OwnJsonBinding(Binding):
     def rewrite(self, reader: Any, writer: Any, target: Any) -> Rewrite:
         """`plain` has done the merging. The libraries write times that `format` would refuse."""
         written = BodyWriter(self._encoding, target._root, formats=False)
-        node, unseen, defaulted = self._pair(writer)
+        node, declared = self._pair(writer)
         # Noting each part costs more than reading does, and only nested differences need it.
-        watches = node is not self._limited or any("." in path for path in unseen + defaulted)
+        watches = node is not self._limited or declared.are_nested
         return Rewrite(written, None, None, watches)
 
     def build(self, plain: Any) -> Any:
@@ -91,7 +83,7 @@ class OwnJsonBinding(Binding):
         try:
             again = self.builder.build(event._as_read(), None)
             forwarding.require_repeatable(self._schema, again)
-            unseen = self._pair(event.writer).unseen
+            unseen = self._pair(event.writer)[1].unseen
             comparison = Comparison(self._schema, event._body(), again, unseen)
             self._masks.require_instances(event.value)
             body = self._dumper.dump(event.value)
@@ -112,11 +104,11 @@ class OwnJsonBinding(Binding):
         """As the class writes it."""
         return self.as_plain(self._sampler.instance(random, redraws))
 
-    def _paired(self, writer: JsonSchema) -> _Pair:
+    def _paired(self, writer: JsonSchema) -> tuple[Reader, Differences]:
         if writer == self._schema:
-            return _Pair(self._limited, (), ())
+            return self._limited, Differences()
         with nesting_checked():
-            return _Pair(self._across_versions(writer), *undeclared(writer, self._schema))
+            return self._across_versions(writer), differences(writer, self._schema)
 
     def _across_versions(self, writer: JsonSchema) -> Reader:
         """The libraries convert between types, and know nothing of the writer's defaults.

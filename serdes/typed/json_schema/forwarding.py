@@ -116,9 +116,17 @@ def require_repeatable(schema: Any, instance: Any) -> None:
     library, loads = class_json(schema.source_class), schema._encoding.loads
     if not library.has_serializers:
         return
+
+    def written(each: Any) -> Any:
+        plain = loads(library.dump(each))
+        for part, items in reversed(list(beside(each, plain))):
+            if isinstance(part, set | frozenset):  # Their order can differ at each pass.
+                items.sort(key=repr)
+        return plain
+
     try:
-        once = library.dump(instance)
-        if loads(library.dump(InstanceLoader(schema).build(once, None))) == loads(once):
+        again = InstanceLoader(schema).build(library.dump(instance), None)
+        if written(again) == written(instance):
             return
     except DecodeError:
         pass

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, time
-from typing import Any
+from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import join_path
 from wiretag.serdes.formats.json_schema import JsonSchema
@@ -31,8 +31,16 @@ _RENAMED = (
 )
 
 
-def undeclared(writer: JsonSchema, reader: JsonSchema) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The paths that the writer declares and the reader's class drops, and those that it lacks."""
+class Differences(NamedTuple):
+    """Between the properties that two versions declare."""
+
+    unseen: tuple[str, ...] = ()
+    defaulted: tuple[str, ...] = ()
+    are_nested: bool = False
+    """Whether any is below the root. In a recursive type, the paths do not show that."""
+
+
+def differences(writer: JsonSchema, reader: JsonSchema) -> Differences:
 
     def parts(site: Match | CasePair) -> Iterator[tuple[str, Match | CasePair]]:
         if isinstance(site, CasePair):
@@ -53,7 +61,12 @@ def undeclared(writer: JsonSchema, reader: JsonSchema) -> tuple[tuple[str, ...],
         return [name for name in site.reader.declared if name not in known]
 
     root: Match | CasePair = Match(writer._root, reader._root)
-    return graphs.paths(root, parts, unseen), graphs.paths(root, parts, defaulted)
+    leading = graphs.leading_to(root, parts, lambda site: bool(unseen(site) or defaulted(site)))
+    return Differences(
+        graphs.paths(root, parts, unseen),
+        graphs.paths(root, parts, defaulted),
+        any(part in leading for _, pair in parts(root) for _, part in parts(pair)),
+    )
 
 
 def _keeps_all(case: Case) -> bool:

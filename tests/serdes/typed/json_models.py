@@ -205,6 +205,7 @@ MODELS = [
         amount=Decimal("1E+3"),
         address="192.0.2.1",
         path="/a",
+        tags={"a"},  # The order of more would differ between runs.
         pair=(1, "a"),
         by_number={7: 1e16},
         blob=b"aGk=",

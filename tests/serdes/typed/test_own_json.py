@@ -381,3 +381,10 @@ def test_the_limit_on_a_decimals_digits(amount):
     assert deserialize(b'{"amounts": ["1e900"], "id": "1e2000"}').amounts == [Decimal("1e900")]
     with pytest.raises(DecodeError, match=r"limits\.decimal_digits"):
         deserialize(b'{"amounts": ["%s"], "id": ""}' % amount.encode())
+
+
+def test_use_latest_takes_a_naive_time():
+    registry, old = Registry("memory://"), model(at=datetime)
+    registry.register("events", JsonSchema.from_type(model(at=datetime, note=(str, ""))))
+    serialize = Serializer(registry, JsonSchema.from_type(old), subject="events", use_latest=True)
+    assert serialize(old(at=datetime(2024, 5, 17)))[5:] == b'{"at":"2024-05-17T00:00:00"}'

@@ -1,5 +1,6 @@
 """`check`, `samples` and the other test helpers, for `JsonSchema.from_type`."""
 
+from datetime import datetime
 from decimal import Decimal
 from typing import Annotated
 
@@ -85,3 +86,19 @@ def test_assert_forwards():
     assert_forwards(keeps, of(Order), values, into=Order)
     with pytest.raises(AssertionError, match=r"event\.replace"):
         assert_forwards(rebuilds, of(Order), values, into=Order)
+
+
+def test_assert_forwards_takes_a_naive_time():
+    cls = model(at=datetime)
+    seen = []
+    assert_forwards(seen.append, of(cls), [value := cls(at=datetime(2024, 5, 17))], into=cls)
+    assert [event.value for event in seen] == [value]
+
+
+def test_examples_get_samples_past_a_validator():
+    def known(code):
+        assert code == "EUR"
+        return code
+
+    cls = model(currency=Annotated[str, AfterValidator(known), Field(examples=["EUR"])])
+    assert {each.currency for each in samples(of(cls), 5)} == {"EUR"}

@@ -9,7 +9,7 @@ import pydantic
 import pytest
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, computed_field
 
-from tests.serdes.typed.json_models import model, serdes
+from tests.serdes.typed.json_models import Tree, model, serdes
 from wiretag import Deserializer, EncodeError, JsonSchema, Registry, Serializer
 
 NEW_LINE = model("Line", sku=str, size=(int, 0))
@@ -156,4 +156,31 @@ def test_a_property_is_not_renamed_on_the_way():
     event, forward = relayed(model("Order", config, note=(str, Field("", alias="giftNote"))), sent)
     assert event.value.note == "a"
     with pytest.raises(EncodeError, match="serialize_by_alias"):
+        forward()
+
+
+def test_a_field_of_a_recursive_type_is_kept_at_every_depth():
+    class Newer(BaseModel, title="Tree"):
+        name: str
+        children: list["Newer"] = []
+        size: int = 0
+
+    event, forward = relayed(Tree, Newer(name="a", children=[Newer(name="b", size=2)]))
+    event.value.children[0].name = "c"
+    assert forward()["children"] == [{"name": "c", "children": [], "size": 2}]
+
+
+def test_the_order_of_a_set_is_not_taken_for_a_serializers_doing():
+    cls = model(card=Annotated[str, PlainSerializer(lambda _: "*")], numbers=set[int])
+    # Both want the last slot of the table, so each reading swaps them.
+    event, forward = relayed(cls, cls(card="", numbers=[]), b'{"card":"*","numbers":[7,15]}')
+    assert set(forward()["numbers"]) == event.value.numbers == {7, 15}
+
+
+def test_an_event_that_no_version_can_hold_says_so():
+    closed = ConfigDict(extra="forbid")
+    sent = model("Order", closed, gift=(bool, False))(gift=True)
+    event, forward = relayed(model("Order", closed, note=(str, "")), sent)
+    event.value.note = "a"
+    with pytest.raises(EncodeError, match="no schema of subject"):
         forward()
