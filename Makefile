@@ -1,4 +1,5 @@
 PYTHON ?= python3
+LOCK ?= requirements.lock
 BIN := .venv/bin
 CYTHON := $(shell find serdes -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 STUBBED := $(subst /,.,$(patsubst %.pyi,wiretag.%,$(shell find serdes -name '*.pyi')))
@@ -36,18 +37,22 @@ fuzz: .venv/dev .venv/built
 	$(BIN)/pip install --quiet atheris
 	tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
-# Needs uv.
+# Needs uv. The second file has each dependency at the floor that pyproject.toml gives it.
+COMPILE := uv pip compile --quiet --python-version 3.11 --no-header --no-annotate \
+	--all-extras --group dev pyproject.toml
 lock:
-	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--all-extras --group dev pyproject.toml --output-file requirements.lock
+	$(COMPILE) --universal --output-file requirements.lock
+	sed -n '/^dependencies/,/^all = /p' pyproject.toml | grep -oE '"[^"]+>=[0-9.]+' \
+		| sed -E 's/"|\[.*\]//g; s/>=/==/' \
+		| $(COMPILE) --constraint - --output-file requirements.lowest.lock
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml requirements.lock | $(BIN)/python
-	$(BIN)/pip install --quiet --constraint requirements.lock Cython setuptools
+.venv/installed: pyproject.toml $(LOCK) | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint $(LOCK) Cython setuptools
 	WIRETAG_SKIP_COMPILING=1 \
-		$(BIN)/pip install --quiet --constraint requirements.lock --no-build-isolation --editable .
+		$(BIN)/pip install --quiet --constraint $(LOCK) --no-build-isolation --editable .
 	touch $@
 
 # Compiles what changed, or everything if setup.py did. With WHEEL=FILE, takes that wheel's modules.
@@ -63,6 +68,6 @@ else
 endif
 	touch $@
 
-.venv/dev: requirements.lock | $(BIN)/python
-	$(BIN)/pip install --quiet --requirement requirements.lock
+.venv/dev: $(LOCK) | $(BIN)/python
+	$(BIN)/pip install --quiet --requirement $(LOCK)
 	touch $@

@@ -17,7 +17,6 @@ from confluent_kafka import (
     TopicPartition,
     cimpl,
 )
-from confluent_kafka.aio import AsyncDeserializingConsumer, AsyncSerializingProducer
 
 from tests.integration.streams import NOTED, TICK, Stream, eventually, in_event_loop, numbers
 from tests.services.containers import LockedKafka
@@ -459,13 +458,14 @@ async def test_the_async_classes_plug_into_confluents_async_clients(kafka):
     stream = Stream(kafka)
     write, read = AsyncSerializer(stream.registry, NOTED), AsyncDeserializer(stream.registry, TICK)
     plugged = {"key.serializer": write, "value.serializer": write}
-    producer = await AsyncSerializingProducer(stream.config | plugged)
+    aio = pytest.importorskip("confluent_kafka.aio")
+    producer = await aio.AsyncSerializingProducer(stream.config | plugged)
     reports = [await producer.produce(stream.topic, {"n": 1}, v) for v in ({"n": 2}, None)]
     await producer.flush()
     await asyncio.gather(*reports)
     await producer.close()
     plugged = {"key.deserializer": read, "value.deserializer": read}
-    consumer = await AsyncDeserializingConsumer(stream.group | plugged)
+    consumer = await aio.AsyncDeserializingConsumer(stream.group | plugged)
     await consumer.assign([TopicPartition(stream.topic, 0, 0)])
     messages = await consumer.consume(2, 30)
     await consumer.close()

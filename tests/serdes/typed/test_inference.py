@@ -1,5 +1,9 @@
 """What a type checker knows of serializers, producers and events."""
 
+from importlib.resources import files
+
+import pytest
+
 from tests.services.checkers import mypy
 
 PROGRAM = """
@@ -79,6 +83,10 @@ Deserializer(registry, Order).read(data).value.total  # type: ignore[attr-define
 """
 
 
+@pytest.mark.skipif(
+    not files("confluent_kafka").joinpath("py.typed").is_file(),
+    reason="this confluent-kafka has no types",
+)
 def test_mypy_infers_the_class(tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
     mypy(tmp_path / "program.py")

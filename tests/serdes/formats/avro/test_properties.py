@@ -129,6 +129,9 @@ def compare(stream, body, theirs):
 
 
 @pytest.mark.usefixtures("_fastavro_completed")
+@pytest.mark.skipif(
+    fastavro.__version_info__ < (1, 15), reason="this fastavro gives a default of bytes as text"
+)
 def test_evolved_reads_equal_fastavros():
     outcomes = Counter()
     for stream, bodies in evolutions(300, plain_defaults=True):
