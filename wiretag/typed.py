@@ -9,6 +9,17 @@ from wiretag.serdes.typed.annotated import (
     Int32,
     Name,
     Precision,
+    Tags,
 )
 
-__all__ = ["Aliases", "AvroType", "DefaultSymbol", "Fixed", "Float32", "Int32", "Name", "Precision"]
+__all__ = [
+    "Aliases",
+    "AvroType",
+    "DefaultSymbol",
+    "Fixed",
+    "Float32",
+    "Int32",
+    "Name",
+    "Precision",
+    "Tags",
+]

@@ -8,6 +8,8 @@ from enum import Enum
 from typing import Annotated, TypeVar
 from uuid import UUID
 
+from wiretag.serdes.errors import SchemaError
+
 C = TypeVar("C", bound=type)
 M = TypeVar("M")
 
@@ -43,6 +45,18 @@ class Aliases(_Decorator):
     names: tuple[str, ...]
 
     def __init__(self, *names: str) -> None:
+        object.__setattr__(self, "names", names)
+
+
+@dataclass(frozen=True, init=False)
+class Tags:
+    """A field's `confluent:tags`, by which transforms and a registry's rules select it."""
+
+    names: tuple[str, ...]
+
+    def __init__(self, *names: str) -> None:
+        if not names or not all(isinstance(each, str) and each for each in names):
+            raise SchemaError('Tags takes one or more names, as in Tags("PII", "PRIVATE")')
         object.__setattr__(self, "names", names)
 
 
@@ -83,7 +97,8 @@ class Fixed:
 Int32 = Annotated[int, AvroType("int")]
 Float32 = Annotated[float, AvroType("float")]
 
-MARKS = (Name, Aliases, DefaultSymbol, Precision, AvroType, Fixed)
+OF_A_FIELD = (Name, Aliases, Tags)
+MARKS = (*OF_A_FIELD, DefaultSymbol, Precision, AvroType, Fixed)
 
 
 def class_marks(cls: type) -> tuple[object, ...]:
@@ -103,6 +118,10 @@ def suits(mark: object, cls: type) -> bool:
 
 def last(kind: type[M], marks: Sequence[object]) -> M | None:
     return next((each for each in reversed(marks) if isinstance(each, kind)), None)
+
+
+def tags_in(marks: Sequence[object]) -> frozenset[str]:
+    return frozenset(name for each in marks if isinstance(each, Tags) for name in each.names)
 
 
 def aliases_in(marks: Sequence[object]) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from wiretag.serdes.typed.forwarding.unseen_fields import restored
 from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.typed.reading import Builders, ClassMismatch
 from wiretag.serdes.typed.shapes import ClassShape, DictShape, ListShape, Shape, spelled
+from wiretag.serdes.typed.tags import require_tags_declared
 from wiretag.serdes.typed.type_hints import shape_of
 from wiretag.serdes.typed.type_lookup import named_after, plain_type
 from wiretag.serdes.values.graphs import paths
@@ -34,6 +35,8 @@ class Binding:
         except ClassMismatch as misfit:
             fitted = schema.described if schema else "a plain value"
             raise SchemaError(f"{spelled(shape)} does not fit {fitted}: {misfit.located}") from None
+        if schema:
+            require_tags_declared(shape, self._value_type)
         self.builder: Builder | None = fitting.builder
         self.hides = fitting.hides
         self.needs_digits = fitting.needs_digits

@@ -15,6 +15,7 @@ from wiretag.serdes.typed.shapes import (
     options_within,
     records_within,
 )
+from wiretag.serdes.typed.tags import undeclared_tags
 from wiretag.serdes.typed.type_hints import record_of
 from wiretag.serdes.typed.type_lookup import named_after
 from wiretag.serdes.values.value_type import ANYTHING, RecordType, ValueType
@@ -48,6 +49,7 @@ class FieldMapping(NamedTuple):
     serializers: OwnSerializers | None
     integer_keyed: frozenset[str]
     """The fields whose annotations have a dict with `int` keys, which may be written as text."""
+    undeclared_tags: list[str]
 
 
 class Flattened(NamedTuple):
@@ -84,6 +86,7 @@ def mapping_of(cls: type, value_type: ValueType, as_held: bool = False) -> Field
         has_extras=takes_extras(cls),
         types=fields.types,
         serializers=None if as_held else own_serializers(record),
+        undeclared_tags=list(undeclared_tags(record, fields)),
         integer_keyed=frozenset(name for name, f in record.written.items() if _is_integer_keyed(f)),
     )
 

@@ -15,6 +15,7 @@ from wiretag.serdes.typed.field_mapping import (
 )
 from wiretag.serdes.values.value_type import ANYTHING
 from wiretag.serdes.typed.scalars import plain_scalar
+from wiretag.serdes.typed.tags import tags_refusal
 
 cdef object new_tuple = tuple.__new__  # A NamedTuple's own constructor is Python code.
 
@@ -27,6 +28,7 @@ def flatten(value, value_type, origins=None, list records=None, *, bint as_held=
     cdef Flattener flattener = Flattener.__new__(Flattener)
     flattener.origins, flattener.records, flattener.as_held = origins, records, as_held
     flattener.integer_keyed = True
+    flattener.has_schema = value_type is not ANYTHING and not as_held
     try:
         return flattener.plain(value, value_type, LIMITS.levels)
     except Exception as error:
@@ -56,7 +58,7 @@ cdef class Flattener:
 
     cdef object origins
     cdef list records
-    cdef bint as_held
+    cdef bint as_held, has_schema
     # Of the slot that is being flattened.
     cdef frozenset annotated
     cdef bint integer_keyed
@@ -81,6 +83,8 @@ cdef class Flattener:
             annotated, integer_keyed = self.annotated, self.integer_keyed
             if annotated and cls not in annotated:
                 refuse_fields_of_a_subclass(mapping, annotated)
+            if self.has_schema and mapping.undeclared_tags:  # Its class was not in an annotation.
+                raise EncodeError(tags_refusal(mapping.undeclared_tags))
             if mapping.serializers is None:
                 flat = self.of_instance(value, mapping, levels_left - 1)
             else:

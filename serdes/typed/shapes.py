@@ -76,6 +76,10 @@ class ClassField:
     none_is_absent: bool = False
     """Whether its shape has None only to stand for a `TypedDict`'s key that is left out."""
 
+    @property
+    def tags(self) -> frozenset[str]:
+        return annotated.tags_in(self.metadata)
+
 
 @dataclass(eq=False)
 class ClassShape:

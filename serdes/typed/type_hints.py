@@ -119,6 +119,9 @@ class _Hints:
             return EnumShape(cls, tuple(cls), given)
         if is_record_class(cls) or is_named_tuple(cls) or is_typed_dict(cls):
             return self._record(cls, arguments, variables)
+        is_mapping = cls in (dict, abc.Mapping, abc.MutableMapping)
+        if is_mapping and arguments:
+            self._refuse_tags_on_key(arguments[0], variables)
         parts = [self.shape(each, variables, given) for each in arguments if each is not ...]
         if cls is tuple:
             open_ended = not arguments or arguments[-1] is ...
@@ -129,19 +132,24 @@ class _Hints:
             )
         if cls in _COLLECTIONS:
             return ListShape(_COLLECTIONS[cls], parts[0] if parts else (ANY,))
-        if cls in (dict, abc.Mapping, abc.MutableMapping):
+        if is_mapping:
             key, item = parts or [(ANY,), (ANY,)]
             return DictShape(key, item)
         return ScalarShape(cls, tuple(each for each in given if annotated.suits(each, cls)))
 
+    def _refuse_tags_on_key(self, key: Any, variables: Variables) -> None:
+        outer, self._field_marks = self._field_marks, []
+        self.shape(key, variables)
+        if annotated.tags_in(self._field_marks):
+            raise SchemaError("a dict's key cannot have Tags, since transforms change only values")
+        self._field_marks = outer
+
     def _annotated(self, hint: Any, extras: Marks, variables: Variables, given: Marks) -> Shape:
+        self._field_marks += extras
         if any(map(_decodes, extras)):
             return (UnusableShape("pydantic would decode the value twice; use plain bytes or str"),)
         own = tuple(_marks_among(extras))
-        of_type = tuple(
-            each for each in own if not isinstance(each, annotated.Name | annotated.Aliases)
-        )
-        self._field_marks += extras
+        of_type = tuple(each for each in own if not isinstance(each, annotated.OF_A_FIELD))
         shape = self.shape(hint, variables, given + of_type)
         for mark in of_type:
             if not any(annotated.suits(mark, each.cls) for each in options_within(shape)):

@@ -14,6 +14,7 @@ from wiretag.serdes.typed.forwarding.serializers import require_repeatable_withi
 from wiretag.serdes.typed.masked_fields import InstancesOnly, Masks, hides_data
 from wiretag.serdes.typed.own_serializers import own_serializers
 from wiretag.serdes.typed.shapes import ClassShape, records_within, unparametrized
+from wiretag.serdes.typed.tags import refuse_tags_in_own_json, require_tags_declared
 from wiretag.serdes.typed.type_hints import shape_of
 from wiretag.serdes.typed.type_lookup import named_after, plain_type
 
@@ -25,7 +26,13 @@ def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:
         from wiretag.serdes.typed.json_schema.writing import InstanceDumper
 
         own = InstanceDumper(schema).writer_for
-        return lru_cache(lambda cls: _guarded(own(cls), schema.source_class))
+
+        @lru_cache
+        def own_writer_for(cls: type) -> Writer:
+            refuse_tags_in_own_json(shape_of(cls))  # A subclass may have added some.
+            return _guarded(own(cls), schema.source_class)
+
+        return own_writer_for
     plain = schema.writer()
     try:
         for each in records_within(shape_of(given) if given else ()):
@@ -43,6 +50,7 @@ def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:
             raise EncodeError("expected {}, got {}".format(*names))
         hint = given if cls is get_origin(given) else cls
         [record] = shape_of(hint)
+        require_tags_declared((record,), plain_type(schema))
         # Here, so that those who write only dicts of another format never load Avro.
         from wiretag.serdes.typed.avro.instance_writing import instance_writer
 

@@ -209,6 +209,7 @@ class _Speller:
             self._path = outer
         node = {"name": field.name, "type": kind}
         node |= {"default": default.json} if default else {}
+        node |= {"confluent:tags": sorted(field.tags)} if field.tags else {}
         return node | ({"aliases": list(field.aliases)} if field.aliases else {})
 
     def _symbols(self, option: EnumShape) -> Any:

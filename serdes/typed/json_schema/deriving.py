@@ -15,6 +15,8 @@ from wiretag.serdes.typed.class_fields import is_record_class
 from wiretag.serdes.typed.json_schema.class_json import ClassJson
 from wiretag.serdes.typed.json_schema.msgspec_json import MsgspecJson
 from wiretag.serdes.typed.shapes import unparametrized
+from wiretag.serdes.typed.tags import refuse_tags_in_own_json
+from wiretag.serdes.typed.type_hints import shape_of
 
 
 @lru_cache(maxsize=1000)
@@ -35,6 +37,7 @@ def class_json(hint: Any) -> ClassJson:
 
 def derive(hint: Any) -> Any:
     library = class_json(hint)
+    refuse_tags_in_own_json(shape_of(hint))
     with _library_errors(hint):
         document = _document(library.output_schema())
     cls = unparametrized(get_origin(hint) or hint)

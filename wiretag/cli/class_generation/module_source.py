@@ -137,6 +137,8 @@ class _Module:
         marks = [self._call("Name", quoted(field.name))] if attribute != field.name else []
         if field.aliases:
             marks.append(self._call("Aliases", *map(quoted, field.aliases)))
+        if field.tags:
+            marks.append(self._call("Tags", *map(quoted, sorted(field.tags))))
         if marks:
             hint = self._annotated(hint, ", ".join(marks))
         default = "" if (code := self._default(field)) is None else f" = {code}"
