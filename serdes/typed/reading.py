@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 from enum import Enum
 from types import NoneType
 from typing import Any, TypeVar
@@ -19,7 +20,13 @@ from wiretag.serdes.typed.builders import (
 )
 from wiretag.serdes.typed.constructors import why_not_callable
 from wiretag.serdes.typed.record_builders import record_builder
-from wiretag.serdes.typed.scalar_builders import Converting, CountedTime, IntegerKey, PlainFloats
+from wiretag.serdes.typed.scalar_builders import (
+    Converting,
+    CountedTime,
+    IntegerKey,
+    PlainFloats,
+    VariableScale,
+)
 from wiretag.serdes.typed.scalars import lookup_of, plain_classes, symbol_among
 from wiretag.serdes.typed.shapes import (
     ANY,
@@ -148,6 +155,9 @@ class Builders:
     ) -> Builder | None:
         if record := _answering(_of_kind(shape, ClassShape), fields, value_type.records):
             return self._record(record, fields)
+        takes_decimal = any(each.cls is Decimal for each in shape)
+        if fields.is_decimal and takes_decimal and not _of_kind(shape, DictShape):
+            return VariableScale()
         if _of_kind(shape, ClassShape):
             raise ClassMismatch(
                 f"no class is named {fields.name}; name one so with wiretag.typed.Name"

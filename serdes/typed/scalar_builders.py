@@ -16,6 +16,7 @@ from wiretag.serdes.typed.origins import Origins
 from wiretag.serdes.typed.scalars import AS_TEXT, exactly_as
 from wiretag.serdes.typed.shapes import ScalarShape
 from wiretag.serdes.typed.text_types import from_text, integer_from_text, is_text_type
+from wiretag.serdes.values import variable_scale
 from wiretag.serdes.values.json_scalars import WrittenFloat, scalar_from_json
 from wiretag.serdes.values.time_counts import from_count
 from wiretag.serdes.values.value_type import ScalarType, ValueType
@@ -28,6 +29,8 @@ class Converting(Builder):
     """Builds the first of some classes that holds the value exactly."""
 
     classes: list[type]
+    suffix: str = ""
+    """What the text of a date ends in."""
 
     @classmethod
     def of(cls, plain: type, wanted: Collection[type], value_type: ValueType) -> Converting | None:
@@ -39,12 +42,12 @@ class Converting(Builder):
             able = _NUMBERS[1:] if plain in value_type.classes else _NUMBERS
             able = (*able, *(each for each in wanted if plain is int and issubclass(each, Flag)))
         classes = [each for each in able if each in wanted]
-        return cls(classes) if classes else None
+        return cls(classes, "Z" * (plain is str and value_type.has_iso_date)) if classes else None
 
     def build(self, value: Any, origins: Origins | None) -> Any:
         for cls in self.classes:
             with suppress(EncodeError):
-                built = _converted(value, cls)
+                built = _converted(value.removesuffix(self.suffix) if self.suffix else value, cls)
                 if origins is not None:
                     origins.note_scalar(built, value)
                 return built
@@ -86,6 +89,13 @@ class CountedTime(Builder):
                 "infinity, declare the field as an int, or add their numbers as a Literal"
             )
         return built
+
+
+class VariableScale(Builder):
+    """Builds a `Decimal` from Debezium's record."""
+
+    def build(self, value: Any, origins: Origins | None) -> Any:
+        return variable_scale.decimal_of(value)
 
 
 class IntegerKey(Builder):

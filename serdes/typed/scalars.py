@@ -15,6 +15,7 @@ from wiretag.serdes.limits import limits
 from wiretag.serdes.typed.shapes import EnumShape, ScalarShape, Shape, symbol_for
 from wiretag.serdes.typed.text_types import is_text_type
 from wiretag.serdes.typed.type_lookup import named_after
+from wiretag.serdes.values import variable_scale
 from wiretag.serdes.values.json_scalars import (
     WrittenFloat,
     exact_decimal,
@@ -64,6 +65,10 @@ def plain_scalar(value: Any, value_type: ValueType) -> Any:
         return value
     if (count := value_type.count) and count.stands_for and is_instance_of(value, count.stands_for):
         return to_count(value, count)
+    if isinstance(value, Decimal) and any(each.is_decimal for each in value_type.records):
+        return variable_scale.fields_of(value)
+    if value_type.has_iso_date and type(value) is date:
+        return f"{value}Z"
     if isinstance(value, float | Decimal):
         for cls in (each for each in (int, float) if each in value_type.classes):
             with suppress(EncodeError):

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
+from datetime import date
 from types import NoneType
 from typing import Any, Literal
 
@@ -105,6 +106,8 @@ class RecordType:
     """False if it may have other keys too."""
     is_choice: bool = False
     """Whether it has exactly one of its keys, as a Thrift union does."""
+    is_decimal: bool = False
+    """Whether it is Debezium's `VariableScaleDecimal`."""
 
     def __post_init__(self) -> None:
         self.define(())
@@ -151,6 +154,9 @@ class ValueType:
         integers = [each for each in branches if isinstance(each, ScalarType) and each.cls is int]
         self.count = integers[0] if len(integers) == 1 and integers[0].stands_for else None
         """Its integer, if that counts a time."""
+        scalars = (each for each in branches if isinstance(each, ScalarType))
+        self.has_iso_date = any(each.cls is str and each.stands_for is date for each in scalars)
+        """Whether its text is Debezium's `IsoDate`, which ends in Z."""
         self.enums = tuple(each for each in branches if isinstance(each, EnumType))
         self.records = tuple(each for each in branches if isinstance(each, RecordType))
         listed = next((each for each in branches if isinstance(each, ListType)), None)

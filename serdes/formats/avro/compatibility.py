@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from wiretag.serdes.errors import join_path
-from wiretag.serdes.formats.avro.match import Match, NoMatch, RecordMatch, parts
+from wiretag.serdes.formats.avro.match import Match, NoMatch, RecordMatch, is_parsed, parts
 from wiretag.serdes.formats.avro.mismatch_examples import Examples, MatchPath
 from wiretag.serdes.formats.avro.model import Enum, Fixed, Named, Type, Union
 from wiretag.serdes.mismatches import (
@@ -90,6 +90,8 @@ def _of_leaves(writer: Type, reader: Type) -> tuple[Rule, str] | None:
             return SYMBOL_MISSING, f"the reader's {reader} lacks {', '.join(lacking)}"
         return None
     change = f"the writer's {writer} is read as {reader}"
+    if is_parsed(writer, reader):
+        return TYPE_CHANGED, f"{change}, which readers other than wiretag do not convert"
     if writer.unit and reader.unit and writer.unit.per_second != reader.unit.per_second:
         return UNIT_CHANGED, f"{change}, which readers other than wiretag do not convert"
     written, read = writer.logical, reader.logical

@@ -6,7 +6,7 @@ from typing import Any
 
 from wiretag.serdes.codec.nodes import Converted, Reader, Writer
 from wiretag.serdes.errors import EncodeError, ValueFault
-from wiretag.serdes.formats.avro import codec
+from wiretag.serdes.formats.avro import codec, connect
 from wiretag.serdes.formats.avro.match import (
     FieldMatch,
     FromUnion,
@@ -16,6 +16,7 @@ from wiretag.serdes.formats.avro.match import (
     Matcher,
     NoMatch,
     RecordMatch,
+    is_parsed,
     parts,
 )
 from wiretag.serdes.formats.avro.model import (
@@ -136,10 +137,10 @@ class Pairings:
         given = self._writers.writer(read).encode(value)
         branches = enumerate(_branches(match.writer)) if _is_scalar(read) else ()
         for index, written in sorted(branches, key=lambda each: each[1].label != read.label):
-            if _is_scalar(written):
+            if _is_scalar(written) or is_parsed(written, read):
                 with suppress(ValueFault):
                     data = _index(index) if isinstance(match.writer, Union) else b""
-                    data += leaf_writer(written).encode(_as_written(given, read, written))
+                    data += Writers().writer(written).encode(_as_written(given, read, written))
                     if same(sees.decode(data), leaf_reader(read, read).decode(given)):
                         return Raw(data)
         raise EncodeError(f"its {match.writer} cannot hold the new value")
@@ -189,6 +190,8 @@ def _is_ambiguous(writer: Type, reader: Type) -> bool:
 
 
 def _as_written(given: bytes, read: Type, written: Type) -> Any:
+    if is_parsed(written, read):
+        return connect.as_written(leaf_reader(read, read).decode(given), read)
     if written.connect and read.logical and read.logical.per_second:
         ticks = _read_long(given) * written.connect.per_second
         return ticks // read.logical.per_second  # The caller sees whether that was exact.

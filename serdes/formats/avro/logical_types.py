@@ -71,11 +71,23 @@ _BY_CONNECT_NAME = {
 }
 
 
+_BY_NAME_OF_TEXT = {
+    _DEBEZIUM + name: Logical(_DEBEZIUM + name, meaning)
+    for name, meaning in [
+        ("IsoDate", "date"),
+        ("IsoTimestamp", "timestamp"),
+        ("ZonedTimestamp", "timestamp"),
+    ]
+}
+
+
 def connect_type(node: dict[str, Any], kind: str) -> Logical | None:
-    """What Kafka Connect's `connect.name` says that a plain number, or plain bytes, stand for."""
+    """What Kafka Connect's `connect.name` says that a plain number, text or bytes stand for."""
     name, parameters = node.get("connect.name"), node.get("connect.parameters")
     if kind in ("int", "long") and isinstance(name, str):
         return _BY_CONNECT_NAME.get(name)
+    if kind == "string" and isinstance(name, str):
+        return _BY_NAME_OF_TEXT.get(name)
     if kind == "bytes" and name == f"{_CONNECT}Decimal" and isinstance(parameters, dict):
         with suppress(ValueError):
             return Logical(name, "amount", scale=int(str(parameters.get("scale"))))

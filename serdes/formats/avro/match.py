@@ -18,6 +18,7 @@ _READABLE_AS = {
     "string": ("bytes",),
     "bytes": ("string",),
 }
+_FURTHEST = 4
 
 
 @dataclass(eq=False, repr=False)
@@ -86,7 +87,7 @@ class Matcher:
     """Makes one `Match` for each pair of types, so that recursive types end."""
 
     def __init__(self, *, spec_only: bool = False) -> None:
-        """`spec_only` leaves out the two steps that go past the specification."""
+        """`spec_only` leaves out the steps that go past the specification."""
         self._spec_only = spec_only
         self._made: dict[tuple[Type, Type], Match] = {}
 
@@ -103,8 +104,8 @@ class Matcher:
             if (branch := _best_branch(writer, reader)) is None:
                 return NoMatch(writer, reader)
             return IntoUnion(writer, reader, self.match(writer, branch))
-        narrowed = self._spec_only and (writer.kind, reader.kind) == ("long", "int")
-        if narrowed or _distance(writer, reader) is None:
+        is_past_spec = (writer.kind, reader.kind) == ("long", "int") or is_parsed(writer, reader)
+        if (self._spec_only and is_past_spec) or _distance(writer, reader) is None:
             return NoMatch(writer, reader)
         if isinstance(writer, Record) and isinstance(reader, Record):
             return self._records(writer, reader)
@@ -160,6 +161,13 @@ def names_match(writer: Named, reader: Named) -> bool:
     return writer.short_name == reader.short_name or writer.name in reader.aliases
 
 
+def is_parsed(writer: Type, reader: Type) -> bool:
+    """Whether Debezium's text or record is read as the reader's logical type of that meaning."""
+    if writer.connect is None or reader.logical is None or writer.kind not in ("string", "record"):
+        return False
+    return writer.connect.meaning == reader.logical.meaning.removeprefix("local-")
+
+
 def _pair_fields(writer: Record, reader: Record, spec_only: bool) -> dict[Field, Field]:
     """The reader's field for each of the writer's that has one."""
     written = {each.name: each for each in writer.fields}
@@ -194,6 +202,8 @@ def _best_branch(writer: Type, reader: Union) -> Type | None:
 
 def _distance(writer: Type, reader: Type) -> int | None:
     """0 for the same type, more for a poorer match, None if the two do not resolve."""
+    if is_parsed(writer, reader):
+        return _FURTHEST
     if not _meanings_match(writer, reader):
         return None
     if writer.kind != reader.kind:

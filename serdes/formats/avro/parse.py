@@ -8,7 +8,7 @@ from typing import Any
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.avro.canonical import canonical_form
 from wiretag.serdes.formats.avro.defaults import DefaultEncoder
-from wiretag.serdes.formats.avro.logical_types import connect_type, logical_type
+from wiretag.serdes.formats.avro.logical_types import Logical, connect_type, logical_type
 from wiretag.serdes.formats.avro.model import (
     PRIMITIVES,
     Collection,
@@ -20,6 +20,7 @@ from wiretag.serdes.formats.avro.model import (
     Type,
     Union,
 )
+from wiretag.serdes.values import variable_scale
 from wiretag.serdes.values.value_type import inline_tags
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -103,6 +104,10 @@ class Parser:
         record = self.named[name] = Record("record", name=name, aliases=aliases, doc=_doc(node))
         record.fields += [self._field(each, name) for each in _member(node, "fields", list)]
         _refuse_repeats([each.name for each in record.fields], f"{name} has the field")
+        if name == variable_scale.NAME:
+            layout = {each.name: each.type.kind for each in record.fields}
+            if layout == {"scale": "int", "value": "bytes"}:
+                record.connect = Logical(name, "amount")
         return record
 
     def _field(self, node: Any, record_name: str) -> Field:

@@ -4,7 +4,7 @@ from functools import partial
 
 from wiretag.serdes.codec.branch import Branch, Symbol
 from wiretag.serdes.codec.nodes import Converted, Elsewhere, Failing, Reader, read_index
-from wiretag.serdes.formats.avro import codec
+from wiretag.serdes.formats.avro import codec, connect
 from wiretag.serdes.formats.avro.match import (
     FromUnion,
     IntoUnion,
@@ -13,6 +13,7 @@ from wiretag.serdes.formats.avro.match import (
     Matcher,
     NoMatch,
     RecordMatch,
+    is_parsed,
 )
 from wiretag.serdes.formats.avro.model import Collection, Field, Record, Type, Union
 from wiretag.serdes.formats.avro.scalar_nodes import leaf_reader, leaf_skipper
@@ -57,6 +58,9 @@ class Readers:
                 return Converted(inner, partial(Symbol, branch.label))
             confusable = branch in match.reader.confusable
             return Converted(inner, partial(Branch, branch.label)) if confusable else inner
+        if is_parsed(match.writer, match.reader):
+            convert = connect.converter(match.writer, match.reader)
+            return Converted(self.as_written(match.writer), convert)
         return self._leaf(match.writer, match.reader)
 
     def _leaf(self, writer: Type, reader: Type) -> Reader:

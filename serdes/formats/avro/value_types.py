@@ -76,7 +76,7 @@ class ValueTypes:
     def _one(self, kind: Type) -> Alternative:
         if isinstance(kind, Record):
             self._undefined.append(kind)
-            return RecordType(kind.name, kind.aliases)
+            return RecordType(kind.name, kind.aliases, is_decimal=kind.connect is not None)
         if isinstance(kind, Enum):
             return EnumType(kind.name, {s: n for n, s in enumerate(kind.symbols)}, kind.aliases)
         if isinstance(kind, Collection):

@@ -10,8 +10,9 @@ from uuid import UUID
 from rich.cells import cell_len
 
 from wiretag.cli.class_generation import names
+from wiretag.cli.class_generation.connect_types import asked_for, is_timedelta
 from wiretag.cli.class_generation.literals import INDENT, WIDTH, docstring, quoted
-from wiretag.serdes.errors import SchemaError
+from wiretag.serdes.errors import DecodeError, SchemaError
 from wiretag.serdes.formats.avro import Avro, Duration
 from wiretag.serdes.formats.avro.match import Matcher
 from wiretag.serdes.formats.avro.model import (
@@ -61,12 +62,19 @@ class _Module:
                 self._attributes[kind] = dict(zip(kind.symbols, members, strict=True))
         self._writers, self._readers = schema._writers, Readers(Matcher())
         self._used: set[str] = set()
+        self._named: set[Named] = set()
 
     def source(self) -> str:
         """Enums come before records, whose defaults name their members."""
         aliases = [self._alias(each) for each in self._types if isinstance(each, Fixed)]
         classes = [self._enum(each) for each in self._types if isinstance(each, Enum)]
-        classes += [self._record(each) for each in self._types if isinstance(each, Record)]
+        records = [each for each in self._types if isinstance(each, Record)]
+        # A decimal's record needs a class only where a field has not asked for a Decimal.
+        written = [self._record(each) for each in records if not each.connect]
+        classes += [
+            self._record(r) for r in records if r.connect and (r in self._named or not written)
+        ]
+        classes += written
         lines = ['"""Written by `wiretag generate`."""', "", *self._imports()]
         lines += ["", *aliases] if aliases else []
         lines += [line for each in classes for line in ["", "", *each]]
@@ -133,7 +141,10 @@ class _Module:
         return [f"class {self._classes[kind]}{bases}:", *body]
 
     def _field(self, record: Record, field: Field) -> list[str]:
-        attribute, hint = self._attributes[record][field.name], self._hint(field.type)
+        attribute, hint = (
+            self._attributes[record][field.name],
+            self._hint(field.type, self._asks(field)),
+        )
         marks = [self._call("Name", quoted(field.name))] if attribute != field.name else []
         if field.aliases:
             marks.append(self._call("Aliases", *map(quoted, field.aliases)))
@@ -150,18 +161,44 @@ class _Module:
 
     # Annotations
 
-    def _hint(self, kind: Type) -> str:
+    def _asks(self, field: Field) -> bool:
+        """Whether its Connect types become Python's. Not if its default is infinity, say."""
+        kind = field.type
+        while isinstance(kind, Collection) or (
+            isinstance(kind, Union) and kind.null_index is not None
+        ):
+            kind = (
+                kind.item
+                if isinstance(kind, Collection)
+                else kind.branches[1 - (kind.null_index or 0)]
+            )
+        if kind.connect is None:
+            return False
+        if field.default is not None:
+            try:
+                self._value(
+                    field.type, self._readers.as_written(field.type).decode(field.default), True
+                )
+            except DecodeError:
+                return False
+        return True
+
+    def _hint(self, kind: Type, asks: bool) -> str:
+        if asks and is_timedelta(kind):
+            return self._use("dt.timedelta")
+        kind = asked_for(kind) if asks else kind
         if isinstance(kind, Named):
+            self._named.add(kind)
             return self._classes[kind]
         if isinstance(kind, Collection):
-            item = self._hint(kind.item)
+            item = self._hint(kind.item, asks)
             return f"list[{item}]" if kind.kind == "array" else f"dict[str, {item}]"
         if not isinstance(kind, Union):
             return self._leaf(kind)
         if not kind.branches:
             raise SchemaError("a union with no branches has no Python type")
         options = [
-            self._hint(each) for each in sorted(kind.branches, key=lambda b: b.kind == "null")
+            self._hint(each, asks) for each in sorted(kind.branches, key=lambda b: b.kind == "null")
         ]
         return " | ".join(options)
 
@@ -186,7 +223,7 @@ class _Module:
         if field.default is None:
             return None
         value = self._readers.as_written(field.type).decode(field.default)
-        code = self._value(field.type, value)
+        code = self._value(field.type, value, self._asks(field))
         if not isinstance(value, list | dict | UUID | Duration):
             return code
         among_others = isinstance(field.type, Union) and field.type.null_index is None
@@ -196,22 +233,29 @@ class _Module:
         factory = {"[]": "list", "{}": "dict"}.get(code) or f"lambda: {code}"
         return self._call("field", f"default_factory={factory}")
 
-    def _value(self, kind: Type, value: Any) -> str:
+    def _value(self, kind: Type, value: Any, asks: bool) -> str:
         if isinstance(kind, Union):
-            return self._value(kind.branches[self._writers.choice(kind).choose(value)[0]], value)
+            branch = kind.branches[self._writers.choice(kind).choose(value)[0]]
+            return self._value(branch, value, asks)
+        if asks and is_timedelta(kind):
+            return self._call("dt.timedelta", f"microseconds={value}")
+        if asks and (asked := asked_for(kind)) is not kind:
+            encoded = self._writers.writer(kind).encode(value)
+            return self._scalar(self._readers.between(kind, asked).decode(encoded))
         if isinstance(kind, Enum):
             return f"{self._classes[kind]}.{self._attributes[kind][value]}"
         if isinstance(kind, Record):
             attributes = self._attributes[kind]
             fields = [
-                f"{attributes[f.name]}={self._value(f.type, value[f.name])}" for f in kind.fields
+                f"{attributes[f.name]}={self._value(f.type, value[f.name], self._asks(f))}"
+                for f in kind.fields
             ]
             return f"{self._classes[kind]}({', '.join(fields)})"
         if not isinstance(kind, Collection):
             return self._scalar(value)
         if kind.kind == "array":
-            return f"[{', '.join(self._value(kind.item, each) for each in value)}]"
-        entries = [f"{quoted(key)}: {self._value(kind.item, v)}" for key, v in value.items()]
+            return f"[{', '.join(self._value(kind.item, each, asks) for each in value)}]"
+        entries = [f"{quoted(key)}: {self._value(kind.item, v, asks)}" for key, v in value.items()]
         return f"{{{', '.join(entries)}}}"
 
     def _scalar(self, value: Any) -> str:
