@@ -1,6 +1,9 @@
 """wiretag.testing, as a user's own suite uses it."""
 
+import enum
+import ipaddress
 import json
+import re
 import subprocess
 import sys
 from dataclasses import dataclass, make_dataclass, replace
@@ -14,7 +17,7 @@ from tests.serdes import versions
 from tests.serdes.formats.protobuf.helpers import generated, proto
 from tests.serdes.support import PAID, REFUND, record
 from tests.test_evolving import FORMATS
-from wiretag import Avro, Registry, SchemaError, Serializer, check
+from wiretag import Avro, JsonSchema, Registry, SchemaError, Serializer, check
 from wiretag.testing import assert_compatible, assert_forwards, samples
 
 V1, V2 = record("Order", id="int"), record("Order", id="int", note=("string", ""))
@@ -121,6 +124,68 @@ def test_samples_meet_patterns_lengths_and_narrow_bounds():
     orders = samples(Order, 30)
     assert len({each.sku for each in orders}) > 20
     assert len({each.year for each in orders}) > 5
+
+
+def test_samples_of_types_that_chance_would_not_hit():
+    # pydantic's own needs email-validator.
+    email = type("EmailStr", (), {"__module__": "pydantic.networks"})
+
+    @dataclass
+    class Visit:
+        sender: Annotated[email, pydantic.Field(min_length=30)]
+        others: dict[email, pydantic.HttpUrl]
+        address: pydantic.IPvAnyAddress
+        network: ipaddress.IPv6Network
+        rights: enum.Flag("Rights", "READ WRITE")
+
+    visits = samples(Visit, 20)
+    assert all(re.fullmatch(r"\w{18}@example\.com", each.sender) for each in visits)
+    assert {key.partition("@")[2] for each in visits for key in each.others} == {"example.com"}
+    assert {each.address.version for each in visits} == {4, 6}
+    assert {each.rights.value for each in visits} == {0, 1, 2, 3}
+
+
+@pytest.mark.parametrize("bound", [{"minLength": 40}, {"maxLength": 15}])
+def test_a_json_schemas_email_meets_its_length_bounds(bound):
+    schema = JsonSchema({"type": "string", "format": "email", **bound})
+    assert all(each.endswith("@example.com") for each in samples(schema, 5))
+
+
+def test_samples_meet_a_models_own_length_bounds():
+    class Note(pydantic.BaseModel, str_min_length=30):
+        lines: list[str] = pydantic.Field(min_length=2)
+        code: str = pydantic.Field(min_length=1, max_length=3)
+
+    assert len(samples(Note, 5)) == 5
+
+
+@pytest.mark.parametrize("form", [lambda cls: cls, JsonSchema.from_type])
+def test_samples_take_overrides(form):
+    class Line(pydantic.BaseModel):
+        sku: str
+
+    class Order(pydantic.BaseModel):
+        iban: Annotated[
+            str, pydantic.AfterValidator(lambda text: {"NO93": text}.get(text) or int("x"))
+        ]
+        line: Line
+        id: int
+        note: str
+
+    overrides = {"iban": "NO93", "line": Line(sku="a"), "id": lambda random: random.randrange(3)}
+    orders = samples(form(Order), 20, overrides=overrides)
+    assert {(each.iban, each.line.sku) for each in orders} == {("NO93", "a")}
+    assert {each.id for each in orders} == {0, 1, 2}
+    assert len({each.note for each in orders}) > 5
+    with pytest.raises(SchemaError, match="refuses an override: iban"):
+        samples(form(Order), overrides={"iban": "x"})
+    with pytest.raises(SchemaError, match="'ibam', and the fields are iban, id"):
+        samples(form(Order), overrides={"ibam": "NO93"})
+
+
+def test_an_override_applies_to_the_types_that_have_the_field():
+    values = samples([PAID, REFUND], 20, overrides={"reason": "late"})
+    assert {each.get("reason") for each in values} == {None, "late"}
 
 
 def order_of(hint, **more):

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import os
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,7 +18,7 @@ from wiretag.registry_client import Registry
 from wiretag.serdes.compatibility.checker import Level, Report, check
 from wiretag.serdes.compatibility.contract import Contract
 from wiretag.serdes.deserializer import Deserializer
-from wiretag.serdes.errors import EncodeError
+from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.event import Event
 from wiretag.serdes.forwarding.errors import UnrecognisedPart
 from wiretag.serdes.schema_arguments import as_schemas, classes_in, source_classes
@@ -38,9 +38,20 @@ if find_spec("pytest"):
             yield empty
 
 
-def samples(schema: Any, count: int = 100, *, seed: int = 0) -> list[Any]:
-    """Random values, as a deserializer of this schema or class gives them."""
-    random = Random(seed)
+def samples(
+    schema: Any, count: int = 100, *, seed: int = 0, overrides: Mapping[str, Any] | None = None
+) -> list[Any]:
+    """Random values, as a deserializer of this schema or class gives them.
+
+    `overrides` has a value for some top-level fields, or a function that makes one from a `Random`.
+    """
+    random, given = Random(seed), overrides or {}
+
+    def sample(contract: Contract) -> Any:
+        names = _field_names(contract) if given else ()
+        fixed = {n: v(random) if callable(v) else v for n, v in given.items() if n in names}
+        return contract.sample(random, fixed=fixed)
+
     with Registry("memory://") as scratch:
         kinds = [
             (
@@ -49,9 +60,14 @@ def samples(schema: Any, count: int = 100, *, seed: int = 0) -> list[Any]:
             )
             for each in _contracts(schema)
         ]
+        known = {name for each, _ in kinds if given for name in _field_names(each)}
+        if unknown := given.keys() - known:
+            raise SchemaError(
+                f"overrides has {min(unknown)!r}, and the fields are {', '.join(sorted(known))}"
+            )
         deserialize = Deserializer(scratch, schema, into=source_classes(schema))
         chosen = (random.choice(kinds) for _ in range(count))
-        return [deserialize(serialize(each.sample(random))) for each, serialize in chosen]
+        return [deserialize(serialize(sample(each))) for each, serialize in chosen]
 
 
 def assert_compatible(
@@ -123,6 +139,11 @@ async def _awaited(result: Awaitable[object]) -> None:
 def _contracts(given: Any) -> list[Contract]:
     pairs = zip(as_schemas(given), classes_in(given), strict=True)
     return [Contract.of(cls or schema) for schema, cls in pairs]
+
+
+def _field_names(contract: Contract) -> Iterable[str]:
+    records = contract.schema.value_type().records
+    return records[0].fields if len(records) == 1 else ()
 
 
 def _fault(current: Contract, folder: Path, level: Level) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -30,7 +30,9 @@ from wiretag.serdes.typed.avro.compatibility import ClassRules
 from wiretag.serdes.typed.avro.constrained_samples import ConstrainedSampler
 from wiretag.serdes.typed.avro.constraints import Constraints, constraints_of
 from wiretag.serdes.typed.binding import Binding
+from wiretag.serdes.typed.flattening import flatten
 from wiretag.serdes.typed.type_hints import shape_of
+from wiretag.serdes.values.samples import COST_OF_A_REFUSED_OVERRIDE, no_sample
 
 StagedOrder = Literal["consumers first", "producers first"]
 
@@ -64,11 +66,18 @@ class Contract:
         # Without the compiled nodes that it has cached.
         return Contract, (self.schema, self.constraints, self.cls, self.accepted)
 
-    def sample(self, random: Random, redraws: int = _REDRAWS_FOR_A_SAMPLE) -> Any:
-        """A plain value that the class, if there is one, takes."""
+    def sample(
+        self,
+        random: Random,
+        redraws: int = _REDRAWS_FOR_A_SAMPLE,
+        fixed: Mapping[str, Any] | None = None,
+    ) -> Any:
+        """A plain value that the class, if there is one, takes. `fixed` gives some fields."""
         if self._own_json is not None:
-            return self._own_json.sample(random, redraws)
-        return self._valid(self.schema.sample(random), random, redraws)
+            return self._own_json.sample(random, redraws, fixed or {})
+        if fixed and self.cls is not None:
+            fixed = flatten(fixed, self.schema.value_type(), as_held=True)
+        return self._valid(self.schema.sample(random), random, redraws, fixed)
 
     def as_sent(self, value: Any) -> Any:
         """What the class writes, once it was made from a plain value."""
@@ -186,20 +195,23 @@ class Contract:
     def _valid_example(self, event: Any, random: Random) -> Any:
         return self._valid(event, random, _REDRAWS_FOR_AN_EXAMPLE)
 
-    def _valid(self, value: Any, random: Random, redraws: int) -> Any:
+    def _valid(
+        self, value: Any, random: Random, redraws: int, fixed: Mapping[str, Any] | None = None
+    ) -> Any:
         """Draws only the refused field again, since several would seldom be right at once."""
         if self.constraints is None:
-            return value
+            return {**value, **fixed} if fixed else value
         while True:
             value = self._sampler.conformed(value, random)
-            if (refusal := self._refusal(self._read(value))) is None:
-                return value
-            if (redraws := redraws - 1) < 0:
-                raise SchemaError(
-                    f"no random sample passed the class's validators: {refusal.located}"
-                ) from refusal
+            whole = {**value, **fixed} if fixed else value
+            if (refusal := self._refusal(self._read(whole))) is None:
+                return whole
+            name = re.split(r"[.\[]", refusal.path)[0]
+            is_fixed = name in (fixed or ())
+            if (redraws := redraws - (COST_OF_A_REFUSED_OVERRIDE if is_fixed else 1)) < 0:
+                raise no_sample(refusal, is_fixed) from refusal
             other = self.schema.sample(random)
-            name = re.split(r"[.\[]", refusal.path)[0] or random.choice([*other, ""])
+            name = "" if is_fixed else name or random.choice([*other, ""])
             value = value | {name: other[name]} if name else other
 
     def _refusal(self, plain: Any) -> DecodeError | None:
@@ -235,7 +247,9 @@ class Contract:
 
     @cached_property
     def _sampler(self) -> ConstrainedSampler:
-        return ConstrainedSampler(self._root, self.constraints or {})
+        if self._binding is None:
+            return ConstrainedSampler(self._root, self.constraints or {})
+        return ConstrainedSampler(self._root, constraints_of(self._binding.shape, for_samples=True))
 
     @property
     def _root(self) -> Any:

@@ -126,7 +126,7 @@ cdef class Flattener:
         cdef frozenset integer_keyed = mapping.integer_keyed
         for each in mapping.slots:
             name, attribute, inner, omits, self.annotated = each
-            self.integer_keyed = name in integer_keyed
+            self.integer_keyed = integer_keyed and name in integer_keyed
             try:
                 item = getattr(value, attribute)
                 if item is not omits:

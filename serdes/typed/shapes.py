@@ -24,6 +24,7 @@ class ScalarShape:
     cls: type
     marks: tuple[object, ...] = ()
     constraint: Constraint = field(default=UNCONSTRAINED, compare=False)
+    is_email: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)

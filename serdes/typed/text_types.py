@@ -16,7 +16,7 @@ _PYDANTICS = {
 
 
 @lru_cache(maxsize=1000)
-def is_text_type(cls: type) -> bool:
+def is_text_type(cls: Any) -> bool:
     return issubclass(cls, _STANDARD) or any(
         each.__name__ in _PYDANTICS and each.__module__.startswith("pydantic")
         for each in cls.__mro__

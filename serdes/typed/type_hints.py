@@ -49,12 +49,13 @@ _COLLECTIONS: dict[Any, type] = {
     **dict.fromkeys([set, abc.Set, abc.MutableSet], set),
     frozenset: frozenset,
 }
+_EMAIL = object()
 # To a type checker these are aliases; at run time they are classes with no instances.
 _PYDANTIC_ALIASES = {
     **dict.fromkeys(["AwareDatetime", "PastDatetime", "FutureDatetime"], datetime),
     **dict.fromkeys(["PastDate", "FutureDate"], date),
     "NaiveDatetime": Annotated[datetime, annotated.AvroType("local-timestamp-micros")],
-    "EmailStr": str,
+    "EmailStr": Annotated[str, _EMAIL],
 }
 # By name, since typing_extensions may have its own.
 _KEY_QUALIFIERS = ("Required", "NotRequired", "ReadOnly")
@@ -154,6 +155,8 @@ class _Hints:
         for mark in of_type:
             if not any(annotated.suits(mark, each.cls) for each in options_within(shape)):
                 return (UnusableShape(f"{mark} does not apply to its type"),)
+        if any(each is _EMAIL for each in extras):
+            return (ScalarShape(str, is_email=True),)
         return _constrained(shape, list(conditions_in(extras)))
 
     def _alias(self, alias: Any, arguments: Marks, variables: Variables, given: Marks) -> Shape:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from wiretag.serdes.codec.branch import Branch
-from wiretag.serdes.errors import SchemaError
+from wiretag.serdes.errors import DecodeError, SchemaError
 from wiretag.serdes.values.graphs import least_heights
 from wiretag.serdes.values.times import Duration
 from wiretag.serdes.values.value_type import (
@@ -34,6 +34,9 @@ Heights = dict[ValueType | Alternative, float]
 _MOST_LEVELS = 6
 _MOST_CONTAINERS = 500
 
+COST_OF_A_REFUSED_OVERRIDE = 100
+"""In redraws. Drawing the other fields again helps only where a validator compares them."""
+
 _PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9, None: 1}
 _PRIMITIVES = {NoneType: "null", bool: "boolean", bytes: "bytes", str: "string"}
 _WORDS = ("amber", "birch", "café", "delta", "ember", "fjord", "grove", "harbor", "indigo", "東京")
@@ -54,6 +57,15 @@ _MAKERS: dict[str, Callable[[Random], Any]] = {
 def sample_primitive(kind: str, random: Random) -> Any:
     """`kind` is null, boolean, int, long, float, double, bytes or string."""
     return _MAKERS[kind](random)
+
+
+def no_sample(refusal: DecodeError, is_override: bool) -> SchemaError:
+    if is_override:
+        return SchemaError(f"the class refuses an override: {refusal.located}")
+    return SchemaError(
+        f"no random sample passed the class's validators: {refusal.located}. "
+        "Give the field a value in the overrides= of samples"
+    )
 
 
 class Sampler:

@@ -205,7 +205,10 @@ def _text(case: Case, random: Random) -> str:
         _FORMATS[n] for each in case.said("format") if (n := _LIKE.get(each, each)) in _FORMATS
     ]
     if makers:
-        return makers[0](random)
+        text = makers[0](random)
+        if makers[0] is not _FORMATS["email"]:
+            return text
+        return text.rjust(least, "u") if len(text) <= most else text.removeprefix("user")
     if patterns := case.said("pattern"):
         text = text_for(random.choice(patterns), random, matches)
     else:

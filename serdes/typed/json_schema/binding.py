@@ -1,6 +1,6 @@
 """Joins a class to its own JSON Schema, so that its own library reads the messages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from random import Random
@@ -100,9 +100,9 @@ class OwnJsonBinding(Binding):
         """Of what a user's function made, which may hold times, decimals and instances."""
         return self._library.dump_plain(plain)
 
-    def sample(self, random: Random, redraws: int) -> Any:
+    def sample(self, random: Random, redraws: int, fixed: Mapping[str, Any]) -> Any:
         """As the class writes it."""
-        return self.as_plain(self._sampler.instance(random, redraws))
+        return self.as_plain(self._sampler.instance(random, redraws, fixed))
 
     def _paired(self, writer: JsonSchema) -> tuple[Reader, Differences]:
         if writer == self._schema:

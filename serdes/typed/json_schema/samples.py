@@ -1,14 +1,18 @@
 """Makes random instances of a class, by having its library read samples of what it takes."""
 
+import json
 import re
+from collections.abc import Mapping
+from decimal import Decimal
 from random import Random
 from typing import Any
 
-from wiretag.serdes.errors import DecodeError, SchemaError
+from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.formats.json_schema import JsonSchema
 from wiretag.serdes.formats.json_schema.samples import ValidatingSampler
-from wiretag.serdes.typed.json_schema.deriving import input_schema
+from wiretag.serdes.typed.json_schema.deriving import class_json, input_schema
 from wiretag.serdes.typed.json_schema.reading import InstanceLoader
+from wiretag.serdes.values.samples import COST_OF_A_REFUSED_OVERRIDE, no_sample
 
 
 class ClassSampler:
@@ -19,18 +23,19 @@ class ClassSampler:
         self._input.source_class = schema.source_class
         self._loader = InstanceLoader(self._input)
 
-    def instance(self, random: Random, redraws: int) -> Any:
+    def instance(self, random: Random, redraws: int, fixed: Mapping[str, Any]) -> Any:
+        library = class_json(self._input.source_class)
+        given = json.loads(library.dump_plain(dict(fixed)), parse_float=Decimal)
         value = self._input.sample(random)
         while True:
             try:
-                return self._loader.build(self._input._encoding.dumps(value), None)
+                body = self._input._encoding.dumps(value | given if given else value)
+                return self._loader.build(body, None)
             except DecodeError as refusal:
-                if (redraws := redraws - 1) < 0:
-                    raise SchemaError(
-                        f"no random sample passed the class's validators: {refusal.located}. "
-                        "Give the field examples"
-                    ) from refusal
-                value = self._redrawn(value, re.split(r"[.\[]", refusal.path)[0], random)
+                name = re.split(r"[.\[]", refusal.path)[0]
+                if (redraws := redraws - (COST_OF_A_REFUSED_OVERRIDE if name in given else 1)) < 0:
+                    raise no_sample(refusal, name in given) from refusal
+                value = self._redrawn(value, "" if name in given else name, random)
 
     def _redrawn(self, value: Any, name: str, random: Random) -> Any:
         cases = self._input._root.cases_of("object")
