@@ -19,7 +19,7 @@ def ratios() -> dict[str, float]:
         elif heading[0] in FORMATS and cells[:2] in (["encode", "order"], ["decode", "order"]):
             found[f"{heading[0]}, {cells[0]}"] = float(cells[heading.index("Confluent")])
         elif cells[0].startswith("Kafka, "):
-            found[cells[0]] = float(cells[-1])
+            found[cells[0].replace("`", "")] = float(cells[-1])
     return found
 
 
