@@ -50,6 +50,8 @@ class FieldMapping(NamedTuple):
     integer_keyed: frozenset[str]
     """The fields whose annotations have a dict with `int` keys, which may be written as text."""
     undeclared_tags: list[str]
+    is_simple: bool
+    """Whether it has none of those three, so that each write looks up only this."""
 
 
 class Flattened(NamedTuple):
@@ -77,6 +79,9 @@ def mapping_of(cls: type, value_type: ValueType, as_held: bool = False) -> Field
             slots.append(
                 MappedField(name, field.member.attribute, inner, omits, _annotated(record, field))
             )
+    serializers = None if as_held else own_serializers(record)
+    integer_keyed = frozenset(name for name, f in record.written.items() if _is_integer_keyed(f))
+    tags = list(undeclared_tags(record, fields))
     return FieldMapping(
         record,
         tuple(slots),
@@ -85,9 +90,10 @@ def mapping_of(cls: type, value_type: ValueType, as_held: bool = False) -> Field
         has_rivals=value_type.open or len(value_type.records) > 1,
         has_extras=takes_extras(cls),
         types=fields.types,
-        serializers=None if as_held else own_serializers(record),
-        undeclared_tags=list(undeclared_tags(record, fields)),
-        integer_keyed=frozenset(name for name, f in record.written.items() if _is_integer_keyed(f)),
+        serializers=serializers,
+        integer_keyed=integer_keyed,
+        undeclared_tags=tags,
+        is_simple=not (serializers or integer_keyed or tags),
     )
 
 

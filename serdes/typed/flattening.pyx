@@ -83,10 +83,12 @@ cdef class Flattener:
             annotated, integer_keyed = self.annotated, self.integer_keyed
             if annotated and cls not in annotated:
                 refuse_fields_of_a_subclass(mapping, annotated)
-            if self.has_schema and mapping.undeclared_tags:  # Its class was not in an annotation.
+            if mapping.is_simple:
+                flat = self.of_instance(value, mapping, None, levels_left - 1)
+            elif self.has_schema and mapping.undeclared_tags:  # Its class was in no annotation.
                 raise EncodeError(tags_refusal(mapping.undeclared_tags))
-            if mapping.serializers is None:
-                flat = self.of_instance(value, mapping, levels_left - 1)
+            elif mapping.serializers is None:
+                flat = self.of_instance(value, mapping, mapping.integer_keyed, levels_left - 1)
             else:
                 flat = self.of_dump(value, mapping, value_type, levels_left - 1)
             self.annotated, self.integer_keyed = annotated, integer_keyed
@@ -121,12 +123,13 @@ cdef class Flattener:
             raise error.in_item(len(items))
         return items
 
-    cdef object of_instance(self, object value, object mapping, int levels_left):
+    cdef object of_instance(
+        self, object value, object mapping, frozenset integer_keyed, int levels_left
+    ):
         cdef dict fields = {}
-        cdef frozenset integer_keyed = mapping.integer_keyed
         for each in mapping.slots:
             name, attribute, inner, omits, self.annotated = each
-            self.integer_keyed = integer_keyed and name in integer_keyed
+            self.integer_keyed = integer_keyed is not None and name in integer_keyed
             try:
                 item = getattr(value, attribute)
                 if item is not omits:
