@@ -232,6 +232,10 @@ class Schema(ABC):
         """The type in this document that wrote `body`, and the length of the marker before it."""
         return self, 0
 
+    def definitions(self) -> Mapping[str, Self]:
+        """The parts that other documents can import, if `mismatches` may not cover them."""
+        return {}
+
     def unmarked_types(self) -> Sequence[Self]:
         """The event types, if this document is only a choice of them, and a body has no marker."""
         return ()

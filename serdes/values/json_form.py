@@ -174,9 +174,20 @@ def _scalar_from_json(scalar: ScalarType, data: Any) -> Any:
         and data == int(data)
     ):
         return int(data)
+    if type(data) is int and scalar.cls is datetime and scalar.unit and not scalar.as_int:
+        _refuse_coarser_count(data, scalar.unit)
     if scalar.cls is Duration and isinstance(data, dict) and set(data) <= set(Duration._fields):
         return Duration(**data)
     return scalar_from_json(data, scalar.cls)
+
+
+def _refuse_coarser_count(count: int, unit: str) -> None:
+    """Seconds or milliseconds from 2001 on, taken for a finer unit, would all fall in 1970."""
+    if 10**9 <= count < 365 * 86_400 * 10**9 // _NANOS_PER_UNIT[unit]:
+        raise EncodeError(
+            f"as a count of {unit}, the number is a time in 1970, so it may be in another unit. "
+            'Write it in ISO 8601, as pandas does with date_format="iso"'
+        )
 
 
 def _count_since_1970(scalar: ScalarType, moment: datetime) -> int:

@@ -206,5 +206,14 @@ def test_the_pre_commit_hook_checks_each_file_against_the_last_commit(tmp_path, 
     done = run(*hook, "Order.avsc", "Refund.avsc", "--include", "common")
     assert (done.returncode, "type-changed at total.cents" in done.stdout) == (1, True)
     assert git("diff", "--cached", "--name-only") == "schemas/Refund.avsc\n"
+    git("mv", "Order.avsc", "Placed.avsc")
+    assert run(*hook, "Placed.avsc", "--include", "common").returncode == 1
+    shared, text = Path("shared.schema.json"), '{"$defs": {"a/b c": {"type": "number"}}}'
+    shared.write_text(text)
+    git("add", shared)
+    git("commit", "--quiet", "--message", "second")
+    succeed(*hook, shared)
+    shared.write_text(text.replace("number", "string"))
+    assert run(*hook, shared).returncode == 1
     assert "git: " in refuse("check", "--git", "--no-such", "Refund.avsc")
     assert "assert_compatible" in refuse(*hook, "events.py:Order")

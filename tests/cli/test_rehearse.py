@@ -217,3 +217,10 @@ def test_events_as_pandas_and_jq_write_them(tmp_path, text):
 def test_a_list_is_one_event_if_the_schema_is_of_lists(tmp_path):
     (schema := tmp_path / "a.avsc").write_text('{"type": "array", "items": "int"}')
     assert cells(rehearse(schema, "--events", "-", stdin="[1, 2]").stdout) == {(1, 1): "1 whole"}
+
+
+@pytest.mark.parametrize(("unit", "count"), [("micros", 1772359200000), ("millis", 1772359200)])
+def test_a_count_in_a_coarser_unit_is_not_taken_for_1970(tmp_path, unit, count):
+    schema = record(tmp_path / "a.avsc", at={"type": "long", "logicalType": f"timestamp-{unit}"})
+    assert "ISO 8601" in rehearse(schema, "--events", "-", stdin=f'{{"at": {count}}}').stderr
+    assert rehearse(schema, "--events", "-", stdin=f'{{"at": {count}000}}').returncode == 0

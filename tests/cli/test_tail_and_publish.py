@@ -303,3 +303,10 @@ def test_the_command_line_chooses_between_two_brokers_in_the_environment(on_rabb
     name = on_rabbitmq.create()
     assert "name one broker" in refuse("redrive", name, **both)
     succeed("redrive", name, *on_rabbitmq.address, **both)
+
+
+def test_publish_waits_for_a_topic_that_the_broker_creates(on_kafka, order):
+    for name in (f"{on_kafka.create()}-{n}" for n in range(3)):
+        options = "--schema", order, "-X", "allow.auto.create.topics=true", *on_kafka.options
+        succeed("publish", name, "--key-field", "id", *options, stdin='{"id": 2.0}')
+        assert [each.key for each in on_kafka.take(name)] == [b"2"]

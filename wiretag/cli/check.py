@@ -115,10 +115,16 @@ def _against_revision(
                 terminal.show(f"{reference} is not in {revision}, so it is a first version.")
                 continue
             old = schema_names.load(f"{earlier(path)}{rest}", folders)
-            report = checker.check(new, [old], level=level or "FULL_TRANSITIVE", key=key)
-            terminal.show(f"{reference}:")
-            _print(compatibility_report.as_data(report, [revision]), as_json=False)
-            is_compatible &= report.compatible
+            # A file of shared definitions accepts anything itself, so check each of them.
+            parts, old_parts = {"": new, **new.definitions()}, {"": old, **old.definitions()}
+            for name in (each for each in parts if each in old_parts):
+                report = checker.check(
+                    parts[name], [old_parts[name]], level=level or "FULL_TRANSITIVE", key=key
+                )
+                if not (name and report.compatible):
+                    terminal.show(f"{reference}{name}:")
+                    _print(compatibility_report.as_data(report, [revision]), as_json=False)
+                is_compatible &= report.compatible
     if not is_compatible:
         raise typer.Exit(1)
 

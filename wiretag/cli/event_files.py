@@ -40,7 +40,7 @@ def read_events(
         return
     for number, text in chain([first], lines):
         if text := text.rstrip():
-            advice = "Each line must be one whole JSON value."
+            advice = "Each line must be one whole JSON value, as from jq -c."
             yield f"{file.name}, line {number}", _parse(text, file.name, number, advice)
 
 

@@ -22,9 +22,11 @@ def checked_out(revision: str) -> Iterator[Callable[[Path], Path]]:
         copy = Path(folder, "tree")
         # An index of our own, so that what the user has staged is left alone.
         variables = os.environ | {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+        old_names: dict[Path, Path] = {}
         has_commits = _git("rev-list", "--all", "--max-count=1")
         if has_commits or revision != "HEAD":
             _git("read-tree", "--end-of-options", revision, variables=variables)
+            old_names = _renames(root, revision)
         patterns = {f":(icase)*{each.suffix}" for each in FORMATS.values() if each.suffix}
         files = _git("-C", root, "ls-files", "-z", "--", *patterns, variables=variables)
         prefix = f"--prefix={copy}/"
@@ -34,9 +36,18 @@ def checked_out(revision: str) -> Iterator[Callable[[Path], Path]]:
 
         def earlier(path: Path) -> Path:
             path = path.resolve()
-            return copy / path.relative_to(root) if path.is_relative_to(root) else path
+            if not path.is_relative_to(root):
+                return path
+            return copy / old_names.get(inside := path.relative_to(root), inside)
 
         yield earlier
+
+
+def _renames(root: Path, revision: str) -> dict[Path, Path]:
+    """The old name of each file that Git takes to have been moved since."""
+    options = "--find-renames", "--diff-filter=R", "--name-status", "-z", "--end-of-options"
+    fields = os.fsdecode(_git("-C", root, "diff", *options, revision, "--")).split("\0")
+    return {Path(new): Path(old) for old, new in zip(fields[1::3], fields[2::3], strict=True)}
 
 
 def _git(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
+from time import monotonic, sleep
 from typing import Any
 from uuid import uuid4
 
@@ -30,6 +31,8 @@ from wiretag.serdes.schema import Schema
 
 _RECORD_OVERHEAD = 36
 _PRODUCER = {"allow.auto.create.topics": False, "message.timeout.ms": 2 * TIMEOUT * 1000}
+_CREATION_TIMEOUT = 10
+_NOT_YET = {KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.LEADER_NOT_AVAILABLE}
 # The client's defaults would hold several hundred megabytes of a backlog.
 _CONSUMER = {
     "queued.min.messages": 10_000,
@@ -99,9 +102,17 @@ class KafkaBroker:
             raise EncodeError(f"it takes {size:,} bytes; -X message.max.bytes is {self._largest}")
 
     def find(self, name: str) -> None:
-        if name not in self._partitions:
-            with _reporting(name):
-                self._partitions[name] = partitions_of(self._producer, name)
+        may_create = str(self._config.get("allow.auto.create.topics")).lower() == "true"
+        deadline = monotonic() + _CREATION_TIMEOUT * may_create
+        with _reporting(name):
+            while name not in self._partitions:
+                try:
+                    self._partitions[name] = partitions_of(self._producer, name)
+                except KafkaException as error:
+                    # The request that makes the broker create a topic does not wait for that.
+                    if error.args[0].code() not in _NOT_YET or monotonic() > deadline:
+                        raise
+                    sleep(0.1)
 
     def send(self, name: str, messages: Sequence[RawMessage]) -> None:
         """One that goes back to its own topic keeps its partition, whatever chose that."""

@@ -88,7 +88,10 @@ class Parser:
         for each in names:
             if each in self.named:
                 return self.named[each]
-        raise SchemaError(f"unknown type {name!r}; define it before its use, or import it")
+        raise SchemaError(
+            f"unknown type {name!r}; define it before its use, or import it: give its folder to "
+            "import_paths= or --include"
+        )
 
     def _union(self, nodes: list[Any], namespace: str) -> Type:
         branches = tuple([self._type(node, namespace) for node in nodes])

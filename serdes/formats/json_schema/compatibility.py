@@ -9,7 +9,7 @@ from wiretag.serdes.formats.json_schema.match import CasePair
 from wiretag.serdes.formats.json_schema.model import Case, Key, Keywords
 from wiretag.serdes.mismatches import Rule
 
-_LENIENT = "Confluent's strict policy refuses this; there, set compatibilityPolicy to LENIENT."
+_LENIENT = "Only on Confluent's registry, which refuses this: set compatibilityPolicy to LENIENT."
 
 CONSTRAINT_ADDED = Rule("constraint-added", "Keep the constraint as it was, or loosen it.")
 BRANCHES_OVERLAP = Rule("branches-overlap", "Use anyOf, or give each branch a `const` of its own.")

@@ -197,7 +197,10 @@ class DraftTranslation:
             location = context.resource.document.locate(text, context.resource)
             location.data  # noqa: B018
         except LookupError:
-            reason = f"{text!r:.200} is not in the schema or its imports, and nothing is fetched"
+            reason = (
+                f"{text!r:.200} is not in the schema or its imports, and nothing is fetched. "
+                "If it is in a file, give the folder to import_paths= or --include"
+            )
             self._ensure(False, reason, steps, context)
             return None
         anchor = text.partition("#")[2]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urljoin
+from urllib.parse import quote, unquote, urljoin
 
 Pointer = tuple[str, ...]
 
@@ -124,6 +124,12 @@ class Document:
         for resource, address in self._addresses:
             if address and (uri := resource.absolute(address)) not in self._by_uri:
                 yield address, uri
+
+    def definition_pointers(self) -> Iterator[str]:
+        """A `$ref`'s fragment for each of its `$defs`."""
+        for keyword in ("$defs", "definitions") if isinstance(self.data, dict) else ():
+            for name in named if isinstance(named := self.data.get(keyword), dict) else ():
+                yield f"#/{keyword}/{quote(name.replace('~', '~0').replace('/', '~1'))}"
 
     def chosen_imports(self) -> list[str]:
         """The imports that its `oneOf` or `anyOf` names, if it describes nothing else."""

@@ -194,6 +194,12 @@ class JsonSchema(Schema):
         """A schema with no title is taken for any type."""
         return None in (self.name, writer.name) or not self._names.isdisjoint(writer._names)
 
+    def definitions(self) -> Mapping[str, Self]:
+        return {
+            pointer: type(self)({"$ref": f"shared{pointer}"}, imports={"shared": self})
+            for pointer in self._document.definition_pointers()
+        }
+
     def unmarked_types(self) -> Sequence[Self]:
         """Confluent's way to have several types in one subject: a `oneOf` of references."""
         types = [self._imports[name] for name in self._document.chosen_imports()]

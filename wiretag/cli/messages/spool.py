@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from tempfile import TemporaryFile
 from typing import IO, Annotated, Any, NamedTuple
 
@@ -56,9 +57,11 @@ class SendOptions(OptionGroup):
 
     def key_for(self, data: Any) -> bytes | None:
         """From a value's JSON form. None if the options do not say."""
-        key = self.key
+        key: object = self.key
         if self.key_field is not None:
             key = data.get(self.key_field) if isinstance(data, dict) else None
+            if isinstance(key, Decimal) and key.copy_abs() < 2**53 and key == int(key):
+                key = int(key)
             if type(key) not in (str, int):
                 raise EncodeError("--key-field needs text or a whole number here", self.key_field)
         return None if key is None else str(key).encode(errors="surrogateescape")

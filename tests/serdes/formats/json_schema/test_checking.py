@@ -136,7 +136,7 @@ def test_the_registry_lets_optional_properties_come_and_go(form, shape, caplog):
     registry = Registry("memory://")
     for properties in ({}, {"a": INT}, {"b": TEXT}):
         registry.register("s", form(shape("id", id=INT, **properties)))
-    assert "Confluent's strict policy refuses" in caplog.text
+    assert "Confluent's registry, which refuses" in caplog.text
     with pytest.raises(IncompatibleSchema, match="against version 2: type-changed at a"):
         registry.register("s", form(shape("id", id=INT, a=TEXT)))
 
