@@ -17,11 +17,14 @@ def test_good_and_damaged_messages_leak_nothing(name):
         place = random.randrange(1, len(seed) + 1)
         inputs.append(seed[:place] + random.randbytes(random.randrange(3)) + seed[place + 1 :])
 
+    # From Python 3.12 on the constants are immortal, and their huge counts drift and mean nothing.
+    counted = [each for each in [*inputs, None, True, False, 0] if sys.getrefcount(each) < 2**29]
+
     def held_after(rounds):
         for data in inputs * rounds:
             target.check(data)
         gc.collect()
-        return sys.getallocatedblocks(), sum(map(sys.getrefcount, [*inputs, None, True, False, 0]))
+        return sys.getallocatedblocks(), sum(map(sys.getrefcount, counted))
 
     before, after = held_after(3), held_after(30)
     assert after[0] - before[0] < 30  # What leaks once for any one input leaks 30 times.
