@@ -32,7 +32,8 @@ def _timestamp(fields: MessageDict) -> datetime:
 
 
 def _timestamp_fields(value: Any) -> MessageDict:
-    value = python_scalar(value)
+    if type(value) is not datetime:
+        value = python_scalar(value)
     if type(value) is int:
         seconds, nanos = value, 0
     elif not isinstance(value, datetime):
@@ -57,7 +58,8 @@ def _duration(fields: MessageDict) -> timedelta:
 
 
 def _duration_fields(value: Any) -> MessageDict:
-    value = python_scalar(value)
+    if type(value) is not timedelta:
+        value = python_scalar(value)
     if not isinstance(value, timedelta):
         raise EncodeError(f"expected a timedelta, got {type(value).__name__}")
     seconds, nanos = divmod(abs(total := nanos_in(value)), _NANOS)
