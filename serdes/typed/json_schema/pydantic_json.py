@@ -13,6 +13,7 @@ from wiretag.serdes.typed.json_schema.pydantic_schema import (
     InputSchema,
     OutputSchema,
     require_readable,
+    require_stated_names,
 )
 
 # pydantic-core's own default was another before 2.11.
@@ -50,6 +51,7 @@ class PydanticJson(ClassJson):
 
     def output_schema(self) -> dict[str, Any]:
         require_readable(self._nodes, dumps_itself=self._dumps_itself)
+        require_stated_names(self._nodes)
         return self._adapter.json_schema(mode="serialization", schema_generator=OutputSchema)
 
     def input_schema(self) -> dict[str, Any]:

@@ -109,8 +109,37 @@ def require_readable(nodes: list[Json], *, dumps_itself: bool) -> None:
         raise SchemaError("\n  ".join(["the class could not read its own JSON:", *faults]))
 
 
+def require_stated_names(nodes: list[Json]) -> None:
+    """Only its callers know whether a class goes out with `by_alias=True`, unless it says so."""
+    unstated = dict.fromkeys(
+        _title(each)
+        for each in nodes
+        if each["type"] in _RECORDS
+        and each.get("config", {}).get("serialize_by_alias") is None
+        and _has_aliases(each)
+    )
+    if unstated:
+        raise SchemaError(
+            f"the JSON of {', '.join(unstated)} could have the aliases or the field names. In the "
+            "config of each, set serialize_by_alias=True if you call "
+            "model_dump_json(by_alias=True) today, or else serialize_by_alias=False"
+        )
+
+
+def _has_aliases(record: Json) -> bool:
+    computed = _holder(record).get("computed_fields") or ()
+    return any(each.get("alias") not in (None, each["property_name"]) for each in computed) or any(
+        field.get("serialization_alias", name) != name and not field.get("serialization_exclude")
+        for name, field in _fields(record).items()
+    )
+
+
+def _title(record: Json) -> str:
+    return getattr(record.get("cls"), "__name__", "TypedDict")
+
+
 def _faults(record: Json, dumps_itself: bool) -> Iterator[str]:
-    config, title = record.get("config", {}), getattr(record.get("cls"), "__name__", "TypedDict")
+    config, title = record.get("config", {}), _title(record)
     writes_bytes, reads_bytes = (config.get(f"{way}_json_bytes", "utf8") for way in ("ser", "val"))
     if writes_bytes != reads_bytes:
         yield (

@@ -94,7 +94,9 @@ class Camel(BaseModel):
 
 
 class ByName(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, extra="forbid")
+    model_config = ConfigDict(
+        alias_generator=to_camel, populate_by_name=True, serialize_by_alias=False, extra="forbid"
+    )
     order_id: int
     inner_part: Camel | None = None
 

@@ -199,6 +199,20 @@ def test_a_class_that_could_not_read_its_own_json_is_refused(cls, remedy):
         JsonSchema.from_type(cls)
 
 
+@pytest.mark.parametrize("by_alias", [True, False])
+def test_a_model_with_aliases_must_say_which_names_it_writes(by_alias):
+    def order(**said):
+        config = ConfigDict(populate_by_name=True, **said)
+        inner = model("Inner", config, unit_price=(int, Field(alias="unitPrice")))
+        return model(lines=list[inner])
+
+    with pytest.raises(SchemaError, match=r"Inner .*by_alias=True.*serialize_by_alias=False"):
+        JsonSchema.from_type(order())
+    serialize, _ = serdes(cls := order(serialize_by_alias=by_alias))
+    value = cls(lines=[{"unit_price": 1}])
+    assert serialize(value)[5:] == value.model_dump_json(by_alias=by_alias).encode()
+
+
 def test_messagepack_has_no_schema_of_a_class():
     with pytest.raises(SchemaError, match=r"JsonSchema\.from_type"):
         MessagePack.from_type(Line)

@@ -152,7 +152,7 @@ def test_a_validator_that_moves_nothing_is_no_obstacle():
 
 def test_a_property_is_not_renamed_on_the_way():
     sent = model(giftNote=(str, ""))(giftNote="a")
-    config = ConfigDict(populate_by_name=True)
+    config = ConfigDict(populate_by_name=True, serialize_by_alias=False)
     event, forward = relayed(model("Order", config, note=(str, Field("", alias="giftNote"))), sent)
     assert event.value.note == "a"
     with pytest.raises(EncodeError, match="serialize_by_alias"):
