@@ -95,11 +95,18 @@ PATTERN_CHANGED = Rule("pattern-changed", "Make sure that all text matches.", br
 CONSTRAINTS_UNKNOWN = Rule(
     "constraints-unknown", "Check against the earlier class too, if there was one.", breaking=False
 )
+CLASS_UNTRIED = Rule(
+    "class-untried",
+    "Give the field valid values with pydantic's Field(examples=[...]), or test the two classes "
+    "on events of your own.",
+    breaking=False,
+)
 CLASS_RULES = frozenset(
     [
         LITERAL_MISSING,
         BOUND_EXCEEDED,
         CLASS_REFUSES,
+        CLASS_UNTRIED,
         OWN_OUTPUT_REFUSED,
         PATTERN_CHANGED,
         CONSTRAINTS_UNKNOWN,

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from random import Random
-from typing import Any, Literal, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from wiretag.serdes.errors import DecodeError, SchemaError, ValueFault
 from wiretag.serdes.formats.avro import Avro, compatibility
@@ -17,6 +17,7 @@ from wiretag.serdes.formats.avro.mismatch_examples import Examples, MatchPath
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.mismatches import (
     CLASS_REFUSES,
+    CLASS_UNTRIED,
     CONSTRAINTS_UNKNOWN,
     FORMAT_CHANGED,
     OWN_OUTPUT_REFUSED,
@@ -31,6 +32,12 @@ from wiretag.serdes.typed.avro.constrained_samples import ConstrainedSampler
 from wiretag.serdes.typed.avro.constraints import Constraints, constraints_of
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.typed.flattening import flatten
+from wiretag.serdes.typed.refused_fields import (
+    field_examples,
+    refused_name,
+    with_common_text,
+    with_field,
+)
 from wiretag.serdes.typed.type_hints import shape_of
 from wiretag.serdes.values.samples import COST_OF_A_REFUSED_OVERRIDE, no_sample
 
@@ -40,6 +47,14 @@ _REDRAWS_FOR_A_SAMPLE = 20_000
 _REDRAWS_FOR_AN_EXAMPLE = 300
 _EXAMPLES_TRIED = 12
 _SAMPLES_FOR_VALIDATORS = 100
+_FAILED_SAMPLES = 5
+
+
+class _Trials(NamedTuple):
+    events: list[tuple[Any, Any]]
+    """Random events of a class, each as it is held and as it is written."""
+    obstacle: Exception | None
+    """Why there are too few."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +86,15 @@ class Contract:
         random: Random,
         redraws: int = _REDRAWS_FOR_A_SAMPLE,
         fixed: Mapping[str, Any] | None = None,
+        *,
+        extremes: bool = False,
     ) -> Any:
-        """A plain value that the class, if there is one, takes. `fixed` gives some fields."""
+        """A plain value that the class, if there is one, takes. `fixed` gives some fields.
+
+        `extremes` is for a class's own JSON, whose constraints are tried instead of compared.
+        """
         if self._own_json is not None:
-            return self._own_json.sample(random, redraws, fixed or {})
+            return self._own_json.sample(random, redraws, fixed or {}, extremes)
         if fixed and self.cls is not None:
             fixed = flatten(fixed, self.schema.value_type(), as_held=True)
         return self._valid(self.schema.sample(random), random, redraws, fixed)
@@ -119,7 +139,7 @@ class Contract:
 
     def own_mismatches(self) -> Iterator[Mismatch]:
         """A class's serializers can write what the class itself does not take."""
-        for _, sent in self._trials:
+        for _, sent in self._trials.events:
             with suppress(ValueFault):
                 if refusal := self._refusal(self._read(sent)):
                     detail = "the class cannot read what its own serializers write"
@@ -132,7 +152,7 @@ class Contract:
         if self.cls is writer.cls or not (self._binding or self.constraints):
             return
         decode = self.schema.resolve(writer.schema).reader.decode
-        for held, sent in writer._trials:
+        for held, sent in writer._trials.events:
             try:
                 read = decode(writer._encode(sent))
                 refusal = self._refusal(read)
@@ -145,6 +165,13 @@ class Contract:
                 example = partial(Example, sent, refusal.located)
                 yield Mismatch(CLASS_REFUSES, _general(refusal.path), detail, example)
                 return
+        if obstacle := writer._trials.obstacle:
+            fault = obstacle if isinstance(obstacle, ValueFault) else obstacle.__cause__
+            detail = (
+                f"the reader's class was tried on {len(writer._trials.events)} of "
+                f"{_SAMPLES_FOR_VALIDATORS} events, since the writer's class refuses random ones"
+            )
+            yield Mismatch(CLASS_UNTRIED, _general(getattr(fault, "path", "")), detail)
 
     def _unmet(self, plain: Any) -> DecodeError | None:
         """By the constraints alone, which are all that a history has of a class."""
@@ -155,15 +182,17 @@ class Contract:
         return DecodeError("it breaks a constraint of the reader's class", "".join(names[:1]))
 
     @cached_property
-    def _trials(self) -> list[tuple[Any, Any]]:
-        """Random events of the class, each as it is held and as it is written."""
-        random, trials = Random(0), []
-        with suppress(SchemaError):  # Chance does not get past its validators.
-            for _ in range(_SAMPLES_FOR_VALIDATORS if self._binding else 0):
-                with suppress(ValueFault):
-                    held = self.sample(random, _REDRAWS_FOR_AN_EXAMPLE)
-                    trials.append((held, self.as_sent(held)))
-        return trials
+    def _trials(self) -> _Trials:
+        random, events, failures = Random(0), [], []
+        for _ in range(_SAMPLES_FOR_VALIDATORS if self._binding else 0):
+            try:
+                held = self.sample(random, _REDRAWS_FOR_AN_EXAMPLE, extremes=True)
+                events.append((held, self.as_sent(held)))
+            except (SchemaError, ValueFault) as error:
+                failures.append(error)
+                if sum(isinstance(each, SchemaError) for each in failures) == _FAILED_SAMPLES:
+                    return _Trials(events, error)
+        return _Trials(events, failures[0] if failures and not events else None)
 
     def _refused_example(
         self,
@@ -210,9 +239,24 @@ class Contract:
             is_fixed = name in (fixed or ())
             if (redraws := redraws - (COST_OF_A_REFUSED_OVERRIDE if is_fixed else 1)) < 0:
                 raise no_sample(refusal, is_fixed) from refusal
+            if random.random() < 0.5 and (mended := self._mended(value, refusal, random)):
+                value = mended
+                continue
             other = self.schema.sample(random)
             name = "" if is_fixed else name or random.choice([*other, ""])
             value = value | {name: other[name]} if name else other
+
+    def _mended(self, value: Any, refusal: DecodeError, random: Random) -> Any:
+        """With one of the refused field's examples, or a common text. None if that does not fit."""
+        name = refused_name(refusal)
+        examples = field_examples(cast(Binding, self._binding).shape, name)
+        with suppress(ValueFault):
+            read = self._read(value)
+            if not examples:
+                return self._read(with_common_text(read, refusal, random))
+            changed = with_field(read, name, lambda _: random.choice(examples))
+            return self._read(flatten(changed, self.schema.value_type(), as_held=True))
+        return None
 
     def _refusal(self, plain: Any) -> DecodeError | None:
         try:

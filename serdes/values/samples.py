@@ -64,7 +64,8 @@ def no_sample(refusal: DecodeError, is_override: bool) -> SchemaError:
         return SchemaError(f"the class refuses an override: {refusal.located}")
     return SchemaError(
         f"no random sample passed the class's validators: {refusal.located}. "
-        "Give the field a value in the overrides= of samples"
+        "Give the field valid values with pydantic's Field(examples=[...]), "
+        "or a value in the overrides= of samples"
     )
 
 

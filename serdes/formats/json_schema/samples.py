@@ -61,6 +61,8 @@ class NoValue(SchemaError):
 class ValidatingSampler:
     """Makes one value, within a limit on the number of guesses."""
 
+    checks_formats = True
+
     def __init__(self, random: Random) -> None:
         self._random = random
         self._guesses = 0
@@ -79,7 +81,7 @@ class ValidatingSampler:
                 break
             with suppress(NoValue):
                 value = self._guess(*options[attempt % len(options)], depth, attempt)
-                if node.accepts(value, formats=True):
+                if node.accepts(value, formats=self.checks_formats):
                     return value
         for example in (each for case in node.cases for each in _examples(case)):
             if node.accepts(example, formats=True):

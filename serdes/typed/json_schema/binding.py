@@ -100,9 +100,14 @@ class OwnJsonBinding(Binding):
         """Of what a user's function made, which may hold times, decimals and instances."""
         return self._library.dump_plain(plain)
 
-    def sample(self, random: Random, redraws: int, fixed: Mapping[str, Any]) -> Any:
+    def sample(self, random: Random, redraws: int, fixed: Mapping[str, Any], extremes: bool) -> Any:
         """As the class writes it."""
-        return self.as_plain(self._sampler.instance(random, redraws, fixed))
+        with nesting_checked():
+            instance = self._sampler.instance(random, redraws, fixed, extremes)
+        try:
+            return self.as_plain(instance)
+        except Exception as error:
+            raise EncodeError.of(error)  # noqa: B904
 
     def _paired(self, writer: JsonSchema) -> tuple[Reader, Differences]:
         if writer == self._schema:

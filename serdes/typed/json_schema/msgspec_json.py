@@ -9,6 +9,7 @@ from msgspec import inspect
 
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.typed.json_schema.class_json import ClassJson
+from wiretag.serdes.typed.json_schema.extremes import with_extremes
 from wiretag.serdes.typed.own_serializers import own_serializers
 from wiretag.serdes.typed.shapes import records_within
 from wiretag.serdes.typed.type_hints import shape_of
@@ -50,6 +51,7 @@ class MsgspecJson(ClassJson):
                 if type(info) in _TIMES and node.get("type") == "string":
                     name, naive = _TIMES[type(info)]
                     node |= {"enum": [naive]} if info.tz is False else {"format": name}
+                    node |= with_extremes([naive]) if info.tz is None else {}
                 pending += _parts(info, node, document.get("$defs", {}))
         return document
 

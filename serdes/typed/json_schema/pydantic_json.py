@@ -10,8 +10,8 @@ import pydantic_core
 
 from wiretag.serdes.typed.json_schema.class_json import ClassJson
 from wiretag.serdes.typed.json_schema.pydantic_schema import (
-    InputSchema,
     OutputSchema,
+    SampleSchema,
     require_readable,
     require_stated_names,
 )
@@ -55,7 +55,7 @@ class PydanticJson(ClassJson):
         return self._adapter.json_schema(mode="serialization", schema_generator=OutputSchema)
 
     def input_schema(self) -> dict[str, Any]:
-        return self._adapter.json_schema(schema_generator=InputSchema)
+        return self._adapter.json_schema(schema_generator=SampleSchema)
 
     def refusal(self, error: Exception) -> tuple[str, Iterator[str | int]] | None:
         if not isinstance(error, pydantic.ValidationError):

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 
 from wiretag.serdes.errors import SchemaError
+from wiretag.serdes.typed.json_schema.extremes import decimal_extremes, with_extremes
 
 Json = dict[str, Any]
 
@@ -37,6 +38,20 @@ class InputSchema(GenerateJsonSchema):
         """Branches may overlap where a function tells them apart, or where a tag has a default."""
         made = super().tagged_union_schema(schema)
         return {"anyOf" if keyword == "oneOf" else keyword: part for keyword, part in made.items()}
+
+
+class SampleSchema(InputSchema):
+    """What a class takes, with the extremes that chance would not find."""
+
+    def datetime_schema(self, schema: Any) -> Json:
+        made = super().datetime_schema(schema)
+        if schema.get("tz_constraint") is None:
+            made |= with_extremes(["2024-05-17T12:30:45"])
+        return made
+
+    def decimal_schema(self, schema: Any) -> Json:
+        made = super().decimal_schema(schema) | {"format": "decimal"}
+        return made | with_extremes(decimal_extremes(schema))
 
 
 class OutputSchema(InputSchema):

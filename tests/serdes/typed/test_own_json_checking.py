@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, AwareDatetime, Field
 
 from tests.serdes.typed.json_models import (
     MODELS,
@@ -102,3 +102,68 @@ def test_examples_get_samples_past_a_validator():
 
     cls = model(currency=Annotated[str, AfterValidator(known), Field(examples=["EUR"])])
     assert {each.currency for each in samples(of(cls), 5)} == {"EUR"}
+
+
+def text_with(part, **field):
+    def has_part(text):
+        assert part in text
+        return text
+
+    return Annotated[str, AfterValidator(has_part), Field(**field)]
+
+
+def order_with(code, note=str):
+    line = model("Line", code=code, other=code)
+    return model(customer=model("Customer", first=line, lines=list[line]), note=note)
+
+
+both_formats = pytest.mark.parametrize("schema", [of, lambda cls: cls], ids=["json", "avro"])
+
+
+@both_formats
+@pytest.mark.parametrize("code", [text_with("@"), text_with("NO93", examples=["NO9386"])])
+def test_a_nested_validator_does_not_stop_the_trial(schema, code):
+    new, old = order_with(code, text_with("never")), order_with(code)
+    report = check(schema(new), schema(old), level="BACKWARD")
+    assert [(each.rule.id, each.path) for each in report.findings] == [("class-refuses", "note")]
+
+
+@both_formats
+def test_check_says_where_it_could_not_try_the_classes(schema):
+    new, old = (model(customer=model("Customer", iban=text_with("NO93"))) for _ in range(2))
+    [finding] = check(schema(new), schema(old), level="BACKWARD").findings
+    assert (finding.rule.id, finding.path) == ("class-untried", "customer.iban")
+    assert "examples=" in finding.rule.fix
+
+
+@both_formats
+def test_examples_are_used_at_any_depth(schema):
+    orders = samples(schema(order_with(text_with("NO93", examples=["NO9386"]))), 20)
+    assert {each.customer.first.code for each in orders} == {"NO9386"}
+    assert {line.other for each in orders for line in each.customer.lines} == {"NO9386"}
+
+
+def decimal(**limits):
+    return Annotated[Decimal, Field(**limits)]
+
+
+@pytest.mark.parametrize(
+    ("narrow", "wide"),
+    [
+        (decimal(max_digits=12, decimal_places=2), decimal(max_digits=14, decimal_places=4)),
+        (decimal(max_digits=21, decimal_places=2), decimal(max_digits=22, decimal_places=2)),
+        (decimal(max_digits=20), decimal(max_digits=21)),
+        (decimal(decimal_places=18), Decimal),
+        (decimal(ge=0), decimal(ge=-5)),
+        (decimal(gt=0), decimal(ge=0)),
+        (decimal(le=10**6), decimal(lt=10**6 + 1)),
+        (AwareDatetime, datetime),
+    ],
+)
+def test_check_tries_the_extremes_that_a_schema_does_not_show(narrow, wide):
+    def found(new, old):
+        schemas = (of(model(part=model("Part", value=each | None))) for each in (new, old))
+        return [(each.rule.id, each.path) for each in check(*schemas, level="BACKWARD").findings]
+
+    assert found(narrow, wide) == [("class-refuses", "part.value")]
+    assert found(wide, narrow) == []
