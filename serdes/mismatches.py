@@ -90,6 +90,7 @@ KEY_CHANGED = Rule(
 LITERAL_MISSING = Rule("literal-missing", "Give readers the value before anyone writes it.")
 BOUND_EXCEEDED = Rule("bound-exceeded", "Let readers take such values before anyone writes them.")
 CLASS_REFUSES = Rule("class-refuses", "Let readers take such values before anyone writes them.")
+MEANING_CHANGED = Rule("meaning-changed", NEW_FIELD)
 OWN_OUTPUT_REFUSED = Rule("own-output-refused", "Let the field take what its serializer gives.")
 PATTERN_CHANGED = Rule("pattern-changed", "Make sure that all text matches.", breaking=False)
 CONSTRAINTS_UNKNOWN = Rule(
@@ -107,6 +108,7 @@ CLASS_RULES = frozenset(
         BOUND_EXCEEDED,
         CLASS_REFUSES,
         CLASS_UNTRIED,
+        MEANING_CHANGED,
         OWN_OUTPUT_REFUSED,
         PATTERN_CHANGED,
         CONSTRAINTS_UNKNOWN,

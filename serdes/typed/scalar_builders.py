@@ -47,7 +47,7 @@ class Converting(Builder):
     def build(self, value: Any, origins: Origins | None) -> Any:
         for cls in self.classes:
             with suppress(EncodeError):
-                built = _converted(value.removesuffix(self.suffix) if self.suffix else value, cls)
+                built = converted(value.removesuffix(self.suffix) if self.suffix else value, cls)
                 if origins is not None:
                     origins.note_scalar(built, value)
                 return built
@@ -55,7 +55,7 @@ class Converting(Builder):
         raise DecodeError(f"the {type(value).__name__} is not exactly a {expected}")
 
 
-def _converted(value: Any, cls: type) -> Any:
+def converted(value: Any, cls: type) -> Any:
     if isinstance(value, str):
         return from_text(value, cls) if is_text_type(cls) else scalar_from_json(value, cls)
     if not issubclass(cls, Flag):

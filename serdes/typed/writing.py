@@ -42,8 +42,13 @@ def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:
 
     @lru_cache
     def writer_for(cls: type) -> Writer:
+        if given is None and not is_record_class(cls):
+            return plain
+        # Here, so that those who write only dicts of another format never load Avro.
+        from wiretag.serdes.typed.avro.instance_writing import dict_writer, instance_writer
+
         if not is_record_class(cls):
-            return _guarded(plain, given) if given else plain
+            return _guarded(dict_writer(schema, given), given)
         if given is not None and not issubclass(cls, _bare(given)):
             is_namesake = given.__name__ == cls.__name__
             names = (f"{c.__module__}." * is_namesake + c.__name__ for c in (given, cls))
@@ -51,10 +56,8 @@ def writers_for(schema: Schema, given: Any = None) -> Callable[[type], Writer]:
         hint = given if cls is get_origin(given) else cls
         [record] = shape_of(hint)
         require_tags_declared((record,), plain_type(schema))
-        # Here, so that those who write only dicts of another format never load Avro.
-        from wiretag.serdes.typed.avro.instance_writing import instance_writer
-
-        direct = instance_writer(schema, record) if isinstance(record, ClassShape) else None
+        source = given or hint
+        direct = instance_writer(schema, record, source) if isinstance(record, ClassShape) else None
         return _guarded(direct or Flattening(plain, plain_type(schema)), hint)
 
     return writer_for

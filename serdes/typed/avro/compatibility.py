@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import partial
 from random import Random
 from typing import Any
@@ -10,17 +11,25 @@ from typing import Any
 from wiretag.serdes.errors import DecodeError, join_path
 from wiretag.serdes.formats.avro.match import ItemsMatch, Match, RecordMatch, parts
 from wiretag.serdes.formats.avro.mismatch_examples import MatchPath
-from wiretag.serdes.formats.avro.model import PRIMITIVES, Collection
+from wiretag.serdes.formats.avro.model import PRIMITIVES, Collection, Type
 from wiretag.serdes.formats.avro.scalar_nodes import leaf_reader, leaf_writer
+from wiretag.serdes.formats.avro.value_types import scalar_type
 from wiretag.serdes.mismatches import (
     BOUND_EXCEEDED,
     LITERAL_MISSING,
+    MEANING_CHANGED,
     PATTERN_CHANGED,
     Example,
     Mismatch,
 )
 from wiretag.serdes.typed.avro.constrained_samples import LONGEST, ConstrainedSampler
-from wiretag.serdes.typed.avro.constraints import KEYS, STEPS, Constraints, constraint_at
+from wiretag.serdes.typed.avro.constraints import (
+    KEYS,
+    STEPS,
+    Constraints,
+    constraint_at,
+    flag_members_at,
+)
 from wiretag.serdes.typed.constraints import UNCONSTRAINED, Constraint, allows, operands
 
 Show = Callable[[MatchPath, Callable[[Random], Any], str, str], Example | None]
@@ -58,6 +67,8 @@ class ClassRules:
                         (*way, (each.match, name)), join_path(path, name), *places
                     )
             return
+        if type(match) is Match and (detail := self._other_meaning(match, written, read)):
+            yield Mismatch(MEANING_CHANGED, path, detail)
         if type(match) in (Match, ItemsMatch):
             yield from self._compare(match, way, path, written, read)
         if isinstance(match, ItemsMatch):
@@ -66,6 +77,18 @@ class ClassRules:
             written, read = (each + STEPS[match.writer.kind] for each in (written, read))
         for step, part in parts(match):
             yield from self._walk((*way, (part, step)), join_path(path, step), written, read)
+
+    def _other_meaning(self, match: Match, written: str, read: str) -> str | None:
+        """How a number that both classes take would be misread."""
+        if _is_timedelta(match.writer) != _is_timedelta(match.reader):
+            if _is_timedelta(match.reader):
+                return "the writer's number would be read as a timedelta of that many microseconds"
+            return "the writer's timedelta would be read as a number of microseconds"
+        taken = flag_members_at(self.read, read)
+        for name, value in flag_members_at(self.written, written).items():
+            if taken.get(name, value) != value:
+                return f"the Flag's {name} is {value} to the writer, {taken[name]} to the reader"
+        return None
 
     def _compare(
         self, match: Match, way: MatchPath, path: str, written: str, read: str
@@ -99,6 +122,10 @@ class ClassRules:
         if isinstance(value, range):
             return sampler.resized(kind, [] if kind.kind == "array" else {}, len(value), random)
         return {value: sampler.unconstrained(kind.item, random, smallest=True)}
+
+
+def _is_timedelta(kind: Type) -> bool:
+    return kind.kind == "long" and scalar_type(kind).stands_for is timedelta
 
 
 def _unmet(taken: Constraint, value: Any, match: Match) -> str | None:

@@ -26,6 +26,7 @@ Constraints = Mapping[str, Constraint]
 """By place and class, such as `shop.Order.tags[] str`. History files hold these keys."""
 
 KEYS = "{key}"
+_MEMBERS = " members"
 STEPS = {"array": "[]", "map": "{}"}
 
 
@@ -48,11 +49,20 @@ def constraint_at(constraints: Constraints, place: str, kind: model.Type) -> Con
     return constraints.get(f"{place} {name}", UNCONSTRAINED)
 
 
+def flag_members_at(constraints: Constraints, place: str) -> dict[str, int]:
+    """The value of each member, if a Flag is there."""
+    listed = operands(constraints.get(place + _MEMBERS, UNCONSTRAINED), "one_of")
+    return {name: value for members in listed for name, value in members}
+
+
 def _within(
     shape: Shape, place: str, narrowed: Callable[[ShapeOption], ShapeOption]
 ) -> Iterator[tuple[str, Constraint]]:
     for option in map(narrowed, shape):
         match option:
+            case ScalarShape(cls=cls) if issubclass(cls, Flag):
+                members = sorted((name, each.value) for name, each in cls.__members__.items())
+                yield place + _MEMBERS, _only(Condition("one_of", tuple(members)))
             case ScalarShape():
                 yield f"{place} {option.cls.__name__}", option.constraint
             case EnumShape() if not has_enum_form(option):

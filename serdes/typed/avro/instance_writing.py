@@ -1,9 +1,12 @@
 """Writes instances as Avro straight from their attributes, or else by way of `flatten`."""
 
+from contextlib import suppress
 from enum import Enum
 from types import NoneType
+from typing import Any
 
 from wiretag.serdes.codec.nodes import Writer
+from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.avro import Avro, codec, model
 from wiretag.serdes.formats.avro.codec import (
     AttributeWriter,
@@ -15,6 +18,7 @@ from wiretag.serdes.formats.avro.value_types import ValueTypes
 from wiretag.serdes.formats.avro.writing import Writers
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_files import nesting_checked
+from wiretag.serdes.typed.avro.annotation_checks import AnnotationChecks, needs_flattening
 from wiretag.serdes.typed.class_fields import is_typed_dict
 from wiretag.serdes.typed.field_mapping import takes_extras
 from wiretag.serdes.typed.flattening import Flattening
@@ -28,22 +32,45 @@ from wiretag.serdes.typed.shapes import (
     Shape,
     ShapeOption,
 )
-from wiretag.serdes.typed.type_lookup import named_after
+from wiretag.serdes.typed.type_hints import shape_of
+from wiretag.serdes.typed.type_lookup import named_after, plain_type
 from wiretag.serdes.values.value_type import ValueType
 
 
-def instance_writer(schema: Schema, record: ClassShape) -> Writer | None:
-    """A node that writes instances faster than by way of dicts, if the schema is Avro's."""
+def instance_writer(schema: Schema, record: ClassShape, source: Any) -> Writer | None:
+    """A node that writes instances faster than by way of dicts, if the schema is Avro's.
+
+    `source` is the class that the schema may have been derived from.
+    """
     if not isinstance(schema, Avro):
         return None
     with nesting_checked():
-        return InstanceWriters(schema._writers).writer((record,), schema._written)
+        checks = AnnotationChecks() if _is_derived(schema, source) else None
+        return InstanceWriters(schema._writers, checks).writer((record,), schema._written)
+
+
+def dict_writer(schema: Schema, source: Any) -> Writer:
+    """For a dict in place of an instance of `source`. It may hold the class's own types."""
+    writer, shape = schema.writer(), shape_of(source)
+    if not _is_derived(schema, source):
+        return writer
+    with nesting_checked():
+        if needs_flattening(shape):
+            writer = Flattening(writer, plain_type(schema))
+        return AnnotationChecks().around(writer, shape)
+
+
+def _is_derived(schema: Schema, source: Any) -> bool:
+    with suppress(SchemaError):
+        return isinstance(schema, Avro) and schema == Avro.from_type(source)
+    return False
 
 
 class InstanceWriters:
     """Builds one writer for each pair of a class and an Avro type."""
 
-    def __init__(self, plain: Writers) -> None:
+    def __init__(self, plain: Writers, checks: AnnotationChecks | None) -> None:
+        self._checks = checks
         self._plain = plain
         self._types = ValueTypes()
         self._records: dict[tuple[ClassShape, Type], Writer] = {}
@@ -51,17 +78,17 @@ class InstanceWriters:
     def writer(self, shape: Shape, kind: Type) -> Writer:
         value_type = self._types.of(kind)
         if all(_needs_no_help(each, value_type) for each in shape):
-            return self._plain.writer(kind)
+            return self._checked(self._plain.writer(kind), shape)
         if not isinstance(kind, Union):
             direct = self._direct(shape[0], kind) if len(shape) == 1 else None
-            return direct or self._flattening(kind)
+            return direct or self._flattening(shape, kind)
         known: dict[type, tuple[int, Writer]] = {}
         for option in shape:
             branch = kind.by_label.get(_label(option, value_type))
             alone = sum(each.cls is option.cls for each in shape) == 1
             if branch and alone and (direct := self._direct(option, branch)):
                 known[option.cls] = kind.branches.index(branch), direct
-        return InstanceUnionWriter(known, self._flattening(kind))
+        return InstanceUnionWriter(known, self._flattening(shape, kind))
 
     def _direct(self, option: ShapeOption, kind: Type) -> Writer | None:
         if isinstance(option, ClassShape) and isinstance(kind, model.Record):
@@ -87,7 +114,7 @@ class InstanceWriters:
         has_keys = is_typed_dict(record.cls) or takes_extras(record.cls)
         if not fits or omits or has_keys or own_serializers(record):
             return None
-        node = InstanceWriter(record.cls, self._flattening(kind), kind.zero_width_fields)
+        node = InstanceWriter(record.cls, self._flattening((record,), kind), kind.zero_width_fields)
         self._records[record, kind] = node
         node.define(self._attribute(record, each) for each in kind.fields)
         return node
@@ -98,8 +125,11 @@ class InstanceWriters:
         attribute = field.member.attribute if field else None
         return AttributeWriter(written.name, attribute, writer, written.default)
 
-    def _flattening(self, kind: Type) -> Writer:
-        return Flattening(self._plain.writer(kind), self._types.of(kind))
+    def _flattening(self, shape: Shape, kind: Type) -> Writer:
+        return self._checked(Flattening(self._plain.writer(kind), self._types.of(kind)), shape)
+
+    def _checked(self, writer: Writer, shape: Shape) -> Writer:
+        return self._checks.around(writer, shape) if self._checks else writer
 
 
 def _needs_no_help(option: ShapeOption, value_type: ValueType) -> bool:
