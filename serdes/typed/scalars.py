@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum, Flag
 from typing import Any
@@ -54,6 +54,8 @@ def symbol_among(member: Enum, symbols: Collection[str]) -> str:
 
 def plain_scalar(value: Any, value_type: ValueType) -> Any:
     """What cannot be converted exactly is left for the format to refuse."""
+    if type(value) is timedelta and (count := value_type.count) and count.stands_for is timedelta:
+        return to_count(value, count)
     if isinstance(value, Flag) and int in value_type.classes:
         return value.value
     if isinstance(value, Enum):

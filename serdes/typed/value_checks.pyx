@@ -1,6 +1,8 @@
 """Walks a value before it is written, to the places whose annotations say more than the schema."""
 
 cimport cython
+from cpython.object cimport PyObject, Py_TYPE
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 
 from wiretag.serdes.codec.buffer cimport Buffer
 from wiretag.serdes.codec.nodes cimport Writer
@@ -23,9 +25,13 @@ cdef class ValueCheck:
     cdef public list records
     """Each class, and the name, attribute and check of its fields that have one."""
 
+    def __cinit__(self):
+        self.exact, self.bases, self.records = (), (), []
+
     cdef inline int check(self, object value, int levels_left) except -1:
-        for cls in self.exact:
-            if type(value) is cls:
+        cdef Py_ssize_t index
+        for index in range(PyTuple_GET_SIZE(self.exact)):
+            if <PyObject*>Py_TYPE(value) == PyTuple_GET_ITEM(self.exact, index):
                 return 0
         return self.check_other(value, levels_left - 1)
 
@@ -33,7 +39,9 @@ cdef class ValueCheck:
         cdef Py_ssize_t index = 0
         if levels_left < -1:
             raise EncodeError(f"it is nested over {LIMITS.levels} deep (limits.depth)")
-        if isinstance(value, self.bases):
+        if type(value) is dict:
+            return self.check_mapping(value, levels_left)
+        if self.bases and isinstance(value, self.bases):
             return 0
         for cls, fields in self.records:
             if cls is not dict and isinstance(value, cls):
@@ -47,15 +55,16 @@ cdef class ValueCheck:
                         raise error.in_item(index)
                     index += 1
         elif is_mapping(value):
-            if self.has_map:
-                self.check_entries(value, levels_left)
-            elif len(self.records) == 1:
-                check_fields(value, self.records[0][1], True, levels_left)
+            self.check_mapping(dict(value), levels_left)
         elif self.require is not None:
             self.require(value)
         return 0
 
-    cdef int check_entries(self, object value, int levels_left) except -1:
+    cdef int check_mapping(self, dict value, int levels_left) except -1:
+        if not self.has_map:
+            if len(self.records) == 1:
+                check_fields(value, (<tuple>self.records[0])[1], True, levels_left)
+            return 0
         try:
             for key, each in value.items():
                 if self.key is not None:
@@ -70,7 +79,7 @@ cdef class ValueCheck:
 cdef int check_fields(object value, list fields, bint has_keys, int levels_left) except -1:
     for name, attribute, check in fields:
         try:
-            part = value.get(name) if has_keys else getattr(value, attribute, None)
+            part = (<dict>value).get(name) if has_keys else getattr(value, attribute, None)
             (<ValueCheck?>check).check(part, levels_left)
         except EncodeError as error:
             raise error.in_field(name)

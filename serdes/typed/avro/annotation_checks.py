@@ -119,7 +119,7 @@ def _scalar_check(shape: Shape, require: Any) -> ValueCheck:
     check.exact = tuple(dict.fromkeys([*(c for cls in classes for c in _held(cls)), NoneType]))
     # No other subclass will do: an IPv4Interface is an IPv4Address whose text is not one.
     check.bases = tuple(cls for cls in classes if cls in _TIMES or issubclass(cls, PurePath))
-    check.require, check.records = partial(require, shape), []
+    check.require = partial(require, shape)
     return check
 
 
@@ -167,7 +167,7 @@ def _scalars(shape: Shape) -> list[ScalarShape]:
 
 def _is_listed(shape: Shape, value: Any) -> bool:
     listed = [each for option in shape if isinstance(option, EnumShape) for each in option.values]
-    return isinstance(value, str | int) and (value in listed or value in map(symbol_for, listed))
+    return isinstance(value, str | int) and (value in listed or value in [*map(symbol_for, listed)])
 
 
 def _converts(plain: Any, classes: list[type]) -> bool:
