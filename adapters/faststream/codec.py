@@ -6,6 +6,7 @@ from typing import Any
 
 from wiretag.adapters import fingerprints, framework_retries
 from wiretag.adapters.faststream.dead_letters import DeadLetterSender, OnKafka, OnRabbitMQ
+from wiretag.adapters.faststream.offsets import take_back_commit
 from wiretag.adapters.framework_retries import DEAD_LETTER, UNKNOWN_ID_GRACE, DecodeRetry
 from wiretag.adapters.headers import reason_for
 from wiretag.adapters.log import logger
@@ -65,7 +66,7 @@ class Codec:
             try:
                 event = await fingerprints.read(self._deserialize, data, context)
             except framework_retries.FAILURES as error:
-                await asyncio.sleep(self._retry.pause(error))
+                await _wait(msg, self._retry.pause(error))
             else:
                 self._retry.succeeded()
                 return event.value
@@ -75,7 +76,7 @@ class Codec:
         letters = next((each for each in self._senders if each.serves(msg.raw_message)), None)
         if letters is None:
             advice = "On Kafka, give Codec the arguments dead_letter= and kafka=."
-            await asyncio.sleep(self._blocked.pause(f"{reason_for(error)}. {advice}"))
+            await _wait(msg, self._blocked.pause(f"{reason_for(error)}. {advice}"))
             await msg.nack()
             return
         while True:
@@ -83,10 +84,15 @@ class Codec:
                 await letters.send(name, msg.raw_message, error)
                 break
             except DeliveryError as failure:
-                await asyncio.sleep(self._blocked.pause(failure))
+                await _wait(msg, self._blocked.pause(failure))
                 if not letters.can_hold(msg.raw_message):
                     await msg.nack()
                     return
         self._blocked.end()
         await msg.ack()
         logger.warning("Dead-lettered a message in %r: %s", name, reason_for(error))
+
+
+async def _wait(msg: Any, seconds: float) -> None:
+    await take_back_commit(msg)
+    await asyncio.sleep(seconds)

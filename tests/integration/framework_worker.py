@@ -75,6 +75,12 @@ def faststream(client):
 
     from wiretag.adapters.faststream import Codec
 
+    class CommittedEarly(Codec):
+        async def decode(self, msg):
+            if msg.body == b"\xff":  # As when the last message's asynchronous commit runs late.
+                await msg.consumer.commit(asynchronous=False)
+            return await super().decode(msg)
+
     if client == "rabbit":
         from faststream.rabbit import RabbitBroker, RabbitQueue
 
@@ -84,7 +90,8 @@ def faststream(client):
         if dead_letter:
             options["kafka"] = {"bootstrap.servers": address}
         module = __import__(f"faststream.{client}", fromlist=["KafkaBroker"])
-        broker = module.KafkaBroker(address, codec=Codec(*serdes, **options), logger=None)
+        codec = CommittedEarly if client == "confluent" and not dead_letter else Codec
+        broker = module.KafkaBroker(address, codec=codec(*serdes, **options), logger=None)
         reading = {"auto_offset_reset": "earliest", "ack_policy": AckPolicy.REJECT_ON_ERROR}
         broker.subscriber(source, group_id=source, **reading)(show)
     asyncio.run(FastStream(broker, logger=None).run())
