@@ -149,7 +149,7 @@ class Registry:
             raise RegistryError(f"deploy_order must be {' or '.join(map(repr, DIRECTIONS))}")
         schema = as_schema(schema)
         with deadline.within(self._timeout):
-            if found := self._held_otherwise(subject, schema, create=True):
+            if found := self._equivalent_version(subject, schema, create=True):
                 return found.id
         for name, each in [*all_imports(schema, self._import_subjects), (subject, schema)]:
             try:
@@ -170,7 +170,7 @@ class Registry:
         """Whether `register` would find `schema` compatible, and why not. Registers nothing."""
         schema = as_schema(schema)
         with deadline.within(self._timeout):
-            if self._held_otherwise(subject, schema):
+            if self._equivalent_version(subject, schema):
                 return Verdict(True)
             return verdict(self._store, subject, schema, self._import_subjects)
 
@@ -324,10 +324,10 @@ class Registry:
     def _find(self, subject: str, schema: Schema) -> VersionEntry | None:
         return VersionFinder(self._store, self._import_subjects).find(subject, schema)
 
-    def _held_otherwise(
+    def _equivalent_version(
         self, subject: str, schema: Schema, *, create: bool = False
     ) -> VersionEntry | None:
-        """For a schema that the registry itself might not recognise as one of its versions."""
+        """The version that is this schema, registered with other references or in another form."""
         if schema.imports or schema.alternatives():
             if create:  # A lookup would take a file that is not there yet for an outage.
                 self._make_file()
@@ -336,7 +336,7 @@ class Registry:
         return None
 
     def _find_or_add(self, subject: str, schema: Schema) -> int:
-        if found := self._held_otherwise(subject, schema, create=True):
+        if found := self._equivalent_version(subject, schema, create=True):
             return found.id
         builder = DocumentBuilder(self._place, self._import_subjects)
         try:

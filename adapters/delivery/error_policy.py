@@ -28,6 +28,7 @@ from wiretag.serdes.errors import (
 from wiretag.serdes.event import Event
 
 _GRACE_RETRY = 0.25
+_DEAD_LETTER_ADVICE = "Pass dead_letter= to move such messages to a topic or queue of their own."
 
 
 class Disposition(Enum):
@@ -100,7 +101,7 @@ class ErrorPolicy(Generic[M]):
         if self.skips(error):
             return Disposition.SKIP
         if not self._source.has_dead_letter:
-            raise self.staying(message, error, "dead_letter= would dead-letter it.")
+            raise self.staying(message, error, _DEAD_LETTER_ADVICE)
         if isinstance(error, UnknownSchema):
             return self._guard(message, error)
         return Disposition.DEAD_LETTER
@@ -122,7 +123,7 @@ class ErrorPolicy(Generic[M]):
         seconds = back_off(retries, error, record.attempts)
         if seconds is None and not self._source.has_dead_letter:
             record.attempts = 0
-            return self.staying(record.message, error, "dead_letter= would dead-letter it.")
+            return self.staying(record.message, error, _DEAD_LETTER_ADVICE)
         self._log(record, error, seconds)
         return Disposition.DEAD_LETTER if seconds is None else seconds
 

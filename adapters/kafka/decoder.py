@@ -8,6 +8,7 @@ from confluent_kafka import Message
 
 from wiretag.adapters.fingerprints import FingerprintCheck
 from wiretag.adapters.kafka.topics import ByTopic
+from wiretag.adapters.serde_arguments import as_deserializer
 from wiretag.serdes.asynchronous import AsyncDeserializer, Miss
 from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.deserializer import Deserializer
@@ -30,7 +31,7 @@ class KafkaDecoder:
     def __init__(
         self, deserializer: object, key_deserializer: KeyDeserializers, *, checks: bool
     ) -> None:
-        self.deserializers = ByTopic(deserializer, "deserializer")
+        self.deserializers = ByTopic(deserializer, "deserializer", as_deserializer)
         self._key_deserializers = ByTopic(key_deserializer)
         self._checks = checks
         self._routes: dict[str | None, tuple[_Read, KeyDeserializer | None, MessageContext]] = {}

@@ -8,6 +8,7 @@ from confluent_kafka import Message
 from wiretag.adapters import fingerprints
 from wiretag.adapters.headers import Pairs, carried, pairs
 from wiretag.adapters.kafka.topics import ByTopic
+from wiretag.adapters.serde_arguments import as_serializer
 from wiretag.serdes import framing
 from wiretag.serdes.asynchronous import AsyncSerializer
 from wiretag.serdes.bounded_cache import remember
@@ -47,7 +48,9 @@ class KafkaEncoder:
     """Has a method for each way to publish: a value, a forwarded event, or encoded bytes."""
 
     def __init__(self, serializer: Serializers | None, key_serializer: KeySerializers) -> None:
-        self._serializers = ByTopic({} if serializer is None else serializer, "serializer")
+        self._serializers = ByTopic(
+            {} if serializer is None else serializer, "serializer", as_serializer
+        )
         self._key_serializers = ByTopic(key_serializer)
         self._routes: dict[str, _Route] = {}
 

@@ -4,14 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from wiretag.adapters.serde_arguments import as_deserializer, as_serializer, never_waiting
+from wiretag.adapters.serde_arguments import never_waiting
 from wiretag.serdes.errors import BrokerError
-
-_PREPARE: dict[str | None, Callable[[Any], Any]] = {
-    "serializer": as_serializer,
-    "deserializer": as_deserializer,
-    None: never_waiting,
-}
 
 
 def matches(pattern: str, topic: str) -> bool:
@@ -22,9 +16,13 @@ def matches(pattern: str, topic: str) -> bool:
 class ByTopic:
     """Finds a topic's serde. With `required`, the argument's name, a topic must have one."""
 
-    def __init__(self, given: object, required: str | None = None) -> None:
+    def __init__(
+        self,
+        given: object,
+        required: str | None = None,
+        prepare: Callable[[Any], Any] = never_waiting,
+    ) -> None:
         by_topic = given if isinstance(given, Mapping) else {"^": given}
-        prepare = _PREPARE[required]
         self.serdes = {topic: prepare(serde) for topic, serde in by_topic.items()}
         self._required = required
 

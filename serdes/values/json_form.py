@@ -4,13 +4,17 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
 from types import NoneType
 from typing import Any
 
 from wiretag.serdes.codec.branch import Symbol
 from wiretag.serdes.errors import EncodeError, SchemaError
-from wiretag.serdes.values.json_scalars import iso_text, scalar_from_json, scalar_to_json
+from wiretag.serdes.values.json_scalars import (
+    is_whole_number,
+    iso_text,
+    scalar_from_json,
+    scalar_to_json,
+)
 from wiretag.serdes.values.times import (
     Duration,
     duration_from_text,
@@ -166,13 +170,7 @@ def _scalar_from_json(scalar: ScalarType, data: Any) -> Any:
             return timestamp_from_text(data)
         if scalar.cls is timedelta:
             return duration_from_text(data)
-    # pandas writes a column of integers as floats if one is missing, and rounds them from 2**53 on.
-    if (
-        isinstance(data, Decimal)
-        and scalar.cls is int
-        and data.copy_abs() < 2**53
-        and data == int(data)
-    ):
+    if scalar.cls is int and is_whole_number(data):
         return int(data)
     if type(data) is int and scalar.cls is datetime and scalar.unit and not scalar.as_int:
         _refuse_coarser_count(data, scalar.unit)

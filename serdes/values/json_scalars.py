@@ -52,6 +52,14 @@ def exact_decimal(number: int | float | Decimal) -> Decimal:
     return Decimal(repr(float(number)) if isinstance(number, float) else number)
 
 
+def is_whole_number(data: object) -> bool:
+    """Whether a number that JSON wrote with a fraction or an exponent can be taken for an integer.
+
+    pandas writes a column of integers as floats if one is missing, and rounds them from 2**53 on.
+    """
+    return isinstance(data, Decimal) and data.copy_abs() < 2**53 and data == int(data)
+
+
 def check_not_missing(moment: date | time) -> None:
     """pandas' NaT passes for a datetime."""
     if moment != moment:

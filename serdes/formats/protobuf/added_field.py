@@ -2,13 +2,13 @@
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
+from wiretag.serdes.formats.protobuf.message_indexes import walk
+
 
 def with_field(original: FileDescriptorProto, name: str) -> FileDescriptorProto:
     """The field is an optional string, with the lowest number that is free in each message."""
     file = FileDescriptorProto.FromString(original.SerializeToString())
-    messages = list(file.message_type)
-    for message in messages:
-        messages += message.nested_type
+    for _, _, message in walk(file):
         if not message.options.map_entry:
             taken = [range(each.number, each.number + 1) for each in message.field]
             taken += [range(each.start, each.end) for each in message.reserved_range]

@@ -15,8 +15,17 @@ from wiretag.serdes import framing
 from wiretag.serdes.errors import EncodeError, SchemaError
 
 _METADATA = {name for entry in BROKERS.values() for name in entry.metadata}
-_MEMBERS = {"value", "bare", "schema_id", "writer_id", "type", "key", "headers", *_METADATA}
-_MEMBERS.add("id_in_header")
+_MEMBERS = {
+    "value",
+    "bare",
+    "schema_id",
+    "writer_id",
+    "id_in_header",
+    "type",
+    "key",
+    "headers",
+    *_METADATA,
+}
 
 
 def drafts(

@@ -3,7 +3,6 @@
 import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from decimal import Decimal
 from tempfile import TemporaryFile
 from typing import IO, Annotated, Any, NamedTuple
 
@@ -21,6 +20,7 @@ from wiretag.serdes.errors import EncodeError, WiretagError
 from wiretag.serdes.rules.rule_sets import RuleCheck
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.transforms.pipeline import body_start
+from wiretag.serdes.values.json_scalars import is_whole_number
 
 _BATCH_MESSAGES = 2_000
 _BATCH_BYTES = 4_000_000
@@ -57,10 +57,10 @@ class SendOptions(OptionGroup):
 
     def key_for(self, data: Any) -> bytes | None:
         """From a value's JSON form. None if the options do not say."""
-        key: object = self.key
+        key: Any = self.key
         if self.key_field is not None:
             key = data.get(self.key_field) if isinstance(data, dict) else None
-            if isinstance(key, Decimal) and key.copy_abs() < 2**53 and key == int(key):
+            if is_whole_number(key):
                 key = int(key)
             if type(key) not in (str, int):
                 raise EncodeError("--key-field needs text or a whole number here", self.key_field)
