@@ -1,6 +1,6 @@
 """The methods that the blocking and the asyncio consumers share, none of which waits."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Generic
 
 from wiretag.adapters.delivery.counts import Count, Writer
@@ -64,26 +64,4 @@ class Consumer(Generic[T, Message]):
         elif not callable(handler):
             raise TypeError("run takes a function of the event, or a dict of them by type")
         retries = tuple(retry) if isinstance(retry, list | tuple) else (retry,)
-        if key is not None:
-            guard = _GuardedKey(key, handler)
-            key, handler = guard.key, guard.handle
         return handler, Run(retries, workers, key, is_transactional, is_inline, check)
-
-
-class _GuardedKey:
-    """An error in `run`'s key function counts as the handler's, to be retried and dead-lettered."""
-
-    def __init__(self, key: KeyFunction, handler: Handler) -> None:
-        self._key, self._handler, self._has_failed = key, handler, False
-
-    def key(self, event: Event) -> Hashable:
-        try:
-            hash(key := self._key(event))
-        except Exception:
-            self._has_failed, key = True, None
-        return key
-
-    def handle(self, event: Event) -> Any:
-        if self._has_failed:
-            hash(self._key(event))
-        return self._handler(event)

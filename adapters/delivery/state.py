@@ -499,7 +499,14 @@ class ConsumerState(Generic[M]):
         assert self._running is not None
         keys, is_transactional = self._keys, self.output.is_transactional
         if keys is not None and record.key is None:
-            key = self._run.key(event) if self._run.key else self._source.key(record.message)
+            run_key = self._run.key
+            try:
+                hash(key := run_key(event) if run_key else self._source.key(record.message))
+            except Exception as error:
+                if record.resume_at <= now:  # It counts as an attempt of the handler.
+                    self._handler_failed(record, event, error, now)
+                    return False
+                key = None
             if not keys.claim(record, key):
                 if not is_transactional:  # A transaction cannot commit offsets with gaps.
                     keys.wait_for(self.buffer.popleft(), key)

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import threading
+import time
 from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -465,3 +466,24 @@ async def test_dead_letters_keep_their_order(rig, driver):
             async with consumer:
                 await consumer.run(handle_awaiting, retry=Retry(attempts=1))
         assert await left_in(rig, dead) == list(range(6))
+
+
+@each_driver
+@in_event_loop
+async def test_an_event_whose_key_function_fails_once_still_waits_for_its_key(rig, driver):
+    failures, steps = [ConnectionError()], []
+
+    def key(event):
+        if event.value["n"] == 1 and failures:
+            raise failures.pop()
+        return "one key"
+
+    def handle(event):
+        steps.append(("start", event.value["n"]))
+        time.sleep(0.3)
+        steps.append(("end", event.value["n"]))
+
+    async with rig:
+        consumer = await consumer_on(rig, driver, await stream_of(rig, 2), READ)
+        await run(consumer, handle, workers=2, key=key, retry=QUICK)
+    assert steps == [("start", 0), ("end", 0), ("start", 1), ("end", 1)]
