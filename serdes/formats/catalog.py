@@ -30,7 +30,7 @@ class Format(NamedTuple):
     folder: str
     extra: str
     schema_type: str
-    suffix: str | None = None
+    suffixes: tuple[str, ...] = ()
     media_types: tuple[str, ...] = ()
     """For a format that is stored as a JSON Schema document, its `contentMediaType`s."""
     deriving: str = ""
@@ -45,7 +45,7 @@ FORMATS = {
         "avro",
         "",
         "AVRO",
-        ".avsc",
+        (".avsc",),
         deriving="wiretag.serdes.typed.avro.deriving",
         naming=Naming("order.avsc", folders_keyword="import_paths"),
     ),
@@ -53,14 +53,14 @@ FORMATS = {
         "protobuf",
         "protobuf",
         "PROTOBUF",
-        ".proto",
+        (".proto",),
         naming=Naming("shop.proto:Order", "message", "import_paths"),
     ),
     "JsonSchema": Format(
         "json_schema",
         "json",
         "JSON",
-        ".json",
+        (".json",),
         deriving="wiretag.serdes.typed.json_schema.deriving",
         naming=Naming("order.json", folders_keyword="import_paths"),
     ),
@@ -77,7 +77,7 @@ FORMATS = {
         "thrift",
         "thrift",
         "JSON",
-        ".thrift",
+        (".thrift",),
         _THRIFT,
         naming=Naming(
             "shop.thrift:Order+binary",
@@ -116,7 +116,7 @@ def parse_schema(schema_type: str, text: str, imports: Mapping[str, Schema]) -> 
 
 def format_of_file(path: Path) -> str:
     """By its extension, and for `.json` by what is in it."""
-    by_suffix = {each.suffix: name for name, each in FORMATS.items() if each.suffix}
+    by_suffix = {suffix: name for name, each in FORMATS.items() for suffix in each.suffixes}
     name = by_suffix.get(path.suffix.lower())
     if name is None:
         raise SchemaError(f"{path}: a schema file's name must end in {', '.join(by_suffix)}")

@@ -115,7 +115,8 @@ class Payment:
 @pytest.fixture(autouse=True)
 def _in_the_table(monkeypatch):
     monkeypatch.setitem(sys.modules, "wiretag.serdes.formats.pipes", SimpleNamespace(Pipes=Pipes))
-    monkeypatch.setitem(FORMATS, "Pipes", Format("pipes", "", "JSON", ".pipes", ("text/x-pipes",)))
+    entry = Format("pipes", "", "JSON", (".pipes",), ("text/x-pipes",))
+    monkeypatch.setitem(FORMATS, "Pipes", entry)
     yield
     vars(wiretag).pop("Pipes", None)
 

@@ -27,7 +27,7 @@ def checked_out(revision: str) -> Iterator[Callable[[Path], Path]]:
         if has_commits or revision != "HEAD":
             _git("read-tree", "--end-of-options", revision, variables=variables)
             old_names = _renames(root, revision)
-        patterns = {f":(icase)*{each.suffix}" for each in FORMATS.values() if each.suffix}
+        patterns = {f":(icase)*{suffix}" for each in FORMATS.values() for suffix in each.suffixes}
         files = _git("-C", root, "ls-files", "-z", "--", *patterns, variables=variables)
         prefix = f"--prefix={copy}/"
         _git(

@@ -38,7 +38,7 @@ Reader = Annotated[
 ]
 
 _PARTS = re.compile(r"(?s)(.*?)(?::([\w.]+))?(?:\+(\w+))?")
-_SUFFIXES = {each.suffix for each in FORMATS.values()}
+_SUFFIXES = {suffix for each in FORMATS.values() for suffix in each.suffixes}
 
 
 def load(reference: str, folders: Sequence[Path] | None = None) -> Schema:
@@ -82,7 +82,7 @@ def _keywords(
 ) -> dict[str, Any] | None:
     """Those for the format's `load`, or None if a reference with these parts is not of it."""
     naming = entry.naming
-    if suffix != (entry.suffix or ".json") or (name and not naming.type_keyword):
+    if suffix not in (entry.suffixes or (".json",)) or (name and not naming.type_keyword):
         return None
     if encoding and encoding not in naming.encodings:
         return None
