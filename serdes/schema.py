@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from random import Random
 from typing import Any, ClassVar, Self
 
@@ -76,6 +77,12 @@ class Schema(ABC):
     @abstractmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a schema file, and the files that it refers to."""
+
+    @classmethod
+    def load_parts(cls, path: Path, **keywords: Any) -> Mapping[str, Self]:
+        """What `check --git` compares, by what follows the file in its name. "" is `load`'s."""
+        schema = cls.load(path, **keywords)
+        return {"": schema, **schema.definitions()}
 
     @classmethod
     @abstractmethod

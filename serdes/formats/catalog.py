@@ -45,9 +45,9 @@ FORMATS = {
         "avro",
         "",
         "AVRO",
-        (".avsc",),
+        (".avsc", ".avdl", ".avpr"),
         deriving="wiretag.serdes.typed.avro.deriving",
-        naming=Naming("order.avsc", folders_keyword="import_paths"),
+        naming=Naming("order.avsc, shop.avdl:Order", "type", "import_paths"),
     ),
     "Protobuf": Format(
         "protobuf",

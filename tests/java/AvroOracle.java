@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.nio.ByteBuffer;
+import java.nio.file.Path;
 import java.time.Instant;
 import java.util.HexFormat;
 import java.util.LinkedHashMap;
@@ -25,6 +26,7 @@ import org.apache.avro.file.DataFileReader;
 import org.apache.avro.generic.GenericData;
 import org.apache.avro.generic.GenericDatumReader;
 import org.apache.avro.generic.GenericDatumWriter;
+import org.apache.avro.idl.IdlReader;
 import org.apache.avro.io.DecoderFactory;
 import org.apache.avro.io.Encoder;
 import org.apache.avro.io.EncoderFactory;
@@ -42,6 +44,8 @@ public class AvroOracle {
         random(request);
       } else if (request.has("container")) {
         container(request);
+      } else if (request.has("idl")) {
+        answer(() -> Map.of("json", compile(Path.of(request.get("idl").asText()))));
       } else if (request.has("print")) {
         answer(() -> Map.of("json", parse(request.get("print")).toString()));
       } else {
@@ -66,6 +70,17 @@ public class AvroOracle {
         answer(() -> encodings(records.getSchema(), datum));
       }
     }
+  }
+
+  /** Each type's schema by its full name, and the main schema by "". */
+  static String compile(Path path) throws IOException {
+    var file = new IdlReader().parse(path);
+    var schemas = new LinkedHashMap<String, String>();
+    file.getNamedSchemas().forEach((name, schema) -> schemas.put(name, schema.toString()));
+    if (file.getMainSchema() != null) {
+      schemas.put("", file.getMainSchema().toString());
+    }
+    return JSON.writeValueAsString(schemas);
   }
 
   static GenericDatumReader<Object> inOrder(Schema writer, Schema reader) {

@@ -7,7 +7,7 @@
   <dependencies>
     <dependency>
       <groupId>org.apache.avro</groupId>
-      <artifactId>avro</artifactId>
+      <artifactId>avro-idl</artifactId>
       <version>1.12.2</version>
     </dependency>
     <dependency>

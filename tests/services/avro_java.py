@@ -48,6 +48,11 @@ class AvroJava:
         """Each schema's text as Java's clients send it to a registry."""
         return [datum.json for datum in self._ask({"print": schema} for schema in schemas)]
 
+    def compile_idl(self, paths):
+        """For each file, its schemas' text by full name, the main one's by ""; or else an error."""
+        data = self._ask({"idl": str(path)} for path in paths)
+        return [datum.error or json.loads(datum.json) for datum in data]
+
     def read_containers(self, paths):
         """The records of these container files, one file after another."""
         return self._ask({"container": str(path)} for path in paths)

@@ -1,7 +1,7 @@
 """`wiretag check`: shows what a new version of a schema breaks, and what to do about it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from difflib import get_close_matches
 from pathlib import Path
@@ -19,6 +19,7 @@ from wiretag.serdes.compatibility import checker
 from wiretag.serdes.compatibility.checker import Level, Report
 from wiretag.serdes.compatibility.contract import Contract
 from wiretag.serdes.mismatches import CLASS_RULES
+from wiretag.serdes.schema import Schema
 
 EXAMPLE = f"{schema_names.HELP}\n\nExample: wiretag check order.v3.avsc order.v1.avsc order.v2.avsc"
 
@@ -110,23 +111,42 @@ def _against_revision(
         folders = [each for each in map(earlier, include) if each.is_dir()]
         for reference in references:
             path, rest = schema_names.split_file(reference)
-            new = schema_names.load(reference, include)
+            parts = schema_names.load_parts(reference, include)
             if not earlier(path).is_file():
                 terminal.show(f"{reference} is not in {revision}, so it is a first version.")
                 continue
-            old = schema_names.load(f"{earlier(path)}{rest}", folders)
-            # A file of shared definitions accepts anything itself, so check each of them.
-            parts, old_parts = {"": new, **new.definitions()}, {"": old, **old.definitions()}
-            for name in (each for each in parts if each in old_parts):
-                report = checker.check(
-                    parts[name], [old_parts[name]], level=level or "FULL_TRANSITIVE", key=key
-                )
-                if not (name and report.compatible):
-                    terminal.show(f"{reference}{name}:")
-                    _print(compatibility_report.as_data(report, [revision]), as_json=False)
-                is_compatible &= report.compatible
+            old_parts = schema_names.load_parts(f"{earlier(path)}{rest}", folders)
+            is_compatible &= _check_parts(reference, parts, old_parts, revision, level, key)
     if not is_compatible:
         raise typer.Exit(1)
+
+
+def _check_parts(
+    reference: str,
+    parts: Mapping[str, Schema],
+    old_parts: Mapping[str, Schema],
+    revision: str,
+    level: Level | None,
+    key: bool,
+) -> bool:
+    """A file of shared definitions has no one type, or one that accepts anything. So check each."""
+    is_compatible, has_main = True, "" in parts and "" in old_parts
+    for name, old in old_parts.items():
+        new = parts.get(name)
+        if new is None and name and not has_main:  # It may have an alias, or a new namespace.
+            added = (each for its_name, each in parts.items() if its_name not in old_parts)
+            if (new := next((each for each in added if each.reads(old)), None)) is None:
+                terminal.warn(f"{reference}{name} is gone, so nothing there reads its messages")
+        if new is None or (name and (new, old) == (parts.get(""), old_parts.get(""))):
+            continue
+        report = checker.check(new, [old], level=level or "FULL_TRANSITIVE", key=key)
+        if not (name and report.compatible):
+            terminal.show(f"{reference}{name}:")
+            _print(compatibility_report.as_data(report, [revision]), as_json=False)
+        is_compatible &= report.compatible
+    if is_compatible and not has_main:
+        terminal.show(f"{reference}: each type that {revision} has too is compatible.")
+    return is_compatible
 
 
 def _against_subject(

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
@@ -16,7 +16,7 @@ import typer
 
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli.option_groups import setting
-from wiretag.serdes.formats.catalog import FORMATS, Format, format_class, load_schema
+from wiretag.serdes.formats.catalog import FORMATS, Format, format_class, format_of_file
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import as_schema, has_fields, is_generated
 
@@ -49,28 +49,48 @@ def load_as_given(reference: str, folders: Sequence[Path] | None = None) -> Sche
     """A class stays one, with its constraints and validators."""
     if "://" in reference:  # Not quoted, since it may hold a password.
         raise UsageError(f"a URL does not name a schema. {HELP}")
-    parts = None if isfile(reference) else _PARTS.fullmatch(reference)
-    file, name, encoding = parts.groups() if parts else (reference, None, None)
-    path = Path(file)
-    if name and encoding in (None, "json") and path.suffix.lower() not in _SUFFIXES:
+    file, name, encoding = _split(reference)
+    if name and encoding in (None, "json") and Path(file).suffix.lower() not in _SUFFIXES:
         return of_class(reference)
-    if not (name or encoding):
-        return load_schema(path, folders)
-    for format_name, entry in FORMATS.items():
-        if (keywords := _keywords(entry, path.suffix.lower(), name, encoding, folders)) is not None:
-            return format_class(format_name).load(path, **keywords)
-    raise UsageError(f"{reference} does not name a schema. {HELP}")
+    format_type, keywords = _format_of(reference, folders)
+    return format_type.load(Path(file), **keywords)
+
+
+def load_parts(reference: str, folders: Sequence[Path]) -> Mapping[str, Schema]:
+    """The schema in a file, and the other types there that `check --git` compares."""
+    format_type, keywords = _format_of(reference, folders)
+    return format_type.load_parts(Path(_split(reference)[0]), **keywords)
 
 
 def split_file(reference: str) -> tuple[Path, str]:
     """The schema file that it names, and the type and encoding that follow."""
-    parts = None if isfile(reference) else _PARTS.fullmatch(reference)
-    file = parts[1] if parts else reference
+    file = _split(reference)[0]
     if Path(file).suffix.lower() not in _SUFFIXES:
         raise UsageError(
             f"{reference} is not a schema file. For a class, use wiretag.testing.assert_compatible."
         )
     return Path(file), reference.removeprefix(file)
+
+
+def _split(reference: str) -> tuple[str, str | None, str | None]:
+    parts = None if isfile(reference) else _PARTS.fullmatch(reference)
+    return (parts[1], parts[2], parts[3]) if parts else (reference, None, None)
+
+
+def _format_of(
+    reference: str, folders: Sequence[Path] | None
+) -> tuple[type[Schema], dict[str, Any]]:
+    """The class that loads a file, and the keywords for it."""
+    file, name, encoding = _split(reference)
+    if not (name or encoding):
+        format_name = format_of_file(Path(file))
+        keyword = FORMATS[format_name].naming.folders_keyword
+        return format_class(format_name), {keyword: folders} if keyword and folders else {}
+    suffix = Path(file).suffix.lower()
+    for format_name, entry in FORMATS.items():
+        if (keywords := _keywords(entry, suffix, name, encoding, folders)) is not None:
+            return format_class(format_name), keywords
+    raise UsageError(f"{reference} does not name a schema. {HELP}")
 
 
 def _keywords(

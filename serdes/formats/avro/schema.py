@@ -16,6 +16,7 @@ from wiretag.serdes.formats.avro import canonical, compatibility
 from wiretag.serdes.formats.avro.codec import UnsizedReader, UnsizedWriter
 from wiretag.serdes.formats.avro.files import TypeFinder, parse_avsc
 from wiretag.serdes.formats.avro.forwarding import Pairings, SplicingWriters
+from wiretag.serdes.formats.avro.idl import linking
 from wiretag.serdes.formats.avro.match import Matcher, field_paths, names_match
 from wiretag.serdes.formats.avro.mismatch_examples import Examples
 from wiretag.serdes.formats.avro.model import PRIMITIVES, Named, Record, Type, Union
@@ -60,11 +61,29 @@ class Avro(Schema):
         self._parse(text, named)
 
     @classmethod
-    def load(cls, path: str | PathLike[str], *, import_paths: Folders = ()) -> Self:
-        """A type that it does not define is looked for beside it, then under `import_paths`."""
-        parse = partial(cls._from_file, TypeFinder(import_folders(import_paths)))
-        schema: Self = load_with_imports(Path(path), parse)
-        return schema._given_as(Path(path))
+    def load(
+        cls, path: str | PathLike[str], type: str | None = None, *, import_paths: Folders = ()
+    ) -> Self:
+        """Imports are looked for beside the file, then under `import_paths`.
+
+        `type` names one of the types of an IDL file (.avdl) or a protocol (.avpr).
+        """
+        path, folders = Path(path), import_folders(import_paths)
+        if path.suffix.lower() in linking.KINDS:
+            document = linking.NamedTypes(path, folders).document(type)
+            return cls(print_json(document))._given_as(f"{path}:{type}" if type else path, folders)
+        if type is not None:
+            raise SchemaError(f"{path} is one schema; only an .avdl or .avpr file takes a type")
+        schema: Self = load_with_imports(path, partial(cls._from_file, TypeFinder(folders)))
+        return schema._given_as(path)
+
+    @classmethod
+    def load_parts(cls, path: Path, **keywords: Any) -> Mapping[str, Self]:
+        if path.suffix.lower() not in linking.KINDS or keywords.get("type"):
+            return super().load_parts(path, **keywords)
+        types = linking.NamedTypes(path, import_folders(keywords.get("import_paths", ())))
+        names = ([] if types.default is None else [None]) + types.names
+        return {f":{name}" if name else "": cls(print_json(types.document(name))) for name in names}
 
     @classmethod
     def from_type(cls, hint: Any) -> Self:
