@@ -11,7 +11,8 @@ from typing import Any
 from aio_pika.abc import AbstractQueue
 from aiormq import ChannelAccessRefused, ChannelLockedResource, ChannelPreconditionFailed
 
-from wiretag.adapters.delivery.actions import RECHECK, Commit, Poll, Work
+from wiretag.adapters.delivery.acknowledgements import Acknowledger
+from wiretag.adapters.delivery.actions import Commit, Poll, Work
 from wiretag.adapters.delivery.asynchronous import Wakeup
 from wiretag.adapters.delivery.dead_letters import DeadLetter
 from wiretag.adapters.delivery.errors import DeliveryLimit
@@ -37,7 +38,6 @@ from wiretag.serdes.errors import BrokerError, EncodeError
 from wiretag.serdes.event import Event
 
 _REFUSALS = (ChannelAccessRefused, ChannelLockedResource, ChannelPreconditionFailed)
-_ACK_DELAY = 0.001  # Lets the acknowledgements of quick handlers share one write.
 _LAG_INTERVAL = 2.0
 _SWITCH_WAIT = 1.0
 
@@ -62,7 +62,7 @@ class RabbitTransport:
         properties.decode_leniently()
         self.has_dead_letter = dead_letters is not None
         self.state: ConsumerState[ReceivedMessage] = ConsumerState(self, settings)
-        self.state.on_finish = self._acknowledge_soon
+        self._acknowledger = Acknowledger(self.state, self.perform)
         self._name, self._reader, self._dead_letters = name, reader, dead_letters
         self._prefetch, self._delivery_limit = prefetch, delivery_limit
         self._position = None if offset is None else StreamPosition(offset)
@@ -77,7 +77,6 @@ class RabbitTransport:
         self._requeue_outage = Outage(f"queue {name!r} to take a message that is near its limit")
         self._tasks: set[asyncio.Task[None]] = set()
         self._fetching: asyncio.Task[None] | None = None
-        self._is_acknowledging = False
         self._measure_at = self._requeue_at = 0.0
         self._push_at = inf
 
@@ -168,10 +167,10 @@ class RabbitTransport:
         if self._fetching is not None and not self._fetching.done():
             await asyncio.wait([self._fetching], timeout=1)
         subscription, self._subscription = self._subscription, None
-        self.state.on_finish = None
         try:
             await channels.close(subscription.channel if subscription else None)
         finally:
+            self._acknowledger.close()
             for task in self._tasks:
                 task.cancel()
             await self._outbox.close()
@@ -179,6 +178,7 @@ class RabbitTransport:
     async def _subscribe(self) -> None:
         """Subscribes, or waits a little for what stands in the way."""
         self._loop, channel = asyncio.get_running_loop(), None
+        self._acknowledger.open()
         try:
             if self._type is None:
                 await self._check_setup()
@@ -346,24 +346,6 @@ class RabbitTransport:
             )
         self._spawn(channels.close(subscription.channel))
         self._arrival.ring()
-
-    def _acknowledge_soon(self) -> None:
-        """On whichever thread has finished an event."""
-        if not self._is_acknowledging:
-            self._is_acknowledging = True
-            with suppress(RuntimeError):  # The loop is closed.
-                self._loop.call_soon_threadsafe(lambda: self._spawn(self._acknowledge()))
-
-    async def _acknowledge(self) -> None:
-        """As their output is confirmed, whatever the consumer's loop is doing."""
-        state, delay = self.state, _ACK_DELAY
-        while self._is_acknowledging:
-            await asyncio.sleep(delay)
-            state.output.collect()
-            await self.perform(Commit(state.committable()))
-            self._is_acknowledging = False  # First, so that an event finished just now is seen.
-            if state.awaits_output:
-                self._is_acknowledging, delay = True, RECHECK
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._tasks.add(task := self._loop.create_task(work))
