@@ -13,6 +13,11 @@ services:
     image: ${WIRETAG_RABBITMQ_IMAGE:-rabbitmq:4.2}
     ports: ["127.0.0.1:5672:5672"]
 
+  activemq:
+    image: ${WIRETAG_ACTIVEMQ_IMAGE:-apache/activemq:6.3.2}
+    ports: ["127.0.0.1:61613:61613"]
+    volumes: ["./activemq.xml:/opt/apache-activemq/conf/activemq.xml:ro"]
+
   registry:
     build: { context: .., dockerfile: docker/server/Dockerfile }
     # Like the brokers, it is open to this machine and to the other containers here.

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.services.avro_java import AvroJava
-from tests.services.containers import ForeignRegistry, Kafka, RabbitMQ
+from tests.services.containers import ActiveMQ, ForeignRegistry, Kafka, RabbitMQ
 from tests.services.postgres import Postgres
 from tests.services.served import ServedRegistry
 
@@ -40,6 +40,12 @@ def kafka(services):
 @pytest.fixture(scope="session")
 def rabbitmq(services):
     with RabbitMQ() as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def activemq(services):
+    with ActiveMQ() as service:
         yield service
 
 

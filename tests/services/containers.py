@@ -1,4 +1,4 @@
-"""Kafka, RabbitMQ and a third-party registry, each in a container with one port on loopback."""
+"""The brokers and a third-party registry, each in a container with one port on loopback."""
 
 import logging
 import os
@@ -155,6 +155,25 @@ class RabbitMQ(Service):
         with socket.create_connection((HOST, self.port), timeout=5) as connection:
             connection.sendall(b"AMQP\0\0\x09\x01")
             if not connection.recv(1):
+                raise ConnectionError("closed without a greeting")
+
+
+class ActiveMQ(Service):
+    image = os.environ.get("WIRETAG_ACTIVEMQ_IMAGE", "apache/activemq:6.3.2")
+    inner_port = 61613
+
+    @property
+    def url(self):
+        return f"stomp://guest:guest@{HOST}:{self.port}"
+
+    def _configure(self):
+        settings = Path(__file__).parents[2] / "docker/activemq.xml"
+        self._container.with_volume_mapping(settings, "/opt/apache-activemq/conf/activemq.xml")
+
+    def _probe(self):
+        with socket.create_connection((HOST, self.port), timeout=5) as connection:
+            connection.sendall(b"CONNECT\naccept-version:1.2\n\n\0")
+            if not connection.recv(100).startswith(b"CONNECTED"):
                 raise ConnectionError("closed without a greeting")
 
 

@@ -1,4 +1,4 @@
-"""A network link to RabbitMQ that a test can cut, while other clients stay connected."""
+"""A network link to a broker that a test can cut, while other clients stay connected."""
 
 import socket
 from contextlib import suppress
@@ -8,10 +8,10 @@ from tests.services.containers import HOST
 
 
 class Link:
-    def __init__(self, rabbitmq):
-        self._target = HOST, rabbitmq.port
+    def __init__(self, service):
+        self._target = HOST, service.port
         self._server = socket.create_server((HOST, 0))
-        self.url = rabbitmq.url.replace(str(rabbitmq.port), str(self._server.getsockname()[1]))
+        self.url = service.url.replace(str(service.port), str(self._server.getsockname()[1]))
         self.connections = 0
         self._sockets, self._is_up, self._lock = [], True, Lock()
 
