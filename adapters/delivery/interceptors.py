@@ -16,9 +16,9 @@ class Outgoing:
     """A message that is about to be serialized and sent."""
 
     broker: str
-    """`"kafka"` or `"rabbitmq"`."""
+    """`"kafka"`, `"rabbitmq"` or `"activemq"`."""
     destination: str
-    """The topic or the exchange."""
+    """The topic, the exchange or the queue."""
     key: Any
     """The key or the routing key."""
     value: Any

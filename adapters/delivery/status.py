@@ -11,7 +11,7 @@ class Status:
     ready: bool
     """Its loop is running, and it has joined its group or opened its queue."""
     assignment: tuple[Any, ...]
-    """Kafka's `(topic, partition)` pairs, or the name of RabbitMQ's queue."""
+    """Kafka's `(topic, partition)` pairs, or the name of the queue or topic."""
     lag: int | None
     """About how many messages it has yet to finish. None while the broker has not said."""
     in_flight: int

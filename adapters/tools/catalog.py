@@ -44,6 +44,15 @@ class BrokerEntry(NamedTuple):
 
 
 _EXPORT_TOO = "tail", "export"
+_PEEK = BrokerOption(
+    "peek",
+    "--peek",
+    "count",
+    "read the first N messages of the queue NAME, and leave them in it.",
+    "N",
+    maximum=10_000,
+    commands=_EXPORT_TOO,
+)
 
 BROKERS = {
     "Kafka": BrokerEntry(
@@ -105,15 +114,7 @@ BROKERS = {
                 "bind with this key, not with #. May be repeated.",
                 "KEY",
             ),
-            BrokerOption(
-                "peek",
-                "--peek",
-                "count",
-                "read the first N messages of the queue NAME, and leave them in it.",
-                "N",
-                maximum=10_000,
-                commands=_EXPORT_TOO,
-            ),
+            _PEEK,
             BrokerOption(
                 "move_to_back",
                 "--move-to-back",
@@ -123,6 +124,16 @@ BROKERS = {
             ),
         ),
         metadata=("exchange", "properties", "number", "offset"),
+    ),
+    "ActiveMQ": BrokerEntry(
+        "wiretag.adapters.activemq.tools.broker",
+        connecting=(
+            BrokerOption(
+                "activemq", "--activemq", "text", "ActiveMQ's stomp:// or stomp+ssl:// URL.", "URL"
+            ),
+        ),
+        reading=(_PEEK,),
+        metadata=("number", "stomp"),
     ),
 }
 

@@ -41,7 +41,7 @@ def test_its_options_are_shown_and_kept_apart_from_other_brokers(tmp_path):
     shown = succeed("tail", "--help").stdout
     assert all(each in shown for each in ("--folder", "WIRETAG_FOLDER", "Folder: skip N lines."))
     tail = "tail", "orders", "--registry", "memory://"
-    assert "--amqp URL or --folder PATH" in refuse(*tail)
+    assert "--activemq URL or --folder PATH" in refuse(*tail)
     assert "--last is for Kafka; Folder has --skip" in refuse(
         *tail, "--folder", tmp_path, "--last", 1
     )

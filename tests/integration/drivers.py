@@ -28,6 +28,8 @@ def blocking_producer(rig, serializer, **options):
 def async_producer(rig, serializer, **options):
     if rig.name == "kafka":
         return kafka.AsyncEventProducer(rig.config, serializer, **options)
+    if rig.name == "activemq":
+        return rig.producer(serializer, **options)
     return rabbitmq.EventProducer(rig.channel.default_exchange, serializer, **options)
 
 

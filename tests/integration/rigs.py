@@ -1,16 +1,20 @@
-"""Both brokers behind RabbitMQ's interface, so that one test holds them to the same rule.
+"""The brokers behind RabbitMQ's interface, so that one test holds them to the same rule.
 
-`send` and `read` go round wiretag, with the brokers' own clients.
+`send` and `read` go round wiretag, with other people's clients.
 """
 
 import asyncio
 import uuid
+from contextlib import asynccontextmanager
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import aio_pika
+import stompman
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from wiretag.adapters import kafka, rabbitmq
+from wiretag import Deserializer, Registry
+from wiretag.adapters import activemq, kafka, rabbitmq
 
 
 class Raw(NamedTuple):
@@ -169,7 +173,90 @@ class RabbitRig:
         return messages
 
 
+STOMPS_OWN = {"ack", "content-length", "content-type", "destination", "expires", "message-id"}
+STOMPS_OWN |= {"persistent", "priority", "redelivered", "subscription", "timestamp", "type"}
+
+
+class ActiveMQRig:
+    name = "activemq"
+
+    def __init__(self, service):
+        self.service = service
+        self.address = service.url
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        pass
+
+    async def stream(self, partitions=1):
+        return f"q-{uuid.uuid4().hex}"
+
+    def window(self, size):
+        return {"prefetch": size}
+
+    async def refusing_stream(self):
+        await self.send(name := f"full.{uuid.uuid4().hex}", [b"fills it"])
+        return name
+
+    async def broadcast(self, groups):
+        """A stream of which each of `groups` gets every message."""
+        topic = f"/topic/t-{uuid.uuid4().hex}"
+        for group in groups:
+            async with await self.listener(topic, group, Deserializer(Registry("memory://"))):
+                pass
+        return topic
+
+    async def broadcaster(self, stream, serializer):
+        return self.producer(serializer)
+
+    async def listener(self, stream, group, deserializer, **options):
+        return await self.consumer(stream, deserializer, subscription=group, **options)
+
+    def producer(self, serializer, **options):
+        return activemq.EventProducer(self.address, serializer, **options)
+
+    async def consumer(self, stream, deserializer, **options):
+        options = {"idle_timeout": 0.5, "destination": stream, **options}
+        return activemq.EventConsumer(self.address, deserializer, **options)
+
+    @asynccontextmanager
+    async def client(self):
+        url = urlsplit(self.address)
+        server = stompman.ConnectionParameters(url.hostname, url.port, url.username, url.password)
+        patient = {"heartbeat": stompman.Heartbeat(60_000, 60_000), "connect_timeout": 30}
+        async with stompman.Client([server], **patient, connection_confirmation_timeout=30) as one:
+            yield one
+
+    async def send(self, stream, bodies, headers=None, **options):
+        options |= {"headers": {"persistent": "true", **(headers or {})}, "receipt_timeout": 60}
+        async with self.client() as client:
+            await asyncio.gather(*(client.send(each, stream, **options) for each in bodies))
+
+    async def read(self, stream):
+        """The messages that the stream's consumers have not finished."""
+        return [
+            Raw(each.body, {k: v for k, v in each.headers.items() if k not in STOMPS_OWN})
+            for each in await self.messages(stream)
+        ]
+
+    async def messages(self, stream):
+        frames = asyncio.Queue()
+        async with self.client() as client:
+            browser = await client.subscribe_with_manual_ack(
+                stream, frames.put, ack="auto", headers={"browser": "true"}
+            )
+            messages = []
+            while (frame := await asyncio.wait_for(frames.get(), 30)).headers["message-id"] != "0":
+                messages.append(frame)
+            await browser.unsubscribe()
+        return messages
+
+
 RIGS = {"kafka": KafkaRig, "rabbitmq": RabbitRig}
+"""Those with blocking classes too."""
+ALL_RIGS = RIGS | {"activemq": ActiveMQRig}
 
 
 def bodies(messages):

@@ -5,18 +5,24 @@ import random
 import signal
 import time
 from contextlib import ExitStack
+from itertools import product
 
 import pytest
 
 from tests.integration.chaos_worker import order_schema
-from tests.integration.rigs import RIGS, bodies
+from tests.integration.rigs import ALL_RIGS, RIGS, bodies
 from tests.integration.streams import Stream, eventually, in_event_loop
 from tests.integration.workers import Worker
 from tests.services.served import ServerProcess
 from wiretag import Registry, Serializer
 
 EVENTS = 20_000
-ACT = EVENTS // 4
+# Of the relay, the consumer, a second relay and a second consumer.
+DRIVERS = {
+    "loop": ["loop"] * 4,
+    "run": ["blocking", "asyncio", "asyncio", "blocking"],
+    "mixed": ["asyncio", "loop", "loop", "asyncio"],
+}
 DAMAGE = [
     lambda data, rng: data[: rng.randrange(1, len(data))],
     lambda data, rng: data + rng.randbytes(3),
@@ -35,14 +41,14 @@ def order(n, version):
     return value
 
 
-def script(registry):
+def script(registry, count):
     """The messages, those of them that are damaged, and the lines that the rest must become."""
     rng = random.Random(4)
     writers = {version: Serializer(registry, order_schema(version)) for version in (1, 2, 3)}
-    spoilt = set(rng.sample(range(EVENTS), EVENTS // 100))
+    spoilt = set(rng.sample(range(count), count // 100))
     messages, lines = [], set()
-    for n in range(EVENTS):
-        version = rng.randint(1, 2 if n < ACT else 3)  # So that the outage meets a new id.
+    for n in range(count):
+        version = rng.randint(1, 2 if n < count // 4 else 3)  # So that the outage meets a new id.
         value = order(n, version)
         messages.append(writers[version](value))
         if n in spoilt:
@@ -58,16 +64,15 @@ def events(*workers):
     return [line for worker in workers for line in worker.lines[:] if line.startswith("event ")]
 
 
-@pytest.mark.parametrize("broker", RIGS)
-@pytest.mark.parametrize("style", ["loop", "run"])
+@pytest.mark.parametrize(
+    ("style", "broker"), [*product(["loop", "run"], RIGS), ("mixed", "activemq")]
+)
 @in_event_loop
 async def test_nothing_is_lost(request, tmp_path, broker, style):
     service, brake = request.getfixturevalue(broker), tmp_path / "brake"
     running, consumers = [], []
-    # The relay, the consumer, a second relay and a second consumer.
-    drivers = iter(
-        ["loop"] * 4 if style == "loop" else ["blocking", "asyncio", "asyncio", "blocking"]
-    )
+    per_act = 1500 if broker == "activemq" else EVENTS // 4  # To keep the suite short.
+    drivers = iter(DRIVERS[style])
 
     def start(version, source, sink=None):
         job = {"broker": broker, "address": rig.address, "registry": server.url, "dead": dead}
@@ -90,10 +95,10 @@ async def test_nothing_is_lost(request, tmp_path, broker, style):
         await asyncio.to_thread(eventually, check, 120)
 
     async def act(number):
-        await rig.send(source, messages[number * ACT : (number + 1) * ACT])
+        await rig.send(source, messages[number * per_act : (number + 1) * per_act])
 
     async def caught_up(number):
-        await until(lambda: len(set(events(*consumers))) >= (number + 1) * ACT - len(damaged))
+        await until(lambda: len(set(events(*consumers))) >= (number + 1) * per_act - len(damaged))
 
     async def in_midst(number):
         brake.touch()
@@ -102,8 +107,8 @@ async def test_nothing_is_lost(request, tmp_path, broker, style):
         await until(lambda: all(len(events(w)) > count + 30 for w, count in before.items()))
 
     with ServerProcess(tmp_path / "schemas.db") as server, ExitStack() as stack:
-        messages, damaged, expected = script(Registry(server.url))
-        async with RIGS[broker](service) as rig:
+        messages, damaged, expected = script(Registry(server.url), 4 * per_act)
+        async with ALL_RIGS[broker](service) as rig:
             source, middle, dead = [await rig.stream(partitions=n) for n in (4, 4, 1)]
             relay, consumer = start(1, source, middle), start(3, middle)
             await act(0)
@@ -119,7 +124,7 @@ async def test_nothing_is_lost(request, tmp_path, broker, style):
 
             await in_midst(2)
             await asyncio.to_thread(service.restart)
-            assert len(set(events(*consumers))) < 3 * ACT - len(damaged)
+            assert len(set(events(*consumers))) < 3 * per_act - len(damaged)
             brake.unlink()
             await caught_up(2)
 

@@ -1,4 +1,4 @@
-"""What holds on both brokers."""
+"""What holds on every broker."""
 
 import asyncio
 import gc
@@ -11,7 +11,7 @@ from unittest.mock import ANY
 
 import pytest
 
-from tests.integration.rigs import RIGS, bodies
+from tests.integration.rigs import ALL_RIGS, RIGS, bodies
 from tests.integration.streams import NOTED, TICK, eventually, in_event_loop, numbers, take
 from tests.services.faulty import FaultyRegistry, forward, reply
 from wiretag import (
@@ -36,9 +36,9 @@ OTHER = Avro({"type": "record", "name": "Other", "fields": []})
 DOWN = reply(502, b"<html>Bad Gateway</html>")
 
 
-@pytest.fixture(params=RIGS)
+@pytest.fixture(params=ALL_RIGS)
 def rig(request):
-    return RIGS[request.param](request.getfixturevalue(request.param))
+    return ALL_RIGS[request.param](request.getfixturevalue(request.param))
 
 
 @pytest.fixture
@@ -377,6 +377,7 @@ async def test_an_unknown_type_is_unreadable_unless_skipped(rig, registry):
     ]
 
 
+@pytest.mark.parametrize("rig", RIGS, indirect=True)  # It is too slow to run on a third.
 @in_event_loop
 async def test_memory_grows_with_neither_the_messages_nor_the_backlog(rig, registry, caplog):
     caplog.set_level(logging.ERROR, "wiretag")  # Or pytest keeps a record of each dead letter.

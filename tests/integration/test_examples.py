@@ -34,7 +34,9 @@ def environment(kafka, rabbitmq):
 
 
 @pytest.mark.parametrize("name", sorted(SCRIPTS))
-def test_example(name, environment, tmp_path):
+def test_example(request, name, environment, tmp_path):
+    if name == "on_activemq":
+        environment["WIRETAG_ACTIVEMQ"] = request.getfixturevalue("activemq").url
     command = [sys.executable, EXAMPLES / f"{name}.py"]
     done = subprocess.run(
         command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=90

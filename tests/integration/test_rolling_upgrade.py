@@ -13,7 +13,7 @@ from itertools import product
 
 import pytest
 
-from tests.integration.rigs import RIGS
+from tests.integration.rigs import ALL_RIGS
 from tests.integration.rolling_formats import FORMATS
 from tests.integration.streams import eventually
 from tests.integration.workers import Worker
@@ -75,10 +75,10 @@ async def declare(rig, groups):
         return {name: await rig.broadcast([each[name] for each in groups]) for name in FORMATS}
 
 
-@pytest.mark.parametrize("broker", RIGS)
+@pytest.mark.parametrize("broker", ALL_RIGS)
 def test_rolling_upgrade(request, tmp_path, broker):
     groups = [{name: f"service-{uuid.uuid4()}" for name in FORMATS} for _ in VERSIONS]
-    rig = RIGS[broker](request.getfixturevalue(broker))
+    rig = ALL_RIGS[broker](request.getfixturevalue(broker))
     job = {"broker": broker, "address": rig.address, "streams": asyncio.run(declare(rig, groups))}
     job["registry"] = f"sqlite:///{tmp_path}/schemas.db"
     services = [[] for _ in groups]  # For each, the consumers that it has run, in order.

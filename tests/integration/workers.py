@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 from types import SimpleNamespace
 
-from tests.integration.rigs import RIGS
+from tests.integration.rigs import ALL_RIGS
 
 # So that a group soon notices a member that was killed.
 _BRISK = {"auto.commit.interval.ms": 100, "heartbeat.interval.ms": 200, "session.timeout.ms": 3000}
@@ -57,7 +57,7 @@ def own_job():
 
 
 def rig_for(job):
-    rig = RIGS[job.broker](SimpleNamespace(bootstrap=job.address, url=job.address))
+    rig = ALL_RIGS[job.broker](SimpleNamespace(bootstrap=job.address, url=job.address))
     if job.broker == "kafka":
         rig.config |= _BRISK
     return rig

@@ -14,7 +14,12 @@ from wiretag.cli.option_groups import GroupOption, OptionGroup, setting
 from wiretag.registry_client import Registry
 
 RegistryUrl = Annotated[str | None, setting("registry", "URL", "The schema registry.")]
-TopicOrExchange = Annotated[str, typer.Argument(metavar="NAME", help="The topic or exchange.")]
+TopicOrExchange = Annotated[
+    str,
+    typer.Argument(
+        metavar="NAME", help="The topic or exchange. On ActiveMQ, a queue or /topic/NAME."
+    ),
+]
 IgnoreRules = Annotated[
     list[str] | None,
     typer.Option("--ignore-rule", metavar="NAME", help="Skip this registry rule. May be repeated."),

@@ -48,7 +48,7 @@ def rehearse(
     """Run a producer and a consumer of each schema version, and show who can read whom.
 
     It uses an in-process broker and registry unless you name real ones. There it removes all that
-    it creates.
+    it creates, except for an empty topic on ActiveMQ.
 
     Exit status: 1 if any pair failed or is incompatible, 2 if the rehearsal could not run.
     """
