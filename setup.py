@@ -74,7 +74,7 @@ if not Path("wiretag/serdes").is_dir():
         "Mode first."
     )
 
-own = find_packages(include=["wiretag", "wiretag.cli*"])
+own = find_packages(include=["wiretag", "wiretag.cli*", "wiretag.live"])
 linked = find_packages(include=[f"{folder}*" for folder in FOLDERS])
 
 setup(

@@ -7,6 +7,7 @@ if __name__ == "adapters":
     )
 
 from wiretag.adapters.delivery.interceptors import (
+    Incoming,
     Interceptor,
     Outgoing,
     add_interceptor,
@@ -15,4 +16,12 @@ from wiretag.adapters.delivery.interceptors import (
 from wiretag.adapters.delivery.retry import Retry
 from wiretag.adapters.delivery.status import Status
 
-__all__ = ["Interceptor", "Outgoing", "Retry", "Status", "add_interceptor", "remove_interceptor"]
+__all__ = [
+    "Incoming",
+    "Interceptor",
+    "Outgoing",
+    "Retry",
+    "Status",
+    "add_interceptor",
+    "remove_interceptor",
+]

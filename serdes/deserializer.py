@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypedDict, Unpack, get_origin, overload
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_origin, overload
 from uuid import UUID
 
 from wiretag.serdes import framing
+from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.codec.nodes import Failing, Reader
 from wiretag.serdes.errors import DecodeError, SchemaError, UnknownType
 from wiretag.serdes.event import Plan
@@ -38,6 +39,9 @@ from wiretag.serdes.type_dispatch import dispatching_plan
 from wiretag.serdes.type_variables import Classes, T
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.upgrades import Upgrades
+
+if TYPE_CHECKING:
+    from wiretag.serdes.compatibility.reader_profile import ReaderProfile
 
 Functions = Mapping[Any, Callable[[Any], Any] | None]
 
@@ -113,6 +117,9 @@ class Deserializer(FastDeserializer[T]):
         }
         self._is_list = isinstance(schema, list | tuple)
         self._upgrades = Upgrades(upgrades or {}, self.schemas, self._bindings)
+        self._given = schema, upgrades or {}
+        self._writers: dict[tuple[int | UUID, Schema], None] = {}
+        """Those that it has met, each with its id."""
         self._subject = subject
         self._rules = RuleCheck(ignore_rules)
         self._transforms = as_transforms(transforms)
@@ -126,6 +133,13 @@ class Deserializer(FastDeserializer[T]):
     def prepare(self, topic: str | None = None) -> None:
         """Reach the registry now, so that a service fails at start-up."""
         self.registry.ping()
+
+    def _profile(self) -> "ReaderProfile":
+        """What it reads, for `check --live`."""
+        # Here, since most processes never ask, and comparing needs many more modules.
+        from wiretag.serdes.compatibility.reader_profile import ReaderProfile
+
+        return ReaderProfile.of(*self._given, self._bindings)
 
     def _plan(self, message: bytes, ctx: SerializationContext | None) -> Plan:
         if self._fallback is not None and not framing.is_framed(message):
@@ -205,6 +219,7 @@ class Deserializer(FastDeserializer[T]):
         return plan, start + length
 
     def _resolve_writer(self, schema_id: int | UUID, writer: Schema, rule_set: str | None) -> Plan:
+        remember(self._writers, (schema_id, writer), None)
         readers = versions_of(writer, self.schemas or [writer], listed=self._is_list)
         reader = readers[0] if len(readers) == 1 else None
         upgraded = self._upgrades.resolve(writer, reader, listed=self._is_list)

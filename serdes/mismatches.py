@@ -86,6 +86,17 @@ KEY_CHANGED = Rule(
     "key-changed", "Keep key schemas as they are, or use a new topic.", breaking=False
 )
 
+# These go by a running consumer, which no registry sees.
+FIELD_REMOVED = Rule("field-removed", "Keep the field until no consumer has it.")
+FIELD_DEFAULTED = Rule("field-defaulted", "Nothing changes for it.", breaking=False)
+TYPE_UNKNOWN = Rule("type-unknown", "Give the consumer the type first, or skip_unknown_types=True.")
+TYPE_SKIPPED = Rule("type-skipped", "Make sure that it is meant to.", breaking=False)
+TYPE_AMBIGUOUS = Rule("type-ambiguous", "Have the consumer list the type by its full name.")
+WRITER_UNKNOWN = Rule(
+    "writer-unknown", "Check the registry, or give the deserializer a fallback= that reads them."
+)
+UPGRADE_UNCLEAR = Rule("upgrade-unclear", "Change the consumer's upgrades= first.")
+
 # These go by what a class asks for beyond its schema, which no registry sees.
 LITERAL_MISSING = Rule("literal-missing", "Give readers the value before anyone writes it.")
 BOUND_EXCEEDED = Rule("bound-exceeded", "Let readers take such values before anyone writes them.")

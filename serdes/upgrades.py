@@ -26,6 +26,13 @@ class _Upgrade(NamedTuple):
     """Builds the function's argument, if the old schema was given as a class."""
 
 
+class Refusal(NamedTuple):
+    """Why a writer's messages cannot be upgraded."""
+
+    reason: str
+    path: str = ""
+
+
 class _Fit(NamedTuple):
     """How one schema would read a writer."""
 
@@ -59,6 +66,15 @@ class Upgrades:
         self, writer: Schema, reader: Schema | None, *, listed: bool
     ) -> tuple[Resolution, Schema | None] | None:
         """How to read `writer`, and as which schema; or None if no upgrade concerns it."""
+        old = self.choose(writer, reader, listed=listed)
+        if isinstance(old, Refusal):
+            return Resolution(Failing(old.reason, old.path, _fault)), None
+        return None if old is None else self._upgraded(writer, old)
+
+    def choose(
+        self, writer: Schema, reader: Schema | None, *, listed: bool
+    ) -> Schema | Refusal | None:
+        """The old schema whose upgrade `writer` needs, if it needs any."""
         if not self._by_schema:
             return None
         able = [each for each in (*self._by_schema, reader) if each and each.reads(writer)]
@@ -70,15 +86,14 @@ class Upgrades:
         if possible and not any(each in olds for each in possible):
             return None
         if len(possible) == 1:
-            return self._upgraded(writer, possible[0])
+            return self._loss(writer, possible[0]) or possible[0]
         for old in () if possible else olds:
             if refusal := self._loss(writer, old):
-                return refusal, None
-        reason = (
+                return refusal
+        return Refusal(
             "its schema does not show which upgrade it needs, if any. Add that schema to "
             "upgrades=, with its function or with None"
         )
-        return Resolution(Failing(reason, kind=_fault)), None
 
     def _possible(self, writer: Schema, sides: Sequence[Schema]) -> list[Schema]:
         """Those that the writer's fields do not rule out. Being nearer to one proves nothing."""
@@ -91,17 +106,15 @@ class Upgrades:
 
         return [fit.schema for fit in fits if not any(rules_out(other, fit) for other in fits)]
 
-    def _loss(self, writer: Schema, old: Schema) -> Resolution | None:
+    def _loss(self, writer: Schema, old: Schema) -> Refusal | None:
         upgrade = self._by_schema[old]
-        for path in _gap(writer, old).unseen:
+        for path in gap(writer, old).unseen:
             if upgrade and upgrade.current and types_at(upgrade.current.value_type(), path):
                 reason = "its upgrade would lose this field; add the writer's schema to upgrades="
-                return Resolution(Failing(reason, path, _fault))
+                return Refusal(reason, path)
         return None
 
     def _upgraded(self, writer: Schema, old: Schema) -> tuple[Resolution, Schema | None]:
-        if refusal := self._loss(writer, old):
-            return refusal, None
         upgrade = self._by_schema[old]
         assert upgrade
         function, current, argument = upgrade
@@ -132,7 +145,7 @@ def _successor(old: Schema, schemas: Sequence[Schema]) -> Schema | None:
     return able[0] if len(able) == 1 else None
 
 
-def _gap(writer: Schema, reader: Schema) -> Resolution:
+def gap(writer: Schema, reader: Schema) -> Resolution:
     """By the declared fields where messages name their own, since an open object takes any."""
     resolution = reader.resolve(writer)
     if not writer.self_describing:
@@ -144,9 +157,9 @@ def _gap(writer: Schema, reader: Schema) -> Resolution:
 
 
 def _fit(writer: Schema, reader: Schema) -> _Fit:
-    gap = _gap(writer, reader)
+    apart = gap(writer, reader)
     breaks = {(each.rule.id, each.path) for each in reader.mismatches(writer) if each.rule.breaking}
-    return _Fit(reader, breaks, set(gap.unseen), set(gap.defaulted))
+    return _Fit(reader, breaks, set(apart.unseen), set(apart.defaulted))
 
 
 def _fault(reason: str, path: str = "") -> DecodeError:

@@ -6,7 +6,8 @@ from typing import Any
 
 from wiretag.serdes.compatibility.checker import Report
 from wiretag.serdes.compatibility.contract import StagedOrder
-from wiretag.serdes.mismatches import Finding
+from wiretag.serdes.mismatches import Example, Finding
+from wiretag.serdes.schema import Schema
 
 STAGED_ORDERS: dict[str, StagedOrder] = {
     "consumers-first": "consumers first",
@@ -86,12 +87,16 @@ def _label(finding: Finding, labels: Sequence[str]) -> str:
 
 
 def _example(report: Report, finding: Finding) -> dict[str, Any] | None:
-    if (example := finding.example) is None:
-        return None
     reader = report.new
     writer = reader if finding.against is None else report.history[finding.against]
     if finding.hurts == "old readers":
         writer, reader = reader, writer
+    return example_data(finding.example, writer, reader)
+
+
+def example_data(example: Example | None, writer: Schema, reader: Schema) -> dict[str, Any] | None:
+    if example is None:
+        return None
     outcome = {"error": example.error} if example.error else {"read": reader.to_json(example.read)}
     return {"written": writer.to_json(example.written), **outcome}
 
@@ -100,7 +105,12 @@ def _finding_lines(severity: str, finding: dict[str, Any]) -> Iterator[str]:
     place = f" at {finding['path']}" if finding["path"] else ""
     first, *later = finding["against"]
     against = f"{first} and {len(later)} more" if len(later) > 2 else ", ".join([first, *later])
-    yield f"{severity}: {finding['rule']}{place} hurts {finding['hurts']}, against {against}"
+    heading = f"{severity}: {finding['rule']}{place} hurts {finding['hurts']}, against {against}"
+    return finding_lines(heading, finding)
+
+
+def finding_lines(heading: str, finding: dict[str, Any]) -> Iterator[str]:
+    yield heading
     yield f"  {finding['detail']}"
     if example := finding["example"]:
         yield f"  written  {_shown(example['written'])}"

@@ -1,15 +1,15 @@
 """The file in which `assert_compatible` keeps the versions of one event type."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from wiretag.serdes.compatibility.contract import Contract
+from wiretag.serdes.compatibility.contract_json import contract_from_json, contract_to_json
 from wiretag.serdes.errors import EncodeError, SchemaError
-from wiretag.serdes.formats.catalog import parse_schema
 from wiretag.serdes.schema import Schema
-from wiretag.serdes.typed.constraints import constraint_from_json, constraint_to_json
 
 _FORMAT = 1  # Files in it must stay readable for ever. "constraints" and "accepted" are optional.
 
@@ -34,12 +34,7 @@ class HistoryFile:
         )
 
     def append(self, contract: Contract) -> None:
-        entry = _saved(contract.schema)
-        if contract.constraints is not None:
-            constraints = contract.constraints.items()
-            entry["constraints"] = {key: constraint_to_json(each) for key, each in constraints}
-        if contract.accepted is not None:
-            entry["accepted"] = contract.accepted
+        entry = contract_to_json(contract)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         contents = {"format": _FORMAT, "versions": [*self._entries, entry]}
         draft = self.path.with_suffix(".partial")
@@ -56,18 +51,5 @@ class HistoryFile:
 
 
 def _contract(entry: dict[str, Any], current: Schema) -> Contract:
-    schema, constraints = _restored(entry), entry.get("constraints")
-    if constraints is not None:
-        constraints = {key: constraint_from_json(each) for key, each in constraints.items()}
-    schema = schema.counterpart(current) or schema
-    return Contract(schema, constraints, accepted=entry.get("accepted"))
-
-
-def _saved(schema: Schema) -> dict[str, Any]:
-    imports = {name: _saved(each) for name, each in schema.imports.items()}
-    return {"schemaType": schema.schema_type, "schema": schema.text, "imports": imports}
-
-
-def _restored(saved: dict[str, Any]) -> Schema:
-    imports = {name: _restored(each) for name, each in saved["imports"].items()}
-    return parse_schema(saved["schemaType"], saved["schema"], imports)
+    saved = contract_from_json(entry)
+    return replace(saved, schema=saved.schema.counterpart(current) or saved.schema)

@@ -18,6 +18,7 @@ from wiretag.adapters.delivery.registry_waits import RegistryWaits
 from wiretag.adapters.delivery.unawaited import must_be_awaited
 from wiretag.adapters.headers import Pairs, carried, pairs
 from wiretag.adapters.serde_arguments import as_serializer
+from wiretag.serdes import framing
 from wiretag.serdes.asynchronous import AsyncSerializer
 from wiretag.serdes.errors import BrokerError, EncodeError
 from wiretag.serdes.event import Event
@@ -144,6 +145,9 @@ class EventProducer(Generic[T]):
             with self._sender.ticket() as ticket, observed:
                 message = await self._registry.awaited(partial(write, value, headers), receipt)
                 message.key = key
+                if interceptors.active and self._serializer and write is not _as_it_is:
+                    body = framing.amqp_payload(message.body, message.headers)
+                    outgoing.serialized(self._serializer, body, message.headers)
                 _set_properties(message.properties, given)
                 if receipt is not None:
                     receipt.is_sent = True

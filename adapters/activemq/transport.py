@@ -37,6 +37,7 @@ from wiretag.serdes.subjects import MessageContext
 class ActiveMQTransport:
     """Connects a `ConsumerState` to a queue or a durable subscription."""
 
+    broker = "activemq"
     commits_offsets = False
     lag = None  # STOMP has no way to ask.
 

@@ -58,7 +58,7 @@ class AsyncConsumer(Consumer[T, Message]):
             while (record := await self._next(loop)) is not None:
                 current.set(event := record.event)
                 if interceptors.active:
-                    with interceptors.handling(event):
+                    with interceptors.handling([event], state.incoming):
                         yield event
                 else:
                     yield event
@@ -79,7 +79,7 @@ class AsyncConsumer(Consumer[T, Message]):
                     batch.append(record.event)
                 if batch := [each for each in batch if id(each) in state.handling]:  # Not revoked.
                     current.set(batch)
-                    with interceptors.handling(*batch):
+                    with interceptors.handling(batch, state.incoming):
                         yield batch.copy()
                 await asyncio.sleep(0)
                 for event in batch if state.settings.auto_done else ():
@@ -216,7 +216,7 @@ class AsyncConsumer(Consumer[T, Message]):
             current.set(event := record.event)
             try:
                 if interceptors.active:
-                    with interceptors.handling(event):
+                    with interceptors.handling([event], state.incoming):
                         await _call(handler, event)
                 else:
                     await _call(handler, event)

@@ -59,7 +59,7 @@ class BlockingConsumer(Consumer[T, Message]):
             while (record := self._next(loop)) is not None:
                 current.set(event := record.event)
                 if interceptors.active:
-                    with interceptors.handling(event):
+                    with interceptors.handling([event], state.incoming):
                         yield event
                 else:
                     yield event
@@ -77,7 +77,7 @@ class BlockingConsumer(Consumer[T, Message]):
                     batch.append(record.event)
                 if batch := [each for each in batch if id(each) in state.handling]:  # Not revoked.
                     current.set(batch)
-                    with interceptors.handling(*batch):
+                    with interceptors.handling(batch, state.incoming):
                         yield batch.copy()
                 for event in batch if state.settings.auto_done else ():
                     state.finished(event)
@@ -210,7 +210,7 @@ def _handle(state: ConsumerState[Any], handler: Handler, record: ConsumerRecord[
     current.set(event := record.event)
     try:
         if interceptors.active:
-            with interceptors.handling(event):
+            with interceptors.handling([event], state.incoming):
                 result = handler(event)
         else:
             result = handler(event)

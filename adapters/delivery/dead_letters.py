@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from wiretag.adapters import headers
+from wiretag.adapters.delivery import interceptors
 from wiretag.adapters.delivery.errors import delivery_error
+from wiretag.adapters.delivery.interceptors import Incoming
 from wiretag.adapters.delivery.output import Receipt
 from wiretag.adapters.delivery.records import ConsumerRecord
 from wiretag.adapters.log import logger
@@ -16,6 +18,7 @@ class DeadLetter:
     def __init__(
         self,
         record: ConsumerRecord[Any],
+        broker: str,
         origin: Mapping[str, object],
         place: str,
         receipt: Receipt,
@@ -24,7 +27,8 @@ class DeadLetter:
         kind, cause, schema_id, self._count = record.rejection
         self.record, self.message, self.receipt = record, record.message, receipt
         receipt.is_dead_letter = True
-        self._place = place
+        self._place, self._kind = place, kind
+        self._incoming = Incoming(broker, origin, record.message, schema_id, record.attempts or 1)
         self._facts = {"error": kind, "reason": headers.reason_for(cause), "schema-id": schema_id}
         self._facts |= {"attempts": record.attempts or None, **origin}
 
@@ -42,4 +46,5 @@ class DeadLetter:
             summary = "its handler rejected it"  # Its own words may quote the payload.
         logger.warning("Dead-lettered the message at %s: %s", self._place, summary)
         self._count.set_aside += 1
+        interceptors.dead_lettered(self._incoming, self._kind)
         return self.receipt.withdraw()

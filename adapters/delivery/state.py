@@ -27,6 +27,7 @@ from wiretag.adapters.delivery.counts import Counts
 from wiretag.adapters.delivery.dead_letters import DeadLetter
 from wiretag.adapters.delivery.error_policy import Disposition, ErrorPolicy
 from wiretag.adapters.delivery.errors import TransactionAborted
+from wiretag.adapters.delivery.interceptors import Incoming
 from wiretag.adapters.delivery.key_order import KeyOrder
 from wiretag.adapters.delivery.offsets import Offsets
 from wiretag.adapters.delivery.options import Run, Settings
@@ -289,6 +290,12 @@ class ConsumerState(Generic[M]):
             self.output.close()
         if not quietly:
             self.raise_error()
+
+    def incoming(self, event: Event) -> Incoming:
+        """For interceptors, of an event that was just handed over."""
+        source, record = self._source, self.handling.get(id(event))
+        origin, attempt = source.origin(event.message), 1 + (record.attempts if record else 0)
+        return Incoming(source.broker, origin, event.message, event.schema_id, attempt, event)
 
     # What handlers report
 
@@ -568,9 +575,8 @@ class ConsumerState(Generic[M]):
         """Finishes the record. Its commit waits until the dead letter is confirmed."""
         source, receipt = self._source, Receipt(None, {self.output: record})
         self._finish(record)
-        return DeadLetter(
-            record, source.origin(record.message), source.place(record.message), receipt
-        )
+        origin, place = source.origin(record.message), source.place(record.message)
+        return DeadLetter(record, source.broker, origin, place, receipt)
 
     def _handler_failed(
         self, record: ConsumerRecord[M], event: Event, error: BaseException, now: float

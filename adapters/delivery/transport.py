@@ -15,6 +15,8 @@ Backlog = Callable[[Any], bool]
 class Source(Protocol[M_contra]):
     """What `ConsumerState` needs to know about a topic or a queue. None of it does I/O."""
 
+    broker: str
+    """Its name in lower case, for interceptors."""
     commits_offsets: bool
     """True if a commit covers all before it in its partition, and false if it is one message's."""
     has_dead_letter: bool

@@ -165,6 +165,7 @@ class AsyncEventProducer(Generic[T]):
         receipt = hold_input(client, value) if trackers and not self._is_independent else None
         if interceptors.active:
             message = interceptors.Outgoing("kafka", topic, key, value, headers := headers or [])
+            encode = self._encoder.observed(encode, message)
             observed = interceptors.publishing(message)  # type: ignore[assignment]
         outcome: _Outcome = asyncio.get_running_loop().create_future()
         report, is_sent = partial(self._report, outcome, receipt), False

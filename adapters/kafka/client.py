@@ -8,7 +8,8 @@ from time import monotonic
 from typing import Any
 from weakref import WeakSet
 
-from confluent_kafka import KafkaError, KafkaException, Message, Producer
+from confluent_kafka import KafkaError, KafkaException, Message
+from confluent_kafka.cimpl import Producer  # Not one that an instrumentor has put in its place.
 
 from wiretag.adapters import forks
 from wiretag.adapters.delivery.actions import RECHECK
@@ -23,9 +24,21 @@ SAFE = {"enable.idempotence": True, "acks": "all", "delivery.report.only.error":
 
 Report = Callable[[KafkaError | None, Message], None]
 
+# Naming what stays behind means that no security setting, present or future, is missed.
+_NOT_SHARED = (
+    *("auto.commit.", "auto.offset.", "check.crcs", "consume", "coordinator.", "enable.auto."),
+    *("enable.partition.eof", "fetch.", "group.", "heartbeat.", "isolation.", "max.partition."),
+    *("max.poll.", "offset.", "on_commit", "partition.assignment.", "queued.", "session."),
+    *("default.topic.config", "max.in.flight", "on_delivery", "stat", "transaction"),
+)
 _LOGIN_RETRY = 5.0
 _EXIT_TIMEOUT = 10.0
 _clients: "WeakSet[ProducerClient]" = WeakSet()
+
+
+def connection_settings(consumer_config: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a consumer's settings that a producer of its own should have too."""
+    return {k: value for k, value in consumer_config.items() if not k.startswith(_NOT_SHARED)}
 
 
 class ProducerClient:

@@ -43,13 +43,16 @@ class _GroupMember:
         key_deserializer: KeyDeserializers,
         dead_letter: str | None,
         max_uncommitted: int,
+        service: str | None,
         settings: Settings,
     ) -> list[Deserializer]:
         if max_uncommitted < 1:
             raise BrokerError(f"max_uncommitted must be at least 1, not {max_uncommitted}")
         topics = [topics] if isinstance(topics, str) else list(topics)
         reader = KafkaDecoder(deserializer, key_deserializer, checks=settings.check_fingerprints)
-        self._kafka = KafkaTransport(config, topics, reader, settings, dead_letter, max_uncommitted)
+        self._kafka = KafkaTransport(
+            config, topics, reader, settings, dead_letter, max_uncommitted, service
+        )
         for topic in topics:
             if not topic.startswith("^"):
                 reader.deserializers.get(topic)
@@ -68,7 +71,8 @@ class _GroupMember:
 class EventConsumer(_GroupMember, BlockingConsumer[T, Message]):
     """A member of a consumer group, to `run` or to iterate over.
 
-    `deserializer` may be a dict of them by topic. docs/delivery.md has the other options.
+    `deserializer` may be a dict of them by topic. With a `service` name, it announces what it
+    reads, for `wiretag check --live`. docs/delivery.md has the other options.
     """
 
     def __init__(
@@ -79,6 +83,7 @@ class EventConsumer(_GroupMember, BlockingConsumer[T, Message]):
         topics: Sequence[str],
         key_deserializer: KeyDeserializers = None,
         dead_letter: str | None = None,
+        service: str | None = None,
         max_uncommitted: int = 10_000,
         on_assign: RebalanceCallback | None = None,
         on_revoke: RebalanceCallback | None = None,
@@ -93,6 +98,7 @@ class EventConsumer(_GroupMember, BlockingConsumer[T, Message]):
             key_deserializer,
             dead_letter,
             max_uncommitted,
+            service,
             Settings(**options),
         )
         if on_assign is not None:
@@ -113,6 +119,7 @@ class AsyncEventConsumer(_GroupMember, AsyncConsumer[T, Message]):
         topics: Sequence[str],
         key_deserializer: KeyDeserializers = None,
         dead_letter: str | None = None,
+        service: str | None = None,
         max_uncommitted: int = 10_000,
         on_assign: RebalanceCallback | None = None,
         on_revoke: RebalanceCallback | None = None,
@@ -125,6 +132,7 @@ class AsyncEventConsumer(_GroupMember, AsyncConsumer[T, Message]):
             key_deserializer,
             dead_letter,
             max_uncommitted,
+            service,
             Settings(**options),
         )
         transport = _OnOwnThread(self._kafka)

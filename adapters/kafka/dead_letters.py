@@ -9,18 +9,11 @@ from confluent_kafka import KafkaError, KafkaException, Message
 from wiretag.adapters.delivery.actions import RECHECK, TICK
 from wiretag.adapters.delivery.dead_letters import DeadLetter
 from wiretag.adapters.kafka import errors
-from wiretag.adapters.kafka.client import ProducerClient
+from wiretag.adapters.kafka.client import ProducerClient, connection_settings
 from wiretag.adapters.kafka.topics import matches
 from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.errors import BrokerError, DeliveryError
 
-# Naming what stays behind means that no security setting, present or future, is missed.
-_NOT_SHARED = (
-    *("auto.commit.", "auto.offset.", "check.crcs", "consume", "coordinator.", "enable.auto."),
-    *("enable.partition.eof", "fetch.", "group.", "heartbeat.", "isolation.", "max.partition."),
-    *("max.poll.", "offset.", "on_commit", "partition.assignment.", "queued.", "session."),
-    *("default.topic.config", "max.in.flight", "on_delivery", "stat", "transaction"),
-)
 # Whatever the consumer could fetch must fit, and it may have got past a size limit compressed.
 _ROOMY = {
     "compression.type": "gzip",
@@ -46,7 +39,7 @@ class DeadLetterTopic:
             raise BrokerError(f"dead_letter {topic!r} is among the topics that are consumed")
         self.transactional: ProducerClient | None = None
         """Sends the copies instead, so that they are committed with the offsets."""
-        self._config = {k: value for k, value in config.items() if not k.startswith(_NOT_SHARED)}
+        self._config = connection_settings(config)
         self._topic = topic
         self._clients: dict[str, ProducerClient] = {}
         self._next_attempts: dict[object, int] = {}

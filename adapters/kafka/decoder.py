@@ -1,6 +1,6 @@
 """Turns Kafka's messages into events."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from operator import call
 from typing import Any, TypeVar
 
@@ -56,6 +56,16 @@ class KafkaDecoder:
             event.key = key.decode("utf-8", "surrogateescape")
         event.message = message
         return event
+
+    def by_subscription(self, topics: Sequence[str]) -> dict[str, tuple[Deserializer, object]]:
+        """What reads the values and the keys of each topic or pattern."""
+        values, keys = self.deserializers, self._key_deserializers
+        names = [each for each in topics if not each.startswith("^")]
+        if patterns := [each for each in topics if each.startswith("^")]:
+            # Which of a dict's entries a pattern leads to depends on the topics that there are.
+            has_one = list(values.serdes) == ["^"]
+            names += [*patterns, *keys.serdes.keys() - {"^"}] if has_one else values.serdes
+        return {name: (values.get(name), keys.get(name)) for name in names}
 
     def _route(self, topic: str) -> tuple[_Read, KeyDeserializer | None, MessageContext]:
         values, read_key = self.deserializers.get(topic), self._key_deserializers.get(topic)

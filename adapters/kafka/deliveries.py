@@ -13,6 +13,7 @@ from confluent_kafka import KafkaError, Message
 from wiretag.adapters import forks
 from wiretag.adapters.delivery.actions import RECHECK
 from wiretag.adapters.delivery.errors import DeliveryTimeout, ProducerStopped
+from wiretag.adapters.delivery.interceptors import Outgoing
 from wiretag.adapters.delivery.output import Receipt
 from wiretag.adapters.kafka.client import ProducerClient
 from wiretag.adapters.log import logger
@@ -75,6 +76,13 @@ class Delivery:
         client.in_flight.discard(self)
         if client.on_delivery is not None:
             client.tell_user(error, message)
+
+    def _report_to(self, observed: Outgoing, error: KafkaError | None, message: Message) -> None:
+        """Interceptors come first, so that a `flush` returns only once they have been told."""
+        observed.delivered(
+            None if error is None else self._failures.client.failure(message.topic(), error)
+        )
+        self._report(error, message)
 
 
 @dataclass(eq=False)

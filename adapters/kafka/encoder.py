@@ -6,9 +6,11 @@ from typing import Any
 from confluent_kafka import Message
 
 from wiretag.adapters import fingerprints
+from wiretag.adapters.delivery.interceptors import Outgoing
 from wiretag.adapters.headers import Pairs, carried, pairs
 from wiretag.adapters.kafka.topics import ByTopic
 from wiretag.adapters.serde_arguments import as_serializer
+from wiretag.adapters.telemetry.stock import follow_instrumentor
 from wiretag.serdes import framing
 from wiretag.serdes.asynchronous import AsyncSerializer
 from wiretag.serdes.bounded_cache import remember
@@ -53,6 +55,18 @@ class KafkaEncoder:
         )
         self._key_serializers = ByTopic(key_serializer)
         self._routes: dict[str, _Route] = {}
+        follow_instrumentor("kafka")
+
+    def observed(self, encode: Encode, message: Outgoing) -> Encode:
+        """One of the methods below, which also tells interceptors what it has written."""
+
+        def noting(topic: str, value: Any, key: Any, headers: Pairs | None) -> Encoded:
+            data, _, sent = encoded = encode(topic, value, key, headers)
+            if encode != self.encoded:
+                message.serialized(self._serializers.get(topic), data, sent)
+            return encoded
+
+        return noting
 
     def value(self, topic: str, value: Any, key: Any, headers: Pairs | None) -> Encoded:
         route = self._routes.get(topic) or self._route(topic)

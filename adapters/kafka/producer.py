@@ -136,9 +136,11 @@ class EventProducer(Generic[T]):
         partition: int,
         timestamp: int,
     ) -> Delivery:
-        message = interceptors.Outgoing("kafka", topic, key, value, headers or [])
+        message = interceptors.Outgoing("kafka", topic, key, value, headers or [], on_delivery=[])
+        encode = self._encoder.observed(encode, message)
         with interceptors.publishing(message):
-            return self._send(encode, topic, value, key, message.headers, partition, timestamp)
+            headers = message.headers
+            return self._send(encode, topic, value, key, headers, partition, timestamp, message)
 
     def _send(
         self,
@@ -149,6 +151,7 @@ class EventProducer(Generic[T]):
         headers: Pairs | None,
         partition: int,
         timestamp: int,
+        observed: interceptors.Outgoing | None = None,
     ) -> Delivery:
         client, failures = self._client, self._failures
         receipt = hold_input(client, value) if trackers and not self._is_independent else None
@@ -167,9 +170,10 @@ class EventProducer(Generic[T]):
                 encoded = self._registry.blocking(call, receipt)
             data, key, headers = encoded
             client.in_flight.add(delivery)
-            while not client.produce(
-                topic, data, key, partition, delivery._report, timestamp, headers
-            ):
+            report = (
+                delivery._report if observed is None else partial(delivery._report_to, observed)
+            )
+            while not client.produce(topic, data, key, partition, report, timestamp, headers):
                 client.poll(RECHECK)
                 if receipt is not None:
                     receipt.keep_alive()

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from math import inf
 from time import monotonic, sleep
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka.cimpl import Consumer  # Not one that an instrumentor has put in its place.
 
 from wiretag.adapters import forks
 from wiretag.adapters.delivery.actions import (
@@ -23,12 +25,15 @@ from wiretag.adapters.delivery.options import Settings
 from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.adapters.delivery.transport import Backlog
 from wiretag.adapters.kafka import errors
+from wiretag.adapters.kafka.announcements import AnnouncementTopic
 from wiretag.adapters.kafka.dead_letters import DeadLetterTopic
 from wiretag.adapters.kafka.decoder import KafkaDecoder
 from wiretag.adapters.kafka.lag import Lag
 from wiretag.adapters.kafka.seeks import Partition, Seeks
 from wiretag.adapters.kafka.transactions import Transactions
 from wiretag.adapters.log import logger
+from wiretag.adapters.readers.announcer import Announcer
+from wiretag.adapters.telemetry.stock import follow_instrumentor
 from wiretag.serdes.errors import BrokerError
 
 Listener = Callable[[list[Partition]], object]
@@ -49,6 +54,7 @@ _REJOIN_DELAY = 0.5
 class KafkaTransport:
     """Connects a `ConsumerState` to confluent-kafka's `Consumer`."""
 
+    broker = "kafka"
     commits_offsets = True
 
     def __init__(
@@ -59,6 +65,7 @@ class KafkaTransport:
         settings: Settings,
         dead_letter: str | None,
         max_uncommitted: int,
+        service: str | None,
     ) -> None:
         self.read = reader.read
         self.has_dead_letter = dead_letter is not None
@@ -82,6 +89,9 @@ class KafkaTransport:
         self._must_check_dead_letters = self.has_dead_letter
         self._join_by = self._rejoin_at = self._pause_at = inf
         self._measure_at = 0.0
+        self._announcer = None
+        if service is not None:
+            self._announcer = Announcer(service, reader.by_subscription(topics), self.state)
         try:
             for pattern in (each for each in topics if each.startswith("^")):
                 re.compile(pattern)
@@ -91,6 +101,7 @@ class KafkaTransport:
         except (KafkaException, TypeError, ValueError, re.error) as error:
             raise BrokerError(f"the Kafka consumer's settings are not valid: {error}") from error
         forks.watch(self)
+        follow_instrumentor(self.broker)
 
     @property
     def is_paused(self) -> bool:
@@ -146,6 +157,9 @@ class KafkaTransport:
             if self._is_inherited:
                 self._connect()
             self._subscribe()
+            if self._announcer is not None:
+                connect = partial(AnnouncementTopic, self._config)
+                self._announcer.start(connect, self._config.get("group.id"))
         elif self._is_inherited:
             self._raise_errors()
 
@@ -216,6 +230,8 @@ class KafkaTransport:
     def close(self) -> None:
         was_closed, self._is_closed = self._is_closed, True
         with ExitStack() as last:
+            if self._announcer is not None:
+                last.callback(self._announcer.close)
             if self._dead_letters is not None:
                 last.callback(self._dead_letters.close)
             if not (was_closed or self._is_inherited):
@@ -356,6 +372,8 @@ class KafkaTransport:
         self._resume()  # So that `_throttle` starts afresh, and takes in the new partitions.
         if self._transactions is not None:
             self._transactions.note_membership()
+        if self._announcer is not None:
+            self._announcer.joined(client.memberid())
         if added:
             self._call(self.on_assign, added)
 

@@ -35,6 +35,7 @@ class BlockingEventConsumer(BlockingConsumer[T, IncomingMessage]):
         queue: str,
         dead_letter: str | None = None,
         dead_letter_exchange: str | None = None,
+        service: str | None = None,
         prefetch: int = 200,
         offset: Offset | None = None,
         delivery_limit: int | None = DEFAULT_DELIVERY_LIMIT,
@@ -47,7 +48,7 @@ class BlockingEventConsumer(BlockingConsumer[T, IncomingMessage]):
             letters = DeadLetterRoute(name, queue, is_exchange=dead_letter is None)
         reader = RabbitDecoder(deserializer, checks=settings.check_fingerprints)
         transport = RabbitTransport(
-            queue, reader, settings, letters, prefetch, offset, delivery_limit
+            queue, reader, settings, letters, prefetch, offset, delivery_limit, service
         )
         super().__init__(
             transport.state, _InBackground(url, queue, transport), [reader.deserializer]

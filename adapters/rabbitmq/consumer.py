@@ -24,6 +24,7 @@ class EventConsumer(AsyncConsumer[T, IncomingMessage]):
     """A consumer of one queue, to `run` or to iterate over with `async for`.
 
     `offset` is where a stream starts. `delivery_limit` is a quorum queue's, if a policy sets it.
+    With a `service` name, it announces what it reads, for `wiretag check --live`.
     docs/delivery.md has the other options.
     """
 
@@ -33,6 +34,7 @@ class EventConsumer(AsyncConsumer[T, IncomingMessage]):
         deserializer: Deserializer[T] | AsyncDeserializer[T],
         *,
         dead_letter: str | AbstractQueue | AbstractExchange | None = None,
+        service: str | None = None,
         prefetch: int = 200,
         offset: Offset | None = None,
         delivery_limit: int | None = DEFAULT_DELIVERY_LIMIT,
@@ -46,7 +48,7 @@ class EventConsumer(AsyncConsumer[T, IncomingMessage]):
             )
         reader = RabbitDecoder(deserializer, checks=settings.check_fingerprints)
         transport = RabbitTransport(
-            queue.name, reader, settings, letters, prefetch, offset, delivery_limit
+            queue.name, reader, settings, letters, prefetch, offset, delivery_limit, service
         )
         transport.attach(queue)
         super().__init__(transport.state, transport, [reader.deserializer])

@@ -13,6 +13,7 @@ from wiretag.adapters.delivery import interceptors
 from wiretag.adapters.headers import Pairs, carried, pairs
 from wiretag.adapters.rabbitmq.properties import ExactProperties, RawTimestamp, exact
 from wiretag.adapters.serde_arguments import as_serializer
+from wiretag.adapters.telemetry.stock import follow_instrumentor
 from wiretag.serdes import framing
 from wiretag.serdes.asynchronous import AsyncSerializer
 from wiretag.serdes.errors import BrokerError, EncodeError
@@ -55,6 +56,7 @@ class Draft:
     mandatory: bool
     _encode: Callable[["Draft"], Encoded]
     is_reply: bool = False
+    outgoing: interceptors.Outgoing | None = None
 
     @property
     def not_published(self) -> str:
@@ -68,13 +70,15 @@ class Draft:
         if not interceptors.active:
             return _UNOBSERVED
         facts = self.exchange, self.routing_key, self.value, self.headers
-        return interceptors.publishing(interceptors.Outgoing("rabbitmq", *facts))
+        self.outgoing = interceptors.Outgoing("rabbitmq", *facts)
+        return interceptors.publishing(self.outgoing)
 
 
 class RabbitEncoder:
     """Has a method for each way to publish."""
 
     def __init__(self, exchange: str, serializer: Serializer | AsyncSerializer | None) -> None:
+        follow_instrumentor("rabbitmq")
         self._exchange = exchange
         self._serializer = None if serializer is None else as_serializer(serializer)
         if self._serializer is not None:
@@ -137,6 +141,8 @@ class RabbitEncoder:
         write = serializer.forward if is_event else serializer
         if (body := write(draft.value, MessageContext(None, "value", table))) is None:
             return b"", _properties(table, draft.properties)
+        if draft.outgoing is not None:
+            draft.outgoing.serialized(serializer, body, table)
         table.update([self._fingerprints.header(body, table)])
         if serializer._id_in_header:  # A byte array, or clients would show some ids as text.
             table[framing.HEADERS[0]] = bytearray(table[framing.HEADERS[0]])

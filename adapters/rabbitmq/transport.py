@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Coroutine, Hashable
 from contextlib import suppress
+from functools import partial
 from math import inf
 from time import monotonic
 from typing import Any
@@ -22,6 +23,7 @@ from wiretag.adapters.delivery.transport import Backlog
 from wiretag.adapters.log import logger
 from wiretag.adapters.outage import Outage
 from wiretag.adapters.rabbitmq import channels, properties
+from wiretag.adapters.rabbitmq.announcements import AnnouncementStreams
 from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel, refusal
 from wiretag.adapters.rabbitmq.dead_letters import DeadLetterRoute
 from wiretag.adapters.rabbitmq.decoder import RabbitDecoder
@@ -34,6 +36,8 @@ from wiretag.adapters.rabbitmq.queue_types import (
 )
 from wiretag.adapters.rabbitmq.received_message import ReceivedMessage
 from wiretag.adapters.rabbitmq.subscription import Subscription
+from wiretag.adapters.readers.announcer import Announcer
+from wiretag.adapters.telemetry.stock import follow_instrumentor
 from wiretag.serdes.errors import BrokerError, EncodeError
 from wiretag.serdes.event import Event
 
@@ -45,6 +49,7 @@ _SWITCH_WAIT = 1.0
 class RabbitTransport:
     """Connects a `ConsumerState` to a queue. `attach` must come before any other call."""
 
+    broker = "rabbitmq"
     commits_offsets = False
 
     def __init__(
@@ -56,10 +61,12 @@ class RabbitTransport:
         prefetch: int,
         offset: Offset | None,
         delivery_limit: int | None,
+        service: str | None,
     ) -> None:
         if not 0 < prefetch < 2**16:
             raise BrokerError(f"prefetch must be from 1 to 65535, not {prefetch}")
         properties.decode_leniently()
+        follow_instrumentor(self.broker)
         self.has_dead_letter = dead_letters is not None
         self.state: ConsumerState[ReceivedMessage] = ConsumerState(self, settings)
         self._acknowledger = Acknowledger(self.state, self.perform)
@@ -79,6 +86,9 @@ class RabbitTransport:
         self._fetching: asyncio.Task[None] | None = None
         self._measure_at = self._requeue_at = 0.0
         self._push_at = inf
+        self._announcer = None
+        if service is not None:
+            self._announcer = Announcer(service, {name: (reader.deserializer, None)}, self.state)
 
     def attach(self, queue: AbstractQueue) -> None:
         self._queue, self._outbox = queue, ConfirmingChannel(queue.channel)
@@ -174,6 +184,8 @@ class RabbitTransport:
             for task in self._tasks:
                 task.cancel()
             await self._outbox.close()
+            if self._announcer is not None:
+                await asyncio.to_thread(self._announcer.close)
 
     async def _subscribe(self) -> None:
         """Subscribes, or waits a little for what stands in the way."""
@@ -185,6 +197,10 @@ class RabbitTransport:
             channel = await channels.open_beside(self._queue.channel)
             subscription = Subscription(channel, self._name, self._receive)
             await subscription.measure()
+            if self._announcer is not None:
+                is_temporary = self._queue.exclusive or self._queue.auto_delete
+                connect = partial(AnnouncementStreams, channel.connection)
+                self._announcer.start(connect, None if is_temporary else self._name)
             self._measure_at, self._subscription = monotonic() + _LAG_INTERVAL, subscription
             channel.closing.add_done_callback(lambda closing: self._closed(subscription, closing))
             if self._position is not None:

@@ -114,6 +114,22 @@ BROKERS = {
                 "bind with this key, not with #. May be repeated.",
                 "KEY",
             ),
+            BrokerOption(
+                "management",
+                "--management",
+                "text",
+                "the management API, which says what is bound to an exchange.",
+                "URL",
+                commands=("readers",),
+            ),
+            BrokerOption(
+                "routing_keys",
+                "--routing-key",
+                "list",
+                "count only the queues that this key reaches. May be repeated.",
+                "KEY",
+                commands=("readers",),
+            ),
             _PEEK,
             BrokerOption(
                 "move_to_back",

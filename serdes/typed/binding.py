@@ -18,6 +18,7 @@ from wiretag.serdes.typed.shapes import ClassShape, DictShape, ListShape, Shape,
 from wiretag.serdes.typed.tags import require_tags_declared
 from wiretag.serdes.typed.type_hints import shape_of
 from wiretag.serdes.typed.type_lookup import named_after, plain_type
+from wiretag.serdes.values.field_paths import is_within
 from wiretag.serdes.values.graphs import paths
 from wiretag.serdes.values.value_type import ANYTHING, RecordType, ValueType
 
@@ -56,9 +57,14 @@ class Binding:
         with nesting_checked():
             lacking = lacking_paths(self.shape, value_type)
         known = {*resolution.defaulted, *resolution.unseen}
-        unseen = tuple(path for path in lacking if known.isdisjoint(_enclosing(path)))
+        unseen = tuple(path for path in lacking if not is_within(path, known))
         defaulted = tuple(path for path in resolution.defaulted if path not in lacking)
         return replace(resolution, unseen=resolution.unseen + unseen, defaulted=defaulted)
+
+    def unread(self) -> tuple[str, ...]:
+        """The paths that the schema has and the class lacks."""
+        with nesting_checked():
+            return lacking_paths(self.shape, self._value_type)
 
     def rewrite(self, reader: Schema, writer: Schema, target: Schema) -> Rewrite:
         """Writes what `plain` gives for a message of `writer`, as `target`."""
@@ -81,11 +87,6 @@ class Binding:
             return restored(event.value, self._value_type, origins, [])
         except RecursionError as error:
             raise EncodeError.of(error) from None
-
-
-def _enclosing(path: str) -> list[str]:
-    """`a[].b` is in `a`, and in itself."""
-    return [path[:end] for end, each in enumerate(f"{path}.") if each in ".["]
 
 
 _ShapeAndType = tuple[Shape, ValueType]

@@ -1,17 +1,33 @@
 """Looks up the fields of a `ValueType` by paths such as `lines[].sku`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from wiretag.serdes.errors import join_path
 from wiretag.serdes.schema_files import nesting_checked
+from wiretag.serdes.values.graphs import paths
 from wiretag.serdes.values.value_type import ValueType
+
+
+def steps_of(path: str) -> list[str]:
+    """Each is a field's name, or `[]` for the items of a list or the values of a map."""
+    return path.replace("[]", ".[]").removeprefix(".").split(".") if path else []
+
+
+def is_within(path: str, outer: Collection[str]) -> bool:
+    """Whether it is one of `outer`, or inside one: `a[].b` is inside `a`."""
+    return any(path[:end] in outer for end, each in enumerate(f"{path}.") if each in ".[")
+
+
+def field_paths(root: ValueType) -> tuple[str, ...]:
+    """The path of each of its fields, at any depth."""
+    return paths(root, _parts, _declared)
 
 
 def types_at(root: ValueType, path: str) -> list[ValueType]:
     """Empty if there is no such field. Several branches of a union may have it."""
     found = [root]
-    for step in path.replace("[]", ".[]").removeprefix(".").split(".") if path else ():
+    for step in steps_of(path):
         if step == "[]":
             found = [inner for each in found for inner in (each.item, each.entry) if inner]
         else:
@@ -49,6 +65,11 @@ def undeclared(root: ValueType, other: ValueType) -> tuple[str, ...]:
 
     with nesting_checked():
         return tuple(walk(root, other, ""))
+
+
+def _parts(outer: ValueType) -> Iterator[tuple[str, ValueType]]:
+    yield from (field for record in outer.records for field in record.types.items())
+    yield from (("[]", inner) for inner in (outer.item, outer.entry) if inner)
 
 
 def _declared(value_type: ValueType) -> dict[str, ValueType]:

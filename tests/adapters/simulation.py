@@ -82,6 +82,7 @@ class Simulation:
         self.random = random = Random(seed)
         self.style = STYLES[seed % len(STYLES)]
         self.is_transactional = self.style.startswith("exactly once")
+        self.broker = "simulated"
         self.commits_offsets = self.is_transactional or random.random() < 0.5
         self.window, self.workers = random.randint(2, 12), 3 if "workers" in self.style else 1
         self.logs = [

@@ -33,6 +33,7 @@ def unknown(schema_id):
 class Desk:
     """The least of a broker and a driver."""
 
+    broker = "fake"
     commits_offsets = is_paused = False
     assignment, lag = (), None
 

@@ -12,6 +12,7 @@ from tests.cli.command import ENVIRONMENT, run
 ROOT = Path(__file__).parents[2]
 BLOCKS = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", (ROOT / "README.md").read_text("utf-8"))
 PROGRAMS = {code.split()[1]: code for kind, code in BLOCKS if kind == "python"}
+REHEARSAL, GATE = (code for kind, code in BLOCKS if kind == "console")
 
 
 def test_ci_runs_the_shell_commands():
@@ -34,9 +35,13 @@ def test_a_program_prints_what_it_says(name, kafka, rabbitmq, tmp_path):
 
 
 def test_a_command_prints_what_it_says():
-    [(command, *shown)] = [code.splitlines() for kind, code in BLOCKS if kind == "console"]
+    command, *shown = REHEARSAL.splitlines()
     printed = run(*command.removeprefix("$ wiretag ").split()).stdout
     assert [line.rstrip() for line in printed.splitlines()] == shown
+
+
+def test_the_live_check_is_from_a_guide_that_is_run():
+    assert GATE in (ROOT / "docs/how-to/gate-a-deploy.md").read_text("utf-8")
 
 
 def test_the_manuals_links_lead_somewhere():

@@ -5,6 +5,7 @@ import os
 import socket
 import time
 import uuid
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 from urllib.request import urlopen
@@ -143,6 +144,19 @@ class RabbitMQ(Service):
     @property
     def url(self):
         return f"amqp://guest:guest@{HOST}:{self.port}/"
+
+    @cached_property
+    def management_url(self):
+        """The plugin is enabled on first use, since it slows each restart."""
+        status, output = self._container.exec(["rabbitmq-plugins", "enable", "rabbitmq_management"])
+        assert status == 0, output.decode()
+        url = f"http://{HOST}:{self._management_port}"
+        self._wait_for(lambda: urlopen(url, timeout=5).close())
+        return url
+
+    def _configure(self):
+        self._management_port = free_port()
+        self._container.ports[15672] = (HOST, self._management_port)
 
     def ctl(self, *args):
         """Runs rabbitmqctl and returns what it printed."""

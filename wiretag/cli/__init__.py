@@ -15,6 +15,7 @@ from wiretag.cli import (
     history,
     import_,
     publish,
+    readers,
     redrive,
     register,
     rehearse,
@@ -39,6 +40,7 @@ _SECTIONS: dict[str, list[tuple[Callable[..., None], str]]] = {
     "Schemas": [
         (rehearse.rehearse, rehearse.EXAMPLE),
         (check.check, check.EXAMPLE),
+        (readers.readers, readers.EXAMPLE),
         (schema.schema, schema.EXAMPLE),
         (generate.generate, generate.EXAMPLE),
     ],

@@ -120,6 +120,12 @@ class ExportOptions(_ReadOptions):
     command = "export"
 
 
+class ReadersOptions(_ReadOptions):
+    """The options with which to connect, and those that say whose readers to look for."""
+
+    command = "readers"
+
+
 def _brokers_with(given: Iterable[str]) -> list[str]:
     names = set(given)
     return [name for name, each in BROKERS.items() if any(o.name in names for o in each.connecting)]

@@ -1,7 +1,7 @@
 """`wiretag check`: shows what a new version of a schema breaks, and what to do about it."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,7 +12,9 @@ import typer
 from wiretag import compatibility_report
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
+from wiretag.cli.broker_options import ReadersOptions
 from wiretag.cli.git_revision import checked_out
+from wiretag.cli.live_check import LiveOptions, check_live
 from wiretag.registry_client import Registry
 from wiretag.registry_client.deploy_order import accept_command, without_password
 from wiretag.serdes.compatibility import checker
@@ -73,6 +75,8 @@ def check(
     key: Key = False,
     as_json: AsJson = False,
     include: schema_names.Include = None,
+    live: LiveOptions,
+    broker: ReadersOptions,
     registry: options.RegistryOptions,
 ) -> None:
     """Show what a new version of a schema breaks, with an event that proves it.
@@ -80,12 +84,22 @@ def check(
     Exit status: 1 if it is incompatible, 2 if the input is unusable.
     """
     level = cast(Level, level_name.upper()) if level_name else None
+    if live.topic is not None:
+        if old or subject or revision or level or may_be_new:
+            raise UsageError(
+                "--live does not go with earlier versions, --subject, --git or --level"
+            )
+        result = check_live(new, live.topic, live, broker, registry, include, key)
+        _show(json.dumps(result.to_json(), indent=2).splitlines() if as_json else result.lines())
+        raise typer.Exit(0 if result.compatible else 1)
+    if live.typed or broker.typed:
+        raise UsageError("the options for a broker and its readers need --live TOPIC")
     if revision is not None:
         if subject or as_json:
             raise UsageError("--git does not go with --subject or --json")
         return _against_revision([new, *(old or ())], revision, include or [], level, key)
     if bool(old) == bool(subject):
-        raise UsageError("give either the earlier versions' files, or --subject, or --git")
+        raise UsageError("give either the earlier versions' files, --subject, --git or --live")
     contract = Contract.of(schema_names.load_as_given(new, include))
     if subject:
         with registry.open() as source:
@@ -190,8 +204,12 @@ def _typed_options(registry: options.RegistryOptions) -> Iterator[str]:
 
 
 def _print(data: dict[str, Any], as_json: bool) -> None:
-    for line in (
+    _show(
         json.dumps(data, indent=2).splitlines() if as_json else compatibility_report.as_lines(data)
-    ):
+    )
+
+
+def _show(lines: Iterable[str]) -> None:
+    for line in lines:
         style = _STYLES.get(line.partition(" ")[0].rstrip(":"), "")
         terminal.show(line, style)

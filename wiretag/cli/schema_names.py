@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
+from functools import cache
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from operator import attrgetter
@@ -16,6 +17,8 @@ import typer
 
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli.option_groups import setting
+from wiretag.serdes.asynchronous import AsyncDeserializer
+from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.formats.catalog import FORMATS, Format, format_class, format_of_file
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import as_schema, has_fields, is_generated
@@ -119,7 +122,25 @@ def of_class(reference: str) -> Schema | type:
     return cast(Schema, cast(Any, format_class("JsonSchema")).from_type(cls))
 
 
+def load_deserializer(reference: str) -> Deserializer | None:
+    """None unless it is `module:name` of one."""
+    parts = None if isfile(reference) or "://" in reference else _PARTS.fullmatch(reference)
+    if not parts or not parts[2] or parts[3] or Path(parts[1]).suffix.lower() in _SUFFIXES:
+        return None
+    found = _imported(reference)
+    found = found.blocking if isinstance(found, AsyncDeserializer) else found
+    return found if isinstance(found, Deserializer) else None
+
+
 def load_class(reference: str) -> Any:
+    if not has_fields(found := _imported(reference)) and not is_generated(found):
+        name = reference.rpartition(":")[2]
+        raise UsageError(f"{name} is not a dataclass, pydantic model, Struct or attrs class")
+    return found
+
+
+@cache
+def _imported(reference: str) -> Any:
     place, _, name = reference.rpartition(":")
     if not place or not name:
         raise UsageError(f"{reference} is not module:Class or file.py:Class")
@@ -131,12 +152,9 @@ def load_class(reference: str) -> Any:
     except (Exception, SystemExit) as error:
         raise UsageError(f"importing {place} raised {type(error).__name__}: {error}") from None
     try:
-        found = attrgetter(name)(module)
+        return attrgetter(name)(module)
     except AttributeError:
         raise UsageError(f"{place} has no {name}") from None
-    if not has_fields(found) and not is_generated(found):
-        raise UsageError(f"{name} is not a dataclass, pydantic model, Struct or attrs class")
-    return found
 
 
 def _by_name(name: str) -> ModuleType:

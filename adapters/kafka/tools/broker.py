@@ -10,8 +10,14 @@ from uuid import uuid4
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 
 from wiretag.adapters.headers import Pairs
-from wiretag.adapters.kafka.client import SAFE
-from wiretag.adapters.kafka.tools.connection import Config, client_config, connect, interruptible
+from wiretag.adapters.kafka.client import SAFE, connection_settings
+from wiretag.adapters.kafka.tools.connection import (
+    QUIET,
+    Config,
+    client_config,
+    connect,
+    interruptible,
+)
 from wiretag.adapters.kafka.tools.partitions import (
     as_message,
     bounds_of,
@@ -20,8 +26,10 @@ from wiretag.adapters.kafka.tools.partitions import (
     partitions_of,
     since,
 )
+from wiretag.adapters.kafka.tools.readers import census
 from wiretag.adapters.kafka.tools.redrive import send_back
 from wiretag.adapters.kafka.tools.rehearsal import rehearse
+from wiretag.adapters.readers.census import Census
 from wiretag.adapters.tools.broker import TIMEOUT, RawMessage, ReadRequest
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.adapters.tools.redrive import RedriveRequest, RedriveResult
@@ -52,6 +60,8 @@ _FOR_REDRIVE = {"compression.type": "gzip", "message.max.bytes": 1_000_000_000}
 
 
 def open_broker(options: Mapping[str, Any], note: Callable[[str], None]) -> "KafkaBroker":
+    if isinstance(config := options.get("kafka"), Mapping):  # From Python.
+        return KafkaBroker(QUIET | connection_settings(config), note)
     file, settings = options.get("kafka_config", ()), options.get("kafka_settings", ())
     return KafkaBroker(client_config(options.get("kafka"), file, settings), note)
 
@@ -139,6 +149,14 @@ class KafkaBroker:
         self._producer_defaults |= _FOR_REDRIVE
         with _reporting(name), closing(self._consumer(request.group)) as consumer:
             yield from send_back(self, consumer, name, request)
+
+    def census(self, name: str, options: Mapping[str, Any]) -> Census:
+        with _reporting(name), closing(self._consumer(f"wiretag-tail-{uuid4().hex}")) as consumer:
+            return census(connect(self._config), consumer, name)
+
+    def held(self, name: str) -> Iterator[RawMessage]:
+        for batch in self.read(name, ReadRequest(stop_at_end=True)):
+            yield from batch
 
     def rehearse(self, scenario: Scenario) -> Received:
         return rehearse(self._config, scenario)

@@ -16,12 +16,16 @@ from pamqp.commands import Basic
 from wiretag.adapters.headers import pairs
 from wiretag.adapters.rabbitmq.properties import decode_leniently, exact
 from wiretag.adapters.rabbitmq.queue_types import QueueType
+from wiretag.adapters.rabbitmq.tools import readers
 from wiretag.adapters.rabbitmq.tools.blocking_session import BlockingSession
 from wiretag.adapters.rabbitmq.tools.connection import address
 from wiretag.adapters.rabbitmq.tools.exchange_follower import PREFETCH, ExchangeFollower
+from wiretag.adapters.rabbitmq.tools.management import Management
 from wiretag.adapters.rabbitmq.tools.queues import SourceQueue, headers_of
 from wiretag.adapters.rabbitmq.tools.redrive import send_back_next
 from wiretag.adapters.rabbitmq.tools.rehearsal import rehearse
+from wiretag.adapters.rabbitmq.tools.streams import between, last_offset, offset_of
+from wiretag.adapters.readers.census import Census
 from wiretag.adapters.tools.broker import RawMessage, ReadRequest
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.adapters.tools.redrive import RedriveRequest, RedriveResult
@@ -126,6 +130,36 @@ class RabbitMQBroker:
                 elif not (queue.moved_to_back and self._session.run(queue.look())):
                     return
 
+    def census(self, name: str, options: Mapping[str, Any]) -> Census:
+        session, keys = self._session, options.get("routing_keys") or ()
+        is_exchange, is_queue = (
+            bool(name) and session.run(readers.exists(session, name, as_exchange=each))
+            for each in (True, False)
+        )
+        if not (is_exchange or is_queue):
+            raise UsageError(f"{self.description} has no exchange or queue {name!r}")
+        queues: set[str] | None = {name} if is_queue else set()
+        if is_exchange and "management" in options:
+            queues = {
+                *(queues or ()),
+                *Management(options["management"], self._url).queues(name, keys),
+            }
+        elif keys:
+            raise UsageError("--routing-key needs an exchange, and --management URL")
+        elif is_exchange:
+            queues = None
+        return session.run(readers.census(session, name, queues))
+
+    def held(self, name: str) -> Iterator[RawMessage]:
+        with self._queue(name) as queue:
+            if queue.type is not QueueType.STREAM:
+                raise UsageError(
+                    f"queue {name!r} is not a stream, so its messages cannot be read without "
+                    "keeping them from its consumers. Check against every version with --subject."
+                )
+            for batch in self._stream(name, None):
+                yield from (_message(each, offset_of(each)) for each in batch)
+
     def rehearse(self, scenario: Scenario) -> Received:
         return rehearse(self._url, scenario)
 
@@ -146,6 +180,27 @@ class RabbitMQBroker:
             with suppress(BrokerError):
                 self._session.run(queue.close())
 
+    def _stream(self, name: str, most: int | None) -> Iterator[list[DeliveredMessage]]:
+        """From its start, in batches."""
+        session, left = self._session, most or inf
+        if (last := session.run(last_offset(session, name))) is None:
+            return
+        messages = between(session, name, 0, last)
+
+        async def take() -> list[DeliveredMessage]:
+            batch: list[DeliveredMessage] = []
+            while len(batch) < min(left, PREFETCH) and (message := await anext(messages, None)):
+                batch.append(message)
+            return batch
+
+        try:
+            while batch := session.run(take()):
+                left -= len(batch)
+                yield batch
+        finally:
+            with suppress(BrokerError):
+                session.run(messages.aclose())
+
     def _peek(
         self, name: str, source: _ReadSettings, most: int | None
     ) -> Iterator[list[DeliveredMessage]]:
@@ -160,7 +215,7 @@ class RabbitMQBroker:
                 )
             taken: list[DeliveredMessage] = []
             if queue.type is QueueType.STREAM:
-                taken = self._session.run(queue.read_stream(count))
+                taken = [each for batch in self._stream(name, count) for each in batch]
             else:
                 count = min(count, self._session.run(queue.length()))
                 while len(taken) < count and (message := self._session.run(queue.look())):

@@ -1,7 +1,5 @@
 """Takes messages from a queue, and acknowledges each only once its copy is confirmed."""
 
-import asyncio
-from contextlib import suppress
 from hashlib import sha256
 from typing import Any, Self
 
@@ -14,11 +12,8 @@ from wiretag.adapters.rabbitmq import channels
 from wiretag.adapters.rabbitmq.properties import exact
 from wiretag.adapters.rabbitmq.queue_types import QueueType, probe_type
 from wiretag.adapters.rabbitmq.tools.blocking_session import BlockingSession
-from wiretag.adapters.tools.broker import TIMEOUT
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.serdes.errors import DeliveryError
-
-_QUIET_SECONDS = 1
 
 
 class SourceQueue:
@@ -91,20 +86,6 @@ class SourceQueue:
             await channel.queue_declare(queue, passive=True)
             await channel.close()
             self._found.add(queue)
-
-    async def read_stream(self, count: int) -> list[DeliveredMessage]:
-        """Nothing marks a stream's end, and its length may be a few seconds old."""
-        arrived: asyncio.Queue[DeliveredMessage] = asyncio.Queue()
-        length, taken = await self.length(), list[DeliveredMessage]()
-        await self._channel.basic_qos(prefetch_count=count)
-        start: Any = {"x-stream-offset": "first"}
-        await self._channel.basic_consume(self.name, arrived.put, arguments=start)
-        with suppress(TimeoutError):
-            while len(taken) < count:
-                seconds = TIMEOUT if len(taken) < length else _QUIET_SECONDS
-                taken.append(await asyncio.wait_for(arrived.get(), seconds))
-        await self.length()  # Raises if it was quiet because the connection has gone.
-        return taken
 
     async def close(self) -> None:
         """The round trip of closing also makes sure that the broker has every acknowledgement."""

@@ -65,6 +65,9 @@ class OwnJsonBinding(Binding):
     def narrowed(self, resolution: Resolution, writer: Any) -> Resolution:
         return resolution
 
+    def unread(self) -> tuple[str, ...]:
+        return ()
+
     def rewrite(self, reader: Any, writer: Any, target: Any) -> Rewrite:
         """`plain` has done the merging. The libraries write times that `format` would refuse."""
         written = BodyWriter(self._encoding, target._root, formats=False)

@@ -1,0 +1,1 @@
+"""Which consumers are running, and what they read, by their own announcements."""

@@ -1,0 +1,1 @@
+"""OpenTelemetry's traces and metrics. Only `stock.py` can be imported without its API."""
