@@ -20,8 +20,13 @@ from opentelemetry.trace import SpanKind, StatusCode
 
 from tests.cli.command import ENVIRONMENT
 from tests.integration.streams import NOTED, TICK, Stream, in_event_loop, take
-from wiretag import DeliveryError, Deserializer, Serializer, otel
-from wiretag.adapters import Retry, kafka as on_kafka, rabbitmq as on_rabbitmq
+from wiretag import DeliveryError, Deserializer, Registry, Serializer, otel
+from wiretag.adapters import (
+    Retry,
+    activemq as on_activemq,
+    kafka as on_kafka,
+    rabbitmq as on_rabbitmq,
+)
 
 SECRET = "s3cret"
 
@@ -178,8 +183,8 @@ def test_a_queued_message_that_fails_later_fails_its_span(kafka, recorded):
 
 
 @in_event_loop
-async def test_a_reply_is_in_its_request_s_trace(kafka, rabbitmq, recorded, caplog):
-    registry = Stream(kafka).registry
+async def test_a_reply_is_in_its_request_s_trace(rabbitmq, recorded, caplog):
+    registry = Registry("memory://")
     reader, writer = Deserializer(registry, TICK), Serializer(registry, TICK, schema_id="header")
     async with await aio_pika.connect(rabbitmq.url) as connection:
         channel, queue = await declare(connection)
@@ -198,6 +203,19 @@ async def test_a_reply_is_in_its_request_s_trace(kafka, rabbitmq, recorded, capl
     assert f"{spans[2].context.span_id:016x}" in reply.message.headers["traceparent"]
     assert len(recorded.spans("process")) == 2
     assert "Failed to detach" not in caplog.text
+
+
+@in_event_loop
+async def test_a_trace_goes_through_activemq(activemq, recorded):
+    registry, name = Registry("memory://"), f"q-{uuid.uuid4().hex}"
+    async with on_activemq.EventProducer(activemq.url, Serializer(registry, TICK)) as producer:
+        await producer.publish(name, {"n": 1})
+    reader = Deserializer(registry, TICK)
+    async with on_activemq.EventConsumer(activemq.url, reader, destination=name) as consumer:
+        await consumer.run(lambda event: consumer.stop())
+    assert [each.name for each in recorded.spans()] == [f"send {name}", f"process {name}"]
+    assert is_chain(recorded.spans())
+    assert {each.attributes["wiretag.schema.type"] for each in recorded.spans()} == {"Tick"}
 
 
 STOCK = """
