@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
-from time import time
+from time import monotonic, sleep, time
 from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaError, KafkaException
@@ -16,6 +16,8 @@ from wiretag.adapters.readers.announcement import NAME, Source
 from wiretag.adapters.readers.census import Census, Sighting, Unknown, counted, decoded
 from wiretag.adapters.tools.broker import TIMEOUT
 from wiretag.serdes.errors import BrokerError
+
+_STARTING = (KafkaError.COORDINATOR_LOAD_IN_PROGRESS, KafkaError.COORDINATOR_NOT_AVAILABLE)
 
 
 class _Group(NamedTuple):
@@ -81,9 +83,11 @@ def _latest(consumer: Consumer) -> dict[str, bytes]:
 
 
 def _groups(admin: AdminClient, topic: str) -> dict[str, _Group]:
-    listed = admin.list_consumer_groups(request_timeout=TIMEOUT).result()
-    if listed.errors:
-        raise BrokerError(f"Kafka did not list every consumer group: {listed.errors[0]}")
+    deadline = monotonic() + TIMEOUT
+    while (listed := admin.list_consumer_groups(request_timeout=TIMEOUT).result()).errors:
+        if listed.errors[0].code() not in _STARTING or monotonic() > deadline:
+            raise BrokerError(f"Kafka did not list every consumer group: {listed.errors[0].str()}")
+        sleep(0.2)
     names = [each.group_id for each in listed.valid]
     described = admin.describe_consumer_groups(names, request_timeout=TIMEOUT) if names else {}
     ask: Callable[..., Any] = admin.list_consumer_group_offsets
