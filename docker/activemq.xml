@@ -12,6 +12,8 @@
           <policyEntry queue="full.&gt;" memoryLimit="1" cursorMemoryHighWaterMark="100">
             <pendingQueuePolicy><vmQueueCursor/></pendingQueuePolicy>
           </policyEntry>
+          <!-- For tests of a queue that the broker cannot hold in memory. -->
+          <policyEntry queue="small.&gt;" memoryLimit="1 mb"/>
         </policyEntries>
       </policyMap>
     </destinationPolicy>

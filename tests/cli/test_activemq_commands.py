@@ -105,3 +105,14 @@ async def test_a_message_that_another_client_nacked_is_redriven(rig, here):
     assert await rig.read(queue) == []
     succeed("redrive", "ActiveMQ.DLQ", "--from", queue, "--error", "poison", **here)
     assert bodies(await rig.read(queue)) == [b"unwanted"]
+
+
+@in_event_loop
+async def test_redrive_says_when_the_broker_showed_it_only_some(rig, here):
+    queue, dead = await rig.stream(), f"small.{await rig.stream()}"
+    await rig.send(dead, [bytes(6_000)] * 600, {"wiretag-dead-queue": queue})
+    runs = 1
+    while "Run this again" in succeed("redrive", dead, **here).stderr:
+        runs += 1
+    assert runs > 1
+    assert (len(await rig.read(queue)), await rig.read(dead)) == (600, [])

@@ -77,7 +77,7 @@ class ActiveMQBroker:
     def redrive(self, name: str, request: RedriveRequest) -> Generator[list[RedriveResult]]:
         if (queue := destination(name)).startswith(TOPIC):
             raise UsageError("dead letters are in a queue, and a topic keeps none")
-        yield from redrive(self._server, self._session, queue, request)
+        yield from redrive(self._server, self._session, queue, request, self._note)
 
     def rehearse(self, scenario: Scenario) -> Received:
         return rehearse(self._url, scenario, self._note)

@@ -1,7 +1,8 @@
 """`wiretag redrive` on ActiveMQ, for our consumers' dead letters and for the broker's own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 from wiretag.adapters.activemq.addresses import QUEUE, Server, destination
 from wiretag.adapters.activemq.message import Message
@@ -21,7 +22,11 @@ _SILENCE = 5.0
 
 
 def redrive(
-    server: Server, outbox: BlockingSession, queue: str, request: RedriveRequest
+    server: Server,
+    outbox: BlockingSession,
+    queue: str,
+    request: RedriveRequest,
+    note: Callable[[str], None],
 ) -> Iterator[list[RedriveResult]]:
     """It browses first, since STOMP has no other way to learn what is in the queue now."""
     chosen: dict[str, RedriveResult] = {}
@@ -43,8 +48,8 @@ def redrive(
     if request.dry_run or not chosen:
         return
     # Those that stay are held unacknowledged, and are back in their places afterwards.
-    window = {"activemq.prefetchSize": str(number - len(chosen) + 1)}
-    with subscribed(server, queue, **window) as session:
+    staying, wants_all = number - len(chosen), len(chosen) != request.count
+    with subscribed(server, queue, **{"activemq.prefetchSize": str(staying + 1)}) as session:
         while chosen and (batch := session.take(_SILENCE)):
             for message in batch:
                 if sent := chosen.pop(message.properties["message-id"], None):
@@ -55,6 +60,11 @@ def redrive(
         raise BrokerError(
             f"the broker did not hand over {len(chosen):,} of the dead letters in {queue}. "
             "Another consumer may have them. If not, run this again."
+        )
+    if wants_all and any(islice(browse(server, queue), staying, None)):
+        note(
+            f"{queue} has more dead letters, which came meanwhile or did not fit in the broker's "
+            "memory. Run this again for them."
         )
 
 
