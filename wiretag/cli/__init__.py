@@ -10,6 +10,7 @@ from wiretag.cli import (
     config,
     copy,
     decode,
+    dump,
     export,
     generate,
     history,
@@ -59,6 +60,7 @@ _SECTIONS: dict[str, list[tuple[Callable[..., None], str]]] = {
         (redrive.redrive, redrive.EXAMPLE),
         (export.export, export.EXAMPLE),
         (import_.import_, import_.EXAMPLE),
+        (dump.dump, dump.EXAMPLE),
     ],
 }
 for section, commands in _SECTIONS.items():

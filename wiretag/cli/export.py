@@ -1,13 +1,13 @@
 """`wiretag export`: writes a topic's Avro messages to a container file."""
 
 from contextlib import closing
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
+from wiretag.cli.avro_containers.options import Codec, Force, Output, check_output
 from wiretag.cli.broker_options import Count, ExportOptions
 
 EXAMPLE = (
@@ -15,12 +15,8 @@ EXAMPLE = (
 )
 
 Source = Annotated[str, typer.Argument(metavar="NAME", help="The topic, or with --peek the queue.")]
-Output = Annotated[Path, typer.Argument(metavar="FILE", help="The file to write.")]
 Subject = Annotated[
     str | None, typer.Option(metavar="NAME", help="Convert to this subject's latest version.")
-]
-Codec = Annotated[
-    Literal["null", "deflate", "snappy", "zstd"], typer.Option(help="The compression codec.")
 ]
 Lossy = Annotated[
     bool,
@@ -29,7 +25,6 @@ Lossy = Annotated[
         help="Skip tombstones and unreadable messages, and drop data that the schema cannot hold.",
     ),
 ]
-Force = Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")]
 
 
 def export(
@@ -57,16 +52,12 @@ def export(
 
     if schema and subject:
         raise UsageError("give --schema or --subject, not both")
-    if path.is_symlink() or path.name in ("", "-") or (path.exists() and not path.is_file()):
-        raise UsageError(f"FILE must be a regular file, and {path} is not")
-    if path.exists() and not force:
-        raise UsageError(f"{path} exists; --force replaces it")
+    check_output(path, force)
     request = brokers.request(count, stop_at_end=True)
     reader = schema_names.load(schema, include) if schema else None
     with registry.open() as source, brokers.open() as broker, whole_or_absent(path) as file:
         reader = source.version(subject).schema if subject else reader
-        codec_name = codec.replace("zstd", "zstandard")
-        exporter = Exporter(file, codec_name, source, reader, lossy, ignore_rules)
+        exporter = Exporter(file, codec, source, reader, lossy, ignore_rules)
         with (
             closing(broker.read(name, request)) as batches,
             terminal.working("Exporting") as progress,

@@ -31,6 +31,7 @@ class BlockWriter:
     """Collects encoded records, and writes them in compressed blocks."""
 
     def __init__(self, file: IO[bytes], schema: Avro, codec: str) -> None:
+        codec = "zstandard" if codec == "zstd" else codec
         with _library("cannot write a container"):
             self._writer = fastavro.write.Writer(file, standalone(schema), codec)
         self._records: list[bytes] = []

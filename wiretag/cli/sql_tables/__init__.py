@@ -1,1 +1,1 @@
-"""Derives an Avro schema from a database table, for `wiretag schema --table`."""
+"""A database table's Avro schema and records, for `wiretag schema --table` and `wiretag dump`."""

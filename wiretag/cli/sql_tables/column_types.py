@@ -54,7 +54,7 @@ class _Columns:
                 return "long" if isinstance(kind, sql.Integer) else "double"
             if isinstance(kind, sql.NullType):
                 return _SQLITE_ANY
-        return _scalar(kind)
+        return scalar_type(kind)
 
     def _enum(self, kind: sql.Enum, column: str) -> Any:
         name = _type_name(kind.schema, kind.name or f"{self._table.name}_{column}")
@@ -64,7 +64,7 @@ class _Columns:
         return {"type": "enum", "name": name, "symbols": kind.enums}
 
 
-def _scalar(kind: Any) -> Any:
+def scalar_type(kind: Any) -> Any:
     """What Avro has no type for, such as JSON or an interval, is its text."""
     match kind:
         case sql.Boolean():

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from sqlalchemy import URL, Engine, Inspector, NullPool, create_engine, inspect, make_url
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, inspect, make_url
 from sqlalchemy.engine.interfaces import ReflectedColumn
 from sqlalchemy.exc import ArgumentError, NoSuchModuleError
 
 from wiretag.adapters.tools.errors import UsageError
+from wiretag.serdes.errors import WiretagError
 
 _CONNECT_SECONDS = 10
 _URL_FORMS = (
@@ -33,14 +34,22 @@ class Table(NamedTuple):
 
 
 def reflect(address: str, table: str) -> Table:
+    with connected(address) as connection:
+        return table_named(connection, table)
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Connection]:
+    """Any error inside it becomes a `UsageError` without the URL's secrets."""
     url = _parsed(address)
     with _hiding_secrets(url), warnings.catch_warnings(), _engine(url).connect() as connection:
         warnings.simplefilter("ignore")  # It warns of unknown types, which become text.
-        return _table(inspect(connection), table)
+        yield connection
 
 
-def _table(inspector: Inspector, given: str) -> Table:
+def table_named(connection: Connection, given: str) -> Table:
     """A name with a dot is a table's own, or else a schema's and a table's."""
+    inspector = inspect(connection)
     schema: str | None = None
     name = given
     if "." in given and not inspector.has_table(given):
@@ -92,7 +101,7 @@ def _engine(url: URL) -> Engine:
 def _hiding_secrets(url: URL) -> Iterator[None]:
     try:
         yield
-    except UsageError:
+    except WiretagError:
         raise
     except NoSuchModuleError:
         raise UsageError(f"SQLAlchemy knows no database called {url.drivername}") from None

@@ -1,0 +1,146 @@
+"""Streams a table's rows as records of its schema. A value that would change is refused."""
+
+import json
+import re
+from collections.abc import Callable, Generator, Iterator
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    cast,
+    column,
+    func,
+    select,
+    table,
+    types as sql,
+)
+from sqlalchemy.dialects import postgresql
+from sqlalchemy.exc import DataError
+
+from wiretag.adapters.tools.errors import UsageError
+from wiretag.cli.sql_tables.column_types import scalar_type
+from wiretag.cli.sql_tables.reflection import Table
+from wiretag.serdes.errors import EncodeError
+from wiretag.serdes.formats.avro import Avro
+
+Convert = Callable[[Any], Any]
+
+_BATCH_ROWS = 200
+_ADVICE = "Correct the value, or dump a view that casts its column to text."
+# A role's or a database's own settings could round floats, or change how a value is spelled.
+_POSTGRES_SETTINGS = (
+    "TRANSACTION READ ONLY",
+    "extra_float_digits = 3",
+    "TimeZone = 'UTC'",
+    "DateStyle = 'ISO'",
+    "IntervalStyle = 'postgres'",
+)
+_BEYOND_MICROSECONDS = re.compile(r"[.,]\d{6}0*[1-9]")
+
+
+def encoded_rows(connection: Connection, source: Table, schema: Avro) -> Generator[bytes]:
+    """They are the result of one query, and so of one moment."""
+    names = [each["name"] for each in json.loads(schema.text)["fields"]]
+    kinds = [each["type"] for each in source.columns]
+    is_sqlite = source.dialect == "sqlite"
+    converters = zip(names, map(_from_sqlite, kinds), strict=True) if is_sqlite else ()
+    converted = [(name, convert) for name, convert in converters if convert]
+    encode = schema.writer().encode
+    for row in _rows(connection, source):
+        record = dict(zip(names, row, strict=True))
+        try:
+            for name, convert in converted:
+                record[name] = _converted(name, record[name], convert)
+            yield encode(record)
+        except EncodeError as error:
+            problem = f"the schema cannot hold {_described(row, source)}: {error.located}"
+            raise UsageError(f"{problem}. {_ADVICE}") from None
+
+
+def _rows(connection: Connection, source: Table) -> Iterator[Row[Any]]:
+    for setting in _POSTGRES_SETTINGS if source.dialect == "postgresql" else ():
+        connection.exec_driver_sql(f"SET {setting}")
+    # SQLAlchemy's own types would round SQLite's numbers, and read any number as a boolean.
+    is_raw = source.dialect == "sqlite"
+    columns = [
+        column(each["name"]) if is_raw else _selected(each["name"], each["type"])
+        for each in source.columns
+    ]
+    labelled = (each.label(f"c{place}") for place, each in enumerate(columns))
+    query = select(*labelled).select_from(table(source.name, schema=source.schema))
+    try:
+        with connection.execute(query.execution_options(yield_per=_BATCH_ROWS)) as result:
+            yield from result
+    except DataError as error:  # Such as a timestamp of infinity.
+        raise UsageError(f"cannot read a value: {error.orig}. {_ADVICE}") from None
+
+
+def _selected(name: str, kind: Any) -> ColumnElement[Any]:
+    plain = _plain_type(kind)
+    if isinstance(getattr(plain, "item_type", plain), postgresql.HSTORE):
+        return func.to_json(column(name))
+    return column(name, kind) if plain is kind else cast(column(name), plain)
+
+
+def _plain_type(kind: Any) -> Any:
+    """The type in which the driver gives just the value that the schema has."""
+    kind = _without_domain(kind)
+    if isinstance(kind, sql.ARRAY):
+        return postgresql.ARRAY(_plain_type(kind.item_type))
+    if isinstance(kind, sql.REAL):
+        return sql.Double()  # The driver would read a real's shortest digits as another double.
+    if isinstance(kind, sql.CHAR | postgresql.HSTORE):  # As text, a char would lose its padding.
+        return kind
+    return sql.Text() if scalar_type(kind) == "string" else kind
+
+
+def _without_domain(kind: Any) -> Any:
+    return _without_domain(kind.data_type) if isinstance(kind, postgresql.DOMAIN) else kind
+
+
+def _from_sqlite(kind: Any) -> Convert | None:
+    """SQLite stores any value in any column, and has no booleans, decimals or times of its own."""
+    match kind:
+        case sql.Boolean():
+            return {0: False, 1: True}.__getitem__
+        case sql.Float():
+            return None
+        case sql.Numeric():
+            return lambda number: Decimal(repr(number))
+        case sql.DateTime():
+            return _from_iso(datetime.fromisoformat)
+        case sql.Date():
+            return date.fromisoformat
+        case sql.Time():
+            return _from_iso(time.fromisoformat)
+        case sql.JSON():  # It stores the JSON text of a number as that number.
+            return lambda value: repr(value) if isinstance(value, int | float) else value
+    return None
+
+
+def _from_iso(parse: Convert) -> Convert:
+    def convert(text: str) -> Any:
+        if _BEYOND_MICROSECONDS.search(text):
+            raise EncodeError("it has more digits than microseconds hold")
+        return parse(text)
+
+    return convert
+
+
+def _converted(name: str, value: Any, convert: Convert) -> Any:
+    try:
+        return None if value is None else convert(value)
+    except EncodeError as error:
+        raise error.in_field(name) from None
+    except (ArithmeticError, LookupError, TypeError, ValueError):
+        raise EncodeError(f"this {type(value).__name__} does not fit its column", name) from None
+
+
+def _described(row: Row[Any], source: Table) -> str:
+    values = {each["name"]: value for each, value in zip(source.columns, row, strict=True)}
+    key = ", ".join(f"{name}={values[name]!s:.80}" for name in source.primary_key)
+    return f"the row with {key}" if key else "a row"
