@@ -128,6 +128,11 @@ class Serializer(FastSerializer[T]):
         """The schema that would write `value`."""
         return self.schemas[self._choice.choose(value)[0] if self._choice else 0]
 
+    def _body_of(self, value: object) -> bytes:
+        """Without the registry, and so without an id or transforms."""
+        index, value = self._choice.choose(value) if self._choice else (0, value)
+        return self._writers[index](type(value)).encode(value)
+
     def _written_with(self, data: bytes, topic: str | None, is_key: bool) -> tuple[int, Schema]:
         """The schema id and the schema of a message that this serializer made."""
         schema_id, start = framing.split(data)
