@@ -26,6 +26,7 @@ SERVERS = {"fastapi_on_kafka", "flask_on_kafka", "flask_on_rabbitmq"}
 SCRIPTS = {each.stem for each in EXAMPLES.glob("*.py")} - SERVERS - {"shop"}
 AS_V1 = "{'id': 17, 'total': Decimal('19.99'), 'coupon': None}"
 AS_V2 = "{'id': 17, 'total': Decimal('19.99'), 'coupon': 'WELCOME', 'currency': 'GBP'}"
+EDITED_BY_V1 = {"id": 17, "total": Decimal("14.99"), "coupon": None, "currency": "GBP"}
 
 
 @pytest.fixture
@@ -45,6 +46,8 @@ def test_example(request, name, environment, tmp_path):
     assert AS_V1 in done.stdout.splitlines()
     if name == "on_kafka":
         assert AS_V2 in done.stdout.splitlines()
+    if name in ("with_grpc", "with_sqlalchemy"):  # Old code has edited it.
+        assert str(EDITED_BY_V1) in done.stdout.splitlines()
     if name == "outbox":
         with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
             assert database.execute("SELECT * FROM outbox").fetchall() == []
