@@ -51,7 +51,7 @@ def _time(broker: str, *arguments: str) -> None:
 
 
 def _fleet(source: str, started: float) -> list[Announcement]:
-    sources = (Source(source, PROFILE.to_json(), None, []),)
+    sources = (Source(source, PROFILE.to_json(), None),)
     return [
         Announcement(
             service=f"service-{number % SERVICES}",

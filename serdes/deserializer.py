@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_origin, overload
 from uuid import UUID
 
 from wiretag.serdes import framing
-from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.codec.nodes import Failing, Reader
 from wiretag.serdes.errors import DecodeError, SchemaError, UnknownType
 from wiretag.serdes.event import Plan
@@ -118,8 +117,6 @@ class Deserializer(FastDeserializer[T]):
         self._is_list = isinstance(schema, list | tuple)
         self._upgrades = Upgrades(upgrades or {}, self.schemas, self._bindings)
         self._given = schema, upgrades or {}
-        self._writers: dict[tuple[int | UUID, Schema], None] = {}
-        """Those that it has met, each with its id."""
         self._subject = subject
         self._rules = RuleCheck(ignore_rules)
         self._transforms = as_transforms(transforms)
@@ -219,7 +216,6 @@ class Deserializer(FastDeserializer[T]):
         return plan, start + length
 
     def _resolve_writer(self, schema_id: int | UUID, writer: Schema, rule_set: str | None) -> Plan:
-        remember(self._writers, (schema_id, writer), None)
         readers = versions_of(writer, self.schemas or [writer], listed=self._is_list)
         reader = readers[0] if len(readers) == 1 else None
         upgraded = self._upgrades.resolve(writer, reader, listed=self._is_list)

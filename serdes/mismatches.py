@@ -87,8 +87,16 @@ KEY_CHANGED = Rule(
 )
 
 # These go by a running consumer, which no registry sees.
-FIELD_REMOVED = Rule("field-removed", "Keep the field until no consumer has it.")
-FIELD_DEFAULTED = Rule("field-defaulted", "Nothing changes for it.", breaking=False)
+FIELD_REMOVED = Rule(
+    "field-removed",
+    "Keep the field until no consumer has it. If no producer writes it today, name today's "
+    "versions too.",
+)
+FIELD_RENAMED = Rule(
+    "field-renamed",
+    "Rename it in the consumers first. If it is another field, give it a new number.",
+)
+ALREADY_MISSING = Rule("already-missing", "None is needed: it is so today.", breaking=False)
 TYPE_UNKNOWN = Rule("type-unknown", "Give the consumer the type first, or skip_unknown_types=True.")
 TYPE_SKIPPED = Rule("type-skipped", "Make sure that it is meant to.", breaking=False)
 TYPE_AMBIGUOUS = Rule("type-ambiguous", "Have the consumer list the type by its full name.")

@@ -91,7 +91,7 @@ class KafkaTransport:
         self._measure_at = 0.0
         self._announcer = None
         if service is not None:
-            self._announcer = Announcer(service, reader.by_subscription(topics), self.state)
+            self._announcer = Announcer(service, reader.by_subscription(topics), settings)
         try:
             for pattern in (each for each in topics if each.startswith("^")):
                 re.compile(pattern)
@@ -322,6 +322,8 @@ class KafkaTransport:
                 self._missing_topic, self._is_cut_off = f"a topic ({error.str()})", False
 
     def _await_joining(self, now: float) -> None:
+        if self._announcer is not None:  # It is a member while the group waits for a dead one.
+            self._announcer.joined(self._client.memberid())
         if (idle_timeout := self.state.settings.idle_timeout) is not None:
             self._join_by = min(self._join_by, now + idle_timeout + _JOIN_TIMEOUT)
         if now > self._join_by:

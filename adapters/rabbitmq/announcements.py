@@ -7,6 +7,7 @@ first, its last, and one a day.
 
 import asyncio
 from contextlib import suppress
+from hashlib import sha256
 from math import inf
 from typing import Any
 
@@ -16,7 +17,7 @@ from aiormq.abc import AbstractChannel, AbstractConnection
 from pamqp.commands import Basic
 
 from wiretag.adapters.rabbitmq import channels
-from wiretag.adapters.readers.announcement import NAME, Announcement
+from wiretag.adapters.readers.announcement import INTERVAL, NAME, Announcement
 from wiretag.adapters.readers.announcer import SEND_TIMEOUT
 from wiretag.serdes.errors import BrokerError
 
@@ -38,8 +39,10 @@ class AnnouncementStreams:
     """
 
     def __init__(self, beside: AbstractConnection) -> None:
-        # Its event loop runs only while it sends, and so could not answer heartbeats.
-        self._url = beside.url.update_query(heartbeat=0, name="wiretag announcements")
+        # Its event loop runs only while it sends, so the announcements serve as its heartbeats.
+        self._url = beside.url.update_query(
+            heartbeat=int(3 * INTERVAL), name="wiretag announcements"
+        )
         self._context = getattr(beside, "ssl_context", None)
         self._runner = asyncio.Runner()
         self._connection: AbstractConnection | None = None
@@ -61,7 +64,9 @@ class AnnouncementStreams:
         body, sent = message.encode(), properties(message)
         try:
             async with asyncio.timeout(SEND_TIMEOUT):
-                channel = self._channel = self._channel or await self._connect()
+                channel = self._channel = self._channel or await self._connect(
+                    message.sources[0].name
+                )
                 # The daily one is first, so that none is announced more than a day after it.
                 for stream in STREAMS if is_daily else [NAME]:
                     await channel.basic_publish(
@@ -76,7 +81,7 @@ class AnnouncementStreams:
         if is_daily:
             self._daily_at = message.time
 
-    async def _connect(self) -> AbstractChannel:
+    async def _connect(self, queue: str) -> AbstractChannel:
         self._connection = connection = aiormq.Connection(self._url, context=self._context)
         await connection.connect()
         channel = await connection.channel(on_return_raises=True)
@@ -86,6 +91,8 @@ class AnnouncementStreams:
             except ChannelNotFoundEntity:
                 channel = await connection.channel(on_return_raises=True)
                 await channel.queue_declare(stream, durable=True, arguments=arguments)
+        await channel.queue_declare(roll_call(queue), durable=True, auto_delete=True)
+        await channel.basic_consume(roll_call(queue), lambda _: None, no_ack=True)
         return channel
 
     async def _disconnect(self) -> None:
@@ -93,6 +100,14 @@ class AnnouncementStreams:
         if connection is not None:
             with suppress(Exception):
                 await asyncio.wait_for(connection.close(), 1)
+
+
+def roll_call(queue: str) -> str:
+    """An empty queue to which each announcer of `queue` subscribes, so that the broker counts them.
+
+    Announcements alone would not do: a killed instance's would stand in for a stranger's.
+    """
+    return f"{NAME}.of.{sha256(queue.encode()).hexdigest()[:32]}"
 
 
 def properties(message: Announcement) -> Basic.Properties:

@@ -88,7 +88,7 @@ class RabbitTransport:
         self._push_at = inf
         self._announcer = None
         if service is not None:
-            self._announcer = Announcer(service, {name: (reader.deserializer, None)}, self.state)
+            self._announcer = Announcer(service, {name: (reader.deserializer, None)}, settings)
 
     def attach(self, queue: AbstractQueue) -> None:
         self._queue, self._outbox = queue, ConfirmingChannel(queue.channel)

@@ -39,8 +39,6 @@ class Source:
     value: dict[str, Any]
     """A `ReaderProfile`, as JSON data."""
     key: dict[str, Any] | None
-    missing: list[dict[str, Any]]
-    """For each writer that it has met, the `type`, and the `fields` that got defaults."""
 
     @cached_property
     def version(self) -> str:
@@ -71,8 +69,7 @@ class Announcement:
 
     def encode(self) -> bytes:
         sources = [
-            {"name": each.name, "value": each.value, "key": each.key, "missing": each.missing}
-            for each in self.sources
+            {"name": each.name, "value": each.value, "key": each.key} for each in self.sources
         ]
         data = {"format": _FORMAT, **vars(self), "sources": sources}
         return json.dumps(data, separators=(",", ":")).encode()
@@ -86,8 +83,7 @@ class Announcement:
             if not all(isinstance(data[name], kind) for name, kind in _FIELDS.items()):
                 raise TypeError
             sources = tuple(
-                Source(str(each["name"]), each["value"], each["key"], each["missing"])
-                for each in data["sources"]
+                Source(str(each["name"]), each["value"], each["key"]) for each in data["sources"]
             )
             return cls(sources=sources, **{name: data[name] for name in _FIELDS})
         except (ValueError, LookupError, TypeError, RecursionError):

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
-from functools import cache
+from functools import cached_property
 from math import inf
 from secrets import token_hex
 from threading import Event, Thread
@@ -14,7 +14,7 @@ from time import monotonic, time
 from typing import Any, Protocol
 from weakref import finalize
 
-from wiretag.adapters.delivery.state import ConsumerState
+from wiretag.adapters.delivery.options import Settings
 from wiretag.adapters.log import logger
 from wiretag.adapters.readers import announcement
 from wiretag.adapters.readers.announcement import Announcement, Source
@@ -43,18 +43,19 @@ class Sender(Protocol):
 class Announcer:
     """Any thread may call it. No method raises, and only `close` waits."""
 
-    def __init__(self, service: str, readers: Readers, state: ConsumerState[Any]) -> None:
+    def __init__(self, service: str, readers: Readers, settings: Settings) -> None:
         if not (isinstance(service, str) and _SERVICE.fullmatch(service)):
             raise BrokerError(
                 "service= takes a name of up to 100 letters, digits and any of . : @ _ -"
             )
-        self._service = service
-        self._rounds = _Rounds(readers, state)
+        self._service, self._settings = service, settings
+        self._rounds = _Rounds(readers)
         self._thread: Thread | None = None
         finalize(self, self._rounds.end).atexit = False  # A consumer that is dropped has stopped.
 
     def start(self, connect: Callable[[], Sender], group: str | None) -> None:
-        """Does nothing the second time."""
+        """A later call, as after a reconnection, only has it announce at once."""
+        self._rounds.is_due.set()
         if self._thread is None:
             now = round(time(), 3)
             first = Announcement(
@@ -65,7 +66,7 @@ class Announcer:
                 closed=False,
                 group=group,
                 member=None,
-                skips_unknown_types=self._rounds.skips_unknown_types,
+                skips_unknown_types=self._settings.skip_unknown_types,
                 sources=(),
             )
             self._thread = Thread(
@@ -78,7 +79,7 @@ class Announcer:
 
     def joined(self, member: str | None) -> None:
         """A member of the group that has not announced its id counts as unknown."""
-        if member != self._rounds.member:
+        if member and member != self._rounds.member:
             self._rounds.member = member
             self._rounds.is_due.set()
 
@@ -91,13 +92,10 @@ class Announcer:
 class _Rounds:
     """What the thread has. That must not keep the consumer alive."""
 
-    def __init__(self, readers: Readers, state: ConsumerState[Any]) -> None:
+    def __init__(self, readers: Readers) -> None:
         self.member: str | None = None
         self.is_due = Event()
-        self.skips_unknown_types = state.settings.skip_unknown_types
-        self._readers, self._counts = readers, state.counts
-        self._profile = cache(lambda reader: reader._profile())
-        self._missing = cache(lambda reader, writer: self._profile(reader).missing(writer))
+        self._readers = readers
         self._is_closed = False
         self._remind_at = -inf
 
@@ -119,9 +117,8 @@ class _Rounds:
 
     def _announce(self, sender: Sender, message: Announcement) -> bool:
         try:
-            sources = tuple(self._source(name, *each) for name, each in self._readers.items())
             sender.send(
-                replace(message, time=round(time(), 3), member=self.member, sources=sources)
+                replace(message, time=round(time(), 3), member=self.member, sources=self._sources)
             )
         except Exception as error:
             if monotonic() >= self._remind_at:
@@ -137,15 +134,11 @@ class _Rounds:
         self._remind_at = -inf
         return True
 
-    def _source(self, name: str, values: Deserializer, keys: object) -> Source:
-        key = self._profile(keys).to_json() if isinstance(keys, Deserializer) else None
-        return Source(name, self._profile(values).to_json(), key, self._met(name, values))
+    @cached_property
+    def _sources(self) -> tuple[Source, ...]:
+        """Made on the thread, so that a consumer starts no later for it."""
 
-    def _met(self, name: str, reader: Deserializer) -> list[dict[str, Any]]:
-        """Nothing, where it cannot tell which topic a writer's messages came from."""
-        if name.startswith("^") or len(self._readers) > 1:
-            return []
-        ours = self._counts.snapshot()
-        met = (writer for schema_id, writer in reader._writers.copy() if schema_id in ours)
-        found = dict.fromkeys(each for writer in met for each in self._missing(reader, writer))
-        return [each._asdict() for each in found]
+        def described(reader: object) -> Any:
+            return reader._profile().to_json() if isinstance(reader, Deserializer) else None
+
+        return tuple(Source(name, *map(described, each)) for name, each in self._readers.items())

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 from wiretag.adapters.readers import announcement
 from wiretag.adapters.readers.announcement import Announcement, Source, UnreadableAnnouncement
 from wiretag.adapters.tools.broker import RawMessage
-from wiretag.serdes.compatibility.reader_profile import Missing, ReaderProfile
+from wiretag.serdes.compatibility.reader_profile import ReaderProfile
 from wiretag.serdes.errors import EncodeError, SchemaError
 
 NO_SCHEMA = "it has no schema of its own, so it may use any field"
@@ -52,7 +52,7 @@ class Reader:
     """A hash of their schemas and upgrades."""
     instances: tuple[Instance, ...]
     skips_unknown_types: bool
-    _sources: tuple[Source, ...] = field(repr=False)
+    _source: Source = field(repr=False)
 
     @property
     def last_seen(self) -> datetime:
@@ -65,16 +65,11 @@ class Reader:
 
     @cached_property
     def profile(self) -> ReaderProfile:
-        return ReaderProfile.from_json(self._sources[0].value)
+        return ReaderProfile.from_json(self._source.value)
 
     @cached_property
     def key_profile(self) -> ReaderProfile | None:
-        return None if (key := self._sources[0].key) is None else ReaderProfile.from_json(key)
-
-    @cached_property
-    def missing(self) -> list[Missing]:
-        """For each writer that an instance has met."""
-        return [Missing(e["type"], e["fields"]) for source in self._sources for e in source.missing]
+        return None if (key := self._source.key) is None else ReaderProfile.from_json(key)
 
 
 @dataclass(frozen=True)
@@ -162,8 +157,7 @@ def _not_replaced(found: Sequence[tuple[Sighting, Source]], now: float) -> Itera
         left = [pair for pair in members if heard <= _surely_over(pair[0], has_running)]
         if left:
             instances = tuple(_instance(each, now) for each, _ in left)
-            sources = tuple(source for _, source in left)
-            yield Reader(first.service, first.group, version, instances, skips, sources)
+            yield Reader(first.service, first.group, version, instances, skips, left[0][1])
 
 
 def _surely_over(sighting: Sighting, has_running_successor: bool) -> float:
@@ -183,7 +177,7 @@ def _instance(sighting: Sighting, now: float) -> Instance:
 
 def _why_unknown(reader: Reader) -> str | None:
     try:
-        types, _, _ = reader.profile.types, reader.key_profile, reader.missing
+        types, _ = reader.profile.types, reader.key_profile
     except SchemaError as error:
         return f"its schema cannot be read here: {error}"
     except (ValueError, LookupError, TypeError, AttributeError, EncodeError):

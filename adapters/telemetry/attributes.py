@@ -8,15 +8,13 @@ DESTINATION = "messaging.destination.name"
 SCHEMA_ID = "wiretag.schema.id"
 TYPE_NAME = "wiretag.schema.type"
 
-# RabbitMQ and aio-pika make such a name up for each queue and each caller that awaits a reply.
-_MADE_UP = ("amq.gen-", "amq.rabbitmq.reply-to", "amq_")
+# RabbitMQ and aio-pika make such a name up for each temporary queue.
+_MADE_UP = ("amq.gen-", "amq_")
 
 
 def of_send(message: Outgoing) -> Attributes:
     """For metrics too, so there are few distinct values."""
-    # The default exchange's routing key is a queue's name, and no data of the message's.
-    name = message.destination or str(message.key)
-    return _of_operation(message.broker, "send", name)
+    return _of_operation(message.broker, "send", message.destination or "amq.default")
 
 
 def of_process(message: Incoming) -> Attributes:

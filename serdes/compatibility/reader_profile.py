@@ -14,19 +14,21 @@ from wiretag.serdes.compatibility.contract_json import contract_from_json, contr
 from wiretag.serdes.errors import SchemaError, ValueFault
 from wiretag.serdes.event_types import versions_of
 from wiretag.serdes.mismatches import (
-    FIELD_DEFAULTED,
+    ALREADY_MISSING,
     FIELD_REMOVED,
+    FIELD_RENAMED,
     TYPE_AMBIGUOUS,
     TYPE_UNKNOWN,
     UPGRADE_UNCLEAR,
     Example,
     Mismatch,
+    Rule,
 )
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import Schemas, listed
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.upgrades import Refusal, Upgrades, gap
-from wiretag.serdes.values.field_paths import field_paths, is_within, steps_of, types_at
+from wiretag.serdes.values.field_paths import field_paths, is_within, steps_of, types_at, undeclared
 
 _SAMPLES = 30
 
@@ -46,13 +48,6 @@ class ReadVersion(NamedTuple):
     def reads(self, path: str) -> bool:
         is_declared = bool(types_at(self.contract.schema.value_type(), path))
         return is_declared and not is_within(path, self.unread)
-
-
-class Missing(NamedTuple):
-    """The fields of one of a reader's types that get defaults, since a writer lacks them."""
-
-    type: str | None
-    fields: Sequence[str]
 
 
 class Judgement(NamedTuple):
@@ -108,38 +103,34 @@ class ReaderProfile:
         """Whether it has the field, under that name."""
         return any(each.reads(path) for each in (*self.types, *self.upgraded))
 
-    def missing(self, writer: Schema) -> list[Missing]:
-        """What it lacks when it meets `writer`. An upgrade may well supply any field."""
-        if isinstance(version := self._version_for(writer), Mismatch):
-            return []
-        if version in self.upgraded:
-            return [Missing(each.contract.schema.name, ()) for each in self.types]
-        reader = version.contract.schema
-        return [Missing(reader.name, gap(writer, reader).defaulted)]
+    def judge(self, writer: Contract, today: Sequence[Schema] = ()) -> Judgement:
+        """The usual findings, and one for each field that it reads and `writer` lacks.
 
-    def judge(self, writer: Contract, missing_today: Sequence[Missing] | None = None) -> Judgement:
-        """With `missing_today`, a field that it reads and `writer` lacks is a finding too.
-
-        That has the results of `missing` for the writers that it is known to meet.
+        That is only a warning if the writers of `today` all lack the field too.
         """
         version = self._version_for(writer.schema)
         if isinstance(version, Mismatch):
             return Judgement(None, [version])
-        reader = version.contract.schema
-        found = version.contract.mismatches(writer)
-        today = [each.fields for each in missing_today or () if each.type == reader.name]
+        reader, found = version.contract.schema, version.contract.mismatches(writer)
+        before = [_lacks(each, reader) for each in today if self._version_for(each) is version]
+        if any(self._is_upgraded_for(each, version) for each in today):
+            before = []  # That upgrade may supply any field.
         broken = {each.path for each in found if each.rule.breaking}
-        for path in () if missing_today is None else gap(writer.schema, reader).defaulted:
+        for path, rule in _lacks(writer.schema, reader).items():
             if is_within(path, version.unread) or path in broken:
                 continue
-            if version in self.types and today and all(is_within(path, each) for each in today):
-                detail = "no message that it has met has this field either"
-                found.append(Mismatch(FIELD_DEFAULTED, path, detail))
+            found = [each for each in found if each.path != path]
+            if before and all(each.get(path) is rule for each in before):
+                found.append(Mismatch(ALREADY_MISSING, path, _DETAILS[rule]))
             else:
-                detail = "it reads this field, and would get a default in its place"
-                show = partial(_example, writer, reader, path)
-                found.append(Mismatch(FIELD_REMOVED, path, detail, show))
+                found.append(
+                    Mismatch(rule, path, _DETAILS[rule], partial(_example, writer, reader, path))
+                )
         return Judgement(reader, found)
+
+    def _is_upgraded_for(self, writer: Schema, version: ReadVersion) -> bool:
+        its_own = self._version_for(writer)
+        return its_own is not version and its_own in self.upgraded
 
     def _version_for(self, writer: Schema) -> ReadVersion | Mismatch:
         """Chosen as `Deserializer` does."""
@@ -167,6 +158,19 @@ class ReaderProfile:
 
 
 _LISTS = "types", "upgraded", "not_upgraded"
+_DETAILS = {
+    FIELD_REMOVED: "it reads this field, and would get a default in its place",
+    FIELD_RENAMED: "it reads this field, and would get the value of one that has another name",
+}
+
+
+def _lacks(writer: Schema, reader: Schema) -> dict[str, Rule]:
+    """Where fields match by number, two schemas do not show if one was renamed or replaced."""
+    found = dict.fromkeys(gap(writer, reader).defaulted, FIELD_REMOVED)
+    if reader.schema_type != "AVRO":  # There, an alias says so.
+        renamed = undeclared(reader.value_type(), writer.value_type())
+        found |= {path: FIELD_RENAMED for path in renamed if not is_within(path, found)}
+    return found
 
 
 def _not_run(value: Any) -> Any:

@@ -21,7 +21,7 @@ OLD = record("Order", id="long", coupon=("string", ""))
 NEW = record("Order", id="long")
 
 
-def said(schema, name="a", started=-DAY, seen=0, closed=False, missing=(), more=(), **options):
+def said(schema, name="a", started=-DAY, seen=0, closed=False, more=(), **options):
     profile = Deserializer(Registry("memory://"), schema, **options)._profile()
     message = Announcement(
         service="billing",
@@ -32,7 +32,7 @@ def said(schema, name="a", started=-DAY, seen=0, closed=False, missing=(), more=
         group="billing",
         member=None,
         skips_unknown_types=False,
-        sources=(Source("orders", profile.to_json(), None, list(missing)),),
+        sources=(Source("orders", profile.to_json(), None),),
     )
     return Announcement.decode(replace(message, **dict(more)).encode())
 
@@ -47,7 +47,7 @@ def counting(*announcements):
 
 
 def judged(new, *announcements, **options):
-    options = {"key": False, "ignore": (), **options}
+    options = {"today": (), "key": False, "ignore": (), **options}
     return against_readers(new, "orders", census(*announcements), **options)
 
 
@@ -113,12 +113,37 @@ def test_the_example_of_a_nested_field_has_a_place_for_it():
     assert nested.example.read["items"][0]["tax"] == 0
 
 
-def test_a_field_that_no_writer_has_sent_yet_is_only_a_warning():
-    lacking, having = ({"type": "shop.Order", "fields": each} for each in (["coupon"], []))
-    report = judged(NEW, said(OLD, missing=[lacking]))
-    assert (findings(report), report.compatible) == ([("field-defaulted", "coupon")], True)
-    assert not judged(NEW, said(OLD, missing=[lacking]), said(OLD, "b", missing=[having]))
-    assert not judged(NEW, said(OLD, missing=[{"type": "Other", "fields": ["coupon"]}]))
+def test_a_field_that_no_producer_writes_today_is_only_a_warning():
+    report = judged(NEW, said(OLD), today=[NEW])
+    assert (findings(report), report.compatible) == ([("already-missing", "coupon")], True)
+    assert not judged(NEW, said(OLD), today=[NEW, OLD])
+    assert not judged(NEW, said(OLD), today=[record("Refund", id="long")])
+
+
+def test_a_default_inside_a_record_that_is_missing_today_is_new():
+    def order(*names):
+        fields = [{"name": each, "type": "string", "default": ""} for each in names]
+        customer = {"type": "record", "name": "Customer", "fields": fields}
+        return record("Order", id="long", customer=(["null", customer], None))
+
+    report = judged(order("name"), said(order("name", "tier")), today=[NEW])
+    assert findings(report) == [("field-removed", "customer.tier")]
+
+
+def test_a_field_that_an_upgrade_supplies_today_is_read():
+    first = record("Order", id="string")
+    reader = said(OLD, upgrades={first: lambda old: {"id": int(old["id"]), "coupon": "?"}})
+    assert not judged(NEW, reader, today=[first, NEW])
+
+
+def test_another_name_under_a_protobuf_number_is_not_taken_for_a_rename():
+    tier, region = (
+        Protobuf(f'syntax = "proto3"; message Order {{ string {name} = 2; }}')
+        for name in ("tier", "region")
+    )
+    assert findings(judged(region, said(tier))) == [("field-renamed", "tier")]
+    assert not judged(region, said(tier))
+    assert judged(region, said(tier), today=[region])
 
 
 def test_a_field_that_the_class_lacks_is_not_read():
@@ -196,7 +221,7 @@ def test_format_1_stays_readable():
         '{"format":1,"service":"billing","instance":"a","started":1799990000,"time":1800000000,'
         '"closed":false,"group":"g","member":null,"skips_unknown_types":false,"sources":[{"name":'
         '"orders","value":{"types":[{"schemaType":"AVRO","schema":SCHEMA,"imports":{},"marker":"",'
-        '"unread":[]}],"upgraded":[],"not_upgraded":[],"is_list":false},"key":null,"missing":[]}]}'
+        '"unread":[]}],"upgraded":[],"not_upgraded":[],"is_list":false},"key":null}]}'
     ).replace("SCHEMA", json.dumps(OLD.text))
     assert findings(judged(NEW, Announcement.decode(body.encode()))) == [
         ("field-removed", "coupon")

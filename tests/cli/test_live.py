@@ -2,19 +2,22 @@
 
 import json
 import logging
+import subprocess
+import sys
 import threading
 import uuid
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 
 import pika
 import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, ConfigResource
 
-from tests.cli.command import refuse, run, succeed
+from tests.cli.command import ENVIRONMENT, refuse, run, succeed
 from tests.integration.streams import eventually
 from tests.serdes.support import record
-from wiretag import BrokerError, Deserializer, Serializer, live
+from wiretag import BrokerError, Deserializer, Serializer, WiretagError, live
 from wiretag.adapters import kafka as on_kafka, rabbitmq as on_rabbitmq
 from wiretag.adapters.readers import announcement
 
@@ -180,7 +183,9 @@ def test_a_stopped_service_still_counts(site):
     stop()
     assert "hurts nightly (version" in str(report := site.check(V2))
     assert "1 stopped" in str(report)
+    assert "Not seen: Whether a build with no service=" in str(report)
     assert site.check(V2, ignore=["nightly"])
+    assert not site.check(V2, ignore=[site.place("nightly")])
 
 
 def test_a_consumer_that_has_not_announced_itself_fails_the_check_until_it_is_excused(site):
@@ -204,19 +209,37 @@ def test_one_instance_does_not_speak_for_the_rest_of_its_group(site):
     eventually(lambda: site.check(V2))
 
 
-def test_a_consumer_announces_again_with_what_it_has_met_and_no_payload(site, monkeypatch):
+def test_a_consumer_announces_again_and_with_no_payload(site, monkeypatch):
     monkeypatch.setattr(announcement, "INTERVAL", 1.0)
-    site.start("billing", V1)
+    stop = site.start("billing", V1)
     site.settle(billing=1)
-    assert not site.check(V2)
-    site.publish(V2, {"id": 424242424242})
-    eventually(lambda: site.check(V2))
-    assert [each.rule.id for each in site.check(V2).findings] == ["field-defaulted"]
-    site.publish(V1, {"id": 2, "coupon": "SPRING"})
-    eventually(lambda: site.check(V2).findings[0].rule.id == "field-removed")
-    sources = repr(site.readers().readers[0]._sources)
-    assert "SPRING" not in sources
-    assert "424242424242" not in sources
+    site.publish(V1, {"id": 424242424242, "coupon": "SPRING"})
+    eventually(lambda: stop.consumer.counts)
+    handled = datetime.now(UTC)
+    eventually(lambda: site.readers().readers[0].last_seen > handled)
+    source = repr(site.readers().readers[0]._source)
+    assert "coupon" in source
+    assert "SPRING" not in source
+    assert "424242424242" not in source
+    done = succeed("check", site.file(V2), site.file(V2), "--live", site.name, *site.options)
+    assert "warning: already-missing at coupon" in done.stdout
+
+
+def test_a_killed_instance_does_not_stand_in_for_one_that_has_not_announced_itself(rabbit_site):
+    site = rabbit_site
+    program = (
+        "import sys; from wiretag import *; from wiretag.adapters.rabbitmq import *\n"
+        "reader = Deserializer(Registry('memory://'), Avro(sys.argv[3]))\n"
+        "BlockingEventConsumer(sys.argv[1], reader, queue=sys.argv[2], service='billing').run(id)"
+    )
+    arguments = site.url, site.bind("billing"), V2.text
+    with subprocess.Popen([sys.executable, "-c", program, *arguments], env=ENVIRONMENT) as process:
+        try:
+            site.settle(billing=1)
+        finally:
+            process.kill()
+    site.start(None, V1, group="billing")
+    assert [each.name for each in site.check(V2).unknown] == [site.place("billing")]
 
 
 def test_a_misspelt_topic_does_not_pass(site):
@@ -288,6 +311,8 @@ def test_bindings_are_followed_through_exchanges_and_by_routing_key(rabbit_site)
     behind, refunds = site.bind("behind", exchange=inner), site.bind("refunds", "refund.#")
     assert {each.name for each in site.check(V2).unknown} == {behind, refunds}
     assert {e.name for e in site.check(V2, routing_keys=["order.paid"]).unknown} == {behind}
+    with pytest.raises(WiretagError, match="no queue is bound"):
+        site.check(V2, routing_keys=["ordre.paid"])
     wrong = site.connection["management"].replace("//", "//guest:wr0ng@")
     said = refuse("readers", site.name, "--amqp", site.url, "--management", wrong)
     assert "401" in said
@@ -332,12 +357,12 @@ def test_a_stream_is_read_like_a_topic_and_another_queue_is_refused(rabbit_site)
     reader = Deserializer(site.registry, record("Order", id="long", coupon="string"))
     report = live.check_reader(reader, stream, amqp=site.url)
     assert [each.rule.id for each in report.findings] == ["default-missing"]
-    with pytest.raises(Exception, match="is not a stream"):
+    with pytest.raises(WiretagError, match="is not a stream"):
         live.check_reader(reader, queue, amqp=site.url)
 
 
 def test_options_that_do_not_go_together_are_refused(tmp_path):
     (path := tmp_path / "order.avsc").write_text(V2.text)
     assert "need --live" in refuse("check", path, path, "--as-reader")
-    assert "does not go with" in refuse("check", path, path, "--live", "orders")
+    assert "does not go with" in refuse("check", path, "--level", "FULL", "--live", "orders")
     assert "name one broker" in refuse("check", path, "--live", "orders")

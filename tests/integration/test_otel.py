@@ -198,7 +198,11 @@ async def test_a_reply_is_in_its_request_s_trace(rabbitmq, recorded, caplog):
             spans = recorded.spans()
             await producer.publish(queue.name, {"n": 3})
             await take(server, 1)  # It leaves the loop, which asyncio closes in another task.
-    assert [each.name for each in spans] == [f"send {queue.name}", f"process {queue.name}", "send"]
+    assert [each.name for each in spans] == [
+        "send amq.default",
+        f"process {queue.name}",
+        "send amq.default",
+    ]
     assert is_chain(spans)
     assert f"{spans[2].context.span_id:016x}" in reply.message.headers["traceparent"]
     assert len(recorded.spans("process")) == 2
@@ -270,4 +274,10 @@ def test_the_stock_instrumentors_carry_a_trace(kafka, rabbitmq, order):
     output = subprocess.check_output([sys.executable, "-c", STOCK, *arguments], env=ENVIRONMENT)
     traces, names = zip(*(line.split(",") for line in output.decode().splitlines()), strict=True)
     assert len(set(traces)) == 1
-    assert Counter(names) == {"checkout": 1, "send T": 2, "process T": 1, "T receive": 1}
+    assert Counter(names) == {
+        "checkout": 1,
+        "send T": 1,
+        "send amq.default": 1,
+        "process T": 1,
+        "T receive": 1,
+    }

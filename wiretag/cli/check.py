@@ -85,11 +85,11 @@ def check(
     """
     level = cast(Level, level_name.upper()) if level_name else None
     if live.topic is not None:
-        if old or subject or revision or level or may_be_new:
-            raise UsageError(
-                "--live does not go with earlier versions, --subject, --git or --level"
-            )
-        result = check_live(new, live.topic, live, broker, registry, include, key)
+        if revision or level or may_be_new:
+            raise UsageError("--live does not go with --git, --level or --allow-new-subject")
+        result = check_live(
+            new, old or [], subject, live.topic, live, broker, registry, include, key
+        )
         _show(json.dumps(result.to_json(), indent=2).splitlines() if as_json else result.lines())
         raise typer.Exit(0 if result.compatible else 1)
     if live.typed or broker.typed:

@@ -60,6 +60,8 @@ class LiveOptions(OptionGroup):
 
 def check_live(
     new: str,
+    old: list[str],
+    subject: str | None,
     topic: str,
     live: LiveOptions,
     source: ReadersOptions,
@@ -72,11 +74,22 @@ def check_live(
         if live.skip_unknown_types:
             raise UsageError("--skip-unknown-types needs --as-reader")
         writer = schema_names.load_as_given(new, include)
+        today = [schema_names.load_as_given(each, include) for each in old]
+        if subject:
+            with registry.open() as opened:
+                registry_versions = opened.history(subject)
+            if not registry_versions:
+                raise UsageError(f"the registry has no subject {subject!r}")
+            today += [each.schema for each in registry_versions]
         with source.open() as broker:
             census = judging.census(broker, topic, reading)
-        return judging.against_readers(writer, topic, census, key=key, ignore=live.ignore or ())
-    if live.ignore or reading:
-        raise UsageError("--ignore, --management and --routing-key do not go with --as-reader")
+        return judging.against_readers(
+            writer, topic, census, today=today, key=key, ignore=live.ignore or ()
+        )
+    if old or subject or live.ignore or reading:
+        raise UsageError(
+            "--as-reader takes no earlier versions, --ignore, --management or --routing-key"
+        )
 
     def judge(reader: Deserializer) -> LiveReport:
         with source.open() as broker:

@@ -50,17 +50,19 @@ def check(
     new: Schema | type,
     topic: str,
     *,
+    today: Sequence[Schema | type] = (),
     key: bool = False,
     ignore: Collection[str] = (),
     **connection: Unpack[Connection],
 ) -> LiveReport:
     """Judges a new producer against the topic's readers. `key` says that `new` is the key's schema.
 
-    `ignore` names the services, groups and queues that are not to count.
+    `today` has every version that producers now write, so that a field which they lack too is only
+    a warning. `ignore` names the services, groups and queues that are not to count.
     """
     with _opened(connection) as broker:
         found = judging.census(broker, topic, connection)
-    return judging.against_readers(new, topic, found, key=key, ignore=ignore)
+    return judging.against_readers(new, topic, found, today=today, key=key, ignore=ignore)
 
 
 def check_reader(

@@ -1,7 +1,7 @@
 """Compares a new producer with a topic's readers, or a new consumer with the messages it holds."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
@@ -16,6 +16,7 @@ from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.mismatches import TYPE_SKIPPED, TYPE_UNKNOWN, WRITER_UNKNOWN, Mismatch
 from wiretag.serdes.schema import Schema
+from wiretag.serdes.schema_arguments import as_schema
 from wiretag.serdes.subjects import MessageContext
 
 _Writer = tuple[object, Schema] | str
@@ -41,21 +42,28 @@ def census(
 
 
 def against_readers(
-    new: Schema | type, topic: str, found: Census, *, key: bool, ignore: Collection[str]
+    new: Schema | type,
+    topic: str,
+    found: Census,
+    *,
+    today: Sequence[Schema | type],
+    key: bool,
+    ignore: Collection[str],
 ) -> LiveReport:
     writer, ignore = Contract.of(new), {ignore} if isinstance(ignore, str) else set(ignore)
+    written = [each.counterpart(writer.schema) or each for each in map(as_schema, today)]
     findings: list[LiveFinding] = []
     judged, ignored, not_seen, unknown = [], [], list(found.not_seen), list(found.unknown)
     for reader in found.readers:
         if (profile := reader.key_profile if key else reader.profile) is None:
             continue
-        if ignore & {reader.service, reader.group}:
+        if reader.service in ignore:
             ignored.append(reader.service)
             continue
         if not profile.types:  # Of a key: the census has already set such readers of values apart.
             unknown.append(Unknown("service", reader.service, NO_SCHEMA))
             continue
-        judgement = profile.judge(writer, [] if key else reader.missing)
+        judgement = profile.judge(writer, written)
         if found.may_include_others and _is_another_type(judgement):
             not_seen.append(f"Whether {_place(reader)} gets this type, which it does not know.")
             continue
@@ -63,6 +71,8 @@ def against_readers(
         skips = reader.skips_unknown_types and not key
         findings += _findings(judgement, writer.schema, judged[-1], reader.service, skips)
     ignored += [each.name for each in unknown if each.name in ignore]
+    not_seen += _idle(found)
+    not_seen += [f"Any {name!r} to ignore." for name in sorted(ignore.difference(ignored))]
     return LiveReport(
         topic=topic,
         role="producer",
@@ -90,7 +100,7 @@ def against_writers(
         tally = f"the {first[writer].place}" + (f" and {count - 1:,} more" if count > 1 else "")
         if isinstance(writer, tuple):
             judged.append(f"schema id {writer[0]}, {writer[1].name} ({tally})")
-            judgement = profile.judge(Contract.of(writer[1]))
+            judgement = profile.judge(Contract.of(writer[1]), today=[writer[1]])
             findings += _findings(judgement, writer[1], judged[-1], None, skips_unknown_types)
         else:
             unreadable = Judgement(None, [Mismatch(WRITER_UNKNOWN, "", writer)])
@@ -130,6 +140,15 @@ def _findings(
             subject=subject,
             _schemas=(writer, judgement.reader),
         )
+
+
+def _idle(found: Census) -> list[str]:
+    """A broker shows a consumer that has no service= only while it is connected."""
+    busy = {e.group for e in found.readers if any(one.state == "running" for one in e.instances)}
+    idle = (each.group for each in found.readers if each.group and each.group not in busy)
+    return [
+        f"Whether a build with no service= has read as {each} since it stopped." for each in idle
+    ]
 
 
 def _knowing(broker: Broker) -> KnowsReaders:

@@ -104,9 +104,9 @@ class LiveReport:
         if self.role == "consumer":
             others = f"the messages that {self.topic} holds"
         else:
-            others = f"the {'announced ' if self.not_seen else ''}readers of {self.topic}"
+            others = f"the readers of {self.topic}"
         if self.compatible:
-            return f"Compatible with {others}{'.' if self.judged else ': there are none.'}"
+            return f"Compatible with {others}{'.' if self.judged else ': none was found.'}"
         hurt = [each.service for each in self.findings if each.rule.breaking and each.service]
         names = ", ".join(dict.fromkeys([*hurt, *(each.name for each in self.unknown)]))
         return f"Not compatible with {others}{names and ': '}{names}."

@@ -42,6 +42,8 @@ class Management:
                     else:
                         onward.append(each["destination"])
             reached += [each for each in dict.fromkeys(onward) if each and each not in reached]
+        if routing_keys and not queues:
+            raise UsageError(f"no queue is bound to {exchange!r} for {' or '.join(routing_keys)}")
         return queues
 
     def _alternate(self, exchange: dict[str, Any]) -> Any:
@@ -57,6 +59,7 @@ class Management:
             return httpx2.get(url, auth=self._login, timeout=TIMEOUT).raise_for_status().json()
         except httpx2.HTTPStatusError as error:
             cause = f"it answers {error.response.status_code} {error.response.reason_phrase}"
+            cause += ". The user needs the tag policymaker" if kind == "policies" else ""
         except httpx2.HTTPError as error:
             cause = str(error) or type(error).__name__
         except ValueError:

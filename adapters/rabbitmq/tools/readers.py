@@ -1,5 +1,6 @@
 """Compares the announcements with the queues that an exchange leads to."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Collection
 from time import time
@@ -7,7 +8,7 @@ from time import time
 from aiormq import ChannelLockedResource, ChannelNotFoundEntity
 
 from wiretag.adapters.rabbitmq import channels
-from wiretag.adapters.rabbitmq.announcements import DAILY, DAY
+from wiretag.adapters.rabbitmq.announcements import DAILY, DAY, roll_call
 from wiretag.adapters.rabbitmq.tools.blocking_session import BlockingSession
 from wiretag.adapters.rabbitmq.tools.streams import between, last_offset
 from wiretag.adapters.readers.announcement import NAME
@@ -47,6 +48,9 @@ async def census(session: BlockingSession, name: str, queues: Collection[str] | 
                 announced.add(source.name)
                 running[source.name] += each.is_running(now)
     for queue, count in consumers.items():
+        if count:
+            present = await _consumer_count(session, roll_call(queue))
+            running[queue] = min(running[queue], present or 0)
         if count is not None and queue not in announced:
             unknown.append(Unknown("queue", queue, "no consumer of it has announced itself"))
         elif count is not None and count > running[queue]:
@@ -72,9 +76,10 @@ async def _consumer_count(session: BlockingSession, queue: str) -> int | None:
 
 
 async def _sightings(session: BlockingSession) -> tuple[list[Sighting], list[Unknown]]:
-    daily, unknown = decoded(dict(await _messages(session, DAILY, None)))
+    ends = await asyncio.gather(_end(session, DAILY), _end(session, NAME))
+    daily, unknown = decoded(dict(await _messages(session, DAILY, ends[0], None)))
     open_count = sum(not each.closed and each.time > time() - 2 * DAY for each in daily)
-    messages = await _messages(session, NAME, max(_LATEST, 5 * open_count))
+    messages = await _messages(session, NAME, ends[1], max(_LATEST, 5 * open_count))
     recent, also_unknown = decoded(dict(messages))
     read_from = min([time(), *(each.time for each in decoded(dict(messages[:1]))[0])])
     # One that died before the announcements that were read may have lived for up to another day.
@@ -84,13 +89,16 @@ async def _sightings(session: BlockingSession) -> tuple[list[Sighting], list[Unk
     return list(found.values()), list(dict.fromkeys(unknown + also_unknown))
 
 
+async def _end(session: BlockingSession, stream: str) -> int | None:
+    is_there = await _consumer_count(session, stream) is not None
+    return await last_offset(session, stream) if is_there else None
+
+
 async def _messages(
-    session: BlockingSession, stream: str, count: int | None
+    session: BlockingSession, stream: str, last: int | None, count: int | None
 ) -> list[tuple[str, bytes]]:
-    """The key and the body of the last `count`, or of all."""
-    if not await exists(session, stream, as_exchange=False):
-        return []
-    if (last := await last_offset(session, stream)) is None:
+    """The key and the body of the `count` up to the offset `last`, or of all."""
+    if last is None:
         return []
     messages = between(session, stream, 0 if count is None else max(last - count, 0), last)
     return [

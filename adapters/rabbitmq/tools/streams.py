@@ -57,8 +57,10 @@ async def _follow(
         await channel.basic_qos(prefetch_count=_PREFETCH)
         await channel.basic_consume(name, arrived.put, arguments={STREAM_OFFSET: start})
         while True:
-            async with asyncio.timeout(TIMEOUT):
-                message = await arrived.get()
+            if arrived.empty():
+                message = await asyncio.wait_for(arrived.get(), TIMEOUT)
+            else:  # A timer for each would take a good part of the time.
+                message = arrived.get_nowait()
             if (tag := message.delivery_tag or 0) % (_PREFETCH // 4) == 0:
                 await channel.basic_ack(tag, multiple=True)
             yield message
