@@ -368,4 +368,6 @@ def _urls(url: str | Sequence[str] | None) -> list[str]:
 
 
 def _version(entry: VersionEntry, resolver: ReferenceResolver) -> Version:
-    return Version(entry.subject, entry.version, entry.id, resolver.schema(entry.document))
+    document = entry.document
+    place = entry.subject, entry.version, entry.id
+    return Version(*place, resolver.schema(document), document.rule_set, document.metadata)

@@ -114,4 +114,4 @@ class SchemaCache:
             or self._store.context != "."
             or is_derived(key.id, document, schema)
         )
-        return Registered(schema, document.rule_set, is_global)
+        return Registered(schema, document.rule_set, is_global, document.metadata)

@@ -142,6 +142,10 @@ class RegistryUnavailable(RegistryError):
     """The registry could not answer. Keep the message, and retry."""
 
 
+class KmsUnavailable(RegistryUnavailable):
+    """The key management service could not answer. Keep the message, and retry."""
+
+
 class RuleError(WiretagError):
     """A registry's rule or a transform cannot be run. The message is good, so do not skip it."""
 

@@ -19,6 +19,10 @@ class Version:
     number: int
     id: int
     schema: Schema
+    rule_set: str | None = None
+    """Confluent's, as JSON."""
+    metadata: str | None = None
+    """Confluent's, as JSON. It has the tags that are not in the schema."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Registered:
     """Confluent's, as JSON."""
     is_global: bool = False
     """Whether the id means this under every subject. One that a context counted may not."""
+    metadata: str | None = None
 
 
 class SchemaSource(Protocol):

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         DeliveryError as DeliveryError,
         EncodeError as EncodeError,
         IncompatibleSchema as IncompatibleSchema,
+        KmsUnavailable as KmsUnavailable,
         MissingExtra as MissingExtra,
         RegistryError as RegistryError,
         RegistryUnavailable as RegistryUnavailable,
@@ -58,9 +59,9 @@ else:
         "serdes.compatibility.checker": "Report check",
         "serdes.deserializer": "Deserializer",
         "serdes.errors": (
-            "BrokerError DecodeError DeliveryError EncodeError IncompatibleSchema MissingExtra "
-            "RegistryError RegistryUnavailable RuleError SchemaError Undelivered "
-            "UnknownSchema UnknownType WiretagError"
+            "BrokerError DecodeError DeliveryError EncodeError IncompatibleSchema KmsUnavailable "
+            "MissingExtra RegistryError RegistryUnavailable RuleError SchemaError "
+            "Undelivered UnknownSchema UnknownType WiretagError"
         ),
         "serdes.event": "Event",
         "serdes.limits": "limits",

@@ -5,7 +5,7 @@ value. So a message is neither written nor read while a rule applies to it.
 """
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
@@ -13,6 +13,19 @@ from wiretag.serdes.errors import RuleError
 
 _MODES = {"WRITE", "READ", "WRITEREAD", "UPGRADE", "DOWNGRADE", "UPDOWN"}
 _NOT_IN_CLIENTS = ("GATEWAY", "SERVER", "NONE")
+
+
+class Rule(NamedTuple):
+    """One of a registry's rules."""
+
+    name: str
+    type: str
+    kind: str = "TRANSFORM"
+    tags: frozenset[str] = frozenset()
+    """It applies to the fields that have one of these, or to all if there are none."""
+    params: Mapping[str, str] = {}
+    """Its own, and under them the metadata's properties."""
+    expr: str | None = None
 
 
 class Stage(NamedTuple):
