@@ -92,7 +92,7 @@ class AnnouncementStreams:
                 channel = await connection.channel(on_return_raises=True)
                 await channel.queue_declare(stream, durable=True, arguments=arguments)
         await channel.queue_declare(roll_call(queue), durable=True, auto_delete=True)
-        await channel.basic_consume(roll_call(queue), lambda _: None, no_ack=True)
+        await channel.basic_consume(roll_call(queue), _ignore, no_ack=True)
         return channel
 
     async def _disconnect(self) -> None:
@@ -100,6 +100,10 @@ class AnnouncementStreams:
         if connection is not None:
             with suppress(Exception):
                 await asyncio.wait_for(connection.close(), 1)
+
+
+async def _ignore(_: object) -> None:
+    pass
 
 
 def roll_call(queue: str) -> str:
