@@ -20,6 +20,12 @@ def qualify(subject: str, context: str) -> str:
     return subject if subject.startswith(":.") else f":{context}:{subject}"
 
 
+def relative(listed: str, context: str) -> str:
+    """A subject as a registry lists it, made into the name that it has from within `context`."""
+    home, plain = split(listed, ".")
+    return plain if home == context else qualify(plain, home)
+
+
 def exported(document: SchemaDocument, context: str) -> SchemaDocument:
     """Qualify a document's references with `context`, so that they resolve from any context."""
     references = (

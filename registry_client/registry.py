@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 from uuid import UUID
 
 from wiretag.registry_client import deadline
 from wiretag.registry_client.compatibility import verdict
+from wiretag.registry_client.declaring.declaration import Declaration
+from wiretag.registry_client.declaring.rules import DeclaredRule
 from wiretag.registry_client.deploy_order import (
     DIRECTIONS,
     how_to_accept,
@@ -50,6 +54,7 @@ from wiretag.serdes.schema_source import Registered, Version, refuse_confluents_
 if TYPE_CHECKING:
     from wiretag.registry_client.copying import CopyReport
     from wiretag.registry_client.remote.credentials import FilePath
+    from wiretag.serdes.rules.key_store import KeyStore
 
 _LONGEST_TIMEOUT = 86_400
 
@@ -122,41 +127,64 @@ class Registry:
         self._command_options = [f"--registry{name}={each}" for name, each in where.items() if each]
         self._registrations = SingleFlight[int]()
 
-    def register(self, subject: str, schema: Schema | type, *, id: int | None = None) -> int:
+    def register(
+        self,
+        subject: str,
+        schema: Schema | type,
+        *,
+        id: int | None = None,
+        rules: Iterable[DeclaredRule] = (),
+        tags: Mapping[str, Iterable[str]] | None = None,
+        remove_rules: Iterable[str] = (),
+    ) -> int:
         """Register `schema` under `subject`, unless it is already there, and return its id.
 
         Its imports are registered first, each under the subject that `import_subjects` gives it,
         or that it had in a registry, or else under its name. `id` restores an id that the registry
         has lost, with no check of compatibility.
+
+        The subject keeps its rules and tags. Each of `rules` is added, or replaces the one of its
+        name, and `remove_rules` names those to drop. `tags` gives fields their tags, by name or
+        pattern; an empty list drops a pattern. A change to any of these is a new version.
         """
-        schema = as_schema(schema)
+        schema, declaration = as_schema(schema), Declaration(rules, tags, remove_rules)
         if id is not None:
-            return self._restore(subject, schema, id)
+            return self._restore(subject, schema, id, declaration)
         with deadline.within(self._timeout):
             try:
-                return self._register(subject, schema)
+                return self._register(subject, schema, declaration)
             except IncompatibleSchema as refusal:
                 advice = self._how_to_accept(subject, schema)
                 raise IncompatibleSchema(f"{refusal}{advice}", refusal.findings) from None
 
-    def accept(self, subject: str, schema: Schema | type, deploy_order: StagedOrder) -> int:
+    def accept(
+        self,
+        subject: str,
+        schema: Schema | type,
+        deploy_order: StagedOrder,
+        *,
+        rules: Iterable[DeclaredRule] = (),
+        tags: Mapping[str, Iterable[str]] | None = None,
+        remove_rules: Iterable[str] = (),
+    ) -> int:
         """Register a version that is safe only in `deploy_order`, as `check` reported it.
 
         "consumers first" still requires backward compatibility, and "producers first" forward. The
-        subject's compatibility level is restored afterwards.
+        subject's compatibility level is restored afterwards. The keywords are as for `register`.
         """
         if deploy_order not in DIRECTIONS:
             raise RegistryError(f"deploy_order must be {' or '.join(map(repr, DIRECTIONS))}")
-        schema = as_schema(schema)
+        schema, declaration = as_schema(schema), Declaration(rules, tags, remove_rules)
         with deadline.within(self._timeout):
-            if found := self._equivalent_version(subject, schema, create=True):
-                return found.id
-        for name, each in [*all_imports(schema, self._import_subjects), (subject, schema)]:
+            found = self._equivalent_version(subject, schema, create=True)
+        imports = [] if found else all_imports(schema, self._import_subjects)
+        for name, each in [*imports, (subject, schema)]:
+            register = partial(self._register, name, each, declaration if each is schema else None)
             try:
-                schema_id = self._register(name, each)
+                schema_id = register()
             except IncompatibleSchema:
                 with level_for(deploy_order, self._store, name, self._timeout):
-                    schema_id = self._register(name, each)
+                    schema_id = register()
         return schema_id
 
     def lookup(self, subject: str, schema: Schema | type) -> Version | None:
@@ -196,6 +224,20 @@ class Registry:
             if schema_id is None:  # It is about to register, perhaps as the store's first user.
                 self._make_file()
             return rule_sets_for_writing(self._store, schema_id, subject)
+
+    def subjects_of(self, schema_id: int | UUID, subjects: tuple[str, ...] = (), /) -> list[str]:
+        """All that have the id where `registered` finds it, soft-deleted ones too. Not cached.
+
+        One in another context than this registry's is qualified with it, as in `:.eu:orders`.
+        """
+        with deadline.within(self._timeout), IgnoreUnknown():
+            return self._store.subjects_of(schema_id, subjects)
+        return []
+
+    @property
+    def keys(self) -> KeyStore:
+        """The encryption keys, which the registry holds only wrapped."""
+        return self._store.keys
 
     def watch(self, forget: Callable[[], object], /) -> None:
         """Call `forget`, from any thread, when earlier answers of `schema` may no longer hold.
@@ -301,22 +343,33 @@ class Registry:
             return how_to_accept(report, self._command_options, subject)
         return ""
 
-    def _register(self, subject: str, schema: Schema) -> int:
+    def _register(self, subject: str, schema: Schema, declaration: Declaration | None) -> int:
         check_subject(subject)
+        register = partial(self._find_or_add, subject, schema)
         with deadline.within(self._timeout):
-            schema_id = self._registrations.share(
-                (subject, schema.digest), lambda: self._find_or_add(subject, schema)
-            )
+            if declaration:
+                from wiretag.registry_client.declaring.versions import declare
+
+                self._make_file()
+                schema_id = declare(self._store, subject, schema, declaration, register)
+            else:
+                schema_id = self._registrations.share((subject, schema.digest), register)
         self._schemas.added()
         return schema_id
 
-    def _restore(self, subject: str, schema: Schema, schema_id: int) -> int:
+    def _restore(
+        self, subject: str, schema: Schema, schema_id: int, declaration: Declaration
+    ) -> int:
         check_subject(subject)
         if not is_id(schema_id):
             raise Refused(Code.ID_MISMATCH, f"an id must be from 0 to 2**31 - 1, not {schema_id!r}")
         with deadline.within(self._timeout):
             self._make_file()
             document = DocumentBuilder(self._place, self._import_subjects).document(schema)
+        if declaration:
+            from wiretag.registry_client.declaring.versions import with_declaration
+
+            document = with_declaration(document, schema, declaration)
         restore_id(self._store, subject, document, schema_id, self._timeout)
         self._schemas.added()
         return schema_id
@@ -335,18 +388,24 @@ class Registry:
                 return self._find(subject, schema)
         return None
 
-    def _find_or_add(self, subject: str, schema: Schema) -> int:
+    def _find_or_add(
+        self, subject: str, schema: Schema, metadata: str | None = None, rule_set: str | None = None
+    ) -> int:
+        def add(document: SchemaDocument) -> int:
+            declared = replace(document, metadata=metadata, rule_set=rule_set)
+            return self._store.register(subject, declared)
+
         if found := self._equivalent_version(subject, schema, create=True):
-            return found.id
+            return add(replace(found.document, origin=schema)) if metadata or rule_set else found.id
         builder = DocumentBuilder(self._place, self._import_subjects)
         try:
-            return self._store.register(subject, builder.document(schema))
+            return add(builder.document(schema))
         except SchemaError as refusal:
             # Only after a refusal, since a further import would change an embedded id.
             whole = schema.self_contained()
             if isinstance(refusal, IncompatibleSchema) or whole.digest == schema.digest:
                 raise
-        return self._store.register(subject, builder.document(whole))
+        return add(builder.document(whole))
 
     def _place(self, subject: str, document: SchemaDocument) -> VersionEntry:
         self._store.register(subject, document)

@@ -12,10 +12,14 @@ from uuid import UUID
 
 from wiretag.serdes.compatibility.checker import Level
 from wiretag.serdes.errors import RegistryError
+from wiretag.serdes.rules.key_store import Algorithm, Dek, Kek, KeyStore
 from wiretag.serdes.schema import Schema
 
 VersionNumber = int | Literal["latest"]
 Mode = Literal["READWRITE", "READONLY", "IMPORT"]
+
+VERSION_PROPERTY = "confluent:version"
+"""In a version's metadata, its own number. It sets the version apart from equal ones."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,9 @@ class Code(IntEnum):
     VERSION_NOT_SOFT_DELETED = 40407
     NO_SUBJECT_LEVEL = 40408
     NO_SUBJECT_MODE = 40409
+    UNKNOWN_KEY = 40470
     INCOMPATIBLE = 40901
+    KEY_EXISTS = 40971
     BAD_SCHEMA = 42201
     BAD_VERSION = 42202
     BAD_LEVEL = 42203
@@ -91,6 +97,7 @@ class Code(IntEnum):
     ID_MISMATCH = 42207
     BAD_SUBJECT = 42208
     SCHEMA_TOO_LARGE = 42209
+    BAD_KEY = 42271
 
 
 class Refused(RegistryError):
@@ -116,6 +123,24 @@ class IgnoreUnknown:
         return isinstance(error, Refused) and error.code in unknown
 
 
+class StoredKeys(KeyStore, Protocol):
+    """A `KeyStore`, with what a copy needs. A subject in another context is qualified with it."""
+
+    def add_kek(self, kek: Kek, subject: str, *, deleted: bool = False) -> bool:
+        """With `deleted`, it is soft-deleted from the start."""
+
+    def add_dek(self, dek: Dek, *, deleted: bool = False) -> bool:
+        """As `add_kek`. In the IMPORT mode, the registry may keep its `created_ms`."""
+
+    def kek_names(self, *, deleted: bool = False) -> list[str]: ...
+
+    def dek_subjects(self, kek_name: str, *, deleted: bool = False) -> list[str]: ...
+
+    def dek_versions(
+        self, kek_name: str, subject: str, algorithm: Algorithm, *, deleted: bool = False
+    ) -> list[int]: ...
+
+
 class Store(Protocol):
     """The operations on one context of a registry, whether embedded or remote.
 
@@ -123,6 +148,10 @@ class Store(Protocol):
     """
 
     context: str
+
+    @property
+    def keys(self) -> StoredKeys:
+        """The registry's encryption keys."""
 
     def register(self, subject: str, document: SchemaDocument) -> int:
         """Return the document's id. Raises `SchemaError` or `IncompatibleSchema` if rejected."""
@@ -144,6 +173,9 @@ class Store(Protocol):
         In the default context, if only another context has the id under one of `subjects`, that
         context's document is returned.
         """
+
+    def subjects_of(self, schema_id: int | UUID, subjects: Sequence[str] = ()) -> list[str]:
+        """Those that have the id where `document` finds it, qualified if that is elsewhere."""
 
     def contexts(self) -> list[str]:
         """The contexts of the whole registry, such as "." and ".staging"."""

@@ -5,6 +5,7 @@ from typing import get_args
 
 from wiretag.registry_client.store import Code, Mode, Refused
 from wiretag.serdes.compatibility.checker import LEVELS
+from wiretag.serdes.rules.key_store import Algorithm
 
 LATEST = ("latest", -1)
 
@@ -43,3 +44,18 @@ def check_choice(name: str, value: object) -> None:
     noun, choices, code = _CHOICES[name]
     if value not in choices:
         raise Refused(code, f"unknown {noun} {value!r:.200}; use one of {', '.join(choices)}")
+
+
+def check_kek_name(name: object) -> None:
+    if not (isinstance(name, str) and re.fullmatch(r"[^\W\d][\w-]{0,255}", name)):
+        raise Refused(
+            Code.BAD_KEY,
+            "a KEK's name starts with a letter, and has up to 256 letters, digits, '_' or '-', "
+            f"unlike {name!r:.300}",
+        )
+
+
+def check_algorithm(algorithm: object) -> None:
+    if algorithm not in (known := get_args(Algorithm)):
+        message = f"unknown algorithm {algorithm!r:.200}; use one of {', '.join(known)}"
+        raise Refused(Code.BAD_KEY, message)

@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeVar
 from uuid import UUID
 
 from wiretag.serdes.errors import RegistryError
+from wiretag.serdes.rules.key_store import KeyStore
 from wiretag.serdes.schema import Schema
 
 T = TypeVar("T")
@@ -60,6 +61,16 @@ class SchemaSource(Protocol):
 
     def rule_sets(self, schema_id: int | None, subject: str, /) -> list[str]:
         """Those that a producer must heed, as JSON: the subject's, and the id's if it has one."""
+
+    def subjects_of(self, schema_id: int | UUID, subjects: tuple[str, ...] = (), /) -> list[str]:
+        """All that have the id where `registered` finds it, soft-deleted ones too. Not cached.
+
+        One in another context than the registry's is qualified, as `keys` needs it: `:.eu:orders`.
+        """
+
+    @property
+    def keys(self) -> KeyStore:
+        """The registry's encryption keys."""
 
     def watch(self, forget: Callable[[], object], /) -> None:
         """Call this method when earlier answers of `registered` may no longer hold."""

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, Self, cast
 from uuid import UUID
 
-from wiretag.registry_client.contexts import exported, split
+from wiretag.registry_client.contexts import exported, qualify, split
 from wiretag.registry_client.embedded.database import Access, Database
+from wiretag.registry_client.embedded.keys import EmbeddedKeys
 from wiretag.registry_client.embedded.settings import DEFAULT_LEVEL, change_settings, in_force
 from wiretag.registry_client.embedded.subject_history import SubjectHistory
 from wiretag.registry_client.embedded.tables import Tables, VersionRow
@@ -46,6 +47,10 @@ class EmbeddedStore:
         self.context = context
         self._database = Database(path, level or DEFAULT_LEVEL, timeout)
         self._expected_level = level
+
+    @property
+    def keys(self) -> EmbeddedKeys:
+        return EmbeddedKeys(self._database, self.context)
 
     def within(self, context: str) -> Self:
         """Another context of the same registry."""
@@ -131,7 +136,16 @@ class EmbeddedStore:
             row = min(rows, key=lambda r: (r.context != self.context, r.subject not in subjects))
             return row, tables.document(row)
 
-    def uses(self, schema_id: int, subjects: Sequence[str] = ()) -> list[VersionRow]:
+    def subjects_of(self, schema_id: int | UUID, subjects: Sequence[str] = ()) -> list[str]:
+        rows = self.uses(schema_id, subjects)
+        return sorted(
+            {
+                r.subject if r.context == self.context else qualify(r.subject, r.context)
+                for r in rows
+            }
+        )
+
+    def uses(self, schema_id: int | UUID, subjects: Sequence[str] = ()) -> list[VersionRow]:
         """The versions that have this id, soft-deleted ones too."""
         with self._tables("read") as tables:
             return _uses(tables, schema_id, subjects)

@@ -10,7 +10,14 @@ from wiretag.registry_client.contexts import exported, qualify, split
 from wiretag.registry_client.embedded.settings import in_force, require_mode
 from wiretag.registry_client.embedded.tables import Tables, VersionRow
 from wiretag.registry_client.references import ReferenceResolver
-from wiretag.registry_client.store import Code, Reference, Refused, SchemaDocument, VersionNumber
+from wiretag.registry_client.store import (
+    VERSION_PROPERTY,
+    Code,
+    Reference,
+    Refused,
+    SchemaDocument,
+    VersionNumber,
+)
 from wiretag.registry_client.validation import (
     LATEST,
     check_context,
@@ -23,7 +30,6 @@ from wiretag.serdes.limits import limits
 from wiretag.serdes.schema import Schema
 
 MAX_REFERENCES = 1000
-_VERSION_PROPERTY = "confluent:version"
 
 
 class Candidate(NamedTuple):
@@ -214,9 +220,9 @@ def _renumbered(metadata: str, number: int) -> str:
     """Confluent's clients keep a version's own number among its properties."""
     data = json.loads(metadata)
     properties = data.get("properties")
-    if not (isinstance(properties, dict) and _VERSION_PROPERTY in properties):
+    if not (isinstance(properties, dict) and VERSION_PROPERTY in properties):
         return metadata
-    return json.dumps(data | {"properties": properties | {_VERSION_PROPERTY: str(number)}})
+    return json.dumps(data | {"properties": properties | {VERSION_PROPERTY: str(number)}})
 
 
 def _check_document(document: SchemaDocument) -> None:

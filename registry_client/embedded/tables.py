@@ -12,9 +12,9 @@ from wiretag.registry_client.store import Reference, SchemaDocument
 from wiretag.serdes.compatibility.checker import Level
 
 APPLICATION_ID = int.from_bytes(b"wtag")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-# Files in this format must stay readable for ever. A change needs a new FORMAT_VERSION.
+# Files in these formats must stay readable for ever. A change needs a new FORMAT_VERSION.
 _TABLES = (
     """CREATE TABLE ids (  -- Never deleted, so that an id can never come to mean another schema.
     context TEXT NOT NULL,  -- '.' is the default context.
@@ -64,6 +64,28 @@ _TABLES = (
     value TEXT NOT NULL,
     PRIMARY KEY (context, subject, name))""",
 )
+# What format 2 adds.
+_KEY_TABLES = (
+    """CREATE TABLE keks (
+    name TEXT NOT NULL PRIMARY KEY,
+    kms_type TEXT NOT NULL,
+    kms_key_id TEXT NOT NULL,
+    kms_props TEXT NOT NULL,  -- A JSON object.
+    doc TEXT,
+    created_ms INTEGER NOT NULL,
+    deleted INTEGER NOT NULL)  -- 1 if it was soft-deleted where it was copied from.
+    """,
+    """CREATE TABLE deks (
+    kek TEXT NOT NULL REFERENCES keks,
+    context TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    algorithm TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    wrapped BLOB NOT NULL,
+    created_ms INTEGER NOT NULL,
+    deleted INTEGER NOT NULL,
+    PRIMARY KEY (kek, context, subject, algorithm, version))""",
+)
 
 
 class DamagedDatabase(Exception):
@@ -84,11 +106,24 @@ class VersionRow(NamedTuple):
 
 
 def create_tables(connection: sqlite3.Connection, level: Level) -> None:
+    """In format 1, which a file keeps until its first key, so that older code can share it."""
     for statement in _TABLES:
         connection.execute(statement)
     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    connection.execute("PRAGMA user_version = 1")
     Tables(connection, ".").set_setting(None, "compatibility", level)
+
+
+def has_key_tables(connection: sqlite3.Connection) -> bool:
+    return bool(connection.execute("PRAGMA user_version").fetchone()[0] >= 2)
+
+
+def add_key_tables(connection: sqlite3.Connection) -> None:
+    """Migrates to format 2. That shuts out older code, which would neither encrypt nor decrypt."""
+    if not has_key_tables(connection):
+        for statement in _KEY_TABLES:
+            connection.execute(statement)
+        connection.execute("PRAGMA user_version = 2")
 
 
 class Tables:

@@ -43,13 +43,13 @@ class FailoverClient:
     def __init__(self, endpoints: Sequence[Endpoint], client: HttpClient, timeout: float) -> None:
         self._endpoints = endpoints
         self._client = client
-        self._timeout = timeout
+        self.timeout = timeout
         self._preferred = endpoints[0]
 
     def send(self, request: HttpRequest, read: Callable[[Any], T]) -> T:
         """The response's JSON as parsed by `read`, which raises `ValueError` if it cannot."""
         pauses = iter(RETRY_DELAYS)
-        with deadline.within(self._timeout):
+        with deadline.within(self.timeout):
             while True:
                 failures: dict[str, RegistryUnavailable] = {}
                 turns = sorted(self._endpoints, key=lambda each: each is not self._preferred)
@@ -70,7 +70,7 @@ class FailoverClient:
 
     def send_to_any(self, request: HttpRequest, read: Callable[[Any], T]) -> T:
         """As `send`, but after a rejection try the other URLs too, since a replica may lag."""
-        with deadline.within(self._timeout):
+        with deadline.within(self.timeout):
             try:
                 return self.send(request, read)
             except Refused:
@@ -87,7 +87,7 @@ class FailoverClient:
             raise _RetryAfter(f"its Retry-After has {wait:.1f} s left", endpoint.not_before)
         response = self._client.send(endpoint, request)
         if response.status in (429, 503) and response.retry_after:
-            hold = min(response.retry_after, max(self._timeout, _LONGEST_RETRY_AFTER))
+            hold = min(response.retry_after, max(self.timeout, _LONGEST_RETRY_AFTER))
             endpoint.not_before = time.monotonic() + hold
             raise _RetryAfter(
                 f"HTTP {response.status}, Retry-After {hold:.0f} s", endpoint.not_before
@@ -100,9 +100,19 @@ class FailoverClient:
         if refusal := _refusal(response):
             self._preferred = endpoint
             raise refusal
-        result = _success(response, read)
+        result = _success(request, response, read)
         self._preferred = endpoint
         return result
+
+
+def if_supported(send: Callable[[], T], ping: Callable[[], None]) -> T | None:
+    """None if the registry lacks the route. A ping between two tries rules out an outage."""
+    with suppress(NoSuchRoute):
+        return send()
+    ping()
+    with suppress(NoSuchRoute):
+        return send()
+    return None
 
 
 def printable(message: str) -> str:
@@ -122,11 +132,11 @@ def _refusal(response: HttpResponse) -> Refused | None:
     return None
 
 
-def _success(response: HttpResponse, read: Callable[[Any], T]) -> T:
+def _success(request: HttpRequest, response: HttpResponse, read: Callable[[Any], T]) -> T:
     status = f"HTTP {response.status}"
     if 300 <= response.status < 400:
         raise RegistryUnavailable(f"{status}, and redirects are not followed")
-    if response.status in (404, 405, 501) and response.data is not None:
+    if response.status in (404, 405, 501) and (request.optional or response.data is not None):
         raise NoSuchRoute(f"{status}, no such route")
     match response.status, response.data:
         case 200, data:

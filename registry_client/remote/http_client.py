@@ -11,6 +11,7 @@ from contextvars import copy_context
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from queue import Empty, SimpleQueue
+from urllib.parse import quote
 
 import httpx2
 
@@ -43,6 +44,8 @@ class HttpRequest:
     path: str
     query: Mapping[str, str | int]
     body: object = None
+    optional: bool = False
+    """Whether a registry may lack the route, and say so with any page at all."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +130,11 @@ class HttpClient:
             if os.getpid() not in self._clients:
                 self._clients[os.getpid()] = _new_client(self._tls.context(self._https))
             return self._clients[os.getpid()]
+
+
+def path_segment(text: str) -> str:
+    """Dots alone would be read as a step along the path."""
+    return quote(text, safe="") if text.strip(".") else "%2E" * len(text)
 
 
 def _new_client(context: ssl.SSLContext) -> httpx2.Client:

@@ -1,6 +1,7 @@
 """Parses the JSON responses of Confluent's REST API. A wrong shape raises `ValueError`."""
 
 import json
+from base64 import b64decode
 from collections.abc import Callable
 from typing import TypeVar, cast
 
@@ -8,6 +9,7 @@ from wiretag.registry_client.remote.failover import printable
 from wiretag.registry_client.store import Mode, Reference, SchemaDocument, Verdict, VersionEntry
 from wiretag.registry_client.validation import is_id
 from wiretag.serdes.compatibility.checker import LEVELS, Level
+from wiretag.serdes.rules.key_store import Algorithm, Dek, Kek
 
 T = TypeVar("T")
 
@@ -35,6 +37,35 @@ def entry(name: str, data: object) -> VersionEntry:
 
 def schema_id(data: object) -> int:
     return number(_member(data, "id"))
+
+
+def subject_version(data: object) -> tuple[str, int]:
+    return text(_member(data, "subject")), number(_member(data, "version"))
+
+
+def context_id(data: object) -> tuple[str, int]:
+    return text(_member(data, "context")), schema_id(data)
+
+
+def kek(data: object) -> Kek:
+    name, kms_type, key_id = (text(_member(data, key)) for key in ("name", "kmsType", "kmsKeyId"))
+    props = {
+        key: text(each) for key, each in _exactly(dict, _member(data, "kmsProps") or {}).items()
+    }
+    doc = text(_member(data, "doc") or "") or None
+    return Kek(name, kms_type, key_id, _member(data, "shared") is True, props, doc)
+
+
+def dek(kek_name: str, subject: str, algorithm: Algorithm, data: object) -> Dek:
+    wrapped = b64decode(text(_member(data, "encryptedKeyMaterial")), validate=True)
+    unwrapped = b64decode(text(_member(data, "keyMaterial") or ""), validate=True) or None
+    version, created_ms = number(_member(data, "version")), _exactly(int, _member(data, "ts") or 0)
+    return Dek(kek_name, subject, version, algorithm, wrapped, created_ms, unwrapped)
+
+
+def added(data: object) -> bool:
+    """The answer to a new key repeats it."""
+    return bool(text(_member(data, "name") or _member(data, "kekName")))
 
 
 def verdict(data: object) -> Verdict:

@@ -6,15 +6,15 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
-from urllib.parse import quote
 from uuid import UUID
 
 from wiretag.registry_client import contexts
 from wiretag.registry_client.compatibility import judge, key_warning, stored_versions_to_check
 from wiretag.registry_client.references import resolver_for
 from wiretag.registry_client.remote import responses
-from wiretag.registry_client.remote.failover import BadRequest, FailoverClient, NoSuchRoute
-from wiretag.registry_client.remote.http_client import HttpRequest
+from wiretag.registry_client.remote.failover import BadRequest, FailoverClient, if_supported
+from wiretag.registry_client.remote.http_client import HttpRequest, path_segment
+from wiretag.registry_client.remote.rest_keys import RestKeys
 from wiretag.registry_client.store import (
     Code,
     IgnoreUnknown,
@@ -60,7 +60,11 @@ class RestStore:
         self.context = context
         self._normalize = normalize
         # A registry with no contexts refuses this form. It would ignore one in the query.
-        self._root = "" if context == "." else f"/contexts/{_segment(context)}"
+        self._root = "" if context == "." else f"/contexts/{path_segment(context)}"
+
+    @property
+    def keys(self) -> RestKeys:
+        return RestKeys(self._client, self.context, self._root, self.ping)
 
     def register(self, subject: str, document: SchemaDocument) -> int:
         path = f"{_subject(subject)}/versions"
@@ -131,6 +135,18 @@ class RestStore:
                     return document
         raise Refused(Code.UNKNOWN_SCHEMA, f"there is no schema with id {schema_id}")
 
+    def subjects_of(self, schema_id: int | UUID, subjects: Sequence[str] = ()) -> list[str]:
+        if isinstance(schema_id, UUID):
+            read = responses.list_of(responses.context_id)
+            ids = self._request("GET", f"/schemas/guids/{schema_id}/ids", read)
+            return sorted(n for home, each in ids for n in self._subjects_under(each, f":{home}:"))
+        for subject in subjects if self.context == "." else ():
+            with IgnoreUnknown():
+                found = self._subjects_under(schema_id, subject)
+                if any(contexts.split(each, ".")[1] == subject for each in found):
+                    return found
+        return self._subjects_under(schema_id, None)
+
     def contexts(self) -> list[str]:
         request = HttpRequest("GET", "/contexts", {})
         read = responses.list_of(responses.text)
@@ -150,7 +166,7 @@ class RestStore:
         # A reference may name another context, and its own references then belong there too.
         context, plain = contexts.split(subject, self.context)
         check_subject(plain)
-        path = f"/subjects/{_segment(subject)}/versions/{_version(version)}"
+        path = f"/subjects/{path_segment(subject)}/versions/{_version(version)}"
 
         def read(data: object) -> VersionEntry:
             return replace(responses.entry(subject, data), document=self._held(data, context)[1])
@@ -215,6 +231,12 @@ class RestStore:
         request = HttpRequest("GET", self._root + path, {"subject": subject} if subject else {})
         return self._client.send_to_any(request, lambda data: self._held(data, self.context))
 
+    def _subjects_under(self, schema_id: int, subject: str | None) -> list[str]:
+        """By the route for versions, since Apicurio and older Karapace have none for subjects."""
+        path, scope = f"/schemas/ids/{schema_id:d}/versions", {"subject": subject or ""}
+        listed = self._listing(path, responses.subject_version, True, **scope)
+        return sorted({contexts.relative(name, self.context) for name, _ in listed})
+
     def _under_any(self, path: str, subjects: Sequence[str]) -> SchemaDocument | None:
         """Where no context has the id under a subject, the registry answers from the default."""
         in_default = None
@@ -234,7 +256,12 @@ class RestStore:
         return subject, document if is_ours else contexts.exported(document, context)
 
     def _request(
-        self, method: str, path: str, read: Callable[[Any], T], body: object = None, **query: int
+        self,
+        method: str,
+        path: str,
+        read: Callable[[Any], T],
+        body: object = None,
+        **query: int | str,
     ) -> T:
         given = {name: "true" if value is True else value for name, value in query.items() if value}
         request = HttpRequest(method, self._root + path, given, body)
@@ -262,7 +289,9 @@ class RestStore:
                 raise SchemaError(f"the registry cannot use the schema: {refusal}") from None
             raise
 
-    def _listing(self, path: str, read: Callable[[object], T], deleted: bool) -> list[T]:
+    def _listing(
+        self, path: str, read: Callable[[object], T], deleted: bool, **query: str
+    ) -> list[T]:
         """A server that does not page repeats itself."""
         found: dict[T, None] = {}
         while True:
@@ -274,6 +303,7 @@ class RestStore:
                 deleted=deleted,
                 offset=offset,
                 limit=self._page_size,
+                **query,
             )
             found |= dict.fromkeys(page)
             if len(found) == offset:
@@ -302,13 +332,7 @@ class RestStore:
         return self._request("DELETE", path, read, permanent=permanent)
 
     def _if_supported(self, send: Callable[[], T]) -> T | None:
-        """None if the registry lacks the route. A ping between two tries rules out an outage."""
-        with suppress(NoSuchRoute):
-            return send()
-        self.ping()
-        with suppress(NoSuchRoute):
-            return send()
-        return None
+        return if_supported(send, self.ping)
 
     def _has_imports(self, subject: str, schema_id: int, document: SchemaDocument) -> bool:
         """Apicurio 2.3 takes two schemas for one if only their references differ."""
@@ -336,21 +360,16 @@ class RestStore:
             return None
 
 
-def _segment(text: str) -> str:
-    """Dots alone would be read as a step along the path."""
-    return quote(text, safe="") if text.strip(".") else "%2E" * len(text)
-
-
 def _scoped(path: str, subject: str | None) -> str:
     if subject is None:
         return path
     check_subject(subject)
-    return f"{path}/{_segment(subject)}"
+    return f"{path}/{path_segment(subject)}"
 
 
 def _subject(subject: str) -> str:
     check_subject(subject)
-    return f"/subjects/{_segment(subject)}"
+    return f"/subjects/{path_segment(subject)}"
 
 
 def _version(version: object) -> str:

@@ -20,6 +20,7 @@ from wiretag.registry_client.store import (
     VersionNumber,
 )
 from wiretag.serdes.limits import limits
+from wiretag.serdes.rules.key_store import Algorithm
 
 T = TypeVar("T")
 
@@ -33,6 +34,7 @@ class Query(msgspec.Struct, rename="camel"):
     subject: str = ""
     subject_prefix: str | None = None
     format: str = ""
+    algorithm: Algorithm = "AES256_GCM"
     deleted: bool = False
     deleted_only: bool = False
     latest_only: bool = False
@@ -101,9 +103,13 @@ class ApiRequest:
         self.path = path
         self.query = msgspec.convert(query, Query, strict=False)
         self.base = "." + path.get("context", "").strip(":").removeprefix(".")
-        context, self.subject = split(path.get("subject", self.query.subject), self.base)
-        self.store = root.within(context)
+        self._root = root
         self._body = body
+        self.name_subject(path.get("subject", self.query.subject))
+
+    def name_subject(self, subject: str) -> None:
+        context, self.subject = split(subject, self.base)
+        self.store = self._root.within(context)
 
     def body(self, shape: type[T]) -> T:
         try:

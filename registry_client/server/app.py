@@ -18,6 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from wiretag.registry_client.embedded import EmbeddedStore
 from wiretag.registry_client.server.api_request import ApiRequest
 from wiretag.registry_client.server.authentication import Authenticator
+from wiretag.registry_client.server.key_routes import KEY_ROUTES
 from wiretag.registry_client.server.routes import ROUTES, RouteHandler
 from wiretag.registry_client.store import Code, Refused
 from wiretag.serdes.errors import (
@@ -48,7 +49,7 @@ def create_app(store: EmbeddedStore, authenticator: Authenticator) -> ASGIApp:
             prefix + path, partial(_serve, store, authenticator, handlers), methods=list(handlers)
         )
         for prefix in ("", "/contexts/{context}")
-        for path, handlers in ROUTES.items()
+        for path, handlers in (ROUTES | KEY_ROUTES).items()
     ]
     app = Starlette(
         routes=[Route("/health", partial(_health, store)), *routes],

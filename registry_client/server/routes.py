@@ -113,6 +113,11 @@ def versions_with_id(request: ApiRequest) -> list[JsonObject]:
     )
 
 
+def ids_with_guid(request: ApiRequest) -> list[JsonObject]:
+    places = dict.fromkeys((row.context, row.id) for row in request.store.uses(request.guid))
+    return [{"context": context, "id": schema_id} for context, schema_id in places]
+
+
 def subjects_with_id(request: ApiRequest) -> list[str]:
     return request.query.page(list(dict(_uses(request))))
 
@@ -218,6 +223,7 @@ ROUTES: dict[str, dict[str, RouteHandler]] = {
     "/schemas": {"GET": schemas},
     "/schemas/types": {"GET": lambda request: SCHEMA_TYPES},
     "/schemas/guids/{guid}": {"GET": schema},
+    "/schemas/guids/{guid}/ids": {"GET": ids_with_guid},
     "/schemas/ids/{id}": {"GET": schema},
     "/schemas/ids/{id}/schema": {"GET": lambda request: msgspec.Raw(schema(request)["schema"])},
     "/schemas/ids/{id}/subjects": {"GET": subjects_with_id},

@@ -146,7 +146,7 @@ def test_reading_a_missing_store_is_an_outage_and_creates_nothing(url, path, emp
 
 
 SPOILERS = {
-    "newer": (lambda path: run_sql(path, "PRAGMA user_version = 2"), "Upgrade wiretag"),
+    "newer": (lambda path: run_sql(path, "PRAGMA user_version = 3"), "Upgrade wiretag"),
     "foreign": (lambda path: run_sql(path, "PRAGMA application_id = 0"), "another program's"),
     "text": (lambda path: path.write_text("notes\n" * 100), "not a wiretag registry"),
     "cut": (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),

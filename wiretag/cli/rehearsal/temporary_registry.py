@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from wiretag.adapters.tools.rehearsal import removing, unique_name
 from wiretag.cli.options import RegistryOptions
@@ -24,11 +25,11 @@ class TemporaryRegistry(Registry):
         self._imports: dict[SchemaDocument, VersionEntry] = {}
         self._ids: dict[Schema, int] = {}
 
-    def register(self, subject: str, schema: Schema | type, *, id: int | None = None) -> int:
+    def register(self, subject: str, schema: Schema | type, **options: Any) -> int:
         schema = as_schema(schema)
         if schema not in self._ids:
             with self._new_subject() as own:
-                self._ids[schema] = super().register(own, schema, id=id)
+                self._ids[schema] = super().register(own, schema, **options)
         return self._ids[schema]
 
     def close(self) -> None:

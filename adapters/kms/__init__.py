@@ -1,0 +1,1 @@
+"""Key management services, which wrap and unwrap data keys. `wiretag.encryption` exports them."""

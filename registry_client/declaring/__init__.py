@@ -1,0 +1,1 @@
+"""Declaring a subject's rules and tags, which a registry keeps with each version."""

@@ -1,0 +1,127 @@
+"""Registers the version that carries a declaration, and makes sure that the registry kept it."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+
+from wiretag.registry_client.declaring.checks import check_declaration
+from wiretag.registry_client.declaring.declaration import Declaration, RulesAndTags
+from wiretag.registry_client.declaring.rules import KEK_NAME, KMS_KEY_ID, KMS_TYPE
+from wiretag.registry_client.store import (
+    VERSION_PROPERTY,
+    Code,
+    IgnoreUnknown,
+    Refused,
+    SchemaDocument,
+    Store,
+    VersionEntry,
+)
+from wiretag.serdes.errors import RuleError
+from wiretag.serdes.rules.key_store import Kek
+from wiretag.serdes.schema import Schema
+
+Register = Callable[[str | None, str | None], int]
+"""Registers the schema with this metadata and rule set, and returns its id."""
+
+
+def declare(
+    store: Store, subject: str, schema: Schema, declaration: Declaration, register: Register
+) -> int:
+    """The id of a version of `schema` with the declaration, which the latest one then has too."""
+    numbers, latest = [0], None
+    with IgnoreUnknown():
+        numbers = store.versions(subject, deleted=True)
+        latest = store.entry(subject, "latest")
+    old = _held(latest.document) if latest else RulesAndTags({}, {})
+    new = declaration.applied_to(old)
+    _check_removals(store, subject, declaration, old, numbers)
+    check_declaration(declaration, new, schema)
+    _add_keks(store, subject, declaration, new)
+    if new.agrees_with(old):
+        # As when older code starts again. Its schema must not become the latest once more.
+        schema_id = register(None, None)
+        if declaration.holds_in(_held(store.document(schema_id, [subject]))):
+            return schema_id
+    schema_id = register(*_texts(new, old))
+    _require_kept(store, subject, schema_id, new)
+    if not declaration.holds_in(_held(_latest(store, subject).document)):
+        # The registry answered with an earlier version, but producers follow the latest one.
+        schema_id = register(*_texts(new, old, number=numbers[-1] + 1))
+        _require_kept(store, subject, _latest(store, subject).id, new)
+    return schema_id
+
+
+def with_declaration(
+    document: SchemaDocument, schema: Schema, declaration: Declaration
+) -> SchemaDocument:
+    """For a version that inherits nothing."""
+    nothing = RulesAndTags({}, {})
+    check_declaration(declaration, new := declaration.applied_to(nothing), schema)
+    metadata, rule_set = _texts(new, nothing)
+    return replace(document, metadata=metadata, rule_set=rule_set)
+
+
+def _held(document: SchemaDocument) -> RulesAndTags:
+    return RulesAndTags.parse(document.rule_set, document.metadata)
+
+
+def _latest(store: Store, subject: str) -> VersionEntry:
+    return store.entry(subject, "latest")
+
+
+def _texts(new: RulesAndTags, old: RulesAndTags, number: int = 0) -> tuple[str | None, str | None]:
+    """The metadata and the rule set. One that is left out would be inherited, unlike `{}`."""
+    properties = dict(new.metadata.get("properties", {}))
+    properties.pop(VERSION_PROPERTY, None)
+    properties |= {VERSION_PROPERTY: str(number)} if number else {}
+    metadata = {k: v for k, v in (new.metadata | {"properties": properties}).items() if v}
+    return (
+        json.dumps(metadata) if metadata or old.metadata else None,
+        json.dumps(new.rule_set) if new.rule_set or old.rule_set else None,
+    )
+
+
+def _check_removals(
+    store: Store, subject: str, declaration: Declaration, old: RulesAndTags, numbers: list[int]
+) -> None:
+    """A rule that is gone already may be removed again, but a misspelt name is no success."""
+    unknown = set(declaration.removed) - old.rules.keys()
+    for number in reversed(numbers):
+        if unknown and number:
+            unknown -= _held(store.entry(subject, number, deleted=True).document).rules.keys()
+    if unknown:
+        known = ", ".join(map(repr, old.rules)) or "none"
+        raise RuleError(f"{subject!r} has no rule {min(unknown)!r:.80}; its rules are: {known}")
+
+
+def _add_keks(store: Store, subject: str, declaration: Declaration, new: RulesAndTags) -> None:
+    """Now, and not with the first message, so that a conflict reaches the one who can mend it."""
+    for params in (new.rules[name].get("params") for name in declaration.names):
+        if not params:
+            continue
+        name, held = params[KEK_NAME], store.keys.kek(params[KEK_NAME], subject)
+        ours = Kek(name, params[KMS_TYPE], params[KMS_KEY_ID]) if KMS_TYPE in params else None
+        if ours and not held:
+            added = store.keys.add_kek(ours, subject)
+            held = ours if added else store.keys.kek(name, subject)
+        if not held:
+            advice = "it was deleted, so give another kek_name" if ours else "give its key too"
+            raise RuleError(f"the registry has no KEK {name!r}; {advice}")
+        if ours and held.uri != ours.uri:
+            raise RuleError(
+                f"the registry's KEK {name!r} is {held.uri!r:.200}, not {ours.uri!r}. Its data "
+                "keys depend on that, so give the new key another kek_name."
+            )
+
+
+def _require_kept(store: Store, subject: str, schema_id: int, new: RulesAndTags) -> None:
+    held = _held(store.document(schema_id, [subject]))
+    # A registry may add rules and tags of its own.
+    rules_kept = all(held.rules.get(name) == rule for name, rule in new.rules.items())
+    if not (rules_kept and all(held.tags.get(name) == tags for name, tags in new.tags.items())):
+        raise Refused(
+            Code.NOT_PERMITTED,
+            f"the registry did not keep the {'tags' if rules_kept else 'rules'} of {subject!r}, so "
+            f"nothing protects the messages of id {schema_id}. Use `wiretag serve`, an embedded "
+            "registry, or one of Confluent's paid servers.",
+        )
