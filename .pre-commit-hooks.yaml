@@ -4,4 +4,4 @@
   entry: wiretag check --git HEAD
   language: python
   files: \.(avsc|avdl|avpr|proto|thrift)$|\.schema\.json$
-  additional_dependencies: [".[json,protobuf,thrift]"]
+  additional_dependencies: [".[json,protobuf,thrift,xml]"]

@@ -15,6 +15,9 @@ RACES = {
     "json_schema": "JSON Schema",
     "own_json": "A model's own JSON",
     "messagepack": "MessagePack",
+    "csv_rows": "CSV",
+    "xml_documents": "XML",
+    "asn1": "ASN.1",
 }
 REPORTS = ["sizes", "brokers"]
 

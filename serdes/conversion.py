@@ -22,7 +22,7 @@ class ConvertingWriter(Writer):
         source = source.select(source.marker)[0] if source.marker_is_prefix else source
         self._plain, self._label = plain, label
         self._is_record = source.name is not None
-        self._fits = target.body_check(source)
+        self._carried = target.body_carrier(source)
         self._write = target.writer().encode
         self._read_source = source.resolve(source).reader.decode
         self._read_target = target.resolve(target).reader.decode
@@ -32,7 +32,8 @@ class ConvertingWriter(Writer):
     def encode(self, value: object, prefix: bytes = b"") -> bytes:
         body = self._plain.encode(value)
         try:
-            return prefix + (body if self._fits(body) else self._converted(body))
+            carried = self._carried(body)
+            return prefix + (self._converted(body) if carried is None else carried)
         except ValueFault as error:
             reason = f"{self._label} cannot hold it: {error.reason}"
             raise EncodeError(reason, error.path) from None

@@ -72,12 +72,16 @@ DEFAULT_MISSING = Rule("default-missing", "Give the field a default in the versi
 REQUIRED_MISSING = Rule(
     "required-missing", "Make the field optional, or have every version write it."
 )
+REQUIRED_DEFAULTED = Rule("required-defaulted", "Make the field optional.", breaking=False)
+CONSTRAINT_ADDED = Rule("constraint-added", "Keep the constraint as it was, or loosen it.")
 NAME_CHANGED = Rule("name-changed", "Keep the name, or use aliases where the format has them.")
 DEFAULT_CHANGED = Rule("default-changed", "Keep the default.")
+DEFAULT_DIFFERS = Rule("default-differs", "Keep the default, or always set it.", breaking=False)
 SYMBOL_RENUMBERED = Rule("symbol-renumbered", "Keep the number of each symbol.")
 SYMBOL_RENAMED = Rule(
     "symbol-renamed", "If it means something else, give it a number of its own.", breaking=False
 )
+SYMBOL_UNKNOWN = Rule("symbol-unknown", "Give readers the symbol first.", breaking=False)
 MEMBER_UNSEEN = Rule("member-unseen", "Give readers the member first.", breaking=False)
 TAG_CHANGED = Rule("tag-changed", "Keep the number, or give the new field a new name too.")
 TAG_REUSED = Rule("tag-reused", "Give the new field a number that no version has used.")

@@ -51,7 +51,7 @@ class Schema(ABC):
     registry_may_alter: ClassVar[bool] = False
     """Whether a registry's reprinting can change its meaning. If so, producers ask `as_held_in`."""
     self_describing: ClassVar[bool] = False
-    """Whether a body names its own fields, so that it means the same under any schema."""
+    """Whether its values are JSON's, so that a field means the same under any schema."""
     marker_is_prefix: ClassVar[bool] = False
     """Whether the marker goes with the id into a header, or stays at the start of the body."""
 
@@ -178,12 +178,12 @@ class Schema(ABC):
         """This type in a registry's copy of its document. A `SchemaError` says how it differs."""
         return self
 
-    def body_check(self, writer: Self) -> Callable[[bytes], bool]:
-        """Tells whether a body of `writer` is one of this schema too, and means the same.
+    def body_carrier(self, writer: Self) -> Callable[[bytes], bytes | None]:
+        """Gives a body of `writer` as one of this schema, where no value need change for that.
 
-        False means that it needs converting, and an `EncodeError` that no conversion would help.
+        None means that it needs converting, and an `EncodeError` that no conversion would help.
         """
-        return lambda body: False
+        return lambda body: None
 
     def rewrite_as(self, writer: Self, target: Self) -> Rewrite:
         """`rewrite` for a message of `writer` that goes out as `target`, or an `EncodeError`."""

@@ -73,6 +73,19 @@ def check_size(text: str | bytes) -> None:
         raise SchemaError(f"the schema is over {limits.schema_bytes} bytes (limits.schema_bytes)")
 
 
+def source_text(data: str | bytes, what: str) -> str:
+    """The text of a schema in its own language, however its file was saved."""
+    if not isinstance(data, str | bytes):
+        raise SchemaError(f"expected the text of {what}, got {type(data).__name__}")
+    check_size(data)
+    try:
+        text = data if isinstance(data, str) else data.decode()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SchemaError(f"line {line}: not UTF-8; save the file in that encoding") from None
+    return re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
+
+
 def json_text(data: str | bytes) -> str:
     check_size(data)
     try:
@@ -99,6 +112,18 @@ def print_json(document: Any, *, sort_keys: bool = False) -> str:
             return json.dumps(document, separators=(",", ":"), sort_keys=sort_keys)
     except (TypeError, ValueError) as error:
         raise SchemaError(f"the schema is not JSON: {error}") from None
+
+
+def stored_document(title: str | None, media_type: str, key: str, held: Any) -> str:
+    """The JSON Schema in which a registry keeps a schema of a format that it does not know.
+
+    It has only annotations, so no registry finds fault with a new version.
+    """
+    draft = {"$schema": "http://json-schema.org/draft-07/schema#"}
+    named = {} if title is None else {"title": title}
+    text = print_json(draft | named | {"contentMediaType": media_type, key: held})
+    check_size(text)
+    return text
 
 
 @contextmanager

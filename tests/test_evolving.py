@@ -6,7 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from wiretag import Avro, JsonSchema, MessagePack, Protobuf, Thrift, check, compatibility_report
+from tests.serdes.formats.asn1.helpers import sequence
+from tests.serdes.formats.xml.helpers import element, elements, restriction
+from wiretag import (
+    Avro,
+    Csv,
+    JsonSchema,
+    MessagePack,
+    Protobuf,
+    Thrift,
+    check,
+    compatibility_report,
+)
 
 PAGE = (Path(__file__).parents[1] / "docs/evolving.md").read_text(encoding="utf-8")
 
@@ -102,7 +113,66 @@ def messagepack(state):
     return MessagePack(json_schema(state))
 
 
-FORMATS = avro, protobuf, thrift, json_schema, messagepack
+def csv(state):
+    """A cell has no list or union. The nearest are a text that may be long, and a null."""
+    stand_ins = {
+        "repeated": {"type": "string"},
+        "two branches": {"type": "integer"},
+        "three branches": {"type": ["integer", "null"]},
+    }
+    document = json.loads(json_schema(state).text)
+    columns = {"n": stand_ins[state]} if state in stand_ins else document["properties"]
+    return Csv(document | {"properties": {"id": {"type": "integer"}, **columns}})
+
+
+def xml(state):
+    def symbols(names):
+        return element("n", restriction("string", *(("enumeration", each) for each in names)), 0)
+
+    def choice(names):
+        return f"<choice>{''.join(element(each, 'int') for each in names)}</choice>"
+
+    return elements(
+        {
+            "nothing": "",
+            "optional": element("n", "int", 0),
+            "required": element("n", "int"),
+            "renamed": element("m", "int", 0),
+            "wide": element("n", "long", 0),
+            "repeated": element("n", "int", 0, "unbounded"),
+            "two symbols": symbols("AB"),
+            "three symbols": symbols("ABC"),
+            "two branches": choice("ab"),
+            "three branches": choice("abc"),
+        }[state]
+    )
+
+
+def asn1(state, encoding="der"):
+    components = {
+        "nothing": "...",
+        "optional": "..., n INTEGER (0..99) OPTIONAL",
+        "required": "n INTEGER (0..99), ...",
+        "renamed": "..., m INTEGER (0..99) OPTIONAL",
+        "wide": "..., n INTEGER (0..99999) OPTIONAL",
+        "repeated": "..., n SEQUENCE OF INTEGER (0..99) OPTIONAL",
+        "two symbols": "n ENUMERATED { a, b, ... }",
+        "three symbols": "n ENUMERATED { a, b, ..., c }",
+        "two branches": "n CHOICE { a INTEGER, b UTF8String, ... }",
+        "three branches": "n CHOICE { a INTEGER, b UTF8String, ..., c BOOLEAN }",
+    }
+    return sequence(components[state], encoding=encoding)
+
+
+def uper(state):
+    return asn1(state, "uper")
+
+
+def oer(state):
+    return asn1(state, "oer")
+
+
+FORMATS = avro, protobuf, thrift, json_schema, messagepack, csv, xml, asn1, uper, oer
 
 
 def cell(make, old, new):
@@ -114,9 +184,16 @@ def cell(make, old, new):
     return " / ".join(verdicts)
 
 
-@pytest.mark.parametrize("for_json", [json_schema, messagepack])
-def test_the_table_is_what_check_says(for_json):
-    formats = avro, protobuf, thrift, for_json
+@pytest.mark.parametrize(
+    "formats",
+    [
+        (avro, protobuf, thrift, json_schema),
+        (avro, protobuf, thrift, messagepack),
+        (csv, xml, asn1, uper),
+        (csv, xml, asn1, oer),
+    ],
+)
+def test_the_tables_are_what_check_says(formats):
     rows = [
         f"| {change} | {' | '.join(cell(make, *states) for make in formats)} |"
         for change, states in CHANGES.items()

@@ -256,7 +256,7 @@ def replace_items(event):
     items[:] = [event.replace(each, sku=each["sku"] + "!") for each in items]
 
 
-@pytest.mark.parametrize("form", versions.FORMATS)
+@pytest.mark.parametrize("form", versions.NESTED)
 def test_a_handler_meets_a_newer_producer_before_there_is_one(form):
     assert_forwards(replace_items, versions.version(form, 1), [versions.old_order()])
     with pytest.raises(AssertionError, match=r"adds a field.* items\[0\]: .*event\.replace"):
@@ -354,3 +354,10 @@ def test_a_mask_that_the_pattern_takes_is_compatible(recorded):
     plain, masking = (payment(DIGITS_OR_MASK, masks) for masks in (False, True))
     assert check(masking, plain).findings == ()
     assert_compatible(masking, recorded(plain))
+
+
+def test_so_does_a_handler_of_rows():
+    def rebuild_row(event):
+        event.value = {"id": 8, "sku": event.value["sku"]}
+
+    assert_forwards(rebuild_row, versions.version("csv", 1), [versions.old_order("csv")])

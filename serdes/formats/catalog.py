@@ -36,9 +36,12 @@ class Format(NamedTuple):
     deriving: str = ""
     """The module whose `derive(hint)` gives the format's document for a class, if one does."""
     naming: Naming = Naming()
+    stored_under: str = "contentMediaType"
+    """A key that its document has. A plain JSON Schema may describe text of the same media type."""
 
 
 _THRIFT = ("application/vnd.apache.thrift.compact", "application/vnd.apache.thrift.binary")
+_ASN1 = ("der", "uper", "oer")
 
 FORMATS = {
     "Avro": Format(
@@ -85,6 +88,37 @@ FORMATS = {
             "include_dirs",
             {each: {"protocol": each} for each in ("compact", "binary")},
         ),
+    ),
+    "Csv": Format(
+        "csv",
+        "csv",
+        "JSON",
+        media_types=("text/csv",),
+        naming=Naming("row.json+csv", encodings={"csv": {}}),
+        stored_under="x-csv",
+    ),
+    "Xml": Format(
+        "xml",
+        "xml",
+        "JSON",
+        (".xsd",),
+        ("application/xml",),
+        naming=Naming("shop.xsd:Order", "element", "include_dirs"),
+        stored_under="x-xsd",
+    ),
+    "Asn1": Format(
+        "asn1",
+        "asn1",
+        "JSON",
+        (".asn", ".asn1"),
+        tuple(f"application/x-asn1-{each}" for each in _ASN1),
+        naming=Naming(
+            "shop.asn:Order+uper",
+            "type",
+            "include_dirs",
+            {each: {"encoding": each} for each in _ASN1},
+        ),
+        stored_under="x-asn1",
     ),
 }
 SCHEMA_TYPES = tuple(dict.fromkeys(each.schema_type for each in FORMATS.values()))
@@ -138,7 +172,7 @@ def json_format(document: Any) -> str:
     """The name of the format that a JSON Schema document stands for."""
     media_type = document.get("contentMediaType") if isinstance(document, dict) else None
     named = (name for name, each in FORMATS.items() if media_type in each.media_types)
-    return next(named, "JsonSchema")
+    return next((name for name in named if FORMATS[name].stored_under in document), "JsonSchema")
 
 
 def _is_avro(document: Any) -> bool:

@@ -4,16 +4,30 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from wiretag.serdes.errors import join_path
 
 N = TypeVar("N")
+T = TypeVar("T")
 Edges = Callable[[N], Iterable[tuple[str, N]]]
 """The nodes directly inside one, each with the step that leads to it."""
 
 # Types that are used twice at every level have exponentially many paths.
 _MOST_PATHS = 10_000
+
+
+def once_each(build: Callable[[N], T]) -> Callable[[N], T]:
+    """Builds each node's function once. A node that leads back to itself gets a stand-in."""
+    made: dict[N, Any] = {}
+
+    def of(node: N) -> Any:
+        if node not in made:
+            made[node] = lambda *arguments: made[node](*arguments)
+            made[node] = build(node)
+        return made[node]
+
+    return of
 
 
 def paths(root: N, parts: Edges[N], names: Callable[[N], Iterable[str]]) -> tuple[str, ...]:

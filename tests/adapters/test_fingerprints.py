@@ -13,6 +13,11 @@ PINNED = {
     "thrift": "915c2d0350cae84f",
     "json": "d2bb3ccd2505ace0",
     "msgpack": "0aec5ab6be231fa4",
+    "xml": "753c4cd7b7e96044",
+    "der": "117272a6edf51aa9",
+    "uper": "21d69571fc48fb5b",
+    "oer": "76d063e364ae0f6e",
+    "csv": "e37d1d9ad8c8d46d",
 }
 
 

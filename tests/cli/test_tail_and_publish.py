@@ -10,6 +10,7 @@ from confluent_kafka.admin import AdminClient
 
 from tests.cli.command import from_lines, record, refuse, run, start, succeed, to_lines
 from tests.cli.streams import Raw
+from tests.serdes.versions import ASN1, version
 from wiretag import Avro, Deserializer, JsonSchema, MessagePack, Protobuf, Serializer, Thrift
 
 PAID, CANCELLED = (
@@ -69,6 +70,7 @@ def test_envelopes_carry_every_format_byte_for_byte(broker, registry, tmp_path):
         *(Thrift(IDL, protocol=protocol) for protocol in ("compact", "binary")),
         JsonSchema(DOCUMENT),
         MessagePack(DOCUMENT),
+        *(version(form, 2) for form in ("csv", "xml", *ASN1)),
     ]
     random, headers = Random(7), (("trace", b"\xff\x00"), ("empty", None))
     writers = [

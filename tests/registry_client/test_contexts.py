@@ -60,8 +60,8 @@ def test_in_every_format(both, form):
     schema = version(form, 1)
     put(store, ".", "own-value", version(form, 1, "Refund"))
     put(store, ".dc2", "linked-value", schema)
-    data = b"\0\0\0\0\1" + schema.marker + schema.writer().encode(old_order())
-    assert Deserializer(registry, schema)(data, LINKED) == old_order()
+    data = b"\0\0\0\0\1" + schema.marker + schema.writer().encode(old_order(form))
+    assert Deserializer(registry, schema)(data, LINKED) == old_order(form)
 
 
 @pytest.mark.parametrize(

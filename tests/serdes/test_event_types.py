@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import pytest
 
 from wiretag import (
+    Asn1,
     Avro,
+    Csv,
     DecodeError,
     Deserializer,
     EncodeError,
@@ -18,6 +20,7 @@ from wiretag import (
     Serializer,
     Thrift,
     UnknownType,
+    Xml,
 )
 
 ROW = {"id": 1}
@@ -46,12 +49,27 @@ def messagepack(space):
     return MessagePack(json_schema(space))
 
 
+def csv(space):
+    return Csv(json_schema(space))
+
+
+def xml(space):
+    return Xml(f"""<schema xmlns="http://www.w3.org/2001/XMLSchema" targetNamespace="{space}">
+        <element name="Envelope"><complexType><attribute name="id" type="long"/></complexType>
+        </element></schema>""")
+
+
+def asn1(space):
+    module = space.replace(".", "-").capitalize()
+    return Asn1(f"{module} DEFINITIONS ::= BEGIN Envelope ::= SEQUENCE {{ id INTEGER }} END")
+
+
 def union(*branches):
     return Avro([each if each == "null" else json.loads(each.text) for each in branches])
 
 
 every_format = pytest.mark.parametrize(
-    "envelope", [avro, thrift, protobuf, json_schema, messagepack]
+    "envelope", [avro, thrift, protobuf, json_schema, messagepack, csv, xml, asn1]
 )
 
 
@@ -65,7 +83,8 @@ def read(writer, reader, value=ROW, **options):
 @pytest.mark.parametrize("tables", [["db.payments"], ["db.payments", "db.fees"]])
 def test_in_a_list_two_namespaces_are_two_types(envelope, tables):
     readers = list(map(envelope, tables))
-    assert read(readers[-1], readers).name == f"{tables[-1]}.Envelope"
+    name = read(readers[-1], readers).name
+    assert name.replace("Db-", "db.") == f"{tables[-1]}.Envelope"
     with pytest.raises(UnknownType):
         read(envelope("db.refunds"), readers)
 
@@ -80,7 +99,7 @@ def test_also_for_forward_and_for_upgrades(envelope):
         read(refunds, [payments], upgrades={envelope("db.fees"): dict})
 
 
-@pytest.mark.parametrize("envelope", [avro, thrift])
+@pytest.mark.parametrize("envelope", [avro, thrift, asn1])
 def test_a_lone_reader_follows_a_type_to_another_namespace(envelope):
     assert read(envelope("shop.v1"), envelope("shop.v2")).value == ROW
 

@@ -46,7 +46,7 @@ class Service:
         return [(each["sku"], each.get("tax") or 0) for each in out]
 
 
-@pytest.fixture(params=[(f, r) for f in versions.FORMATS for r in READERS], ids=" ".join)
+@pytest.fixture(params=[(f, r) for f in versions.NESTED for r in READERS], ids=" ".join)
 def service(request):
     form, reader = request.param
     return Service(form, *READERS[reader])
@@ -81,7 +81,7 @@ def test_so_is_a_copy_of_it(service):
     assert service.forwarded(other) == [("ink", 25)]
 
 
-@pytest.mark.parametrize("form", versions.FORMATS)
+@pytest.mark.parametrize("form", versions.NESTED)
 def test_a_part_that_has_nothing_unseen_may_be_taken(form):
     service = Service(form, 1, None)
     event = service.read("pen", 19)
@@ -103,7 +103,7 @@ def test_so_may_one_of_a_type_that_has_no_unseen_fields():
     assert read(produce.forward(event)).value["buyer"] == {"id": 2}
 
 
-@pytest.mark.parametrize("form", versions.FORMATS)
+@pytest.mark.parametrize("form", versions.NESTED)
 def test_events_that_are_read_as_written_merge_without_loss(form):
     service = Service(form, 1, None)
     messages = service.written("pen", 19), service.written("ink", 25)

@@ -24,20 +24,20 @@ NAME = "__value_schema_id"
 def test_the_header_and_the_body_make_up_the_usual_message(form, headers):
     registry, schema = Registry("memory://"), version(form, 2)
     context = MessageContext("t", "value", headers([(NAME, b"stale")]))
-    body = Serializer(registry, schema, schema_id="header")(new_order(), context)
+    body = Serializer(registry, schema, schema_id="header")(new_order(form), context)
     assert len(context.headers) == 1
-    usual = Serializer(registry, schema)(new_order(), MessageContext("t"))
+    usual = Serializer(registry, schema)(new_order(form), MessageContext("t"))
     assert dict(context.headers)[NAME] + body == usual
-    assert Deserializer(registry, schema)(body, context) == new_order()
+    assert Deserializer(registry, schema)(body, context) == new_order(form)
 
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_forward_keeps_unseen_fields_and_names_their_schema(form):
     registry, old, new = Registry("memory://"), version(form, 1), version(form, 2)
-    event = Deserializer(registry, old).read(Serializer(registry, new)(new_order()))
+    event = Deserializer(registry, old).read(Serializer(registry, new)(new_order(form)))
     event.value["id"], context = 8, MessageContext("t", "value", [])
     body = Serializer(registry, old, schema_id="header").forward(event, context)
-    assert Deserializer(registry, new)(body, context) == new_order() | {"id": 8}
+    assert Deserializer(registry, new)(body, context) == new_order(form) | {"id": 8}
 
 
 def test_the_branch_of_a_top_level_union_stays_in_the_body():

@@ -144,9 +144,9 @@ def test_a_traceback_still_leads_to_the_function_that_failed(registry):
 @pytest.mark.parametrize("form", versions.FORMATS)
 def test_forward_does_not_name_a_key_of_a_bare_message(form):
     registry, schema = Registry("memory://"), versions.version(form, 1)
-    bare = json.dumps({"id": 1, "items": [{"sku": "pen", "tok_live_4eC39": 1}]}).encode()
+    bare = json.dumps(versions.order_of(form, [{"sku": "pen", "tok_live_4eC39": 1}])).encode()
     event = Deserializer(registry, schema, fallback=json.loads).read(bare)
-    with pytest.raises(EncodeError, match=r"items\[0\]\[\]: the schema has no such") as caught:
+    with pytest.raises(EncodeError, match=r"(items\[0\]| )\[\]: the schema has no such") as caught:
         Serializer(registry, schema).forward(event)
     assert "tok_live" not in str(caught.value)
 
@@ -158,3 +158,20 @@ def test_forward_does_not_name_a_key_that_an_open_writer_did_not_declare():
     with pytest.raises(EncodeError, match="the schema has no such field") as caught:
         Serializer(registry, schema, subject="out", auto_register=False).forward(event)
     assert "tok_live" not in str(caught.value)
+
+
+@pytest.mark.parametrize("form", versions.FORMATS)
+def test_no_damage_to_a_message_shows_its_values(registry, form):
+    order = versions.order_of(form, [{"sku": SECRET, "tax": NUMBER}], currency=SECRET)
+    data = Serializer(registry, versions.version(form, 2))(order)
+    deserialize, errors = Deserializer(registry, versions.version(form, 1)), []
+    for place in range(5, len(data)):
+        for byte in b"\xff", b"x", b"":
+            try:
+                deserialize(data[:place] + byte + data[place + 1 :])
+            except DecodeError as error:
+                errors.append(error)
+    for error in errors[:: len(errors) // 20 + 1]:
+        assert_discreet(error)
+    assert errors
+    assert not any(SECRET in str(error) or str(NUMBER) in str(error) for error in errors)

@@ -11,28 +11,33 @@ import pytest
 from tests.serdes.formats.avro.helpers import logical
 from tests.serdes.support import record
 from tests.serdes.typed.support import carried
-from tests.serdes.versions import FORMATS
-from wiretag import Avro, EncodeError, JsonSchema, MessagePack, Protobuf, Thrift
+from tests.serdes.versions import ASN1, FORMATS
+from wiretag import Asn1, Avro, Csv, EncodeError, JsonSchema, MessagePack, Protobuf, Thrift, Xml
 
 TYPES = {
-    bool: ("boolean", "bool", "bool", "boolean"),
-    int: ("long", "int64", "i64", "integer"),
-    float: ("double", "double", "double", "number"),
-    str: ("string", "string", "string", "string"),
+    bool: ("boolean", "bool", "bool", "boolean", "boolean", "BOOLEAN"),
+    int: ("long", "int64", "i64", "integer", "long", "INTEGER"),
+    float: ("double", "double", "double", "number", "double", "REAL"),
+    str: ("string", "string", "string", "string", "string", "UTF8String"),
 }
 ROW = make_dataclass("Row", [("x", object)])
 
 
 def schema_of(form, cls):
-    avro, protobuf, thrift, json = TYPES[cls]
+    avro, protobuf, thrift, json, xml, asn1 = TYPES[cls]
     if form == "avro":
         return record("Row", x=[avro, "bytes", "null"])
     if form == "protobuf":
         return Protobuf(f'syntax = "proto3"; message Row {{ optional {protobuf} x = 1; }}')
     if form == "thrift":
         return Thrift(f"struct Row {{ 1: optional {thrift} x }}")
+    if form in ASN1:
+        return Asn1(f"M DEFINITIONS ::= BEGIN Row ::= SEQUENCE {{ x {asn1} }} END", encoding=form)
+    if form == "xml":
+        return Xml(f"""<schema xmlns="http://www.w3.org/2001/XMLSchema"><element name="Row">
+            <complexType><attribute name="x" type="{xml}"/></complexType></element></schema>""")
     schema = JsonSchema({"title": "Row", "properties": {"x": {"type": [json, "null"]}}})
-    return schema if form == "json" else MessagePack(schema)
+    return {"json": JsonSchema, "msgpack": MessagePack, "csv": Csv}[form](schema)
 
 
 @pytest.mark.parametrize("form", FORMATS)

@@ -58,14 +58,14 @@ def test_plaintext_is_not_written(registry, form, auto_register):
     serialize = Serializer(registry, version(form, 1), auto_register=auto_register)
     for _ in range(2):
         with pytest.raises(RuleError, match=r"'hide' of type 'ENCRYPT'.*ignore_rules=\{'hide'\}"):
-            serialize(old_order(), IN)
+            serialize(old_order(form), IN)
     assert is_refused(serialize.prepare, "in")
 
 
 @every_format
 def test_nor_by_a_new_version_which_inherits_the_rule(registry, form):
     govern(registry, "in-value", version(form, 1))
-    assert is_refused(Serializer(registry, version(form, 2)), new_order(), IN)
+    assert is_refused(Serializer(registry, version(form, 2)), new_order(form), IN)
 
 
 @every_format
@@ -73,27 +73,27 @@ def test_nor_under_the_id_that_the_schema_had_before_the_rule(registry, form):
     registry.register("in-value", version(form, 1))
     govern(registry, "in-value", version(form, 1))
     registry.register("in-value", version(form, 2))
-    assert is_refused(Serializer(registry, version(form, 1)), old_order(), IN)
+    assert is_refused(Serializer(registry, version(form, 1)), old_order(form), IN)
 
 
 @every_format
 @pytest.mark.parametrize("auto_register", [True, False])
 def test_nor_by_a_version_from_before_the_rule(registry, form, auto_register):
     old = version(form, 1)
-    event = Deserializer(registry, old).read(Serializer(registry, old)(old_order(), IN))
+    event = Deserializer(registry, old).read(Serializer(registry, old)(old_order(form), IN))
     govern(registry, "in-value", version(form, 2))
     serialize = Serializer(registry, old, auto_register=auto_register)
-    assert is_refused(serialize, old_order(), IN)
+    assert is_refused(serialize, old_order(form), IN)
     assert is_refused(serialize.forward, event, IN)
-    assert Deserializer(registry)(written(registry, old, old_order())) == old_order()
+    assert Deserializer(registry)(written(registry, old, old_order(form))) == old_order(form)
 
 
 @every_format
 def test_a_refused_write_registers_nothing(registry, form):
     new = version(form, 2)
-    event = Deserializer(registry, new).read(Serializer(registry, new)(new_order(), OUT))
+    event = Deserializer(registry, new).read(Serializer(registry, new)(new_order(form), OUT))
     govern(registry, "in-value", version(form, 1))
-    assert is_refused(Serializer(registry, new), new_order(), IN)
+    assert is_refused(Serializer(registry, new), new_order(form), IN)
     assert is_refused(Serializer(registry, new).forward, event, IN)
     assert len(registry.history("in-value")) == 1
 
@@ -108,25 +108,25 @@ def test_a_store_that_has_no_file_yet_has_no_rules(tmp_path):
 def test_ciphertext_is_neither_a_value_nor_a_bad_message(registry, form):
     schema = version(form, 1)
     govern(registry, "in-value", schema)
-    data = written(registry, schema, old_order())
+    data = written(registry, schema, old_order(form))
     for reader in (None, schema, version(form, 2)):
         with pytest.raises(RuleError, match="hide") as caught:
             Deserializer(registry, reader, ignore_rules={"another"})(data, IN)
         assert not isinstance(caught.value, DecodeError)
-    assert Deserializer(registry, schema, ignore_rules={"hide"})(data, IN) == old_order()
+    assert Deserializer(registry, schema, ignore_rules={"hide"})(data, IN) == old_order(form)
 
 
 @every_format
 @pytest.mark.parametrize("governed", [1, 2, 3])
 def test_forward_heeds_the_rules_of_whichever_version_it_would_use(registry, form, governed):
     event = Deserializer(registry, version(form, 1)).read(
-        written(registry, version(form, 2), new_order())
+        written(registry, version(form, 2), new_order(form))
     )
     govern(registry, "out-value", version(form, governed))
     relay = Serializer(registry, version(form, 1))
     assert [is_refused(relay.forward, event, OUT) for _ in range(3)] == [True] * 3
     data = Serializer(registry, version(form, 1), ignore_rules=["hide"]).forward(event, OUT)
-    assert Deserializer(registry, version(form, 2), ignore_rules=["hide"])(data) == new_order()
+    assert Deserializer(registry, version(form, 2), ignore_rules=["hide"])(data) == new_order(form)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from tests.serdes.formats.json_schema import generate as json_schema
 from tests.serdes.formats.protobuf import generate as protobuf
 from tests.serdes.formats.thrift import generate as thrift
 from tests.serdes.support import PAID, REFUND, record
-from tests.serdes.versions import FORMATS, new_order, old_order, version
+from tests.serdes.versions import FORMATS, new_order, old_order, order_of, version
 from wiretag import (
     AsyncDeserializer,
     AsyncSerializer,
@@ -128,11 +128,11 @@ def round_trip(registry, schema, value, *transforms):
 @every_format
 @each_kind
 def test_any_version_reads_what_any_other_wrote(registry, form, transforms):
-    for written, value in (1, old_order()), (2, new_order()):
+    for written, value in (1, old_order(form)), (2, new_order(form)):
         plain = Serializer(registry, version(form, written))(value, ORDERS)
         data = Serializer(registry, version(form, written), transforms=transforms)(value, ORDERS)
         assert is_hidden(data)
-        assert value == (old_order() if written == 1 else new_order())
+        assert value == (old_order(form) if written == 1 else new_order(form))
         for reader in version(form, 1), version(form, 2), version(form, 3), None:
             expected = Deserializer(registry, reader).read(plain, ORDERS)
             deserialize = Deserializer(registry, reader, transforms=transforms)
@@ -143,24 +143,26 @@ def test_any_version_reads_what_any_other_wrote(registry, form, transforms):
 
 @every_format
 def test_only_the_chosen_fields_change(registry, form):
-    data = Serializer(registry, version(form, 2), transforms=[Fields("sku")])(new_order())
+    data = Serializer(registry, version(form, 2), transforms=[Fields("sku")])(new_order(form))
     items = [{"sku": hide("pen"), "tax": 19}, {"sku": hide("ink"), "tax": 25}]
-    assert Deserializer(registry)(data) == new_order() | {"items": items}
+    assert Deserializer(registry)(data) == order_of(form, items, currency="NOK")
 
 
 @every_format
 @each_kind
-@pytest.mark.parametrize("into", [None, Order])
-def test_forward_encodes_what_it_cannot_see(registry, form, transforms, into):
-    data = Serializer(registry, version(form, 2), transforms=transforms)(new_order(), ORDERS)
+@pytest.mark.parametrize("is_typed", [False, True])
+def test_forward_encodes_what_it_cannot_see(registry, form, transforms, is_typed):
+    into = (Item if form == "csv" else Order) if is_typed else None
+    data = Serializer(registry, version(form, 2), transforms=transforms)(new_order(form), ORDERS)
     relay = Serializer(registry, version(form, 1), transforms=transforms)
     read = Deserializer(registry, version(form, 1), into=into, transforms=transforms).read
     for _ in range(2):  # The second time, the subject has the writer's schema.
         event = read(data, ORDERS)
-        (event.value.items if into else event.value["items"]).reverse()
+        expected = new_order(form)
+        for order in vars(event.value) if into else event.value, expected:
+            (order["items"].reverse() if form != "csv" else order.update(sku="ink"))
         forwarded = relay.forward(event, RELAYED)
         assert is_hidden(forwarded)
-        expected = new_order() | {"items": new_order()["items"][::-1]}
         assert Deserializer(registry, transforms=transforms)(forwarded, RELAYED) == expected
 
 
@@ -168,21 +170,21 @@ def test_forward_encodes_what_it_cannot_see(registry, form, transforms, into):
 @each_kind
 def test_forward_encodes_under_another_version(registry, form, transforms):
     schema_id = registry.register("relayed-value", version(form, 3))
-    data = Serializer(registry, version(form, 2))(new_order(), ORDERS)
+    data = Serializer(registry, version(form, 2))(new_order(form), ORDERS)
     relay = Serializer(registry, version(form, 1), auto_register=False, transforms=transforms)
     forwarded = relay.forward(Deserializer(registry, version(form, 1)).read(data), RELAYED)
     event = Deserializer(registry, version(form, 2), transforms=transforms).read(forwarded)
     assert is_hidden(forwarded)
-    assert (event.schema_id, event.value) == (schema_id, new_order())
+    assert (event.schema_id, event.value) == (schema_id, new_order(form))
 
 
 @every_format
 @each_kind
 def test_instances(registry, form, transforms):
-    order, schema = Order(7, [Item("pen")]), version(form, 1)
+    order, schema = Item("pen") if form == "csv" else Order(7, [Item("pen")]), version(form, 1)
     data = Serializer(registry, schema, transforms=transforms)(order)
     assert is_hidden(data)
-    assert Deserializer(registry, schema, into=Order, transforms=transforms)(data) == order
+    assert Deserializer(registry, schema, into=type(order), transforms=transforms)(data) == order
 
 
 @every_format
@@ -191,8 +193,8 @@ def test_the_async_classes(registry, form, transforms):
     async def relayed():
         serialize = AsyncSerializer(registry, version(form, 2), transforms=transforms)
         deserialize = AsyncDeserializer(registry, version(form, 1), transforms=transforms)
-        data = await serialize(new_order(), ORDERS)
-        assert await deserialize(data, ORDERS) == old_order()
+        data = await serialize(new_order(form), ORDERS)
+        assert await deserialize(data, ORDERS) == old_order(form)
         return data, await serialize.forward(await deserialize.read(data, ORDERS), RELAYED)
 
     data, forwarded = asyncio.run(relayed())
@@ -219,10 +221,10 @@ def test_binding_happens_once_for_each_subject_and_off_the_loop(registry):
 @each_kind
 def test_an_id_in_a_header(registry, form, transforms):
     schema = version(form, 1)
-    data = Serializer(registry, schema, transforms=transforms)(old_order())
+    data = Serializer(registry, schema, transforms=transforms)(old_order(form))
     end = 5 + len(schema.marker)
     ctx = MessageContext("orders", "value", {"__value_schema_id": data[:end]})
-    assert Deserializer(registry, transforms=transforms)(data[end:], ctx) == old_order()
+    assert Deserializer(registry, transforms=transforms)(data[end:], ctx) == old_order(form)
 
 
 def test_transforms_are_undone_in_reverse(registry):
@@ -421,7 +423,7 @@ def test_a_field_that_would_stay_in_the_clear_is_refused_before_registering(
 @every_format
 @each_kind
 def test_forward_does_not_send_on_what_was_decoded(registry, form, transforms):
-    data = Serializer(registry, version(form, 2), transforms=transforms)(new_order(), ORDERS)
+    data = Serializer(registry, version(form, 2), transforms=transforms)(new_order(form), ORDERS)
     event = Deserializer(registry, version(form, 1), transforms=transforms).read(data, ORDERS)
     with pytest.raises(EncodeError, match="transforms="):
         Serializer(registry, version(form, 1)).forward(event, RELAYED)
@@ -466,7 +468,7 @@ def test_a_hooks_error_names_the_field_and_hides_its_text(registry, form):
         raise ValueError(value)
 
     transforms = [Fields("sku", hooks=(failing, failing))]
-    order = {"id": 7, "items": [{"sku": "plain" + "text"}]}
+    order = order_of(form, [{"sku": "plain" + "text"}])
     with pytest.raises(EncodeError) as writing:
         Serializer(registry, version(form, 1), transforms=transforms)(order)
     data = Serializer(registry, version(form, 1))(order)
@@ -474,16 +476,18 @@ def test_a_hooks_error_names_the_field_and_hides_its_text(registry, form):
         Deserializer(registry, transforms=transforms)(data)
     assert reading.value.schema_id == int.from_bytes(data[1:5])
     for error in writing.value, reading.value:
-        assert error.located == "items[0].sku: a transform raised ValueError"
+        assert error.located == f"{'items[0].' * (form != 'csv')}sku: a transform raised ValueError"
         assert "plaintext" not in "".join(traceback.format_exception(error))
 
 
 @every_format
 @each_kind
 def test_damage_is_a_decode_error(registry, form, transforms):
-    data = Serializer(registry, version(form, 2), transforms=transforms)(new_order())
+    data = Serializer(registry, version(form, 2), transforms=transforms)(new_order(form))
     deserialize = Deserializer(registry, transforms=transforms)
-    for damaged in data[:-1], data.replace(b"#", b"?"):
+    # UPER's text need not start on a byte, so there it is left untransformed instead.
+    plain = Serializer(registry, version(form, 2))(new_order(form))
+    for damaged in data[:-1], plain if form == "uper" else data.replace(b"#", b"?"):
         with pytest.raises(DecodeError):
             deserialize(damaged)
 

@@ -7,10 +7,13 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.registry_client.schemas import record
+from tests.serdes.formats.asn1.helpers import sequence
 from tests.serdes.formats.protobuf.helpers import generated, proto, schema
+from tests.serdes.formats.xml.helpers import attributes
 from wiretag import (
     AsyncSerializer,
     Avro,
+    Csv,
     Deserializer,
     EncodeError,
     JsonSchema,
@@ -79,6 +82,9 @@ HELD = {
     "MessagePack": (closed(MessagePack, n="integer"), closed(MessagePack, n="number"), N, N),
     "Thrift": (struct("1: i32 n, 2: optional i32 m"), struct("1: i32 n"), N, N),
     "Protobuf": (message("int32 n = 1; int32 m = 2;"), message("int64 n = 1;"), N, N),
+    "CSV": (closed(Csv, m="string", n="integer"), closed(Csv, n="number", k="string"), N, N),
+    "XML": (attributes(n="int", m="int"), attributes(n="long"), N, N),
+    "ASN.1": (sequence("n INTEGER"), sequence("n INTEGER (0..7)", encoding="uper"), N, N),
     "another encoding": (message("int32 n = 1;"), message("sint32 n = 1;"), N, N),
 }
 REFUSED = {
@@ -91,6 +97,9 @@ REFUSED = {
     "JSON": (closed(JsonSchema, n="integer"), closed(JsonSchema, n="string"), N),
     "Thrift": (struct("1: optional i32 n"), struct("2: optional i32 m"), N),
     "Protobuf": (message("int32 n = 1;"), message(""), N),
+    "CSV": (closed(Csv, n="integer"), closed(Csv, n="string"), N),
+    "XML": (attributes(n="int"), attributes(m="int"), N),
+    "ASN.1": (sequence("n INTEGER"), sequence("n INTEGER (2..7)"), N),
     "narrower": (message("int64 n = 1;"), message("int32 n = 1;"), {"n": 2**40}),
     "renumbered": (message("int32 n = 1;"), message("int32 n = 2;"), N),
     "proto2 required": (message("", 2), message("required int32 n = 1;", 2), {}),

@@ -1,11 +1,16 @@
-"""One event type in every format. Version 2 adds `tax` and `currency`, and version 3 `note`."""
+"""One event type in every format. Version 2 adds `tax` and `currency`, and version 3 `note`.
+
+A CSV row has no list of items, so its order is of one item, whose fields are columns.
+"""
 
 from functools import cache
 
 from tests.serdes.support import record
-from wiretag import JsonSchema, MessagePack, Protobuf, Thrift
+from wiretag import Asn1, Csv, JsonSchema, MessagePack, Protobuf, Thrift, Xml
 
-FORMATS = ["avro", "protobuf", "thrift", "json", "msgpack"]
+NESTED = ["avro", "protobuf", "thrift", "json", "msgpack", "xml", "der", "uper", "oer"]
+FORMATS = [*NESTED, "csv"]
+ASN1 = ("der", "uper", "oer")
 
 
 def _avro(name, added):
@@ -40,18 +45,51 @@ def _json(name, added):
     return JsonSchema({"title": f"shop.{name}", **whole})
 
 
+def _csv(name, added):
+    text, number = {"type": "string"}, {"type": "integer"}
+    columns = {"id": number, **dict.fromkeys(added, text), **({"tax": number} if added else {})}
+    return Csv({"title": f"shop.{name}", "properties": columns | {"sku": text}})
+
+
+def _xml(name, added):
+    fields = "".join(f'<element name="{each}" type="string" minOccurs="0"/>' for each in added)
+    tax = '<attribute name="tax" type="int"/>' * bool(added)
+    return Xml(f"""<schema xmlns="http://www.w3.org/2001/XMLSchema" targetNamespace="shop">
+        <element name="{name}"><complexType><sequence>
+            <element name="id" type="long"/> {fields}
+            <element name="items" minOccurs="0" maxOccurs="unbounded"><complexType>
+                <sequence><element name="sku" type="string"/></sequence> {tax}
+            </complexType></element>
+        </sequence></complexType></element></schema>""")
+
+
+def _asn1(name, added, encoding):
+    fields = "".join(f", {each} UTF8String OPTIONAL" for each in added)
+    text = f"""Shop DEFINITIONS AUTOMATIC TAGS ::= BEGIN
+        Item ::= SEQUENCE {{ sku UTF8String, ... {", tax INTEGER OPTIONAL" * bool(added)} }}
+        {name} ::= SEQUENCE {{ id INTEGER, items SEQUENCE OF Item, ... {fields} }} END"""
+    return Asn1(text, name, encoding)
+
+
 @cache
 def version(form, number, name="Order"):
     if form == "msgpack":
         return MessagePack(version("json", number, name))
-    make = {"avro": _avro, "protobuf": _protobuf, "thrift": _thrift, "json": _json}[form]
-    return make(name, ["currency", "note"][: number - 1])
+    added = ["currency", "note"][: number - 1]
+    if form in ASN1:
+        return _asn1(name, added, form)
+    make = {"avro": _avro, "protobuf": _protobuf, "thrift": _thrift, "json": _json}
+    return (make | {"csv": _csv, "xml": _xml})[form](name, added)
 
 
-def old_order():
-    return {"id": 7, "items": [{"sku": "pen"}, {"sku": "ink"}]}
+def order_of(form, items, **fields):
+    """For CSV, of the first item alone."""
+    return {"id": 7, **(items[0] if form == "csv" else {"items": items}), **fields}
 
 
-def new_order():
-    items = [{"sku": "pen", "tax": 19}, {"sku": "ink", "tax": 25}]
-    return {"id": 7, "items": items, "currency": "NOK"}
+def old_order(form=None):
+    return order_of(form, [{"sku": "pen"}, {"sku": "ink"}])
+
+
+def new_order(form=None):
+    return order_of(form, [{"sku": "pen", "tax": 19}, {"sku": "ink", "tax": 25}], currency="NOK")

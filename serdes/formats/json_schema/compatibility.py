@@ -7,15 +7,13 @@ from typing import Any
 from wiretag.serdes.formats.json_schema.drafts import Subschema
 from wiretag.serdes.formats.json_schema.match import CasePair
 from wiretag.serdes.formats.json_schema.model import Case, Key, Keywords
-from wiretag.serdes.mismatches import Rule
+from wiretag.serdes.mismatches import CONSTRAINT_ADDED, Rule
 
 _LENIENT = "Only on Confluent's registry, which refuses this: set compatibilityPolicy to LENIENT."
 
-CONSTRAINT_ADDED = Rule("constraint-added", "Keep the constraint as it was, or loosen it.")
 BRANCHES_OVERLAP = Rule("branches-overlap", "Use anyOf, or give each branch a `const` of its own.")
 PROPERTY_ADDED = Rule("property-added", _LENIENT, breaking=False)
 PROPERTY_UNSEEN = Rule("property-unseen", _LENIENT, breaking=False)
-REQUIRED_DEFAULTED = Rule("required-defaulted", "Make the field optional.", breaking=False)
 RESHAPED = Rule("reshaped", "Keep the shape, if the registry is Confluent's.", breaking=False)
 
 

@@ -93,8 +93,8 @@ class Whole(Pairing):
 class JsonRewrite(Rewrite):
     """Writes an edited event. An edit must respect `format`, unless the old message did not."""
 
-    def __init__(self, encoding: Encoding, match: Match, target: Node) -> None:
-        self._encoding, self._match, self._target = encoding, match, target
+    def __init__(self, encoding: Encoding, match: Match, writes: Encoding, target: Node) -> None:
+        self._encoding, self._match, self._writes, self._target = encoding, match, writes, target
         self._pairing = Whole(AnyValue(match.reader.model.property_names))
         self._hidden = Converted(Rest(), lambda body: hidden_in(encoding, self._sees, body))
         super().__init__(Writer(), watches=True)
@@ -138,11 +138,11 @@ class JsonRewrite(Rewrite):
 
     @cached_property
     def _strict(self) -> Writer:
-        return BodyWriter(self._encoding, self._target, formats=True)
+        return BodyWriter(self._writes, self._target, formats=True)
 
     @cached_property
     def _lax(self) -> Writer:
-        return BodyWriter(self._encoding, self._target, formats=False)
+        return BodyWriter(self._writes, self._target, formats=False)
 
 
 def hidden_in(encoding: Encoding, sees: Reader, body: bytes) -> Any:

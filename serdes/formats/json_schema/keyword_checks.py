@@ -11,7 +11,6 @@ from wiretag.serdes.formats.json_schema import compatibility
 from wiretag.serdes.formats.json_schema.bounds import BOUNDS, are_apart, is_multiple
 from wiretag.serdes.formats.json_schema.branch_index import Rivals
 from wiretag.serdes.formats.json_schema.compatibility import (
-    CONSTRAINT_ADDED,
     Violation,
     Violations,
     shown,
@@ -21,9 +20,11 @@ from wiretag.serdes.formats.json_schema.match import CasePair, keys_for
 from wiretag.serdes.formats.json_schema.model import NO_DEFAULT, OF_KIND, Case, Key, Keywords, Node
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.mismatches import (
+    CONSTRAINT_ADDED,
     DEFAULT_CHANGED,
     MAY_NOT_FIT,
     NUMBER_NARROWED,
+    REQUIRED_DEFAULTED,
     REQUIRED_MISSING,
     TYPE_CHANGED,
 )
@@ -229,7 +230,7 @@ def _left_out(pair: CasePair, name: str) -> Results:
         yield Violation(REQUIRED_MISSING, detail, pair.writer, like, broken, name)
     elif name in pair.reader.required:
         detail = "the writer may leave it out, and only wiretag's readers fill in the default"
-        yield Violation(compatibility.REQUIRED_DEFAULTED, detail, pair.writer, like, broken, name)
+        yield Violation(REQUIRED_DEFAULTED, detail, pair.writer, like, broken, name)
 
 
 def _within(pair: CasePair, key: Key, found: Violations) -> Violations:

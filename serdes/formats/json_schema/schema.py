@@ -58,7 +58,8 @@ class JsonSchema(Schema):
     content_type = "application/json"
     self_describing = True
     _format: ClassVar[str] = "JsonSchema"
-    _encoding: ClassVar[Encoding] = Json()
+    _has_bytes: ClassVar[bool] = False
+    _encoding: Encoding = Json()
     _document: Document
 
     def __init__(self, schema: Any, *, imports: Mapping[str, JsonSchema] | None = None) -> None:
@@ -85,7 +86,7 @@ class JsonSchema(Schema):
 
         That library also writes the class's instances, and reads them for `into=`.
         """
-        if cls._encoding.binary:
+        if cls._has_bytes:
             raise SchemaError("a class's own library writes JSON; use JsonSchema.from_type")
         with nesting_checked():
             schema = cls(derive_document("JsonSchema", hint))
@@ -100,12 +101,12 @@ class JsonSchema(Schema):
         return schema
 
     def validate(self) -> None:
+        if (named := json_format(parse_json(self.text))) != self._format:
+            raise SchemaError(f"its contentMediaType says that it is {named}")
         try:
-            json.dumps(parse_json(self.text), allow_nan=False)
+            json.dumps(self._document.data, allow_nan=False)
         except ValueError:
             raise SchemaError("the schema has NaN, an infinity or too large a number") from None
-        if (named := json_format(self._document.data)) != self._format:
-            raise SchemaError(f"its contentMediaType says that it is {named}")
         self._root = self._translate(strict=True)
         self._root.validator(formats=False)
 
@@ -130,12 +131,12 @@ class JsonSchema(Schema):
     def resolve_for_class(self, writer: Self, *, needs_digits: bool) -> Resolution:
         floats = Floats.WITH_DIGITS if needs_digits else Floats.ROUNDED
         with nesting_checked():
-            reader = BodyReader(self._encoding, Match(writer._root, self._root), floats=floats)
+            reader = BodyReader(writer._encoding, Match(writer._root, self._root), floats=floats)
             unseen = reader.steps.unseen
 
             def others(body: bytes) -> tuple[str, ...]:
                 """What an open writer did not declare."""
-                ways = unseen_steps(hidden_in(self._encoding, reader, body))
+                ways = unseen_steps(hidden_in(writer._encoding, reader, body))
                 paths = (shown_path(way, self._place) for way in ways)
                 return tuple(path for path in dict.fromkeys(paths) if path not in unseen)
 
@@ -146,23 +147,22 @@ class JsonSchema(Schema):
         return self.rewrite_as(writer, writer)
 
     def rewrite_as(self, writer: Self, target: Self) -> Rewrite:
-        return JsonRewrite(self._encoding, Match(writer._root, self._root), target._root)
+        match = Match(writer._root, self._root)
+        return JsonRewrite(writer._encoding, match, target._encoding, target._root)
 
-    def body_check(self, writer: Self) -> Callable[[bytes], bool]:
-        anything = self.from_registry("{}", {})
-        decode = anything.resolve(anything).reader.decode
+    def body_carrier(self, writer: Self) -> Callable[[bytes], bytes]:
+        decode, theirs, ours = writer._unvalidated().decode, writer._encoding, self._encoding
 
-        def check(body: bytes) -> bool:
+        def carry(body: bytes) -> bytes:
             if not self._root.accepts(value := decode(body), formats=writer.checks_formats):
                 raise fault(self._root, value, formats=writer.checks_formats, is_own=True)
-            return True
+            return body if theirs is ours else ours.dumps(theirs.loads_exactly(body))
 
-        return check
+        return carry
 
     def body_editor(self) -> BodyEditor:
         require_tags_described(self._root, self.value_type())
-        anything, encoding = type(self)({}), self._encoding
-        check_limits = anything.resolve(anything).reader.decode
+        encoding, check_limits = self._encoding, self._unvalidated().decode
 
         def edit(body: bytes, change: Callable[[Any], Any]) -> bytes:
             check_limits(body)
@@ -181,7 +181,7 @@ class JsonSchema(Schema):
                 each.rule,
                 path_of(each, way),
                 each.detail,
-                partial(example, written, read, self._encoding, each, way),
+                partial(example, written, read, writer._encoding, each, way),
             )
             for each, way in violations
         ]
@@ -248,10 +248,15 @@ class JsonSchema(Schema):
         texts = (_VERSION.sub("", name) for name in names if isinstance(name, str))
         return {re.sub(r"[\W_]", "", text).casefold() or text for text in texts}
 
+    def _unvalidated(self) -> BodyReader:
+        """Reads any body in its encoding that is within the limits."""
+        anything = self._root.model.node([True])
+        return BodyReader(self._encoding, Match(anything, anything))
+
     def _translate(self, *, strict: bool) -> Node:
         with nesting_checked():
             translation = DraftTranslation(self._document, strict=strict)
-        model = Model(translation.targets, binary=self._encoding.binary)
+        model = Model(translation.targets, binary=self._has_bytes)
         return model.node([translation.targets[translation.root]])
 
     def _parse(self, text: str, imports: Mapping[str, Schema]) -> None:

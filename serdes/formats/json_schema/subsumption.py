@@ -9,10 +9,16 @@ from wiretag.serdes.formats.json_schema.bounds import are_apart, few_values
 from wiretag.serdes.formats.json_schema.compatibility import Violation, Violations
 from wiretag.serdes.formats.json_schema.match import Branches, CasePair, Match
 from wiretag.serdes.formats.json_schema.model import KINDS, OF_KIND, Case, Node
-from wiretag.serdes.mismatches import BRANCH_MISSING, SYMBOL_MISSING, TYPE_CHANGED
+from wiretag.serdes.mismatches import (
+    BRANCH_MISSING,
+    CONSTRAINT_ADDED,
+    REQUIRED_DEFAULTED,
+    SYMBOL_MISSING,
+    TYPE_CHANGED,
+)
 
 # A reader does these only for the branch that a value is paired with.
-_ADAPTING = (compatibility.PROPERTY_UNSEEN, compatibility.REQUIRED_DEFAULTED)
+_ADAPTING = (compatibility.PROPERTY_UNSEEN, REQUIRED_DEFAULTED)
 
 
 class CompatibilityChecker:
@@ -68,7 +74,7 @@ class CompatibilityChecker:
         """Where the writer has few values, each is simply tried."""
         if refused := [each for each in values if not reader.accepts(each)]:
             is_enum = all(case.listed is not None for case in branches.read)
-            rule = SYMBOL_MISSING if is_enum else compatibility.CONSTRAINT_ADDED
+            rule = SYMBOL_MISSING if is_enum else CONSTRAINT_ADDED
             detail = f"the reader refuses {compatibility.shown(refused)[1:-1]}"
             yield Violation(rule, detail, written, {"enum": refused}, {"allOf": [*reader.members]})
         elif branches.kind == "string" and not any(

@@ -14,7 +14,7 @@ class MessagePack(JsonSchema):
     _format = "MessagePack"
     [content_type] = FORMATS[_format].media_types
     registry_can_judge = False  # To them, bytes are text and this format is JSON.
-    _encoding = Packed()
+    _has_bytes, _encoding = True, Packed()
 
     @classmethod
     def _stored(cls, data: Any) -> Any:

@@ -151,12 +151,12 @@ class Protobuf(Schema):
             raise SchemaError(alteration)
         return found
 
-    def body_check(self, writer: Self) -> Callable[[bytes], bool]:
+    def body_carrier(self, writer: Self) -> Callable[[bytes], bytes | None]:
         message = self._message
         is_verbatim = not ToReader(Matcher().match(writer._message, message)).needed
         if not is_verbatim or any(each.required for each in reachable(message)):
-            return super().body_check(writer)
-        return lambda body: not unknown_depth(message, body)
+            return super().body_carrier(writer)
+        return lambda body: None if unknown_depth(message, body) else body
 
     def text_with_field(self, name: str) -> str:
         return files.in_base64(with_field(self._file.proto, name))

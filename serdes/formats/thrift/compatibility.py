@@ -11,6 +11,7 @@ from wiretag.serdes.formats.thrift.mismatch_examples import Examples, FieldStep,
 from wiretag.serdes.formats.thrift.model import WIDTHS, Field, Type
 from wiretag.serdes.forwarding.equality import same
 from wiretag.serdes.mismatches import (
+    DEFAULT_DIFFERS,
     MAY_NOT_FIT,
     MEMBER_UNSEEN,
     NAME_CHANGED,
@@ -19,15 +20,13 @@ from wiretag.serdes.mismatches import (
     SYMBOL_MISSING,
     SYMBOL_RENAMED,
     SYMBOL_RENUMBERED,
+    SYMBOL_UNKNOWN,
     TAG_CHANGED,
     TAG_REUSED,
     TYPE_CHANGED,
     Mismatch,
     Rule,
 )
-
-SYMBOL_UNKNOWN = Rule("symbol-unknown", "Give readers the symbol first.", breaking=False)
-DEFAULT_DIFFERS = Rule("default-differs", "Keep the default, or always set it.", breaking=False)
 
 
 class Violation(NamedTuple):

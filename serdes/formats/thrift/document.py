@@ -1,8 +1,7 @@
 """The JSON Schema document that a registry stores for Thrift.
 
 Registries keep it for good, and embedded ids derive from its content, so it must never change.
-It has only annotations, so no registry finds fault with a new version. Includes are inside it,
-since Karapace takes no references for JSON Schema.
+Includes are inside it, since Karapace takes no references for JSON Schema.
 """
 
 import re
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.thrift.files import File, gather
 from wiretag.serdes.formats.thrift.model import PROTOCOLS, Protocol
-from wiretag.serdes.schema_files import check_size, parse_json, print_json
+from wiretag.serdes.schema_files import parse_json, print_json, stored_document
 
 _KEY = "x-thrift"
 _WORD = re.compile(
@@ -35,16 +34,8 @@ class StoredIdl(NamedTuple):
     def text(self, title: str) -> str:
         indexes = {file: index for index, file in enumerate(self.files)}
         files = [{"idl": f.idl, "includes": [indexes[i] for i in f.includes]} for f in self.files]
-        text = print_json(
-            {
-                "$schema": "http://json-schema.org/draft-07/schema#",
-                "title": title,
-                "contentMediaType": self.protocol.media_type,
-                _KEY: {"struct": self.struct, "files": files},
-            }
-        )
-        check_size(text)
-        return text
+        held = {"struct": self.struct, "files": files}
+        return stored_document(title, self.protocol.media_type, _KEY, held)
 
 
 def parse(text: str | bytes) -> StoredIdl:

@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
@@ -12,7 +11,7 @@ from lark import Token
 
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.thrift.syntax import Statement, parse
-from wiretag.serdes.schema_files import check_size, in_file, read_document
+from wiretag.serdes.schema_files import in_file, read_document, source_text
 
 # Thrift has a namespace for each language. The first of these that a file has names its types.
 _LANGUAGES = ("*", "java", "py")
@@ -32,7 +31,7 @@ class File:
         self._namespaces: dict[str, str] = {}
         self._by_prefix: dict[str, set[File]] = defaultdict(set)
         with in_file(label):
-            self.idl = _as_text(idl)
+            self.idl = source_text(idl, "a Thrift file")
             statements = parse(self.idl)
         for each in statements:
             self._add(each)
@@ -114,15 +113,3 @@ def from_disk(path: Path, include_dirs: Sequence[Path]) -> list[File]:
 
 def _prefix(include: Statement) -> str:
     return PurePosixPath(include.body).stem
-
-
-def _as_text(idl: str | bytes) -> str:
-    if not isinstance(idl, str | bytes):
-        raise SchemaError(f"expected the text of a Thrift file, got {type(idl).__name__}")
-    check_size(idl)
-    try:
-        text = idl if isinstance(idl, str) else idl.decode()
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise SchemaError(f"line {line}: not UTF-8; save the file in that encoding") from None
-    return re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))

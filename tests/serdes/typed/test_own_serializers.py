@@ -125,7 +125,7 @@ MASKING = [Decorated, Inherited, InJsonOnly, AsksForTheMode, Wrapped, AsAWhole, 
 MASKING += [Computed, Validated]
 
 
-@pytest.mark.parametrize("form", versions.FORMATS)
+@pytest.mark.parametrize("form", versions.NESTED)
 @pytest.mark.parametrize("item", [*MASKING, OfItsOwnType])
 def test_a_mask_holds_in_every_format(form, item):
     order = make_dataclass("Order", [("id", int), ("items", list[item])])(7, [item(sku=CARD)])
@@ -267,7 +267,7 @@ def forwarded(form, cls):
     return Deserializer(registry)(Serializer(registry, older).forward(event))["items"]
 
 
-@pytest.mark.parametrize("form", versions.FORMATS)
+@pytest.mark.parametrize("form", versions.NESTED)
 @pytest.mark.parametrize("item", [Decorated, AsAWhole])
 def test_forward_masks_and_keeps_what_is_unseen(form, item):
     in_order = PlainSerializer(lambda items: sorted(items, key=lambda each: each.sku))
@@ -275,7 +275,7 @@ def test_forward_masks_and_keeps_what_is_unseen(form, item):
     assert forwarded(form, cls) == [{"sku": "****1234", "tax": 25}, {"sku": MASKED, "tax": 19}]
 
 
-@pytest.mark.parametrize("form", versions.FORMATS)
+@pytest.mark.parametrize("form", versions.NESTED)
 def test_forward_refuses_parts_that_a_serializer_rebuilt(form):
     rebuild = PlainSerializer(lambda items: [{"sku": mask(each.sku)} for each in items])
     items = Annotated[list[create_model("Item", sku=(str, ...))], rebuild]
@@ -330,3 +330,8 @@ def test_a_serializer_that_cannot_be_run_is_refused_but_the_class_still_reads(cl
     with pytest.raises(EncodeError, match=remedy):
         written(cls(CARD), Avro.from_type(cls))
     assert carried({"x": CARD}, Avro.from_type(cls), cls).x == CARD
+
+
+@pytest.mark.parametrize("item", MASKING)
+def test_a_mask_holds_in_a_row(item):
+    assert written(item(sku=CARD), versions.version("csv", 1)) == {"sku": MASKED}

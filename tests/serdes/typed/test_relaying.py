@@ -25,7 +25,7 @@ from tests.serdes.typed.test_own_serializers import CARD, MASKED, MASKING, Compu
 from wiretag import Avro, Deserializer, EncodeError, Registry, SchemaError, Serializer
 from wiretag.testing import assert_forwards
 
-every_format = pytest.mark.parametrize("form", versions.FORMATS)
+every_format = pytest.mark.parametrize("form", versions.NESTED)
 
 
 class Relay:
@@ -226,3 +226,16 @@ def test_a_secret_is_refused_with_a_remedy():
         Avro.from_type(create_model("R", x=(SecretStr, ...)))
     cls = create_model("R", x=(SecretStr, Field(SecretStr(""), exclude=True)))
     assert json.loads(Avro.from_type(cls).text)["fields"] == []
+
+
+def test_a_rows_class_has_the_same_rules():
+    def forwarded(cls, **row):
+        registry, schema = Registry("memory://"), versions.version("csv", 2)
+        serialize = Serializer(registry, schema)
+        event = Deserializer(registry, schema, into=cls).read(serialize({"id": 7, **row}))
+        return Deserializer(registry)(serialize.forward(event))
+
+    assert forwarded(Decorated, sku=CARD, tax=19) == {"id": 7, "sku": MASKED, "tax": 19}
+    assert forwarded(Taxed, sku="pen", tax=19)["tax"] == 19
+    with pytest.raises(EncodeError, match=r"the serializer of Item\.sku would change the value"):
+        forwarded(item_with(sku=Annotated[str, PlainSerializer(hashed)]), sku="pen", tax=5)

@@ -6,9 +6,10 @@ from collections import Counter
 
 import pytest
 
+from tests.serdes.formats.stream import Stream
 from tests.serdes.formats.thrift.apache import FACTORIES, Apache, comparable
 from tests.serdes.formats.thrift.generate import Generator, schema
-from tests.serdes.formats.thrift.helpers import Stream, struct
+from tests.serdes.formats.thrift.helpers import struct
 from wiretag import DecodeError, IncompatibleSchema, Registry, Thrift, check
 from wiretag.serdes.formats.thrift.model import UnknownNumber
 

@@ -9,8 +9,9 @@ from collections import Counter
 
 import pytest
 
+from tests.serdes.formats.stream import Stream
 from tests.serdes.formats.thrift.generate import Generator, schema
-from tests.serdes.formats.thrift.helpers import PROTOCOLS, Stream, struct
+from tests.serdes.formats.thrift.helpers import PROTOCOLS, struct
 from wiretag import Deserializer, EncodeError
 
 

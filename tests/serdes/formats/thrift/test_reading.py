@@ -5,7 +5,8 @@ from uuid import UUID
 
 import pytest
 
-from tests.serdes.formats.thrift.helpers import PROTOCOLS, Stream, one_field, struct
+from tests.serdes.formats.stream import Stream
+from tests.serdes.formats.thrift.helpers import PROTOCOLS, one_field, struct
 from wiretag import DecodeError, Deserializer, EncodeError, Thrift, UnknownType, limits
 
 

@@ -9,7 +9,8 @@ from uuid import UUID
 import jsonschema
 import pytest
 
-from tests.serdes.formats.thrift.helpers import Stream, struct
+from tests.serdes.formats.stream import Stream
+from tests.serdes.formats.thrift.helpers import struct
 from wiretag import Registry, SchemaError, Serializer, Thrift, check
 from wiretag.serdes.formats.catalog import load_schema
 

@@ -6,9 +6,10 @@ from uuid import UUID
 
 import pytest
 
+from tests.serdes.formats.stream import Stream
 from tests.serdes.formats.thrift.apache import FACTORIES, Apache
 from tests.serdes.formats.thrift.generate import Field, Kind, schema
-from tests.serdes.formats.thrift.helpers import PROTOCOLS, Stream, one_field, struct
+from tests.serdes.formats.thrift.helpers import PROTOCOLS, one_field, struct
 from wiretag import Deserializer, EncodeError, Registry, Serializer, Thrift, limits
 
 ID = UUID("f47ac10b-58cc-4372-a567-0e02b2c3d479")
