@@ -119,10 +119,10 @@ def test_an_old_server_returns_a_new_clients_fields_in_every_format(kind, style)
 
     async def main(form, registry):
         async with serving(kind, style, renumber, registry, form, as_event=True) as address:
-            return await call(kind, style, address, newer(registry, form), new_order())
+            return await call(kind, style, address, newer(registry, form), new_order(form))
 
     for form in FORMATS:
-        assert asyncio.run(main(form, Registry("memory://"))) == new_order() | {"id": 8}
+        assert asyncio.run(main(form, Registry("memory://"))) == new_order(form) | {"id": 8}
 
 
 @every_kind

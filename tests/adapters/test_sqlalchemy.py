@@ -19,7 +19,7 @@ from sqlalchemy.orm import DeclarativeBase, Session, defer, mapped_column
 from sqlalchemy.orm.exc import StaleDataError
 
 from tests.serdes.support import record
-from tests.serdes.versions import FORMATS, new_order, old_order, version
+from tests.serdes.versions import NESTED, new_order, old_order, version
 from wiretag import Deserializer, EncodeError, Registry, Serializer
 from wiretag.adapters.sqlalchemy import VersionedRecord, event_of, update_record
 
@@ -104,7 +104,15 @@ def edit(order):
 EDITED = edit(new_order())
 
 
-@pytest.mark.parametrize("form", FORMATS)
+def test_an_edit_in_place_is_saved_in_a_row_of_csv(engine, session):
+    shop = Shop(engine, version("csv", 1), version("csv", 2), new_order("csv"))
+    session.get(shop.Old, 1).order["sku"] = "nib"
+    gc.collect()
+    session.commit()
+    assert shop.stored() == new_order("csv") | {"sku": "nib"}
+
+
+@pytest.mark.parametrize("form", NESTED)
 def test_an_edit_in_place_is_saved_in_every_format(engine, session, form):
     shop = Shop(engine, version(form, 1), version(form, 2), new_order())
     edit(session.get(shop.Old, 1).order)

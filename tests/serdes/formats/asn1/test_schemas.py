@@ -19,7 +19,7 @@ COMMON = module("maxLines INTEGER ::= 3 Money ::= INTEGER (0..999)", name="Commo
 
 
 @pytest.mark.parametrize(
-    ("encoding", "schema_id"), zip(ENCODINGS, (230869989, 731569399, 711645055), strict=True)
+    ("encoding", "schema_id"), [("der", 230869989), ("uper", 731569399), ("oer", 711645055)]
 )
 def test_the_stored_document_and_its_id_never_change(encoding, schema_id):
     schema = Asn1(ORDER + COMMON, encoding=encoding)
