@@ -1,6 +1,8 @@
 """Checks the JSON defaults of a schema's fields, and puts them in the binary encoding."""
 
+import re
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from wiretag.serdes.errors import EncodeError, SchemaError, ValueFault
@@ -10,6 +12,15 @@ from wiretag.serdes.limits import limits
 
 _long = leaf_writer(PRIMITIVES["long"]).encode
 _string = leaf_writer(PRIMITIVES["string"]).encode
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
+
+
+class UnescapedText(str):
+    """A string that a person typed without escapes, and so is unlikely to have meant as bytes."""
+
+
+class _SpelledNumber(Exception):
+    """It is no `ValueFault`, since a union would then pass on to a branch that Avro does not."""
 
 
 class DefaultEncoder:
@@ -33,10 +44,13 @@ class DefaultEncoder:
             place, data = self._pending.pop(field)
             try:
                 field.default = self._encode(field.type, data)
+            except _SpelledNumber as error:
+                raise SchemaError(f"{place}: {error}") from None
             except ValueFault as error:
                 if self._strict:
+                    reason = _decimal_advice(field.type, data) or error.reason
                     raise SchemaError(
-                        f"{place}: the default {data!r:.60} is not a {field.type}: {error.reason}"
+                        f"{place}: the default {data!r:.60} is not a {field.type}: {reason}"
                     ) from None
         return field.default
 
@@ -94,6 +108,8 @@ class DefaultEncoder:
 
 def _leaf(kind: Type, data: Any) -> bytes:
     """A default is given in the underlying type, and must also be a value of the logical one."""
+    if isinstance(data, UnescapedText) and (advice := _decimal_advice(kind, data)):
+        raise _SpelledNumber(f"the default {data!r:.60} would not be read as that number: {advice}")
     try:
         if kind.kind in ("bytes", "fixed"):
             data = str.encode(data, "latin-1")
@@ -105,3 +121,20 @@ def _leaf(kind: Type, data: Any) -> bytes:
     if kind.logical:
         leaf_reader(kind, kind).decode(encoded)
     return encoded
+
+
+def _decimal_advice(kind: Type, data: Any) -> str | None:
+    """What to write, if `data` spells a number where a decimal's bytes belong."""
+    if isinstance(kind, Union):
+        return next(filter(None, (_decimal_advice(each, data) for each in kind.branches)), None)
+    if not (kind.logical and kind.logical.meaning == "amount" and _NUMBER.fullmatch(str(data))):
+        return None
+    rule = "Avro takes a decimal's default as a string of its bytes"
+    try:
+        encoded = leaf_writer(kind).encode(Decimal(str(data)))
+    except ValueFault as error:
+        return f"{rule}, and this number does not fit: {error.reason}"
+    if kind.kind == "bytes":
+        encoded = leaf_reader(PRIMITIVES["bytes"], PRIMITIVES["bytes"]).decode(encoded)
+    escaped = "".join(f"\\u{byte:04x}" for byte in encoded)
+    return f'{rule}. For {data}, write "{escaped}"'

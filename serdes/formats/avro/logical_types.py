@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 
@@ -51,6 +52,13 @@ def logical_type(node: dict[str, Any], kind: str, size: int | None = None) -> Lo
     if not (0 < precision <= most and 0 <= scale <= precision):
         return None
     return Logical("decimal", "amount", precision=precision, scale=scale)
+
+
+def near_miss(name: str) -> str | None:
+    """The logical type of which `name` looks like a misspelling."""
+    known = {"decimal", *(each for each, _, _ in _ANNOTATED)}
+    close = get_close_matches(name[:100].lower().replace("_", "-"), known, n=1, cutoff=0.9)
+    return close[0] if close and name not in known else None
 
 
 _CONNECT, _DEBEZIUM = "org.apache.kafka.connect.data.", "io.debezium.time."

@@ -10,7 +10,7 @@ from wiretag.serdes.formats.avro.idl.tokens import (
     string_of,
     tokenize,
 )
-from wiretag.serdes.formats.avro.logical_types import logical_type
+from wiretag.serdes.formats.avro.logical_types import logical_type, near_miss
 from wiretag.serdes.formats.avro.model import PRIMITIVES
 from wiretag.serdes.formats.avro.parse import qualified
 
@@ -177,6 +177,10 @@ class IdlFile:
             field["default"] = self._value()
             if isinstance(kind, _Nullable) and field["default"] is not None:
                 field["type"] = kind[::-1]
+        if "logicalType" in annotations:
+            raise annotations["logicalType"][0].fault(
+                "@logicalType has no effect on a field; put it before the field's type"
+            )
         if "order" in annotations:
             token, order = annotations.pop("order")
             if str(order).lower() not in ("ascending", "descending", "ignore"):
@@ -308,6 +312,8 @@ def _annotated(node: Node, annotations: Annotations, reserved: set[str]) -> Node
     for name, (token, value) in annotations.items():
         if name == "aliases":
             raise token.fault("a field's @aliases go after its type, just before its name")
+        if name == "logicalType" and (meant := near_miss(str(value))):
+            raise token.fault(f"there is no logical type {value!r:.40}; did you mean {meant!r}?")
         if name in reserved or name == "type" or node.setdefault(name, value) != value:
             raise token.fault(f"@{name} cannot be set here, since the declaration itself says that")
     return node

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wiretag.serdes.errors import SchemaError
+from wiretag.serdes.formats.avro.defaults import UnescapedText
 
 _WORD = r"(?:`[^\W\d]\w*`|[^\W\d]\w*)"
 _ESCAPE = r"""\\(?:[nrbft\\'"]|[0-3][0-7]{2}|[0-7]{1,2}|u[0-9a-fA-F]{4})"""
@@ -61,6 +62,8 @@ def tokenize(data: bytes) -> Iterator[Token]:
 
 
 def string_of(token: Token) -> str:
+    if "\\" not in token.text:
+        return UnescapedText(token.text[1:-1])
     text = re.sub(_ESCAPE, lambda found: _unescaped(found[0][1:]), token.text[1:-1])
     # Two escapes may be the halves of one character.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

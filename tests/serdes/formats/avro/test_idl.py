@@ -193,3 +193,43 @@ def test_other_encodings_and_endless_nesting_are_refused(tmp_path):
     path.write_text("schema " + "array<" * 50_000)
     with pytest.raises(SchemaError, match="nested too deeply"):
         Avro.load(path)
+
+
+def load_field(tmp_path, field):
+    money = '@logicalType("decimal") @precision(6) @scale(2) fixed Money(4);'
+    (path := tmp_path / "r.avdl").write_text(f"{money}\nrecord R {{ {field}; }}")
+    return Avro.load(path)
+
+
+@pytest.mark.parametrize("typed", ["0", '"0"', '"0.00"', "19.99", '"-1.5"', "0.48"])
+@pytest.mark.parametrize(
+    "kind", ["decimal(6,2)", "decimal(6,2)?", "Money", '@logicalType("big-decimal") bytes']
+)
+def test_a_number_as_a_decimals_default_is_refused_with_what_to_write(tmp_path, kind, typed):
+    with pytest.raises(SchemaError, match=r'line 2: R\.p: .*write "') as caught:
+        load_field(tmp_path, f"{kind} p = {typed}")
+    schema = load_field(tmp_path, f"{kind} p = {str(caught.value).rpartition('write ')[2]}")
+    registry = Registry("memory://")
+    read = Deserializer(registry, schema)(Serializer(registry, schema)({}))
+    assert read == {"p": Decimal(typed.strip('"'))}
+
+
+@pytest.mark.parametrize(
+    ("field", "message"),
+    [
+        ('array<decimal(6,2)> p = ["1"]', r'write "\\u0064"'),
+        ('union { decimal(6,2), string } p = "1"', r'write "\\u0064"'),
+        ("decimal(6,2) p = 0.001", "does not fit"),
+        ('long @logicalType("timestamp-micros") t', "before the field's type"),
+        ('@logicalType("timestamp-milis") long t', "did you mean 'timestamp-millis'"),
+    ],
+)
+def test_a_slip_that_would_give_wrong_values_is_refused(tmp_path, field, message):
+    with pytest.raises(SchemaError, match=message):
+        load_field(tmp_path, field)
+
+
+def test_json_may_have_such_a_default_and_idl_a_logical_type_of_its_own(tmp_path):
+    schema = load_field(tmp_path, r'decimal(6,2) p = "\u0030"; @logicalType("time-nanos") long t')
+    assert json.loads(schema.text)["fields"][0]["default"] == "0"
+    assert Avro(schema.text) == schema
