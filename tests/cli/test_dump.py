@@ -40,6 +40,9 @@ POSTGRES = [
     ("kinds.status[]", "{new,NULL}", ["new", None]),
     ("kinds.stamp", "2024-05-17", date(2024, 5, 17)),
     ("kinds.stamp[]", "{2024-05-17}", [date(2024, 5, 17)]),
+    ("kinds.price", "1.5", Decimal("1.50")),
+    ("kinds.price[]", "{1.5}", [Decimal("1.50")]),
+    ("kinds.prices", "{1.5}", [Decimal("1.50")]),
     ("kinds.document", "1.10", "1.10"),
     ("json", '{"a":  1.10000000000000000001}', '{"a":  1.10000000000000000001}'),
     ("jsonb", "null", "null"),
@@ -102,6 +105,8 @@ def test_values_are_exact_and_the_schema_is_the_tables(database, tmp_path):
             "CREATE SCHEMA kinds",
             "CREATE TYPE kinds.status AS ENUM ('new', 'paid')",
             "CREATE DOMAIN kinds.stamp AS date",
+            "CREATE DOMAIN kinds.price AS numeric(8, 2)",
+            "CREATE DOMAIN kinds.prices AS numeric(8, 2)[]",
             "CREATE DOMAIN kinds.document AS json",
         )
     columns = ", ".join(f'"c {place}" {case[0]}' for place, case in enumerate(cases))
@@ -122,13 +127,14 @@ def test_values_are_exact_and_the_schema_is_the_tables(database, tmp_path):
 
 
 @on("sqlite", "postgres")
-def test_java_reads_a_dump_of_many_blocks(database, avro_java, tmp_path):
+def test_java_reads_a_dump_of_many_blocks(database, avro_java, tmp_path, capsys):
     database.run(
         "CREATE TABLE t (id int NOT NULL, amount numeric NOT NULL)",
         "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10001) "
         "INSERT INTO t SELECT i, 0.125 FROM n",
     )
     dump(database.url, "t", path := tmp_path / "t.avro", name="shop.T", codec="zstd")
+    assert "raw bytes" in " ".join(capsys.readouterr().err.split())
     read = avro_java.read_containers([path])
     assert [json.loads(each.json)["id"] for each in read] == list(range(1, 10002))
     schema = database.schema("t")
@@ -152,6 +158,12 @@ REFUSED = {
         ("numeric", "'NaN'"),
         ("integer[]", "'{{1},{2}}'"),
         ("timestamp", "'infinity'"),
+        ("timestamptz", "'-infinity'"),
+        ("timestamptz", "'0044-03-15 12:00+00 BC'"),
+        ("timestamp", "'0044-03-15 12:00:00.5 BC'"),
+        ("timestamp", "'12000-01-01'"),
+        ("date", "'0044-03-15 BC'"),
+        ("date[]", "'{infinity}'"),
         ("time", "'24:00'"),
     ],
 }
@@ -165,9 +177,7 @@ def test_a_value_that_would_change_is_refused_and_leaves_no_file(database, tmp_p
             f"CREATE TABLE t{number} (id int PRIMARY KEY, odd {kind})",
             f"INSERT INTO t{number} VALUES (1, NULL), (7, {value})",
         )
-        with pytest.raises(
-            UsageError, match=r"(row with id=7: odd|a value: .*(infinity|24:00)).*view"
-        ):
+        with pytest.raises(UsageError, match=r"row with id=7: odd.*view"):
             dump(database.url, f"t{number}", folder / "t.avro")
     assert list(folder.iterdir()) == []
 

@@ -56,3 +56,8 @@ def dump(
                     progress(count)
             blocks.flush()
     terminal.note(f"Dumped {terminal.counted(count, 'row')} to {path}.")
+    if '"big-decimal"' in schema.text:
+        terminal.note(
+            "A numeric column with no precision is a big-decimal, which some readers, such as "
+            "fastavro, give as raw bytes. For them, dump a view that casts it to numeric(p, s)."
+        )

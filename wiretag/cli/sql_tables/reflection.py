@@ -1,14 +1,26 @@
 """Reads a table's definition. It writes nothing, and never shows the URL's password."""
 
+import re
 import sqlite3
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, inspect, make_url
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    NullPool,
+    Numeric,
+    create_engine,
+    inspect,
+    make_url,
+    text,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, DOMAIN
 from sqlalchemy.engine.interfaces import ReflectedColumn
 from sqlalchemy.exc import ArgumentError, NoSuchModuleError
 
@@ -18,6 +30,9 @@ from wiretag.serdes.errors import WiretagError
 _CONNECT_SECONDS = 10
 _URL_FORMS = (
     "sqlite:///file.db or postgresql://user:password@host/database, with @ in a password as %40"
+)
+_DOMAIN_TYPE = text(
+    "SELECT format_type(typbasetype, typtypmod) FROM pg_type WHERE oid = to_regtype(:name)"
 )
 
 
@@ -61,14 +76,32 @@ def table_named(connection: Connection, given: str) -> Table:
     comment = None
     with suppress(NotImplementedError):
         comment = inspector.get_table_comment(name, schema)["text"]
+    columns = inspector.get_columns(name, schema)
+    for each in columns:
+        _restore_precision(connection, each["type"])
     return Table(
         inspector.dialect.name,
         None if schema == inspector.default_schema_name else schema,
         name,
         comment,
-        inspector.get_columns(name, schema),
+        columns,
         inspector.get_pk_constraint(name, schema)["constrained_columns"],
     )
+
+
+def _restore_precision(connection: Connection, kind: Any) -> None:
+    """Of a domain's own type, SQLAlchemy keeps only what comes before the parentheses."""
+    if isinstance(kind, ARRAY):
+        _restore_precision(connection, kind.item_type)
+    elif isinstance(kind, DOMAIN):
+        name = connection.dialect.identifier_preparer.quote_identifier
+        full_name = ".".join(name(each) for each in (kind.schema, kind.name) if each)
+        declared = connection.scalar(_DOMAIN_TYPE, {"name": full_name})
+        if found := re.fullmatch(r"numeric\((\d+),(-?\d+)\)(\[\])?", declared or ""):
+            number: Numeric[Any] = Numeric(int(found[1]), int(found[2]))
+            kind.data_type = ARRAY(number) if found[3] else number
+        else:
+            _restore_precision(connection, kind.data_type)
 
 
 def _parsed(address: str) -> URL:

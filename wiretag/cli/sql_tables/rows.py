@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
@@ -39,6 +40,11 @@ _POSTGRES_SETTINGS = (
     "DateStyle = 'ISO'",
     "IntervalStyle = 'postgres'",
 )
+_ISO_PARSERS: list[tuple[type, Convert]] = [
+    (sql.DateTime, datetime.fromisoformat),
+    (sql.Date, date.fromisoformat),
+    (sql.Time, time.fromisoformat),
+]
 _BEYOND_MICROSECONDS = re.compile(r"[.,]\d{6}0*[1-9]")
 
 
@@ -46,8 +52,8 @@ def encoded_rows(connection: Connection, source: Table, schema: Avro) -> Generat
     """They are the result of one query, and so of one moment."""
     names = [each["name"] for each in json.loads(schema.text)["fields"]]
     kinds = [each["type"] for each in source.columns]
-    is_sqlite = source.dialect == "sqlite"
-    converters = zip(names, map(_from_sqlite, kinds), strict=True) if is_sqlite else ()
+    converter = {"sqlite": _from_sqlite, "postgresql": _from_postgres}.get(source.dialect)
+    converters = zip(names, map(converter, kinds), strict=True) if converter else ()
     converted = [(name, convert) for name, convert in converters if convert]
     encode = schema.writer().encode
     for row in _rows(connection, source):
@@ -67,7 +73,7 @@ def _rows(connection: Connection, source: Table) -> Iterator[Row[Any]]:
     # SQLAlchemy's own types would round SQLite's numbers, and read any number as a boolean.
     is_raw = source.dialect == "sqlite"
     columns = [
-        column(each["name"]) if is_raw else _selected(each["name"], each["type"])
+        column(each["name"]) if is_raw else _selected(each["name"], each["type"], source.dialect)
         for each in source.columns
     ]
     labelled = (each.label(f"c{place}") for place, each in enumerate(columns))
@@ -75,12 +81,15 @@ def _rows(connection: Connection, source: Table) -> Iterator[Row[Any]]:
     try:
         with connection.execute(query.execution_options(yield_per=_BATCH_ROWS)) as result:
             yield from result
-    except DataError as error:  # Such as a timestamp of infinity.
+    except DataError as error:
         raise UsageError(f"cannot read a value: {error.orig}. {_ADVICE}") from None
 
 
-def _selected(name: str, kind: Any) -> ColumnElement[Any]:
+def _selected(name: str, kind: Any, dialect: str) -> ColumnElement[Any]:
     plain = _plain_type(kind)
+    if dialect == "postgresql" and _from_postgres(kind):
+        is_array = isinstance(plain, sql.ARRAY)
+        return cast(column(name), postgresql.ARRAY(sql.Text()) if is_array else sql.Text())
     if isinstance(getattr(plain, "item_type", plain), postgresql.HSTORE):
         return func.to_json(column(name))
     return column(name, kind) if plain is kind else cast(column(name), plain)
@@ -102,6 +111,16 @@ def _without_domain(kind: Any) -> Any:
     return _without_domain(kind.data_type) if isinstance(kind, postgresql.DOMAIN) else kind
 
 
+def _from_postgres(kind: Any) -> Convert | None:
+    """Dates and times come as text, since a driver that cannot read one does not say which."""
+    kind = _without_domain(kind)
+    if not isinstance(kind, sql.ARRAY):
+        return None if scalar_type(kind) == "string" else _from_iso(kind)
+    if (convert := _from_postgres(kind.item_type)) is None:
+        return None
+    return lambda items: [None if each is None else convert(each) for each in items]
+
+
 def _from_sqlite(kind: Any) -> Convert | None:
     """SQLite stores any value in any column, and has no booleans, decimals or times of its own."""
     match kind:
@@ -111,22 +130,23 @@ def _from_sqlite(kind: Any) -> Convert | None:
             return None
         case sql.Numeric():
             return lambda number: Decimal(repr(number))
-        case sql.DateTime():
-            return _from_iso(datetime.fromisoformat)
-        case sql.Date():
-            return date.fromisoformat
-        case sql.Time():
-            return _from_iso(time.fromisoformat)
         case sql.JSON():  # It stores the JSON text of a number as that number.
             return lambda value: repr(value) if isinstance(value, int | float) else value
-    return None
+    return _from_iso(kind)
 
 
-def _from_iso(parse: Convert) -> Convert:
+def _from_iso(kind: Any) -> Convert | None:
+    parse = next((each for known, each in _ISO_PARSERS if isinstance(kind, known)), None)
+    if parse is None:
+        return None
+
     def convert(text: str) -> Any:
         if _BEYOND_MICROSECONDS.search(text):
             raise EncodeError("it has more digits than microseconds hold")
-        return parse(text)
+        if not text.startswith("24:"):  # Python 3.14 would read that as the start of the day.
+            with suppress(ValueError):
+                return parse(text)
+        raise EncodeError("it is not an ISO 8601 date of the years 1 to 9999, or time before 24:00")
 
     return convert
 
