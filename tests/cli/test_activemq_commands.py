@@ -116,3 +116,7 @@ async def test_redrive_says_when_the_broker_showed_it_only_some(rig, here):
         runs += 1
     assert runs > 1
     assert (len(await rig.read(queue)), await rig.read(dead)) == (600, [])
+
+
+def test_redrive_says_that_an_empty_queue_may_be_a_missing_one(here):
+    assert "empty or does not exist" in succeed("redrive", "no-such-queue", **here).stderr

@@ -203,3 +203,9 @@ def test_letters_that_fail_again_wait_for_the_next_run(broker):
             broker.put(dead, letters(origin, len(outcomes)))
             assert (sent := sent + len(outcomes)) <= 3
     assert len(broker.take(origin)) == 3
+
+
+def test_a_missing_rabbitmq_queue_is_named_and_nothing_is_counted(on_rabbitmq):
+    said = refuse("redrive", "no-such-queue", "--dry-run", *on_rabbitmq.address)
+    assert "has no queue 'no-such-queue'" in said
+    assert "Would send" not in said

@@ -108,7 +108,7 @@ def redrive(
     run resumes where it stopped.
     """
     request = RedriveRequest(filter=only.parsed(), to=to, count=count, group=group, dry_run=dry_run)
-    tally = _Tally(request.filter)
+    tally, verb = _Tally(request.filter), "Would send" if dry_run else "Sent"
     with brokers.open() as broker, closing(broker.redrive(name, request)) as batches:
         try:
             with terminal.working("Checking" if dry_run else "Sending back") as progress:
@@ -117,8 +117,11 @@ def redrive(
                     if dry_run:
                         terminal.show_json(_line(each) for each in results if each.destination)
                     progress(tally.actions[RedriveAction.SEND])
-        finally:
-            tally.report("Would send" if dry_run else "Sent")
+        except BaseException:
+            if tally.actions:
+                tally.report(verb)
+            raise
+        tally.report(verb)
     if stranded := tally.actions[RedriveAction.NO_ORIGIN]:
         raise UsageError(
             f"left {terminal.counted(stranded)} with no header that says where it came from, as "

@@ -45,6 +45,8 @@ def redrive(
             yield [outcome]
         if len(chosen) == request.count:
             break
+    if not number:
+        note(f"{queue} is empty or does not exist; ActiveMQ does not say which. Check its name.")
     if request.dry_run or not chosen:
         return
     # Those that stay are held unacknowledged, and are back in their places afterwards.

@@ -112,6 +112,8 @@ class RabbitMQBroker:
 
     def redrive(self, name: str, request: RedriveRequest) -> Generator[list[RedriveResult]]:
         """One at a time, so that a failure finds only one of them in flight."""
+        if name and not self._session.run(readers.exists(self._session, name, as_exchange=False)):
+            raise UsageError(f"{self.description} has no queue {name!r}")
         with self._queue(name) as queue:
             if queue.type is QueueType.STREAM:
                 raise UsageError(
