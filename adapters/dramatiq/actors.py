@@ -8,11 +8,11 @@ import json
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from typing import Any
-from weakref import WeakValueDictionary
 
 from dramatiq import Actor, Message, MessageProxy
 
 from wiretag.adapters.fingerprints import FingerprintCheck, HeaderCache
+from wiretag.adapters.origins import event_to_forward, value_of
 from wiretag.adapters.serde_arguments import as_deserializer, as_serializer, require_prefix
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DecodeError, EncodeError
@@ -21,9 +21,6 @@ from wiretag.serdes.serializer import Serializer
 from wiretag.serdes.subjects import MessageContext
 
 _BODY = "wiretag-body"
-
-_in_flight: WeakValueDictionary[int, MessageProxy] = WeakValueDictionary()
-"""The messages that this process's workers have, by the id of their event's value."""
 
 
 class EventActor(Actor[..., Any]):
@@ -39,10 +36,10 @@ class EventActor(Actor[..., Any]):
         **settings: Any,
     ) -> None:
         require_prefix(as_serializer(serializer), "Dramatiq")
-        self._as_event = as_event
+        self._as_event, self._deserializer = as_event, as_deserializer(deserializer)
         self._serializer, self._fingerprints = serializer, HeaderCache(serializer, None)
         self._waiting = FingerprintCheck(deserializer)
-        self._unwaiting = FingerprintCheck(as_deserializer(deserializer))
+        self._unwaiting = FingerprintCheck(self._deserializer)
         super().__init__(fn, **settings)
 
     def message_with_options(
@@ -68,14 +65,9 @@ class EventActor(Actor[..., Any]):
 
     def hand_over(self, message: MessageProxy, event: Event) -> None:
         """Changes only the proxy. The message behind it, which a retry sends, keeps the bytes."""
-        first = event if self._as_event else event.value
-        vars(message).update(args=(first, *message.args[1:]), wiretag_event=event)
-        _in_flight[id(event.value)] = message
+        first = event if self._as_event else value_of(event, self._deserializer)
+        vars(message).update(args=(first, *message.args[1:]))
 
     def _write(self, value: Any) -> bytes | None:
-        if type(value) is Event:
-            return self._serializer.forward(value)
-        message = _in_flight.get(id(value))
-        if message is not None and message.wiretag_event.value is value:
-            return self._serializer.forward(message.wiretag_event)
-        return self._serializer(value)
+        event = event_to_forward(value, self._serializer)
+        return self._serializer(value) if event is None else self._serializer.forward(event)

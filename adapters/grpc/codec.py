@@ -3,6 +3,7 @@
 from typing import Any, TypedDict
 
 from wiretag.adapters.framework_retries import UNKNOWN_ID_GRACE, DecodeRetry
+from wiretag.adapters.origins import event_to_forward, value_of
 from wiretag.adapters.serde_arguments import as_deserializer, as_serializer, require_prefix
 from wiretag.serdes.asynchronous import AsyncDeserializer, AsyncSerializer
 from wiretag.serdes.deserializer import Deserializer
@@ -41,23 +42,20 @@ class Codec:
         self._is_prepared = False
 
     def read(self, data: bytes) -> Any:
-        blocking = self._deserializer.blocking
-        value = blocking.read(data) if self._as_event else blocking(data)
-        self.retry.succeeded()
-        return value
+        return self._handed_over(self._deserializer.blocking.read(data))
 
     async def read_async(self, data: bytes) -> Any:
-        value = await (self._deserializer.read if self._as_event else self._deserializer)(data)
-        self.retry.succeeded()
-        return value
+        return self._handed_over(await self._deserializer.read(data))
 
     def write(self, value: Any) -> bytes:
         blocking = self._serializer.blocking
-        return _present(blocking.forward(value) if type(value) is Event else blocking(value))
+        event = event_to_forward(value, blocking)
+        return _present(blocking(value) if event is None else blocking.forward(event))
 
     async def write_async(self, value: Any) -> bytes:
-        write = self._serializer.forward if type(value) is Event else self._serializer
-        return _present(await write(value))
+        write = self._serializer
+        event = event_to_forward(value, write.blocking)
+        return _present(await (write(value) if event is None else write.forward(event)))
 
     def prepare(self) -> None:
         if not self._is_prepared:
@@ -68,6 +66,10 @@ class Codec:
         if not self._is_prepared:
             await self._serializer.prepare()
             self._is_prepared = True
+
+    def _handed_over(self, event: Event) -> Any:
+        self.retry.succeeded()
+        return event if self._as_event else value_of(event, self._deserializer.blocking)
 
 
 def _present(data: bytes | None) -> bytes:

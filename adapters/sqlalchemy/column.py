@@ -1,12 +1,11 @@
-"""The column type, and what is remembered of a record that was read from it."""
+"""The column type."""
 
 from copy import deepcopy
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
 
 from sqlalchemy import Dialect, LargeBinary, TypeDecorator
 
+from wiretag.adapters.origins import event_to_forward
 from wiretag.adapters.serde_arguments import as_deserializer, as_serializer, require_prefix
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import EncodeError
@@ -18,23 +17,6 @@ class Checked(NamedTuple):
     """Bytes that are known to erase nothing. An UPDATE takes no other value."""
 
     data: bytes | None
-
-
-@dataclass(eq=False)
-class Origin:
-    """Where a value came from."""
-
-    value: Any
-    event: Event | None
-    versions: set[bytes] = field(default_factory=set)
-    """What the row has held since the event was read, and so can be overwritten."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Origin, (self.value, None, self.versions)  # An event cannot be pickled.
-
-
-origins: WeakValueDictionary[int, Origin] = WeakValueDictionary()
-"""By the id of the value, for those that the ORM read. Their rows keep them alive."""
 
 
 class VersionedRecord(TypeDecorator[Any]):
@@ -52,10 +34,8 @@ class VersionedRecord(TypeDecorator[Any]):
     def process_bind_param(self, value: Any, dialect: Dialect) -> bytes | None:
         if type(value) is Checked:
             return value.data
-        if type(value) is Event:
-            return self.serializer.forward(value)
-        origin = origins.get(id(value))
-        return self.write(value, origin.event if origin else None)
+        event = event_to_forward(value, self.serializer)
+        return self.serializer(value) if event is None else self.serializer.forward(event)
 
     def process_result_value(self, value: bytes | None, dialect: Dialect) -> Event | None:
         return None if value is None else self.read(value)

@@ -22,7 +22,8 @@ from sqlalchemy.orm import InstanceState, Mapper, Session
 from sqlalchemy.orm.attributes import flag_modified, set_committed_value
 from sqlalchemy.orm.exc import StaleDataError
 
-from wiretag.adapters.sqlalchemy.column import Checked, Origin, VersionedRecord, origins
+from wiretag.adapters.origins import Origin, origin_of, remember
+from wiretag.adapters.sqlalchemy.column import Checked, VersionedRecord
 from wiretag.adapters.sqlalchemy.sessions import watcher_of
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.event import Event
@@ -79,7 +80,8 @@ class _RecordAttribute:
     def _loaded(self, state: State, *_: Any) -> None:
         value, saved = state.dict.get(self._key), state.info.get(self._slot)
         if type(value) is Event:
-            origin = origins[id(value.value)] = Origin(value.value, value, {value.message})
+            origin = remember(value)
+            origin.versions.add(value.message)
             state.dict[self._key] = value.value
         elif (
             value is None
@@ -88,7 +90,7 @@ class _RecordAttribute:
         ):
             return
         else:  # As after `merge(load=False)`.
-            origin = origins.get(id(value)) or Origin(value, None)
+            origin = origin_of(value, self._type.serializer) or Origin(value, None)
         snapshot = self._type.snapshot(origin.value)
         state.info[self._slot] = _Saved(origin, snapshot, saved and saved.origin)
         if state.session is not None:
@@ -164,7 +166,7 @@ class _RecordAttribute:
             stored = {value.message} if type(value.message) is bytes else set()
             return Origin(value.value, value, stored)
         own = self._own(state)
-        return own if own and own.value is value else origins.get(id(value))
+        return own if own and own.value is value else origin_of(value, self._type.serializer)
 
     def _checked(self, state: State, origin: Origin | None, stored: bytes | None) -> Origin | None:
         """The origin whose event has all that is unseen of the stored record."""
@@ -175,8 +177,10 @@ class _RecordAttribute:
             if own and own.event is not None and stored in own.versions:
                 return own
             return Origin(None, self._type.read(stored), {stored})
-        if stored in origin.versions or self._type.sees_all_of(self._type.read(stored)):
+        if stored in origin.versions or self._type.sees_all_of(held := self._type.read(stored)):
             return origin
+        if not origin.versions and origin.event.writer == held.writer:
+            return origin  # A message, whose writer gave every field that the row has.
         raise StaleDataError(
             f"{self._column} holds a record of another version, which is not the one that this "
             "value was read from. Saving the value could erase its fields. Load the row again, and "

@@ -22,7 +22,7 @@ from wiretag.adapters.sqlalchemy.column import Checked, VersionedRecord
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.event import Event
 
-_REPLACING = re.compile(r"\s*INSERT\s+OR\s+REPLACE\b", re.IGNORECASE)
+_REPLACING = re.compile(r"\bINSERT\s+OR\s+REPLACE\b", re.IGNORECASE)
 
 
 def update_record(
@@ -51,13 +51,21 @@ def _refuse_overwriting(context: Any, statement: str, **_: Any) -> None:
     compiled = getattr(context, "compiled", None)
     if compiled is None or context.execution_options.get("overwrite_records"):
         return
-    for part in compiled.statement, *(cte.element for cte in getattr(compiled, "ctes", None) or ()):
+    for part in _compiled_parts(compiled):
         if isinstance(part, Insert | Update) and (name := _overwritten(part, statement, context)):
             raise EncodeError(
                 f"this statement would overwrite {name}, and erase the fields that a newer version "
                 "stored there. Edit the row through the ORM, or with update_record(). To erase "
                 "them, add .execution_options(overwrite_records=True)"
             )
+
+
+def _compiled_parts(compiled: Any) -> Iterator[Any]:
+    """SQL changes rows only at the top or in a CTE. The compiler saw both, whatever wraps them."""
+    if top := getattr(compiled, "dml_compile_state", None):
+        yield top.statement
+    for cte in getattr(compiled, "ctes", None) or ():
+        yield cte.element
 
 
 def _overwritten(statement: Insert | Update, text: str, context: Any) -> str | None:
@@ -69,7 +77,7 @@ def _overwritten(statement: Insert | Update, text: str, context: Any) -> str | N
         is_checked = isinstance(statement, Update) and all(
             type(each.get(column.key)) is Checked for each in context.compiled_parameters
         )
-        if _REPLACING.match(text) or (keys & {column.key, column.name} and not is_checked):
+        if _REPLACING.search(text) or (keys & {column.key, column.name} and not is_checked):
             return str(column)
     return None
 

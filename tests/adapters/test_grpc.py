@@ -1,6 +1,7 @@
 """Real gRPC servers and clients, blocking and async, on different versions."""
 
 import asyncio
+import copy
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -123,6 +124,22 @@ def test_an_old_server_returns_a_new_clients_fields_in_every_format(kind, style)
 
     for form in FORMATS:
         assert asyncio.run(main(form, Registry("memory://"))) == new_order(form) | {"id": 8}
+
+
+@every_kind
+@every_server
+def test_the_request_itself_keeps_them_and_a_copy_does_not(kind, style):
+    def renumber(order, context):
+        order["id"] = 8
+        return order
+
+    async def main(answer, form="avro"):
+        async with serving(kind, style, answer, registry := Registry("memory://"), form) as address:
+            return await call(kind, style, address, newer(registry, form), new_order(form))
+
+    for form in FORMATS:
+        assert asyncio.run(main(renumber, form)) == new_order(form) | {"id": 8}
+    assert asyncio.run(main(lambda order, _: copy.deepcopy(order)))["currency"] == ""
 
 
 @every_kind

@@ -1,5 +1,6 @@
 """Old code updates rows that new code wrote. It keeps their newer fields, or it raises."""
 
+import asyncio
 import copy
 import gc
 import pickle
@@ -15,12 +16,14 @@ import pytest
 import sqlalchemy as sql
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import DeclarativeBase, Session, defer, mapped_column
 from sqlalchemy.orm.exc import StaleDataError
 
 from tests.serdes.support import record
 from tests.serdes.versions import NESTED, new_order, old_order, version
 from wiretag import Deserializer, EncodeError, Registry, Serializer
+from wiretag.adapters.origins import value_of
 from wiretag.adapters.sqlalchemy import VersionedRecord, event_of, update_record
 
 
@@ -371,6 +374,9 @@ def test_a_statement_that_would_overwrite_is_refused(shop, session):
         (upsert(set_={column.key: value}), None),
         (upsert(set_=insert.excluded), None),
         (upsert(set_={row.order: insert.excluded[column.key]}), None),
+        (sql.select(row).from_statement(sql.update(row).values(order=value).returning(row)), None),
+        (sql.select(row).from_statement(upsert(set_={column.key: value}).returning(row)), None),
+        (sql.lambda_stmt(lambda: sql.update(row).values(order=sql.bindparam("v"))), {"v": value}),
         (insert.prefix_with("OR REPLACE"), None),
         (sql.select(sql.update(table).values({column: value}).returning(table.c.id).cte()), None),
     ]
@@ -387,6 +393,66 @@ def test_a_statement_that_would_overwrite_is_refused(shop, session):
     session.execute(statements[0][0].execution_options(overwrite_records=True))
     session.commit()
     assert shop.stored()["currency"] == ""
+
+
+def test_a_merged_row_keeps_its_fields_after_the_detached_one_is_gone(shop, session):
+    with Session(shop.engine) as first:
+        detached = first.get(shop.Old, 1)
+    edit(detached.order)
+    session.merge(detached)
+    del detached
+    gc.collect()
+    session.commit()
+    assert shop.stored() == EDITED
+
+
+def test_a_deleted_rows_fields_go_with_it(shop, session):
+    session.delete(session.get(shop.Old, 1))
+    session.add(shop.Old(id=1, order=old_order()))
+    session.commit()
+    assert shop.stored()["currency"] == ""
+
+
+def test_an_event_brings_its_fields_and_its_value_alone_does_not(shop, session):
+    old, new = (each.order.type for each in (shop.Old, shop.New))
+    data = new.serializer(sent := new_order() | {"currency": "SEK"})
+    session.get(shop.Old, 1).order = old.deserializer.read(data)
+    session.add(shop.Old(id=2, order=old.deserializer.read(data)))
+    session.add(shop.Old(id=3, order=old.deserializer.read(data).value))
+    session.add(shop.Old(id=4, order=value_of(old.deserializer.read(data), old.deserializer)))
+    session.commit()
+    assert [shop.stored(n) for n in (1, 2, 4)] == [sent] * 3
+    assert shop.stored(3)["currency"] == ""
+
+
+def test_a_value_that_no_session_watches_is_saved_once_it_is_assigned(shop, session):
+    order = (row := session.get(shop.Old, 1)).order
+    session.commit()
+    edit(order)
+    session.commit()
+    with Session(shop.engine) as other:
+        detached = other.get(shop.Old, 1)
+    edit(detached.order)
+    session.bulk_save_objects([detached])
+    session.commit()
+    assert shop.stored() == new_order()
+    row.order = order
+    session.commit()
+    assert shop.stored() == EDITED
+
+
+@pytest.mark.parametrize("engine", ["postgres"], indirect=True)
+def test_an_async_session_keeps_and_guards_the_newer_fields(shop):
+    async def main():
+        engine = create_async_engine(shop.engine.url, poolclass=sql.NullPool)
+        async with AsyncSession(engine) as session:
+            edit((await session.get(shop.Old, 1)).order)
+            await session.commit()
+            with pytest.raises(EncodeError, match="overwrite_records"):
+                await session.execute(sql.update(shop.Old).values(order=old_order()))
+
+    asyncio.run(main())
+    assert shop.stored() == EDITED
 
 
 def test_a_subclass_in_a_joined_table(shop, session):
