@@ -9,9 +9,12 @@ import msgspec
 import pydantic
 import pytest
 
+from tests.serdes.formats.asn1.helpers import sequence
+from tests.serdes.formats.xml.helpers import attributes
 from tests.serdes.support import record
 from tests.serdes.test_exact_values import NUMBER, document
 from wiretag import (
+    Csv,
     DecodeError,
     Deserializer,
     JsonSchema,
@@ -46,6 +49,9 @@ def schemas(name):
         "avro": record("Pay", **{name: "double"}),
         "protobuf": Protobuf(f'syntax = "proto3"; message Pay {{ double {name} = 1; }}'),
         "thrift": Thrift(f"struct Pay {{ 1: double {name} }}"),
+        "csv": Csv(document(**{name: NUMBER})),
+        "xml": attributes(**{name: "double"}),
+        "asn1": sequence(f"{name} REAL"),
     }
 
 
@@ -83,7 +89,7 @@ def test_a_float_is_passed_on_between_any_formats_but_not_computed(old, new):
             upgraded(19.99, lambda o, make=make: make(total=o["amount"] * 3), OLD[old], NEW[new])
 
 
-@pytest.mark.parametrize("new", sorted(NEW.keys() - {"json"}))
+@pytest.mark.parametrize("new", sorted(NEW.keys() - {"json", "csv"}))
 def test_a_readers_schema_that_cannot_hold_the_digits_refuses(new):
     with pytest.raises(DecodeError, match="its upgrade's result does not fit"):
         upgraded(LONG, new=NEW[new])

@@ -12,6 +12,7 @@ import pytest
 from google.protobuf.message_factory import GetMessageClass
 
 from wiretag import (
+    Asn1,
     Avro,
     Deserializer,
     EncodeError,
@@ -21,6 +22,7 @@ from wiretag import (
     Registry,
     Serializer,
     Thrift,
+    Xml,
 )
 
 LISTS, PLACES = ("lines", "later"), ("first", "second")
@@ -81,7 +83,35 @@ def json_schema(newer):
     return JsonSchema({"title": "Order", **whole})
 
 
+# XML and ASN.1 have no maps, so there `named` is a record of the two keys that are used.
+
+
+def xml(newer):
+    def record(name, **fields):
+        inside = "".join(f'<xs:element name="{key}" {rest}/>' for key, rest in fields.items())
+        secret = '<xs:attribute name="secret" type="xs:string"/>' * (newer and name != "Named")
+        content = f"<xs:sequence>{inside}</xs:sequence>{secret}"
+        return f'<xs:complexType name="{name}">{content}</xs:complexType>'
+
+    line, lines = 'type="Line"', 'type="Line" minOccurs="0" maxOccurs="unbounded"'
+    return Xml(f"""<xs:schema xmlns:xs="http://www.w3.org/2001/XMLSchema">
+        <xs:element name="Order" type="Order"/> {record("Named", a=line, b=line)}
+        {record("Line", product='type="xs:long"', currency='type="xs:string"')}
+        {record("Order", lines=lines, later=lines, first=line, second=line, named='type="Named"')}
+        </xs:schema>""")
+
+
+def asn1(newer):
+    secret = ", secret UTF8String OPTIONAL" * newer
+    return Asn1(f"""M DEFINITIONS AUTOMATIC TAGS ::= BEGIN
+        Line ::= SEQUENCE {{ product INTEGER, currency UTF8String, ... {secret} }}
+        Order ::= SEQUENCE {{ lines SEQUENCE OF Line, later SEQUENCE OF Line, first Line,
+            second Line, named SEQUENCE {{ a Line, b Line }}, ... {secret} }} END""")
+
+
 FORMATS = {
+    "xml": xml,
+    "asn1": asn1,
     "avro": avro,
     "protobuf": protobuf,
     "thrift": thrift,

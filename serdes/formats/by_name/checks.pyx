@@ -21,6 +21,10 @@ cdef class Budget:
     def __init__(self):
         self.left = cursor_over(b"")
 
+    @property
+    def memory_left(self):
+        return self.left.memory_left
+
     def enter(self, size):
         """A list or a record, which takes `size` bytes."""
         descend(&self.left, 0)

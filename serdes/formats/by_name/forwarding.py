@@ -79,16 +79,25 @@ class _Unsettable(_Through):
         return super().merge(value, was, hidden, provenance)
 
 
-class _Choice(RecordPairing):
-    """A choice, in which a member that the handler sets takes the place of an unseen one."""
+class _Record(RecordPairing):
+    """A record, in which an unseen nil is data too."""
 
-    unseen_names: frozenset[str] = frozenset()
+    def __init__(self, match: Match) -> None:
+        self._unseen_names = {each.name for each in match.unseen}
+        self._nillable = [each.name for each in match.unseen if each.is_nillable and each.optional]
+
+    def hides(self, hidden: Any) -> bool:
+        return super().hides(hidden) or any(name in (hidden or ()) for name in self._nillable)
+
+
+class _Choice(_Record):
+    """A choice, in which a member that the handler sets takes the place of an unseen one."""
 
     def merge(self, value: Any, was: Any, hidden: Any, provenance: Provenance) -> Any:
         merged = super().merge(value, was, hidden, provenance)
         if not isinstance(merged, dict):
             return merged
-        seen = {name: item for name, item in merged.items() if name not in self.unseen_names}
+        seen = {name: item for name, item in merged.items() if name not in self._unseen_names}
         return seen if any(item is not None for item in seen.values()) else merged
 
     def hides(self, hidden: Any) -> bool:
@@ -123,7 +132,7 @@ class _Pairings:
         return _ReadOnce(inner, lambda item: [item]) if match.from_list else _Through(inner)
 
     def _record(self, match: Match, writer: Record, reader: Record) -> Pairing:
-        node = self._records[match] = _Choice() if reader.is_choice else RecordPairing()
+        node = self._records[match] = (_Choice if reader.is_choice else _Record)(match)
         fields = []
         for shared in match.shared:
             written, read, inner = shared.written, shared.read, self.of(shared.match)
@@ -142,8 +151,6 @@ class _Pairings:
         # There, None is a nil that the handler set.
         own |= {f.name: _ABSENT for f in match.added if f.is_nillable and not reader.fills(f)}
         node.define(fields, unseen, own, unseen)
-        if isinstance(node, _Choice):
-            node.unseen_names = frozenset(unseen)
         return node
 
 

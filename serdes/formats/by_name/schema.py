@@ -33,6 +33,8 @@ Decode = Callable[[bytes, Budget], Any]
 # Only in the versions that `assert_forwards` makes up, which reach no lasting registry.
 _MADE_UP = "x-made-up-field"
 _SAMPLE_TRIES = 20
+_MOST_GROWTH = 64
+"""The most that a byte of a body takes while it is decoded, beyond its records and lists."""
 
 
 class NamedFieldsSchema(Schema):
@@ -173,9 +175,12 @@ class NamedFieldsSchema(Schema):
 
     def _write(self, validate: Validate | None, value: Any) -> bytes:
         try:
-            value = self._clean(value, Budget())
+            value = self._clean(value, budget := Budget())
             if validate:
                 validate(value)
-            return self._encode(value)
+            body = self._encode(value)
+            if len(body) * _MOST_GROWTH > budget.memory_left:
+                self._decode(body, Budget())  # What is written must be readable.
+            return body
         except ValueFault as error:
             raise EncodeError(error.reason, error.path) from None

@@ -105,6 +105,12 @@ class Csv(JsonSchema):
 
 def _document(declared: Any) -> str:
     """The schema is inside as text, and its columns as a list: a registry may reorder keys."""
+    match declared:
+        case {"$ref": str(pointer), "$defs": dict(defined)} if pointer.startswith("#/$defs/"):
+            # As msgspec describes a class.
+            root = defined.get(pointer.removeprefix("#/$defs/"))
+            if isinstance(root, dict) and "properties" not in declared:
+                declared = root | {key: each for key, each in declared.items() if key != "$ref"}
     held = {"columns": _columns(declared), "schema": print_json(declared)}
     title = declared.get("title")
     return stored_document(

@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from lxml import etree
-
 from wiretag.serdes.errors import SchemaError, ValueFault
-from wiretag.serdes.formats.xml.parsing import SPACE, XS, Element, joined, parse, resolved
-from wiretag.serdes.schema_files import check_size, in_file, read_document
+from wiretag.serdes.formats.xml.parsing import SPACE, XS, Element, in_utf8, joined, parse, resolved
+from wiretag.serdes.schema_files import check_size, in_file, read_document, source_text
 
 File = dict[str, Any]
 """Its `xsd`, and in `includes` an index for each include and import, or None if it is not there."""
@@ -110,7 +108,7 @@ def parse_xsd(xsd: str | bytes) -> Element:
         raise SchemaError(f"expected the text of an XSD, got {type(xsd).__name__}")
     check_size(xsd)
     try:
-        root = parse(xsd.lstrip(SPACE + "\ufeff") if isinstance(xsd, str) else xsd)
+        root = parse(in_utf8(xsd.lstrip(SPACE + "\ufeff") if isinstance(xsd, str) else xsd))
     except ValueFault as error:
         raise SchemaError(error.reason) from None
     if root.tag != XS + "schema":
@@ -147,7 +145,7 @@ def _gather(
     places = [start]
     for place in places:
         with in_file(labels[place]):
-            root, indexes = parse_xsd(read(place)), list[int | None]()
+            root, indexes = parse_xsd(xsd := read(place)), list[int | None]()
             for link in _links(root):
                 location = link.get("schemaLocation", "").strip(SPACE)
                 found = locate(place, location or link.get("namespace", "."))
@@ -157,23 +155,12 @@ def _gather(
                     labels[found] = location
                     places.append(found)
                 indexes.append(None if found is None else places.index(found))
-        files.append({"xsd": _text(read(place), root), "includes": indexes})
+        files.append({"xsd": source_text(in_utf8(xsd), "an XSD"), "includes": indexes})
     return files
 
 
 def _is_path(location: str) -> bool:
     return bool(location) and "://" not in location
-
-
-def _text(xsd: str | bytes, root: Element) -> str:
-    """As it was typed, so that errors have its line numbers."""
-    try:
-        text = xsd if isinstance(xsd, str) else xsd.decode(root.getroottree().docinfo.encoding)
-        if normal_form(parse_xsd(text)) == normal_form(root):
-            return text.removeprefix("\ufeff").replace("\r\n", "\n")
-    except (LookupError, UnicodeError, SchemaError):
-        pass
-    return etree.tostring(root, encoding="unicode")
 
 
 def _links(root: Element) -> Iterator[Element]:

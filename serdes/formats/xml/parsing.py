@@ -2,6 +2,8 @@
 
 import re
 import threading
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from contextlib import suppress
 from typing import TypeAlias
 
 from lxml import etree
@@ -15,45 +17,53 @@ XSI = "{http://www.w3.org/2001/XMLSchema-instance}"
 XML = "{http://www.w3.org/XML/1998/namespace}"
 SPACE = " \t\r\n"
 
-_DOCTYPE = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|<\?.*?\?>|<!--.*?-->)*+<!", re.DOTALL)
-_NO_DTD = "it has a DTD (<!DOCTYPE>), which is not supported"
+_PROLOG = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|<\?.*?\?>|<!--.*?-->)*+(<[^?\0])?", re.DOTALL)
+_DECLARED = re.compile(rb"""<\?xml\s[^>]*?encoding\s*=\s*["']([\w.-]+)""")
+# Python also has codecs that are no character sets, some of them slow.
+_CHARACTER_SET = re.compile(r"(?i)(us-)?ascii|(iso|latin|windows|cp|shift|euc|gb|big5|koi8).*")
 
 
-class _Parsers(threading.local):
+class _Parser(threading.local):
     def __init__(self) -> None:
         # `limits` bounds the size and the depth, in place of libxml2's own bounds.
-        # Never add collect_ids=False: it makes libxml2 load an external DTD.
-        self.by_encoding = {
-            encoding: etree.XMLParser(
-                encoding=encoding,
-                resolve_entities=False,
-                huge_tree=True,
-                remove_comments=True,
-                remove_pis=True,
-            )
-            for encoding in (None, "utf-8")
-        }
+        self.parser = etree.XMLParser(
+            encoding="utf-8",
+            resolve_entities=False,
+            huge_tree=True,
+            remove_comments=True,
+            remove_pis=True,
+        )
 
 
-_PARSERS = _Parsers()
+_THIS_THREAD = _Parser()
 
 
-def parse(data: bytes | str) -> Element:
+def in_utf8(data: bytes | str) -> bytes:
     """Bytes are in the encoding that they declare."""
-    parser = _PARSERS.by_encoding["utf-8" if isinstance(data, str) else None]
-    data = data.encode(errors="surrogatepass") if isinstance(data, str) else data
-    if _DOCTYPE.match(data):
-        raise ValueFault(_NO_DTD)
+    if isinstance(data, str):
+        return data.encode(errors="surrogatepass")
+    is_wide = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+    declared = _DECLARED.match(data)
+    encoding = "utf-16" if is_wide else declared[1].decode() if declared else "utf-8"
+    if encoding.lower() in ("utf-8", "utf8"):
+        return data
+    if is_wide or _CHARACTER_SET.fullmatch(encoding):
+        with suppress(LookupError, UnicodeError):
+            return data.decode(encoding).encode()
+    raise ValueFault("it is not in the encoding that it declares, or that one is not supported")
+
+
+def parse(data: bytes) -> Element:
+    """Takes UTF-8, so that a DTD is found before libxml2 sees it. Some releases load its files."""
+    start = found[1] if (found := _PROLOG.match(data)) else None
+    if start == b"<!":
+        raise ValueFault("it has a DTD (<!DOCTYPE>), which is not supported")
+    if start is None:
+        raise ValueFault("it is not well-formed XML: it does not start with an element")
     try:
-        root = etree.fromstring(data, parser)
+        return etree.fromstring(data, _THIS_THREAD.parser)
     except etree.XMLSyntaxError as error:
         line, column = error.position  # Its text may quote the payload.
-    else:
-        # One in UTF-16, say, shows only now. The parser has loaded nothing that it names.
-        has_prolog = data[:1] != b"<" or not data[1:2].isalpha()
-        if has_prolog and root.getroottree().docinfo.internalDTD is not None:
-            raise ValueFault(_NO_DTD)
-        return root
     raise ValueFault(f"it is not well-formed XML, at line {line}, column {column}")
 
 

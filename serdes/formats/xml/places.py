@@ -26,6 +26,8 @@ def placed(name: str, kind: Type, place: Place, **more: Any) -> Field:
 
 def defined(record: Record, parts: list[Field | Group]) -> Record:
     tags = [each.key for each in elements_in(record.define(parts))]
+    if tags and any(each.wire.kind == "text" for each in record.fields.values()):
+        raise SchemaError(f"{record.name} has both text and elements")
     if len(set(tags)) < len(tags):
         raise SchemaError(f"{record.name} has one element in two places")
     return record

@@ -18,7 +18,7 @@ from wiretag.serdes.formats.by_name.model import (
     Record,
     Type,
 )
-from wiretag.serdes.formats.xml.parsing import SPACE, XSI, Element, parse, resolved
+from wiretag.serdes.formats.xml.parsing import SPACE, XSI, Element, in_utf8, parse, resolved
 from wiretag.serdes.formats.xml.places import Place, item_of
 from wiretag.serdes.formats.xml.repetition import continues
 from wiretag.serdes.formats.xml.simple_types import builtin
@@ -29,7 +29,7 @@ Read = Callable[[Element, Budget], Any]
 # libxml2 takes about this much for an element or an attribute, with its text.
 _NODE_BYTES = 250
 _WORD_BYTES = 64
-_OWN_PREFIX = re.compile("ns[0-9]+|xsi")
+_OWN_PREFIX = re.compile("(?:ns|a)[0-9]+|xsi")
 _HINTS = (XSI + "schemaLocation", XSI + "noNamespaceSchemaLocation")
 _NIL = XSI + "nil"
 
@@ -63,9 +63,10 @@ def decoder(root: Field) -> Callable[[bytes, Budget], Any]:
     read, tag = reader(root), root.wire.tag
 
     def decode(body: bytes, budget: Budget) -> Any:
-        # The tree is built whole. An end tag makes no node.
-        nodes = body.count(b"<") - body.count(b"</") + body.count(b'="') + body.count(b"='")
-        budget.spend(nodes * _NODE_BYTES)
+        body = in_utf8(body)
+        # The tree is built whole. An end tag makes no node, and an attribute has = and two quotes.
+        attributes = min(body.count(b"="), (body.count(b'"') + body.count(b"'")) // 2)
+        budget.spend((body.count(b"<") - body.count(b"</") + attributes) * _NODE_BYTES)
         if (element := parse(body)).tag != tag:
             raise ValueFault(f"its root element is not {tag}")
         return read(element, budget)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from wiretag.serdes.errors import ValueFault
 from wiretag.serdes.formats.by_name.bounds import Bound, passing
 from wiretag.serdes.formats.by_name.model import Field, Items, Record, Scalar, Type
-from wiretag.serdes.formats.xml.parsing import XSI, Element, joined, parse, split
+from wiretag.serdes.formats.xml.parsing import XSI, Element, in_utf8, joined, parse, split
 from wiretag.serdes.formats.xml.simple_types import accepts, builtin
 from wiretag.serdes.values.value_type import ScalarType
 
@@ -18,7 +18,7 @@ def element(node: Element, target: str | None) -> Type:
 
     def fits(text: str) -> bool:
         with suppress(ValueFault):
-            return bool(allowed.holds(split(str(parse(text).tag))[0]))
+            return bool(allowed.holds(split(str(parse(in_utf8(text)).tag))[0]))
         return False
 
     demand = f"be one XML element, and {allowed.demand}"

@@ -9,7 +9,7 @@ from lxml import etree
 
 from wiretag.serdes.errors import ValueFault
 from wiretag.serdes.formats.by_name.model import Field, Nillable, Record, types_in
-from wiretag.serdes.formats.xml.parsing import XML, XSI, parse, split
+from wiretag.serdes.formats.xml.parsing import XML, XSI, in_utf8, parse, split
 from wiretag.serdes.formats.xml.places import Place, item_of
 from wiretag.serdes.formats.xml.repetition import continues, is_regular
 from wiretag.serdes.values.graphs import once_each
@@ -109,6 +109,8 @@ class Encoder:
         name = self._name(place)
         if isinstance(kind, Nillable):
             inner, nil = self._element(place, kind.item), f'<{name} xsi:nil="true"/>'
+            if isinstance(kind.item, Record) and _requires_attributes(kind.item):
+                return partial(_never_nil, inner)
             return lambda value: nil if value is None else inner(value)
         content = self._record(kind) if isinstance(kind, Record) else kind.wire.write
 
@@ -122,6 +124,16 @@ class Encoder:
             return f"<{name}>{_IN_TEXT.sub(_escape, text)}</{name}>"
 
         return complex_element if isinstance(kind, Record) else simple_element
+
+
+def _requires_attributes(record: Record) -> bool:
+    return any(f.wire.kind == "attribute" and not f.optional for f in record.fields.values())
+
+
+def _never_nil(write: Write, value: Any) -> str:
+    if value is None:
+        raise ValueFault("even as nil it needs its required attributes, which None cannot hold")
+    return write(value)
 
 
 def _tags(record: Record, kind: str) -> set[str]:
@@ -156,7 +168,7 @@ def _kept_apart(item: Record, write: Write, items: list[Any]) -> str:
 
 
 def _other_element(declared: set[str], text: str) -> str:
-    if (element := parse(text)).tag in declared:
+    if (element := parse(in_utf8(text))).tag in declared:
         raise ValueFault("the schema declares this element, so it must be given in its own field")
     return etree.tostring(element, encoding="unicode")
 

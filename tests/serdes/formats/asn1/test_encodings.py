@@ -255,3 +255,16 @@ def test_any_is_one_element_as_it_stands():
     assert stream.carry(value) == value
     with pytest.raises(EncodeError, match="x: it must be one DER element"):
         stream.write(value | {"x": b"\x05\x00\x05\x00"})
+
+
+@every_encoding
+@pytest.mark.parametrize("components", ["next R OPTIONAL", "..., [[ next R ]]"])
+def test_a_value_as_deep_as_the_limit_is_read_and_forwarded(encoding, components):
+    old, new = (
+        sequence(f"..., {components}{more}".replace("..., ...", "..."), "", encoding)
+        for more in ("", ", n NULL")
+    )
+    stream, value = Stream(new, old), None
+    for _ in range(limits.depth):
+        value = {"next": value, "n": True}
+    assert stream.relay.forward(stream.event(value)) == stream.serialize(value)

@@ -256,3 +256,34 @@ def test_classes():
     for cls in Payment, Model:
         read = Deserializer(registry, declared, into=cls)(data)
         assert read == cls(**fields)
+
+
+@dataclass
+class Line:
+    sku: str
+    count: int = 1
+
+
+class LineModel(pydantic.BaseModel):
+    sku: str
+    count: int = 1
+
+
+@pytest.mark.parametrize("cls", [Line, LineModel])
+def test_a_flat_class_gives_the_columns(cls):
+    registry, schema = Registry("memory://"), Csv(JsonSchema.from_type(cls))
+    data = Serializer(registry, schema)(cls(sku="pen"))
+    assert (data[5:], Deserializer(registry, schema, into=cls)(data)) == (b"pen,1", cls(sku="pen"))
+
+
+def test_any_bytes_are_a_row_as_pythons_csv_splits_it_or_an_error():
+    stream, random, rows = Stream(row("ab", a=TEXT, b=TEXT)), Random(0), 0
+    for _ in range(5_000):
+        body = bytes(random.choices(b'a,,""\r\n\xff', k=random.randrange(8)))
+        try:
+            value = stream.read(body)
+        except DecodeError:
+            continue
+        assert [[*value.values()]] == list(csv.reader(io.StringIO(body.decode(), newline="")))
+        rows += 1
+    assert rows > 100

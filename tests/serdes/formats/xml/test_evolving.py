@@ -165,3 +165,15 @@ def test_check_names_the_rule_and_shows_an_event(writer, reader, rule, path):
     finding = found(writer, reader)[0]
     assert (finding.rule.id, finding.path) == (rule, path)
     assert finding.example.error or finding.example.read != finding.example.written
+
+
+def test_an_unseen_nil_is_not_lost_with_a_rebuilt_part():
+    def version(inside):
+        return elements(
+            element("part", f"<complexType><sequence>{inside}</sequence></complexType>")
+        )
+
+    stream = Stream(version(NILLABLE_A + B), version(B))
+    assert forwarded(stream, {"part": {"b": 1}}, part={"b": 2}) == {"part": {"b": 2}}
+    with pytest.raises(EncodeError, match="part: this is a new object"):
+        forwarded(stream, {"part": {"a": None, "b": 1}}, part={"b": 2})

@@ -350,6 +350,22 @@ def test_a_dtd_is_refused_and_no_file_is_read(tmp_path, encoding):
             )
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        '<?xml version="1.0" encoding="utf-16"?><!DOCTYPE R><R><x/></R>'.encode("utf-16-le"),
+        '<?xml version="1.0" encoding="cp037"?><!DOCTYPE R><R><x/></R>'.encode("cp037"),
+        b'<?xml version="1.0" encoding="utf-7"?>+ADw-!DOCTYPE R><R><x/></R>',
+        b'<?xml version="1.0"' + b" " * 200 + b'encoding="utf-7"?>+ADw-!DOCTYPE R><R><x/></R>',
+        b'<?xml version="1.0" encoding="ascii"?><R><x>\xe9</x></R>',
+    ],
+    ids=range(5),
+)
+def test_nor_does_another_encoding_hide_one(body):
+    with pytest.raises(DecodeError, match=r"encoding|does not start with an element"):
+        one_field("string").read(body)
+
+
 def test_depth_is_limited():
     inner = (
         '<xs:element xmlns:xs="http://www.w3.org/2001/XMLSchema" xmlns="" ref="R" minOccurs="0"/>'
@@ -394,3 +410,19 @@ def test_classes():
     data = stream.prefix + b"<R><at>2026-01-02T03:04:05.000000001Z</at><day>2026-01-02Z</day></R>"
     event = Deserializer(stream.registry, stream.writer, into=Order).read(data)
     assert stream.relay.forward(event) == data
+
+
+def test_nil_cannot_stand_for_required_attributes():
+    kind = '<complexType><attribute name="k" type="int" use="required"/></complexType>'
+    with pytest.raises(EncodeError, match="a: even as nil"):
+        Stream(elements(element("a", kind, more='nillable="true"'))).write({"a": None})
+
+
+def test_a_document_whose_tree_is_over_the_limit_is_neither_written_nor_read(monkeypatch):
+    stream, value = Stream(elements(element("a", "string", 0, "unbounded"))), {"a": [""] * 10_000}
+    body = stream.write(value)
+    monkeypatch.setattr(limits, "decoded_bytes", 2**20)
+    with pytest.raises(DecodeError, match=r"limits\.decoded_bytes"):
+        stream.read(body)
+    with pytest.raises(EncodeError, match=r"limits\.decoded_bytes"):
+        stream.write(value)
