@@ -1,7 +1,6 @@
 """XML and ASN.1 on random schemas, beside xmlschema and asn1tools."""
 
 import json
-import os
 from functools import cache
 from random import Random
 from xml.etree import ElementTree
@@ -16,7 +15,7 @@ from tests.serdes.formats.stream import Stream
 from tests.serdes.formats.xml.helpers import oracle
 from wiretag import DecodeError, Deserializer, check
 
-SEEDS = range(int(os.environ.get("WIRETAG_SEEDS", "12")))
+SEEDS = range(12)
 every_form = pytest.mark.parametrize("form", ["xml", *ENCODINGS])
 every_seed = pytest.mark.parametrize("seed", SEEDS)
 
