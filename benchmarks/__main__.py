@@ -10,6 +10,7 @@ RACES = {
     "avro": "Avro",
     "forwarding": "Avro relay",
     "typed": "Avro with classes",
+    "encryption": "Avro, encrypted",
     "protobuf": "Protobuf",
     "thrift": "Thrift",
     "json_schema": "JSON Schema",

@@ -49,12 +49,12 @@ from wiretag.serdes.compatibility.contract import StagedOrder
 from wiretag.serdes.errors import IncompatibleSchema, RegistryError, SchemaError, WiretagError
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import as_schema
-from wiretag.serdes.schema_source import Registered, Version, refuse_confluents_client
+from wiretag.serdes.schema_source import Registered, RuleSets, Version, refuse_confluents_client
 
 if TYPE_CHECKING:
     from wiretag.registry_client.copying import CopyReport
     from wiretag.registry_client.remote.credentials import FilePath
-    from wiretag.serdes.rules.key_store import KeyStore
+    from wiretag.serdes.key_store import KeyStore
 
 _LONGEST_TIMEOUT = 86_400
 
@@ -218,12 +218,13 @@ class Registry:
             )
         return self._schemas.get(SchemaKey(schema_id, subjects))
 
-    def rule_sets(self, schema_id: int | UUID | None, subject: str, /) -> list[str]:
-        """The rule sets that a producer must apply, as JSON: the subject's, and the id's."""
+    def rule_sets(self, schema_id: int | UUID | None, subject: str, /) -> RuleSets:
+        """The rule sets that a producer must apply: the subject's, and the id's."""
         with deadline.within(self._timeout):
             if schema_id is None:  # It is about to register, perhaps as the store's first user.
                 self._make_file()
-            return rule_sets_for_writing(self._store, schema_id, subject)
+            parsed = partial(_version, resolver=resolver_for(self._store))
+            return rule_sets_for_writing(self._store, schema_id, subject, parsed)
 
     def subjects_of(self, schema_id: int | UUID, subjects: tuple[str, ...] = (), /) -> list[str]:
         """All that have the id where `registered` finds it, soft-deleted ones too. Not cached.

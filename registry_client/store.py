@@ -12,7 +12,7 @@ from uuid import UUID
 
 from wiretag.serdes.compatibility.checker import Level
 from wiretag.serdes.errors import RegistryError
-from wiretag.serdes.rules.key_store import Algorithm, Dek, Kek, KeyStore
+from wiretag.serdes.key_store import Algorithm, Dek, Kek, KeyStore
 from wiretag.serdes.schema import Schema
 
 VersionNumber = int | Literal["latest"]

@@ -5,7 +5,7 @@ from typing import get_args
 
 from wiretag.registry_client.store import Code, Mode, Refused
 from wiretag.serdes.compatibility.checker import LEVELS
-from wiretag.serdes.rules.key_store import Algorithm
+from wiretag.serdes.key_store import Algorithm
 
 LATEST = ("latest", -1)
 

@@ -13,16 +13,18 @@ from wiretag.serdes.event import Plan
 from wiretag.serdes.event_types import versions_of
 from wiretag.serdes.fallback import Fallback
 from wiretag.serdes.fast_path import FastDeserializer
+from wiretag.serdes.key_store import Kms
 from wiretag.serdes.plan_cache import origin_of
 from wiretag.serdes.rules.rule_sets import (
     READING_AS_ANOTHER_VERSION,
     READING_BODY,
     READING_VALUE,
-    RuleCheck,
 )
+from wiretag.serdes.rules.runner import RuleRunner
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.schema_arguments import Schemas, as_schemas, binding_for, classes_for
 from wiretag.serdes.schema_source import (
+    Declared,
     Registered,
     SchemaSource,
     Wait,
@@ -49,6 +51,7 @@ class Options(TypedDict, total=False):
     """The keyword arguments that both deserializers take."""
 
     subject: str | Strategy | None
+    kms: Kms | None
     ignore_rules: Iterable[str]
     transforms: Iterable[Transform]
     upgrades: Functions | None
@@ -64,8 +67,9 @@ class Deserializer(FastDeserializer[T]):
 
     `upgrades` maps each old schema from before a breaking change to a function that converts its
     values. `fallback(data)`, or `fallback_with_context(data, ctx)`, reads messages that have no
-    schema id. `subject` is the producers' subject, if that is not the default one. `ignore_rules`
-    names the registry's rules to skip. `transforms` undo those of the producers.
+    schema id. `subject` is the producers' subject, if that is not the default one. `kms` has the
+    keys for the registry's encryption rules, and `ignore_rules` names rules to skip. `transforms`
+    undo those of the producers.
     """
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -92,6 +96,7 @@ class Deserializer(FastDeserializer[T]):
         *,
         into: Any = None,
         subject: str | Strategy | None = None,
+        kms: Kms | None = None,
         ignore_rules: Iterable[str] = (),
         transforms: Iterable[Transform] = (),
         upgrades: Functions | None = None,
@@ -118,7 +123,7 @@ class Deserializer(FastDeserializer[T]):
         self._upgrades = Upgrades(upgrades or {}, self.schemas, self._bindings)
         self._given = schema, upgrades or {}
         self._subject = subject
-        self._rules = RuleCheck(ignore_rules)
+        self._rules = RuleRunner(registry, ignore_rules, kms)
         self._transforms = as_transforms(transforms)
         self._wait: Wait = block
         registry.watch(self._plans.forget)
@@ -165,15 +170,23 @@ class Deserializer(FastDeserializer[T]):
         if known := self._plans.find(message, ctx):
             return known  # Another thread or task that shared the fetch has made it.
         generation, found = fetched
-        self._rules.require_none(READING_BODY, schema_id, found.rule_set)
-        if self._transforms:
+        self._rules.require_runnable(READING_BODY, schema_id, found.declared)
+        has_rules = self._rules.has_any_for_reading(schema_id, found.declared)
+        is_transformed = bool(self._transforms) or (has_rules and self._may_read(found.schema))
+        if is_transformed:
             plan, end = self._transformed_plan(schema_id, found, start, message, ctx)
         else:
             plan, end = self._plan_without_transforms(schema_id, found, start, message)
         # A transform is bound to a subject, and so to a topic.
-        origin = None if found.is_global and not self._transforms else origin_of(ctx)
+        origin = None if found.is_global and not is_transformed else origin_of(ctx)
         self._plans.add(plan, message[:end], origin, generation)
         return plan
+
+    def _may_read(self, document: Schema) -> bool:
+        """False if its messages are refused for their type, which then needs no key."""
+        if not self.schemas or self._given[1] or document.name is None or document.marker_is_prefix:
+            return True
+        return bool(document.unmarked_types()) or any(e.reads(document) for e in self.schemas)
 
     def _plan_without_transforms(
         self, schema_id: int | UUID, found: Registered, start: int, message: bytes
@@ -186,7 +199,7 @@ class Deserializer(FastDeserializer[T]):
 
             def plan_for(chosen: Schema) -> Plan:
                 with _blaming(schema_id):
-                    return self._resolve_writer(schema_id, chosen, found.rule_set)
+                    return self._resolve_writer(schema_id, chosen, found.declared)
 
             if types:
                 return dispatching_plan(schema_id, writer, types, start, plan_for), start
@@ -209,25 +222,32 @@ class Deserializer(FastDeserializer[T]):
         subjects = likely_subjects(
             self._subject, topic, is_key, [writer.name], listed=self._is_list
         )
-        bind = partial(Pipeline, self._transforms, writer, subjects[-1] if subjects else None)
+
+        def bind() -> Pipeline:
+            rules = self._rules.for_reading(schema_id, writer, found.declared, subjects)
+            return Pipeline([*self._transforms, *rules], writer, subjects[-1] if subjects else None)
+
         plan_for = partial(self._plan_without_transforms, schema_id, found, start)
         plan = Plan(Resolution(Reader()), schema_id, writer)
         plan.transformed = TransformedMessages(start + length, bind, plan_for).decode
         return plan, start + length
 
-    def _resolve_writer(self, schema_id: int | UUID, writer: Schema, rule_set: str | None) -> Plan:
+    def _resolve_writer(self, schema_id: int | UUID, writer: Schema, declared: Declared) -> Plan:
         readers = versions_of(writer, self.schemas or [writer], listed=self._is_list)
         reader = readers[0] if len(readers) == 1 else None
         upgraded = self._upgrades.resolve(writer, reader, listed=self._is_list)
         if upgraded or reader:
-            self._rules.require_none(READING_VALUE, schema_id, rule_set)
+            self._rules.require_runnable(READING_VALUE, schema_id, declared)
         if upgraded:
             resolution, current = upgraded
             return Plan(resolution, schema_id, writer, current, None, self._bindings.get(current))
         if reader is None:
             return Plan(Resolution(self._refusal(writer, readers)), schema_id, writer)
         if reader != writer:
-            self._rules.require_none(READING_AS_ANOTHER_VERSION, schema_id, rule_set)
+            self._rules.require_runnable(READING_AS_ANOTHER_VERSION, schema_id, declared)
+        if self._rules.masks and not self.schemas and writer.self_describing and declared.rule_set:
+            anything = type(writer)({})  # type: ignore[call-arg]  # A mask may break constraints.
+            return Plan(anything.resolve(anything), schema_id, writer, reader)
         if binding := self._bindings.get(reader):
             resolution = binding.narrowed(binding.resolve(reader, writer), writer)
             rewrite = binding.rewrite(reader, writer, writer)

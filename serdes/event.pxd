@@ -15,8 +15,8 @@ cdef class Plan:
     cdef readonly Rewrite rewrite
     # Set if a message must first be decoded by transforms, or its type found. That gives its plan.
     cdef public object transformed
-    # What transforms decoded before this plan read it: the paths of fields, and the body.
-    cdef public tuple decoded
+    # The `Changes` that transforms and rules undid before this plan read it.
+    cdef public object decoded
     cdef readonly object schema_id, writer, reader_schema, name, unseen, defaulted, passed_over
 
 

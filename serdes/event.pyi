@@ -2,6 +2,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar, final
 from uuid import UUID
 
+from wiretag.serdes.changes import Changes
 from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.type_variables import Message, T
@@ -19,7 +20,9 @@ class Plan:
     unseen: tuple[str, ...]
     schema_id: int | UUID | None
     transformed: Callable[[Plan, bytes, Any], tuple[Plan, bytes]] | None
-    decoded: tuple[str, ...]
+    decoded: Changes
+    @property
+    def is_refusal(self) -> bool: ...
     def __init__(
         self,
         resolution: Resolution,
@@ -59,6 +62,8 @@ class Event(Generic[T, Message]):
         """A copy of `part` with these changes, which keeps what is unseen of `part`."""
     def _knows(self, part: object) -> bool: ...
     def _is_declared_new(self, part: object) -> bool: ...
+    @property
+    def _decoded(self) -> Changes: ...
     def _body(self) -> bytes: ...
     def _as_read(self) -> Any: ...
     def _rewritten(self, rewrite: Rewrite, value: object, body: bytes) -> bytes: ...

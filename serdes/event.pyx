@@ -8,6 +8,8 @@ from types import GenericAlias
 
 from wiretag.serdes.forwarding.event_replace import copy_with
 from wiretag.serdes.forwarding.errors import from_another_event
+from wiretag.serdes.codec.nodes import Failing
+from wiretag.serdes.changes import NOTHING
 
 
 @cython.final
@@ -19,7 +21,7 @@ cdef class Plan:
         binding=None,
     ):
         self.binding = binding
-        self.decoded = ()
+        self.decoded = NOTHING
         self.builder = binding and binding.builder
         self.schema_id = schema_id
         self.writer = writer
@@ -30,6 +32,11 @@ cdef class Plan:
         self.unseen = resolution.unseen
         self.defaulted = resolution.defaulted
         self.passed_over = resolution.passed_over
+
+    @property
+    def is_refusal(self):
+        """Whether every message fails, whatever its body has."""
+        return isinstance(self.reader, Failing)
 
 
 @cython.final
@@ -90,6 +97,10 @@ cdef class Event:
 
     def _is_declared_new(self, part):
         return self.declared_new is not None and id(part) in self.declared_new
+
+    @property
+    def _decoded(self):
+        return NOTHING if self.plan is None else self.plan.decoded
 
     def _body(self):
         return self.data[self.plan.start:]

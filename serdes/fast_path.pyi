@@ -2,6 +2,7 @@ from collections.abc import Callable, Iterable
 from typing import Generic, final
 from uuid import UUID
 
+from wiretag.serdes.changes import Changes
 from wiretag.serdes.codec.choice import Choice
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.event import Event, Plan
@@ -14,9 +15,23 @@ from wiretag.serdes.type_variables import T, Value
 _Data = bytes | bytearray | memoryview | None
 
 @final
+class Timer:
+    interval: int
+    def __init__(self) -> None: ...
+    @property
+    def age(self) -> int: ...
+    def reset(self) -> None: ...
+
+@final
 class SubjectWriter:
+    changes: Changes
     def __init__(
-        self, prefix: bytes, id_length: int, writer_for: Callable[[type], Writer], name: str | None
+        self,
+        prefix: bytes,
+        id_length: int,
+        writer_for: Callable[[type], Writer],
+        name: str | None,
+        changes: Changes,
     ) -> None: ...
 
 class EventChoice(Choice):
@@ -32,6 +47,7 @@ class FastSerializer(Generic[T]):
     _key_routes: tuple[dict[str | None, SubjectWriter], ...]
     _target_schemas: dict[tuple[Plan, str | None, bool], TargetSchema]
     _id_in_header: bool
+    _timer: Timer
     def __init__(self, schemas: int, choice: Choice | None, id_in_header: bool) -> None: ...
     def __call__(
         self, value: Value[T], ctx: SerializationContext | None = None

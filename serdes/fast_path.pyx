@@ -5,6 +5,7 @@ its caches.
 """
 
 cimport cython
+from libc.time cimport time, time_t
 
 from wiretag.serdes.codec.vectorcall cimport Called
 from wiretag.serdes.codec.choice cimport Choice
@@ -27,6 +28,29 @@ cdef tuple HEADERS = framing.HEADERS
 
 
 @cython.final
+cdef class Timer:
+    """Says when to look for new rules. Reading whole seconds costs a write almost nothing."""
+
+    cdef time_t started
+    cdef public size_t interval
+
+    def __init__(self):
+        self.interval = 60
+        self.reset()
+
+    @property
+    def age(self):
+        return self.seconds()
+
+    def reset(self):
+        self.started = time(NULL)
+
+    cdef inline size_t seconds(self) noexcept:
+        """Huge, if the clock was set back."""
+        return <size_t>(time(NULL) - self.started)
+
+
+@cython.final
 cdef class SubjectWriter:
     """Writes the messages of one schema to one subject, with the id that it has there."""
 
@@ -34,11 +58,13 @@ cdef class SubjectWriter:
     # How much of the prefix would go into a header.
     cdef Py_ssize_t id_length
     cdef object writer_for, name
+    cdef readonly object changes
     # For the class of the last value.
     cdef object cls
     cdef Writer writer
 
-    def __init__(self, bytes prefix not None, Py_ssize_t id_length, writer_for, name):
+    def __init__(self, bytes prefix not None, Py_ssize_t id_length, writer_for, name, changes):
+        self.changes = changes
         self.prefix = prefix
         self.id_length = id_length
         self.writer_for = writer_for
@@ -78,6 +104,7 @@ cdef class FastSerializer(Called):
     # For each of the schemas, its routes by topic.
     cdef readonly tuple _value_routes, _key_routes
     cdef readonly dict _target_schemas
+    cdef readonly Timer _timer
 
     def __cinit__(self):
         self.skip_tuples(FastSerializer)
@@ -87,6 +114,7 @@ cdef class FastSerializer(Called):
         self._value_routes = tuple([{} for _ in range(schemas)])
         self._key_routes = tuple([{} for _ in range(schemas)])
         self._target_schemas = {}
+        self._timer = Timer()
 
     @classmethod
     def __class_getitem__(cls, value_type):
@@ -95,7 +123,7 @@ cdef class FastSerializer(Called):
     def __copy__(self):
         cdef FastSerializer twin = type(self).__new__(type(self))
         twin.choice, twin._target_schemas = self.choice, self._target_schemas
-        twin._id_in_header = self._id_in_header
+        twin._id_in_header, twin._timer = self._id_in_header, self._timer
         twin._value_routes, twin._key_routes = self._value_routes, self._key_routes
         vars(twin).update(vars(self))
         return twin
@@ -114,6 +142,8 @@ cdef class FastSerializer(Called):
                 "got an Event. Call forward(event) to keep its unseen fields, "
                 "or pass event.value to drop them"
             )
+        if self._timer.seconds() >= self._timer.interval:
+            self._recheck()
         if self.choice is not None:
             index, value = self.choice.choose(value)
         route = (<dict>(self._key_routes if is_key else self._value_routes)[index]).get(topic)
@@ -147,6 +177,8 @@ cdef class FastSerializer(Called):
         return self._move_id_to_header(message, ctx, topic, is_key) if self._id_in_header else message
 
     cdef object rewritten(self, Event event, Plan plan, object topic, bint is_key):
+        if self._timer.seconds() >= self._timer.interval:
+            self._recheck()
         target_schema = self._target_schemas.get((plan, topic, is_key)) or self._target_schema(plan, topic, is_key)
         prefix = target_schema.prefix
         value = event.value if plan.builder is None else plain_value(event)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from wiretag.serdes.errors import RegistryUnavailable, SchemaError, UnknownSchema
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_source import SchemaSource
-from wiretag.serdes.transforms.pipeline import Pipeline
 
 
 class Destination(NamedTuple):
@@ -47,14 +46,3 @@ def as_held(registry: SchemaSource, subject: str, own: Schema, schema_id: int) -
             f"consumers could not read its messages as they were written: {error}. Change the "
             "schema so that it does without that. Editions and groups are the usual causes."
         ) from None
-
-
-def require_same_protection(own: Pipeline, latest: Pipeline, to: Destination) -> None:
-    """Versions may differ in their tags, and a field must not go out in the clear for that."""
-    name = to.schema.name
-    encoded = set(latest.changes(name))
-    if bare := [path for path in own.changes_within(to.schema, name) if path not in encoded]:
-        raise SchemaError(
-            f"use_latest is on, but under {to.label} no transform would encode "
-            f"{', '.join(bare):.500}. Register a version that has the serializer's tags."
-        )

@@ -207,6 +207,10 @@ class Schema(ABC):
 
         return edit
 
+    def tags_on_types(self) -> frozenset[str]:
+        """The inline tags that are on no field, and so are not in `value_type`."""
+        return frozenset()
+
     def without_class(self) -> Self:
         """The same schema, for plain values that its `source_class` is to have no say in."""
         if self.source_class is None:

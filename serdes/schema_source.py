@@ -2,14 +2,24 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 from uuid import UUID
 
 from wiretag.serdes.errors import RegistryError
-from wiretag.serdes.rules.key_store import KeyStore
+from wiretag.serdes.key_store import KeyStore
 from wiretag.serdes.schema import Schema
 
 T = TypeVar("T")
+
+
+class Declared(NamedTuple):
+    """What a registry keeps beside a schema, in Confluent's JSON."""
+
+    rule_set: str | None = None
+    metadata: str | None = None
+
+
+NO_RULES = Declared()
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,10 @@ class Version:
     metadata: str | None = None
     """Confluent's, as JSON. It has the tags that are not in the schema."""
 
+    @property
+    def declared(self) -> Declared:
+        return Declared(self.rule_set, self.metadata)
+
 
 @dataclass(frozen=True)
 class Registered:
@@ -36,6 +50,19 @@ class Registered:
     is_global: bool = False
     """Whether the id means this under every subject. One that a context counted may not."""
     metadata: str | None = None
+
+    @property
+    def declared(self) -> Declared:
+        return Declared(self.rule_set, self.metadata)
+
+
+class RuleSets(NamedTuple):
+    """The rules that a producer must heed."""
+
+    own: Declared = NO_RULES
+    """Those of its schema id."""
+    latest: Version | None = None
+    """The subject's latest version, if that has a rule set."""
 
 
 class SchemaSource(Protocol):
@@ -59,8 +86,8 @@ class SchemaSource(Protocol):
         Raises `UnknownSchema` if there is none.
         """
 
-    def rule_sets(self, schema_id: int | None, subject: str, /) -> list[str]:
-        """Those that a producer must heed, as JSON: the subject's, and the id's if it has one."""
+    def rule_sets(self, schema_id: int | None, subject: str, /) -> RuleSets:
+        """The subject's, and the id's if it has one."""
 
     def subjects_of(self, schema_id: int | UUID, subjects: tuple[str, ...] = (), /) -> list[str]:
         """All that have the id where `registered` finds it, soft-deleted ones too. Not cached.

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 from wiretag.serdes import framing
 from wiretag.serdes.bounded_cache import remember
+from wiretag.serdes.changes import Changes
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.conversion import converting, taking_generated
 from wiretag.serdes.error_redaction import hide_payload_keys
@@ -13,17 +14,19 @@ from wiretag.serdes.errors import EncodeError, IncompatibleSchema, SchemaError
 from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.event_types import versions_of
 from wiretag.serdes.fast_path import EventChoice, FastSerializer, SubjectWriter
-from wiretag.serdes.forwarding.errors import left_decoded
+from wiretag.serdes.forwarding.errors import left_decoded, left_decrypted
+from wiretag.serdes.key_store import Kms
+from wiretag.serdes.plan_cache import origin_of
 from wiretag.serdes.registered_versions import (
     Destination,
     as_held,
     latest_version,
-    require_same_protection,
 )
-from wiretag.serdes.rules.rule_sets import WRITING, RuleCheck
+from wiretag.serdes.rules.runner import RuleRunner
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import Schemas, as_schemas, classes_in
 from wiretag.serdes.schema_source import SchemaSource, Wait, block, refuse_confluents_client
+from wiretag.serdes.subject_rules import SubjectRules
 from wiretag.serdes.subjects import (
     MessageContext,
     SerializationContext,
@@ -40,6 +43,7 @@ from wiretag.serdes.transforms.pipeline import (
     TransformingWriter,
     as_transforms,
     body_start,
+    changes_of,
 )
 from wiretag.serdes.transforms.transform import Transform
 from wiretag.serdes.type_variables import Classes, T
@@ -53,6 +57,7 @@ class SerializerOptions(TypedDict, total=False):
     auto_register: bool
     use_latest: bool
     schema_id: Literal["prefix", "header"]
+    kms: Kms | None
     ignore_rules: Iterable[str]
     transforms: Iterable[Transform]
 
@@ -63,8 +68,9 @@ class Serializer(FastSerializer[T]):
     `subject` is a name or a strategy. By default it is `<topic>-value` or `<topic>-key`;
     `<topic>-<record>` for a list of schemas; the record's full name where there is no topic.
     With `use_latest`, it registers nothing, and writes values as the subject's latest version.
-    Without `auto_register`, it only looks its schemas up. `ignore_rules` names the registry's rules
-    to skip. `transforms` change the fields or the body of every message, forwarded ones too.
+    Without `auto_register`, it only looks its schemas up. `kms` has the keys for the registry's
+    encryption rules, and `ignore_rules` names rules to skip.
+    `transforms` change the fields or the body of every message, forwarded ones too.
     With `schema_id="header"`, the id is added to `ctx.headers`, and the result is the bare body.
     """
 
@@ -89,6 +95,7 @@ class Serializer(FastSerializer[T]):
         auto_register: bool = True,
         use_latest: bool = False,
         schema_id: Literal["prefix", "header"] = "prefix",
+        kms: Kms | None = None,
         ignore_rules: Iterable[str] = (),
         transforms: Iterable[Transform] = (),
     ) -> None:
@@ -100,8 +107,8 @@ class Serializer(FastSerializer[T]):
         self._subject = subject
         self._auto_register = auto_register and not use_latest
         self._use_latest = use_latest
-        self._rules = RuleCheck(ignore_rules)
-        self._transforms = as_transforms(transforms)
+        runner = RuleRunner(registry, ignore_rules, kms)
+        self._rules = SubjectRules(registry, runner, as_transforms(transforms))
         self._wait: Wait = block
         self._written: dict[tuple[str | None, bool, int], Schema] = {}
         """The schema of each id that it has written, by topic and by whether for a key."""
@@ -164,15 +171,6 @@ class Serializer(FastSerializer[T]):
         schema = self.schemas[index]
         subject = self._subject_of(schema, topic, is_key)
 
-        def fetch() -> tuple[Pipeline | None, Destination]:
-            # In this order, so that a schema that a transform refuses is not registered.
-            pipeline = Pipeline(self._transforms, schema, subject) if self._transforms else None
-            to = self._destination(subject, schema)
-            if pipeline is not None and self._use_latest:
-                own, pipeline = pipeline, Pipeline(self._transforms, to.schema, subject)
-                require_same_protection(own, pipeline, to)
-            return pipeline, to
-
         def add(fetched: tuple[Pipeline | None, Destination]) -> SubjectWriter:
             pipeline, to = fetched
             prefix = framing.prefix(to.id) + to.schema.marker
@@ -184,42 +182,45 @@ class Serializer(FastSerializer[T]):
                 writer_for = partial(_transforming, writer_for, pipeline, start)
             remember(self._written, (topic, is_key, to.id), to.schema)
             routes = (self._key_routes if is_key else self._value_routes)[index]
-            return remember(routes, topic, SubjectWriter(prefix, start, writer_for, schema.name))
+            changes = changes_of(pipeline, to.schema.name)
+            return remember(
+                routes, topic, SubjectWriter(prefix, start, writer_for, schema.name, changes)
+            )
 
-        return self._wait((subject, schema), fetch, add)
+        return self._wait((subject, schema), partial(self._destination, subject, schema), add)
 
-    def _destination(self, subject: str, schema: Schema) -> Destination:
+    def _recheck(self) -> None:
+        was_idle = self._timer.age >= 2 * self._timer.interval
+        self._rules.recheck(self._wait, self._forget_routes, was_idle=was_idle)
+        self._timer.reset()
+
+    def _forget_routes(self) -> None:
+        self._target_schemas.clear()
+        for routes in (*self._value_routes, *self._key_routes):
+            routes.clear()
+
+    def _destination(self, subject: str, schema: Schema) -> tuple[Pipeline | None, Destination]:
         if self._use_latest:
             to = latest_version(self.registry, subject, schema)
-            self._allowed(subject, to.id)
-            return to
-        schema_id = self._id_of(subject, schema)
-        return Destination(schema_id, as_held(self.registry, subject, schema, schema_id))
+            return self._rules.of_latest(subject, schema, to), to
+        schema_id, pipeline = self._rules.of_id(subject, schema, self._id_of(subject, schema))
+        return pipeline, Destination(schema_id, as_held(self.registry, subject, schema, schema_id))
 
     def _id_of(self, subject: str, schema: Schema) -> int:
         if self._auto_register:
-            return self._allowed(subject, self._register(subject, schema))
+            self._rules.before_registering(subject, schema)
+            return self.registry.register(subject, schema)
         if found := self.registry.lookup(subject, schema):
-            return self._allowed(subject, found.id)
+            return found.id
         raise SchemaError(
             f"this version of {schema.described} is not registered under {subject!r}, and "
             "auto_register is off. Register it first, or pass use_latest=True."
         )
 
-    def _register(self, subject: str, schema: Schema) -> int:
-        """A write that a rule refuses must not leave a version behind."""
-        self._rules.require_none(WRITING, subject, *self.registry.rule_sets(None, subject))
-        return self.registry.register(subject, schema)
-
     def _register_to_forward(self, subject: str, schema: Schema) -> int:
-        schema_id = self._register(subject, schema)
+        schema_id = self.registry.register(subject, schema)
         if as_held(self.registry, subject, schema, schema_id).marker != schema.marker:
             raise IncompatibleSchema(f"the registry has {schema.described} at other indexes")
-        return schema_id
-
-    def _allowed(self, subject: str, schema_id: int) -> int:
-        """The id that came back may have rules that the subject's latest version lacks."""
-        self._rules.require_none(WRITING, subject, *self.registry.rule_sets(schema_id, subject))
         return schema_id
 
     def _target_schema(self, plan: Plan, topic: str | None, is_key: bool) -> TargetSchema:
@@ -234,10 +235,8 @@ class Serializer(FastSerializer[T]):
                 require_read_as(cls, plan.binding)
         subject = self._subject_of(own, topic, is_key)
         key = plan, topic, is_key
-        allowed = partial(self._allowed, subject)
         register = partial(self._register_to_forward, subject) if self._auto_register else None
-        bind = partial(Pipeline, self._transforms, subject=subject) if self._transforms else None
-        fetch = partial(TargetSchema, self.registry, subject, plan, own, register, allowed, bind)
+        fetch = partial(TargetSchema, self.registry, subject, plan, own, register, self._rules)
 
         def add(target_schema: TargetSchema) -> TargetSchema:
             if target_schema.prefix is not None:
@@ -277,8 +276,6 @@ class Serializer(FastSerializer[T]):
         """For a tombstone, and for a value that a function made."""
         if event.value is None:
             return self(None, ctx)
-        if plan is not None and plan.decoded and not self._transforms:
-            raise left_decoded(plan.decoded)
         if event.unseen:
             raise EncodeError(
                 "the event came from a fallback or an upgrade, so it has no place for the fields "
@@ -289,11 +286,25 @@ class Serializer(FastSerializer[T]):
         is_named = self._choice and any(each.name == event.name for each in self.schemas)
         value = (event.name, event.value) if is_named else event.value
         try:
-            require_repeatable(event.value, self.schema_for(value))
+            require_repeatable(event.value, schema := self.schema_for(value))
+            if plan is not None and plan.decoded:
+                self._require_encoded_again(plan.decoded, schema, *origin_of(ctx))
             return self(value, ctx)
         except EncodeError as error:
             hide_payload_keys(error, self.schemas)
             raise
+
+    def _require_encoded_again(
+        self, decoded: Changes, schema: Schema, topic: str | None, is_key: bool
+    ) -> None:
+        """An upgrade may have moved the data to any field, so a rule must cover its old path."""
+        index = self.schemas.index(schema)
+        route = (self._key_routes if is_key else self._value_routes)[index].get(topic)
+        changes = (route or self._route(index, topic, is_key)).changes
+        if decoded.transformed and not self._rules.has_transforms:
+            raise left_decoded(decoded.transformed)
+        if bare := decoded.beyond(changes).encrypted:
+            raise left_decrypted(self._subject_of(schema, topic, is_key), bare)
 
     def _subject_of(self, schema: Schema, topic: str | None, is_key: bool) -> str:
         if isinstance(self._subject, str):

@@ -1,22 +1,33 @@
 """Chooses the schema in which `forward` writes an event."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import cached_property, partial
 from time import monotonic
 from typing import Any
 
 from wiretag.serdes import framing
 from wiretag.serdes.error_redaction import hide_payload_keys
-from wiretag.serdes.errors import DecodeError, EncodeError, IncompatibleSchema
+from wiretag.serdes.errors import DecodeError, EncodeError, IncompatibleSchema, RuleError
 from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.forwarding.equality import same
-from wiretag.serdes.forwarding.errors import UnrecognisedPart, left_decoded
+from wiretag.serdes.forwarding.errors import (
+    UnrecognisedPart,
+    left_decoded,
+    left_decrypted,
+    left_sealed,
+)
 from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_source import SchemaSource, Wait
-from wiretag.serdes.transforms.pipeline import Pipeline, body_start
+from wiretag.serdes.subject_rules import SubjectRules, Unprotected
+from wiretag.serdes.transforms.pipeline import Pipeline, body_start, changes_of
 
 _FRESH_SECONDS = 1.0
+
+
+class _LeftBare(Exception):
+    """Its argument says what a schema would leave unprotected."""
 
 
 class CandidateSchema:
@@ -29,20 +40,10 @@ class CandidateSchema:
         """None until the subject has the schema."""
         self.prefix: bytes | None = None
         """None until the id is known to have no rules that stand in the way."""
-        self.refusal: IncompatibleSchema | None = None
+        self.refusal: Exception | None = None
         self.pipeline: Pipeline | None = None
-        """The serializer's transforms, once they are bound to this schema."""
-        self.unprotected: tuple[str, ...] = ()
-        """What must go through a transform, and would not under this schema."""
+        """The transforms and the rules of its id."""
         self._plan = plan
-
-    def bind(self, bind: Callable[[Schema], Pipeline], own: Pipeline) -> None:
-        """Versions may differ in their tags, and `forward` must not pick one that has fewer."""
-        pipeline, name = bind(self.schema), self._plan.writer.name
-        needed = dict.fromkeys([*self._plan.decoded, *own.changes_within(self.schema, name)])
-        encoded = set(pipeline.changes(name))
-        self.unprotected = tuple(each for each in needed if each not in encoded)
-        self.pipeline = pipeline
 
     def message(self, prefix: bytes, body: bytes) -> bytes:
         if self.pipeline is None:
@@ -96,7 +97,7 @@ class TargetSchema:
     """Forwards the events of one writer's schema to one subject.
 
     It tries the writer's schema, the subject's versions from the newest, and the serializer's own,
-    and takes the first that holds the whole event. `allowed` raises for an id that has rules.
+    and takes the first that holds the whole event. It must encode all that was decoded.
     """
 
     def __init__(
@@ -106,15 +107,13 @@ class TargetSchema:
         plan: Plan,
         own: Schema,
         register: Callable[[Schema], int] | None,
-        allowed: Callable[[int], int],
-        bind: Callable[[Schema], Pipeline] | None,
+        rules: SubjectRules,
     ) -> None:
-        if plan.decoded and bind is None:
-            raise left_decoded(plan.decoded)
-        self._bind = (
-            None if bind is None else partial(CandidateSchema.bind, bind=bind, own=bind(own))
-        )
-        self._allowed = allowed
+        if plan.decoded.sealed:
+            raise left_sealed(plan.decoded.sealed)
+        if plan.decoded.transformed and not rules.has_transforms:
+            raise left_decoded(plan.decoded.transformed)
+        self._rules = rules
         self._registry = registry
         self._subject = subject
         self._plan = plan
@@ -146,12 +145,6 @@ class TargetSchema:
                     hide_payload_keys(error, schemas)
                 faults.append((target.label, error))
                 continue
-            if self._bind is not None and target.pipeline is None:
-                wait((target, "transforms"), partial(self._bind, target))
-            if target.unprotected:
-                reason = f"no transform would encode {', '.join(target.unprotected):.500}"
-                faults.append((target.label, EncodeError(reason)))
-                continue
             if target.prefix is None and target.refusal is None:
                 wait(target, partial(self._open, target))
             if target.prefix is not None:
@@ -162,6 +155,9 @@ class TargetSchema:
         self._versions, self._has_written = None, False
         if is_stale:
             return self.write(event, value, wait)
+        for _, fault in faults:  # The service is at fault, and not the event.
+            if isinstance(fault, RuleError):
+                raise copy(fault)
         # A plain mistake is the better message. A class's own JSON was checked as it was written.
         if self._plan.binding is None or self._plan.reader_schema.source_class is None:
             self._plan.reader_schema.writer().encode(value)
@@ -194,16 +190,30 @@ class TargetSchema:
 
     def _open(self, target: CandidateSchema) -> None:
         """Gives it its prefix, or its refusal."""
+        subject, schema = self._subject, target.schema
         try:
             if target.id is None:
                 assert self._register is not None
-                target.id = self._register(target.schema)
-        except IncompatibleSchema as refusal:
-            target.refusal = refusal
+                self._require_encoded(schema, self._rules.before_registering(subject, schema))
+                target.id = self._register(schema)
+            schema_id, target.pipeline = self._rules.of_id(subject, schema, target.id)
+            self._require_encoded(schema, target.pipeline)
+        except (IncompatibleSchema, Unprotected, _LeftBare) as refusal:
+            target.refusal = refusal.args[0] if isinstance(refusal, _LeftBare) else refusal
         else:
-            target.prefix = framing.prefix(self._allowed(target.id)) + target.schema.marker
-            if self._bind is None:
-                self.prefix = self._writer.prefix
+            target.prefix = framing.prefix(schema_id) + schema.marker
+            if target is self._writer and target.pipeline is None:
+                self.prefix = target.prefix
+
+    def _require_encoded(self, schema: Schema, pipeline: Pipeline | None) -> None:
+        """Versions may differ in their tags, and `forward` must not pick one that has fewer."""
+        needed, name = self._plan.decoded, self._plan.writer.name
+        if (own := self._rules.expected(self._subject, self._own.schema)) is not None:
+            needed |= own.changes_within(schema, name)
+        if (bare := needed.beyond(changes_of(pipeline, name))).encrypted:
+            raise _LeftBare(left_decrypted(self._subject, bare.encrypted))
+        if bare:
+            raise _LeftBare(EncodeError(bare.complaint()))
 
     def _no_room(self, event: Event, faults: list[tuple[str, Exception]]) -> EncodeError:
         reason = f"no schema of subject {self._subject!r} can hold the event"

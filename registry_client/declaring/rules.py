@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, get_args
 
 from wiretag.serdes.errors import RuleError
-from wiretag.serdes.rules.key_store import Algorithm
+from wiretag.serdes.key_store import Algorithm
 
 KEK_NAME, KMS_TYPE, KMS_KEY_ID = "encrypt.kek.name", "encrypt.kms.type", "encrypt.kms.key.id"
 ALGORITHM, EXPIRY_DAYS = "encrypt.dek.algorithm", "encrypt.dek.expiry.days"

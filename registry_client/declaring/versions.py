@@ -17,7 +17,7 @@ from wiretag.registry_client.store import (
     VersionEntry,
 )
 from wiretag.serdes.errors import RuleError
-from wiretag.serdes.rules.key_store import Kek
+from wiretag.serdes.key_store import Kek
 from wiretag.serdes.schema import Schema
 
 Register = Callable[[str | None, str | None], int]

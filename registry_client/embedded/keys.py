@@ -18,7 +18,7 @@ from wiretag.registry_client.validation import (
     check_number,
     check_subject,
 )
-from wiretag.serdes.rules.key_store import Algorithm, Dek, Kek
+from wiretag.serdes.key_store import Algorithm, Dek, Kek
 
 MAX_KEY_BYTES = 16_384
 """For a wrapped key, and for a KEK's description."""

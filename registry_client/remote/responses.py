@@ -9,7 +9,7 @@ from wiretag.registry_client.remote.failover import printable
 from wiretag.registry_client.store import Mode, Reference, SchemaDocument, Verdict, VersionEntry
 from wiretag.registry_client.validation import is_id
 from wiretag.serdes.compatibility.checker import LEVELS, Level
-from wiretag.serdes.rules.key_store import Algorithm, Dek, Kek
+from wiretag.serdes.key_store import Algorithm, Dek, Kek
 
 T = TypeVar("T")
 

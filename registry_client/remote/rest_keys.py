@@ -17,7 +17,7 @@ from wiretag.registry_client.validation import (
     check_number,
     check_subject,
 )
-from wiretag.serdes.rules.key_store import Algorithm, Dek, Kek
+from wiretag.serdes.key_store import Algorithm, Dek, Kek
 
 T = TypeVar("T")
 

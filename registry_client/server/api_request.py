@@ -19,8 +19,8 @@ from wiretag.registry_client.store import (
     VersionEntry,
     VersionNumber,
 )
+from wiretag.serdes.key_store import Algorithm
 from wiretag.serdes.limits import limits
-from wiretag.serdes.rules.key_store import Algorithm
 
 T = TypeVar("T")
 

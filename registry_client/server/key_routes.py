@@ -8,7 +8,7 @@ import msgspec
 from wiretag.registry_client.server.api_request import ApiRequest, full_name, present
 from wiretag.registry_client.server.routes import JsonObject, RouteHandler
 from wiretag.registry_client.store import Code, Refused, VersionNumber
-from wiretag.serdes.rules.key_store import Algorithm, Dek, Kek
+from wiretag.serdes.key_store import Algorithm, Dek, Kek
 
 
 class KekBody(msgspec.Struct, rename="camel"):

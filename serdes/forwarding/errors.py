@@ -1,6 +1,6 @@
 """The errors of `forward`, where it would otherwise lose data or have to guess."""
 
-from wiretag.serdes.errors import EncodeError
+from wiretag.serdes.errors import EncodeError, RuleError
 
 
 class UnrecognisedPart(EncodeError):
@@ -12,6 +12,22 @@ def left_decoded(decoded: tuple[str, ...]) -> EncodeError:
         f"the deserializer's transforms decoded {', '.join(decoded):.500}, which no transform of "
         "this serializer would encode again. Give the serializer transforms= that do. To send the "
         "decoded data on purpose, publish event.value"
+    )
+
+
+def left_decrypted(subject: str, paths: tuple[str, ...]) -> RuleError:
+    return RuleError(
+        f"the event came with {', '.join(paths):.500} encrypted, and no rule of subject "
+        f"{subject!r} would encrypt that again. Declare one there, for a schema with the same "
+        "tags. To send plaintext on purpose, publish event.value"
+    )
+
+
+def left_sealed(paths: tuple[str, ...]) -> RuleError:
+    return RuleError(
+        f"the event has {', '.join(paths):.500} encrypted, and its deserializer has no key for "
+        "that, so it cannot be encrypted again. Give the deserializer a kms= that has the key. To "
+        "drop what it cannot see, publish event.value"
     )
 
 

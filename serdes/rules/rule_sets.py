@@ -1,7 +1,7 @@
-"""The rules that a registry keeps beside a schema, such as field encryption. None is run.
+"""The rules that a registry keeps beside a schema, and which of them apply at each step.
 
 Passing one over would write plaintext where readers expect ciphertext, or return ciphertext as the
-value. So a message is neither written nor read while a rule applies to it.
+value. So a message is neither written nor read while a rule applies that cannot be run.
 """
 
 import json
@@ -10,9 +10,18 @@ from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
 from wiretag.serdes.errors import RuleError
+from wiretag.serdes.schema_source import Declared
+
+ENCRYPTION_TYPES = ("ENCRYPT", "ENCRYPT_PAYLOAD")
 
 _MODES = {"WRITE", "READ", "WRITEREAD", "UPGRADE", "DOWNGRADE", "UPDOWN"}
 _NOT_IN_CLIENTS = ("GATEWAY", "SERVER", "NONE")
+_RUNNABLE = {
+    ("domainRules", "ENCRYPT", "TRANSFORM"),
+    ("encodingRules", "ENCRYPT_PAYLOAD", "TRANSFORM"),
+    ("domainRules", "CEL", "CONDITION"),
+    ("domainRules", "CEL_FIELD", "CONDITION"),
+}
 
 
 class Rule(NamedTuple):
@@ -41,6 +50,9 @@ READING_BODY = Stage("read", ("encodingRules",), ("READ", "WRITEREAD"))
 READING_VALUE = Stage("read", ("domainRules",), ("READ", "WRITEREAD"))
 READING_AS_ANOTHER_VERSION = Stage("read", ("migrationRules",), ("DOWNGRADE", "UPDOWN"))
 
+Owner = int | UUID | str
+"""The schema id or the subject that has a rule set."""
+
 
 class RuleCheck:
     """`ignored` has the names of the rules that the user chose to pass over."""
@@ -48,35 +60,85 @@ class RuleCheck:
     def __init__(self, ignored: Iterable[str] = ()) -> None:
         self._ignored = frozenset([ignored] if isinstance(ignored, str) else ignored)
 
-    def require_none(self, stage: Stage, owner: int | UUID | str, *rule_sets: str | None) -> None:
-        """Raise `RuleError` if one of the rule sets, which are JSON, has a rule for `stage`.
+    def runnable(self, stage: Stage, owner: Owner, declared: Declared) -> list[Rule]:
+        """The rules for `stage` that wiretag can run, in their order."""
+        return [rule for rule, can_run in self._rules(stage, owner, declared) if can_run]
 
-        `owner` is the schema id or the subject that has them.
-        """
-        named = f"subject {owner!r}" if isinstance(owner, str) else f"schema id {owner}"
-        problem = f"cannot {stage.verb} a message of {named}"
+    def require_runnable(self, stage: Stage, owner: Owner, declared: Declared) -> None:
+        """Raise `RuleError` if there is any other rule for `stage`."""
+        others = [rule for rule, can_run in self._rules(stage, owner, declared) if not can_run]
+        _refuse(stage, owner, others, "wiretag", "Use a client that can")
+
+    def require_none(self, stage: Stage, owner: Owner, *declared: Declared) -> None:
+        """For a command that writes bodies by itself."""
+        rules = [rule for each in declared for rule, _ in self._rules(stage, owner, each)]
+        _refuse(stage, owner, rules, "this command", "Publish with a Serializer")
+
+    def _rules(self, stage: Stage, owner: Owner, declared: Declared) -> list[tuple[Rule, bool]]:
+        if not declared.rule_set:
+            return []
         try:
-            rules = {
-                str(rule.get("name")): rule.get("type")
-                for text in filter(None, rule_sets)
-                for rule in _active(json.loads(text), stage)
-            }
+            properties = json.loads(declared.metadata or "{}").get("properties") or {}
+            found = _active(json.loads(declared.rule_set), stage, properties)
+            return [each for each in found if each[0].name not in self._ignored]
         except (AttributeError, TypeError):
-            raise RuleError(f"{problem}: the registry's rule set for it is malformed") from None
-        if names := [name for name in rules if name not in self._ignored]:
-            listed = ", ".join(f"{name!r:.80} of type {rules[name]!r:.40}" for name in names)
             raise RuleError(
-                f"{problem}: wiretag cannot run the registry's rule {listed}. Use a client that "
-                f"can; or, to {stage.verb} as if there were no such rule, pass "
-                f"ignore_rules={{{repr(names)[1:-1]:.400}}}, or --ignore-rule to a command."
-            )
+                f"{problem(stage, owner)}: the registry's rule set for it is malformed"
+            ) from None
 
 
-def _active(rule_set: Any, stage: Stage) -> Iterator[dict[str, Any]]:
+def declares_encryption(declared: Declared) -> bool:
+    """Even by a rule that is disabled. Call it after a `RuleCheck` has seen the rule set."""
+    rule_set = json.loads(declared.rule_set or "{}")
+    rules = (each for name in WRITING.lists for each in rule_set.get(name) or ())
+    return any(each.get("type") in ENCRYPTION_TYPES for each in rules)
+
+
+def tags_by_pattern(declared: Declared) -> dict[str, frozenset[str]]:
+    try:
+        listed = json.loads(declared.metadata or "{}").get("tags") or {}
+        return {pattern: _tags(tags) for pattern, tags in listed.items()}
+    except (AttributeError, TypeError):
+        raise RuleError("the tags in the registry's metadata are malformed") from None
+
+
+def problem(stage: Stage, owner: Owner) -> str:
+    named = f"subject {owner!r}" if isinstance(owner, str) else f"schema id {owner}"
+    return f"cannot {stage.verb} a message of {named}"
+
+
+def _active(rule_set: Any, stage: Stage, properties: Any) -> Iterator[tuple[Rule, bool]]:
     """A rule whose mode we do not know may be one for this stage."""
     if rule_set.get("enableAt") in _NOT_IN_CLIENTS:
         return
-    for rule in (each for name in stage.lists for each in rule_set.get(name) or ()):
-        mode = rule.get("mode")
-        if rule.get("disabled") is not True and (mode in stage.modes or mode not in _MODES):
-            yield rule
+    for listed_in in stage.lists:
+        for each in rule_set.get(listed_in) or ():
+            mode, kind = each.get("mode"), str(each.get("kind") or "TRANSFORM")
+            if each.get("disabled") is True or (mode in _MODES and mode not in stage.modes):
+                continue
+            if kind == "CONDITION" and _on_failure(each, stage) == "NONE":
+                continue  # Its outcome is to change nothing. Encryption never fails in silence.
+            params = {name: str(v) for name, v in (properties | (each.get("params") or {})).items()}
+            name, type_ = str(each.get("name")), str(each.get("type"))
+            rule = Rule(name, type_, kind, _tags(each.get("tags") or ()), params, each.get("expr"))
+            yield rule, mode in _MODES and (listed_in, type_, kind) in _RUNNABLE
+
+
+def _on_failure(rule: Any, stage: Stage) -> str:
+    """Of two actions, the first is for writing."""
+    actions: list[str] = (rule.get("onFailure") or "").split(",")
+    return actions[0 if stage.verb == "write" else -1].strip()
+
+
+def _tags(listed: Any) -> frozenset[str]:
+    return frozenset([listed] if isinstance(listed, str) else map(str, listed))
+
+
+def _refuse(stage: Stage, owner: Owner, rules: list[Rule], who: str, advice: str) -> None:
+    if types := {each.name: each.type for each in rules}:
+        listed = ", ".join(f"{name!r:.80} of type {each!r:.40}" for name, each in types.items())
+        raise RuleError(
+            f"{problem(stage, owner)}: {who} cannot run the registry's rule {listed}. {advice}; "
+            f"or, to {stage.verb} as if there were no such rule, pass "
+            f"ignore_rules={{{repr(list(types))[1:-1]:.400}}}, or --ignore-rule to a command."
+        )

@@ -7,6 +7,7 @@ from functools import cached_property
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_files import nesting_checked
+from wiretag.serdes.transforms.fields import fields_in
 from wiretag.serdes.values.value_type import RecordField, RecordType, ValueType
 
 _WILDCARDS = {"**": ".*", "*": r"[^.]*", "?": r"[^.]"}
@@ -44,6 +45,12 @@ class FieldTags:
                 f"wherever it is, with the pattern **.{field.name} or in the schema itself."
             )
         return True
+
+    def off_fields(self, tags: frozenset[str]) -> frozenset[str]:
+        """Those of `tags` that are on a type, and so select no field."""
+        records = {record.name for _, record in fields_in(self._schema.value_type())}
+        named = (found for name, found in self._patterns.items() if name in records)
+        return tags & self._schema.tags_on_types().union(*named)
 
     def names(self, field: RecordField, record: RecordType) -> list[str]:
         """Those that a pattern can match."""

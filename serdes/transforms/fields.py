@@ -1,6 +1,7 @@
 """Finds the fields that transforms chose in a value, and passes their contents through hooks."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
 from types import NoneType
 from typing import Any
 
@@ -26,7 +27,7 @@ def fields_in(root: ValueType) -> Iterator[tuple[RecordField, RecordType]]:
             yield from ((field, each) for field in each.fields.values())
 
 
-def paths_to(root: Part, chosen: Mapping[RecordField, object]) -> tuple[str, ...]:
+def paths_to(root: Part, chosen: Container[RecordField]) -> tuple[str, ...]:
     """Paths such as `items[].note`, by which two schemas' chosen fields can be compared."""
 
     def names(part: Part) -> list[str]:
@@ -35,16 +36,39 @@ def paths_to(root: Part, chosen: Mapping[RecordField, object]) -> tuple[str, ...
     return paths(root, _parts, names)
 
 
-def require_text_or_bytes(field: RecordField) -> None:
-    """Any other value would have to be left as it is, which a transform that encrypts must not."""
+def inner_types(field: RecordField) -> list[ValueType]:
+    """Its type, and those of its lists' items and its maps' values."""
     found = [field.type]
     for each in found:
-        found += [inner for inner in (each.item, each.entry) if inner]
-        if each.open or each.enums or each.records or each.classes - {str, bytes, NoneType}:
-            raise SchemaError(
-                f"a transform chose the field {field.name!r}, which can hold other values than "
-                "strings and bytes. Choose only fields of those types, or lists or maps of them."
-            )
+        found += [inner for inner in (each.item, each.entry) if inner and inner not in found]
+    return found
+
+
+def holds_only_text_or_bytes(field: RecordField) -> bool:
+    return not any(
+        each.open or each.enums or each.records or each.classes - {str, bytes, NoneType}
+        for each in inner_types(field)
+    )
+
+
+def require_text_or_bytes(field: RecordField) -> None:
+    """Any other value would have to be left as it is, which a transform that encrypts must not."""
+    if not holds_only_text_or_bytes(field):
+        raise SchemaError(
+            f"a transform chose the field {field.name!r}, which can hold other values than "
+            "strings and bytes. Choose only fields of those types, or lists or maps of them."
+        )
+
+
+def has_cycle(root: ValueType) -> bool:
+    """Whether some type can contain itself."""
+    start: Part = root
+    every = leading_to(start, _parts, lambda _: True)
+    try:
+        TopologicalSorter({each: [part for _, part in _parts(each)] for each in every}).prepare()
+    except CycleError:
+        return True
+    return False
 
 
 def edit_of(root: ValueType, hooks: Mapping[RecordField, Edit]) -> Edit:

@@ -1,10 +1,11 @@
 """A serde's transforms, bound to one schema and subject, as two functions of a whole message."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial, reduce
 from typing import Any
 
+from wiretag.serdes.changes import BODY, Changes
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.errors import ENVIRONMENT_ERRORS, DecodeError, EncodeError, ValueFault
 from wiretag.serdes.limits import limits
@@ -17,10 +18,13 @@ from wiretag.serdes.transforms.fields import (
     paths_to,
     require_text_or_bytes,
 )
-from wiretag.serdes.transforms.transform import Hooks, Transform, TransformContext
+from wiretag.serdes.transforms.transform import Hooks, RuleTransform, Transform, TransformContext
+from wiretag.serdes.values.field_paths import is_within, undeclared
 from wiretag.serdes.values.value_type import RecordField
 
-_BODY = "the body"
+_Bound = Sequence[tuple[Transform, Hooks]]
+"""In the transforms' order."""
+
 _BRANCH = re.compile(r"\.?<[^>]*>")
 _ADVICE = "Check that its producer and this consumer have the same transforms."
 
@@ -38,7 +42,7 @@ def as_transforms(given: Iterable[Transform]) -> tuple[Transform, ...]:
 
 
 class Pipeline:
-    """Encoding changes the fields and then the body, each in the transforms' order.
+    """Encoding runs the conditions, changes the fields and then the body, in the transforms' order.
 
     Both directions take a message and the place where its body starts. As in Confluent's payload
     encryption, Protobuf's message indexes come before that, and an Avro union's index does not.
@@ -47,20 +51,27 @@ class Pipeline:
     def __init__(
         self, transforms: Sequence[Transform], schema: Schema, subject: str | None
     ) -> None:
-        schema = _as_stored(schema)
-        context = TransformContext(schema, subject)
-        self._schema = schema
-        self._fields: dict[RecordField, list[Hooks]] = {}
-        self._body = [hooks for each in transforms if (hooks := each.bind_body(context))]
-        self._encoding: list[Edit] = []
-        self._decoding: list[Edit] = []
-        if any(map(_has_fields, transforms)):
-            self._bind_fields(transforms, context)
-        if self._body:
-            self._encoding.append(_encoder(self._body))
-            self._decoding.insert(0, _decoder(self._body))
+        self._schema = schema = as_stored(schema)
+        self._context = context = TransformContext(schema, subject)
+        self._rules = [each for each in transforms if isinstance(each, RuleTransform)]
+        self._body = [(each, hooks) for each in transforms if (hooks := each.bind_body(context))]
+        self._fields: dict[RecordField, _Bound] = {}
+        if choosing := list(filter(_has_fields, transforms)):
+            self._bind_fields(choosing, context)
+        self._undo_body = _decoder(self._body) if self._body else None
+        self._encoding: list[Edit] | None = None
+
+    def prepare(self) -> None:
+        """Before `encode`, and again from time to time. It blocks, to get the rules' keys."""
+        for rule in self._rules:
+            if any(_has(bound, rule) for bound in (self._body, *self._fields.values())):
+                rule.prepare()
+        if self._encoding is None:
+            steps = [*self._checks(), *self._editing(self._fields, _encoder, EncodeError)]
+            self._encoding = [*steps, _encoder(self._body)] if self._body else steps
 
     def encode(self, message: bytes, start: int) -> bytes:
+        assert self._encoding is not None
         body = message[start:]
         for step in self._encoding:
             body = step(body)
@@ -71,48 +82,88 @@ class Pipeline:
             )
         return message[:start] + body
 
-    def decode(self, message: bytes, start: int) -> bytes:
+    def decode_body(self, message: bytes, start: int) -> bytes:
         if len(message) > limits.message_bytes:
             raise DecodeError(f"it is over {limits.message_bytes} bytes (limits.message_bytes)")
-        body = message[start:]
-        for step in self._decoding:
-            body = step(body)
-        return message[:start] + body
+        undo = self._undo_body
+        return message if undo is None else message[:start] + undo(message[start:])
 
-    def changes(self, name: str | None) -> tuple[str, ...]:
-        """What it changes in a message of the type `name`: the paths of fields, and the body."""
-        found: tuple[str, ...] = ()
-        if self._fields:
-            root = self._schema.value_type()
-            named = [each for each in root.records if each.closed and each.name == name]
-            with nesting_checked():
-                found = paths_to(named[0] if named else root, self._fields)
-        return (*found, _BODY) if self._body else found
+    def decoding(
+        self, name: str | None, lacks: Callable[[str], bool]
+    ) -> tuple[list[Edit], Changes]:
+        """The steps after `decode_body`, for a reader of the type `name`. It blocks.
 
-    def changes_within(self, other: Schema, name: str | None) -> list[str]:
+        A rule is left out if the reader `lacks` all of its fields, and cannot get its key.
+        """
+        checks, fields, sealed = self._checks(), dict(self._fields), tuple[str, ...]()
+        for rule in self._rules if not checks else ():
+            own = [field for field, bound in self._fields.items() if _has(bound, rule)]
+            paths = self._paths(name, own)
+            if paths and all(map(lacks, paths)) and not rule.can_decode():
+                sealed += paths
+                fields = {field: bound for field, bound in fields.items() if field not in own}
+        steps = [*self._editing(fields, _decoder, DecodeError), *checks]
+        return steps, self.changes(name)._replace(sealed=sealed)
+
+    def changes(self, name: str | None) -> Changes:
+        """What it changes in a message of the type `name`."""
+
+        def by(rules: bool) -> tuple[str, ...]:
+            def counts(bound: _Bound) -> bool:
+                return any(isinstance(each, RuleTransform) is rules for each, _ in bound)
+
+            paths = self._paths(
+                name, [each for each, bound in self._fields.items() if counts(bound)]
+            )
+            return (*paths, BODY) if counts(self._body) else paths
+
+        return Changes(by(rules=False), by(rules=True))
+
+    def changes_within(
+        self, other: Schema, name: str | None, *, declared_only: bool = False
+    ) -> Changes:
         """Those of its `changes` that concern data which another version can hold."""
-        if other.self_describing:  # An open object can hold a field that it does not declare.
-            return list(self.changes(name))
-        absent = self._schema.resolve(other).defaulted
-        inside = tuple(f"{path}{step}" for path in absent for step in ".[")
-        return [
-            path
-            for path in self.changes(name)
-            if not f"{_BRANCH.sub('', path)}.".removeprefix(".").startswith(inside)
-        ]
+        if not other.self_describing:
+            absent = self._schema.resolve(other).defaulted
+        elif declared_only:
+            absent = undeclared(self._schema.value_type(), other.value_type())
+        else:  # An open object can hold a field that it does not declare.
+            absent = ()
+        return self.changes(name).only(
+            lambda path: not is_within(_BRANCH.sub("", path).removeprefix("."), absent)
+        )
+
+    def _paths(self, name: str | None, fields: Collection[RecordField]) -> tuple[str, ...]:
+        if not fields:
+            return ()
+        root = self._schema.value_type()
+        named = [each for each in root.records if each.closed and each.name == name]
+        with nesting_checked():
+            return paths_to(named[0] if named else root, set(fields))
 
     def _bind_fields(self, transforms: Sequence[Transform], context: TransformContext) -> None:
-        editor, root = self._schema.body_editor(), self._schema.value_type()
-        for field, record in fields_in(root):
-            if hooks := [h for t in transforms if (h := t.bind_field(field, record, context))]:
+        self._editor = self._schema.body_editor()
+        for field, record in fields_in(self._schema.value_type()):
+            if bound := [(t, h) for t in transforms if (h := t.bind_field(field, record, context))]:
                 require_text_or_bytes(field)
-                self._fields[field] = hooks
-        if self._fields:
-            with nesting_checked():
-                encode = edit_of(root, {f: _encoder(each) for f, each in self._fields.items()})
-                decode = edit_of(root, {f: _decoder(each) for f, each in self._fields.items()})
-            self._encoding.append(partial(_edited, editor, encode, EncodeError))
-            self._decoding.append(partial(_edited, editor, decode, DecodeError))
+                self._fields[field] = bound
+
+    def _checks(self) -> list[Edit]:
+        return [check for each in self._rules if (check := each.bind_check(self._context))]
+
+    def _editing(
+        self,
+        fields: Mapping[RecordField, _Bound],
+        hook_of: Callable[[_Bound], Edit],
+        fault: type[ValueFault],
+    ) -> list[Edit]:
+        if not fields:
+            return []
+        with nesting_checked():
+            hooks = {field: hook_of(bound) for field, bound in fields.items()}
+            return [
+                partial(_edited, self._editor, edit_of(self._schema.value_type(), hooks), fault)
+            ]
 
 
 class TransformingWriter(Writer):
@@ -125,19 +176,29 @@ class TransformingWriter(Writer):
         return self._pipeline.encode(self._plain.encode(value, prefix), self._start)
 
 
+def changes_of(pipeline: Pipeline | None, name: str | None) -> Changes:
+    return Changes() if pipeline is None else pipeline.changes(name)
+
+
 def body_start(prefix: bytes, schema: Schema) -> int:
     """`prefix` is a schema id and the marker of `schema`."""
     return len(prefix) - (0 if schema.marker_is_prefix else len(schema.marker))
 
 
-def _as_stored(schema: Schema) -> Schema:
+def as_stored(schema: Schema) -> Schema:
     """Producers and consumers must bind the same schema, whatever class or branch they hold."""
     if schema.marker_is_prefix:
         return schema.select(schema.marker)[0]
     return schema.from_registry(schema.text, schema.imports) if schema.marker else schema
 
 
+def _has(bound: _Bound, rule: RuleTransform) -> bool:
+    return any(each is rule for each, _ in bound)
+
+
 def _has_fields(transform: Transform) -> bool:
+    if isinstance(transform, RuleTransform):
+        return transform.chooses_fields
     return type(transform).bind_field is not Transform.bind_field
 
 
@@ -157,36 +218,43 @@ def _edited(editor: BodyEditor, edit: Edit, fault: type[ValueFault], body: bytes
         raise fault.of(error) from None
 
 
-def _encoder(hooks: list[Hooks]) -> Edit:
-    return _chained(
-        [encode for encode, _ in hooks], lambda what: EncodeError(f"a transform {what}")
-    )
+def _encoder(bound: _Bound) -> Edit:
+    def fault(what: str) -> ValueFault:
+        return EncodeError(f"a transform {what}")
+
+    return _chained([_guarded(each, encode, fault) for each, (encode, _) in bound])
 
 
-def _decoder(hooks: list[Hooks]) -> Edit:
-    return _chained(
-        [decode for _, decode in reversed(hooks)],
-        lambda what: DecodeError(f"a transform {what}").advising(_ADVICE),
-    )
+def _decoder(bound: _Bound) -> Edit:
+    def fault(what: str) -> ValueFault:
+        return DecodeError(f"a transform {what}").advising(_ADVICE)
+
+    return _chained([_guarded(each, decode, fault) for each, (_, decode) in bound][::-1])
 
 
-def _chained(functions: list[Edit], fault: Callable[[str], ValueFault]) -> Edit:
-    """The text of a function's error is kept out of ours, since it may quote the plaintext."""
+def _chained(functions: list[Edit]) -> Edit:
+    return functions[0] if len(functions) == 1 else partial(reduce, _applied, functions)
+
+
+def _applied(value: Any, function: Edit) -> Any:
+    return function(value)
+
+
+def _guarded(transform: Transform, function: Edit, fault: Callable[[str], ValueFault]) -> Edit:
+    """The text of a user's error is kept out of ours, since it may quote the plaintext."""
 
     def call(value: Any) -> Any:
         kind = str if isinstance(value, str) else bytes
-        for function in functions:
-            try:
-                value = function(value)
-            except ENVIRONMENT_ERRORS:
-                raise
-            except Exception as error:
-                failure = fault(f"raised {type(error).__name__}").caused_by(error)
-                break
-            if not isinstance(value, kind):
-                raise fault(f"returned {type(value).__name__} for {kind.__name__}")
+        try:
+            result = function(value)
+        except ENVIRONMENT_ERRORS:
+            raise
+        except Exception as error:
+            failure = fault(f"raised {type(error).__name__}").caused_by(error)
         else:
-            return value
+            if isinstance(result, kind):
+                return result
+            failure = fault(f"returned {type(result).__name__} for {kind.__name__}")
         raise failure
 
-    return call
+    return function if isinstance(transform, RuleTransform) else call

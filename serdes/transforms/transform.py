@@ -38,3 +38,24 @@ class Transform:
     def bind_body(self, context: TransformContext) -> Hooks | None:
         """`(encode, decode)` for the bytes after the schema id, or None to leave them."""
         return None
+
+
+class RuleTransform(Transform):
+    """One of a registry's rules, bound for one direction. Its errors never quote a value."""
+
+    chooses_fields = False
+
+    def bind_check(self, context: TransformContext) -> Callable[[bytes], bytes] | None:
+        """What raises if a body breaks a condition, and else returns it. It sees plaintext."""
+        return None
+
+    def prepare(self) -> None:
+        """Blocks, to get what encoding needs, or to renew it."""
+
+    def can_decode(self) -> bool:
+        """Blocks, to find out whether it has what decoding needs."""
+        return True
+
+
+class Wanted(Exception):
+    """From a rule's `decode`: `args` are a key and a blocking call, as `Wait` takes them."""

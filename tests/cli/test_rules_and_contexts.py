@@ -17,9 +17,9 @@ def test_no_command_passes_over_a_rule_unasked(on_kafka, registry, tmp_path):
     (schema := tmp_path / "pay.avsc").write_text(PAY.text)
     publish = "publish", name, lines, *on_kafka.options
     for more in ((), ("--schema", schema), ("--schema", schema, "--dry-run")):
-        assert "'hide' of type 'ENCRYPT'" in refuse(*publish, *more)
+        assert "'hide' of type 'JSONATA'" in refuse(*publish, *more)
     (newer := tmp_path / "newer.avsc").write_text(json.dumps(json.loads(PAY.text) | {"doc": "2"}))
-    assert "'hide' of type 'ENCRYPT'" in refuse(*publish, "--schema", newer)
+    assert "'hide' of type 'JSONATA'" in refuse(*publish, "--schema", newer)
     assert len(registry.history(f"{name}-value")) == 1
     assert on_kafka.take(name) == []
     succeed(*publish, *IGNORING)

@@ -49,6 +49,7 @@ from wiretag import (
     SchemaError,
     Serializer,
 )
+from wiretag.encryption import Encrypt, LocalKms
 
 PAGE = Path(__file__).parents[2] / "docs/from-confluent.md"
 CTX = SerializationContext("pay", "value")
@@ -366,9 +367,25 @@ def test_an_option_that_is_not_supported_is_not_ignored(registry, option):
             Serializer(registry, Protobuf(ProtobufPay.MONEY), **{keyword: True})
 
 
-@row("Rule sets")
+@row("Field and payload encryption")
+def test_a_rule_runs_without_use_latest(avro, registry):
+    rule = Encrypt(tags=["PII"], key="local-kms://pay")
+    avro.register()
+    registry.register("pay-value", avro.ours, rules=[rule], tags={"Pay.note": ["PII"]})
+    data = Serializer(registry, avro.ours, kms=LocalKms("s"), auto_register=False)(VALUE, CTX)
+    assert VALUE["note"].encode() not in data
+    assert Deserializer(registry, kms=LocalKms("s"))(data, CTX) == VALUE
+
+
+@row("Migration rules")
 def test_a_rule_is_not_run(avro, client, registry):
-    rule = {"name": "hide", "kind": "TRANSFORM", "mode": "WRITEREAD", "type": "ENCRYPT"}
+    rule = {
+        "name": "hide",
+        "kind": "TRANSFORM",
+        "mode": "WRITEREAD",
+        "type": "CEL",
+        "expr": "message",
+    }
     ruled = Schema.from_dict(avro.theirs.to_dict() | {"ruleSet": {"domainRules": [rule]}})
     schema_id = client.register_schema("pay-value", ruled)
     for options in ({"auto_register": False}, {"use_latest": True}):
@@ -380,7 +397,7 @@ def test_a_rule_is_not_run(avro, client, registry):
         Deserializer(registry)(data, CTX)
 
 
-@row("Rule sets")
+@row("Migration rules")
 def test_a_migration_is_a_function(avro, registry):
     upgrades = {avro.ours: lambda old: {"cents": old["total"]["cents"]}}
     deserialize = Deserializer(registry, record("Pay", cents="long"), upgrades=upgrades)

@@ -11,7 +11,7 @@ from tests.services.faulty import forward, hang, lose_answer, reply
 from wiretag import Registry, RegistryError, RegistryUnavailable
 from wiretag.registry_client import Code, Refused
 from wiretag.registry_client.store import SchemaDocument
-from wiretag.serdes.rules.key_store import Dek, Kek
+from wiretag.serdes.key_store import Dek, Kek
 
 KEK = Kek("orders", "local-kms", "orders", kms_props={"a": "b"}, doc="Für Bestellungen")
 DEK = Dek("orders", "shop/orders-value", 1, "AES256_GCM", b"\0\xffwrapped")

@@ -1,5 +1,5 @@
 from wiretag import Avro
-from wiretag.serdes.schema_source import Registered
+from wiretag.serdes.schema_source import Registered, RuleSets
 
 
 def record(name, **fields):
@@ -31,7 +31,7 @@ class Sequential:
         return self.entries.index((subject, schema)) + 1
 
     def rule_sets(self, schema_id, subject):
-        return []
+        return RuleSets()
 
     def registered(self, schema_id, subjects):
         return Registered(self.schema(schema_id), is_global=True)

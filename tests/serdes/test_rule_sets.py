@@ -1,4 +1,4 @@
-"""A registry's rules are not run, so a message to which one applies is not written or read."""
+"""While a rule applies that wiretag cannot run, a message is not written or read."""
 
 import asyncio
 import json
@@ -23,7 +23,7 @@ from wiretag.registry_client.remote import failover
 from wiretag.registry_client.store import SchemaDocument
 
 IN, OUT = MessageContext("in"), MessageContext("out")
-HIDE = {"name": "hide", "kind": "TRANSFORM", "mode": "WRITEREAD", "type": "ENCRYPT"}
+HIDE = {"name": "hide", "kind": "TRANSFORM", "mode": "WRITEREAD", "type": "JSONATA"}
 
 every_format = pytest.mark.parametrize("form", FORMATS)
 
@@ -57,7 +57,7 @@ def test_plaintext_is_not_written(registry, form, auto_register):
     govern(registry, "in-value", version(form, 1))
     serialize = Serializer(registry, version(form, 1), auto_register=auto_register)
     for _ in range(2):
-        with pytest.raises(RuleError, match=r"'hide' of type 'ENCRYPT'.*ignore_rules=\{'hide'\}"):
+        with pytest.raises(RuleError, match=r"'hide' of type 'JSONATA'.*ignore_rules=\{'hide'\}"):
             serialize(old_order(form), IN)
     assert is_refused(serialize.prepare, "in")
 

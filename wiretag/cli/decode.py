@@ -9,6 +9,7 @@ import typer
 from wiretag.adapters.tools.broker import RawMessage
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
+from wiretag.cli.messages.decryption import RuleOptions
 from wiretag.cli.messages.to_json_lines import MessageReader, explained
 from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.limits import limits
@@ -41,7 +42,7 @@ def decode(
     schema: schema_names.Reader = None,
     include: schema_names.Include = None,
     topic: Topic = None,
-    ignore_rules: options.IgnoreRules = None,
+    rules: RuleOptions,
     registry: options.RegistryOptions,
 ) -> None:
     """Print one message as JSON, or say at which field and byte it is damaged.
@@ -52,7 +53,7 @@ def decode(
         raise UsageError("give one of FILE, --hex and --base64")
     reader = schema_names.load(schema, include) if schema else None
     with registry.open() as source:
-        reading = MessageReader(source, reader, ignore_rules=ignore_rules)
+        reading = MessageReader(source, reader, rules)
         try:
             data = _bytes(file, in_hex, in_base64)
             event = reading.event(RawMessage(data, None, [], {"topic": topic}))

@@ -9,6 +9,7 @@ from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
 from wiretag.cli.avro_containers.options import Codec, Force, Output, check_output
 from wiretag.cli.broker_options import Count, ExportOptions
+from wiretag.cli.messages.decryption import RuleOptions
 
 EXAMPLE = (
     f"{schema_names.HELP}\n\nExample: wiretag export orders orders.avro --kafka localhost:9092"
@@ -37,7 +38,7 @@ def export(
     lossy: Lossy = False,
     force: Force = False,
     include: schema_names.Include = None,
-    ignore_rules: options.IgnoreRules = None,
+    rules: RuleOptions,
     count: Count = None,
     brokers: ExportOptions,
     registry: options.RegistryOptions,
@@ -57,7 +58,7 @@ def export(
     reader = schema_names.load(schema, include) if schema else None
     with registry.open() as source, brokers.open() as broker, whole_or_absent(path) as file:
         reader = source.version(subject).schema if subject else reader
-        exporter = Exporter(file, codec, source, reader, lossy, ignore_rules)
+        exporter = Exporter(file, codec, source, reader, lossy, rules)
         with (
             closing(broker.read(name, request)) as batches,
             terminal.working("Exporting") as progress,

@@ -11,15 +11,18 @@ from wiretag.adapters.tools.broker import RawMessage
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
 from wiretag.cli.broker_options import Count, TailOptions
+from wiretag.cli.messages.decryption import RuleOptions
 from wiretag.cli.messages.summary import Summary
 from wiretag.cli.messages.to_json_lines import (
     MessageReader,
     bare_envelope,
     bare_json,
     explained,
+    masked_envelope,
     unreadable,
 )
 from wiretag.serdes.errors import DecodeError
+from wiretag.serdes.rules.encryption import MASK, MaskedPayload
 
 EXAMPLE = (
     f"{schema_names.HELP}\n\nExample: wiretag tail orders --kafka localhost:9092 --last 10\n\n"
@@ -59,7 +62,7 @@ def tail(
     decode_keys: DecodeKeys = False,
     summary: Summarize = False,
     include: schema_names.Include = None,
-    ignore_rules: options.IgnoreRules = None,
+    rules: RuleOptions,
     count: Count = None,
     stop_at_end: StopAtEnd = False,
     brokers: TailOptions,
@@ -79,7 +82,7 @@ def tail(
         source.ping()
         if summary and broker.has_topics:
             request = replace(request, stop_at_end=True)
-        reading = MessageReader(source, reader, keys=decode_keys, ignore_rules=ignore_rules)
+        reading = MessageReader(source, reader, rules, keys=decode_keys)
         with closing(broker.read(name, request)) as batches:
             if summary:
                 topic = name if broker.has_topics else None
@@ -99,6 +102,8 @@ def _count(batches: Iterable[list[RawMessage]], reading: MessageReader, summary:
                 for message in batch:
                     try:
                         summary.add(reading.event(message))
+                    except MaskedPayload as masked:
+                        summary.add_unread(*masked.writer)
                     except DecodeError as error:
                         if _bare_json(message, reading):
                             summary.bare += 1
@@ -136,6 +141,8 @@ class _Printer:
         for message in batch:
             try:
                 yield self._line(message)
+            except MaskedPayload:
+                yield masked_envelope(message) if self._envelopes else MASK
             except DecodeError as error:
                 if text := _bare_json(message, self._reading):
                     yield self._bare_line(message, text)

@@ -37,7 +37,7 @@ from wiretag.serdes.schema_files import (
     nesting_checked,
     print_json,
 )
-from wiretag.serdes.values.value_type import ValueType
+from wiretag.serdes.values.value_type import ValueType, inline_tags
 
 
 class Avro(Schema):
@@ -130,6 +130,18 @@ class Avro(Schema):
 
         extend(document := parse_avsc(self.text, strict=False))
         return print_json(document)
+
+    def tags_on_types(self) -> frozenset[str]:
+        found, pending = set[str](), [parse_avsc(self.text, strict=False)]
+        for node in pending:
+            if isinstance(node, list):
+                pending += node
+            elif isinstance(node, dict):
+                found |= inline_tags(node.get("confluent:tags"))
+                pending += [node.get(key) for key in ("type", "items", "values")]
+                fields = node.get("fields") if node.get("type") in ("record", "error") else ()
+                pending += [each["type"] for each in fields or ()]
+        return frozenset(found).union(*(each.tags_on_types() for each in self.imports.values()))
 
     def build_value_type(self) -> ValueType:
         return self._types.of(self._written)

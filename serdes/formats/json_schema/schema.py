@@ -28,7 +28,7 @@ from wiretag.serdes.formats.json_schema.model import Model, Node
 from wiretag.serdes.formats.json_schema.references import Document, add_property
 from wiretag.serdes.formats.json_schema.samples import ValidatingSampler
 from wiretag.serdes.formats.json_schema.subsumption import CompatibilityChecker
-from wiretag.serdes.formats.json_schema.tags import require_tags_described
+from wiretag.serdes.formats.json_schema.tags import require_tags_described, undescribed_tags
 from wiretag.serdes.formats.json_schema.validation_errors import fault
 from wiretag.serdes.formats.json_schema.value_types import ValueTypes
 from wiretag.serdes.formats.json_schema.values import Floats, Place
@@ -159,6 +159,9 @@ class JsonSchema(Schema):
             return body if theirs is ours else ours.dumps(theirs.loads_exactly(body))
 
         return carry
+
+    def tags_on_types(self) -> frozenset[str]:
+        return undescribed_tags(self._root, self.value_type())
 
     def body_editor(self) -> BodyEditor:
         require_tags_described(self._root, self.value_type())

@@ -17,20 +17,27 @@ _UNEVALUATED = ("unevaluatedItems", "unevaluatedProperties")
 
 
 def require_tags_described(root: Node, value_type: ValueType) -> None:
+    for subschema, missed in _missed(root, value_type):
+        if "properties" not in subschema:  # A tag on a whole object type may be for a catalog.
+            raise SchemaError(
+                f"the tag {min(missed)!r:.80} is where a transform cannot find it. Put it on a "
+                "property, and reach that only through properties, items, maps and unions."
+            )
+
+
+def undescribed_tags(root: Node, value_type: ValueType) -> frozenset[str]:
+    return frozenset(tag for _, missed in _missed(root, value_type) for tag in missed)
+
+
+def _missed(root: Node, value_type: ValueType) -> Iterator[tuple[Keywords, frozenset[str]]]:
     start: _Position = frozenset([value_type]), frozenset()
     pending: list[tuple[Subschema, _Position]] = [(each, start) for each in root.members]
     seen: set[tuple[int, _Position]] = set()
     for subschema, place in pending:
         if isinstance(subschema, dict) and (id(subschema), place) not in seen:
             seen.add((id(subschema), place))
-            # A tag on a whole object type is for a catalog, and selects no field.
-            if "properties" not in subschema and (
-                missed := inline_tags(subschema.get(TAGS)) - place[1]
-            ):
-                raise SchemaError(
-                    f"the tag {min(missed)!r:.80} is where a transform cannot find it. Put it on a "
-                    "property, and reach that only through properties, items, maps and unions."
-                )
+            if missed := inline_tags(subschema.get(TAGS)) - place[1]:
+                yield subschema, missed
             pending += _inner(subschema, place, root.model.targets)
 
 

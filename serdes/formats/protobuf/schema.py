@@ -36,7 +36,7 @@ from wiretag.serdes.formats.protobuf.match import Match, Matcher
 from wiretag.serdes.formats.protobuf.message_indexes import entries_last, marker_of, read_marker
 from wiretag.serdes.formats.protobuf.model import Message, reachable
 from wiretag.serdes.formats.protobuf.translation import ToReader
-from wiretag.serdes.formats.protobuf.value_types import ValueTypes
+from wiretag.serdes.formats.protobuf.value_types import ValueTypes, message_tags
 from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.mismatches import Mismatch
 from wiretag.serdes.schema import Resolution, Schema
@@ -160,6 +160,9 @@ class Protobuf(Schema):
 
     def text_with_field(self, name: str) -> str:
         return files.in_base64(with_field(self._file.proto, name))
+
+    def tags_on_types(self) -> frozenset[str]:
+        return message_tags(self._message)
 
     def build_value_type(self) -> ValueType:
         return ValueTypes(self._message).of(self._message)

@@ -92,6 +92,15 @@ def _tags(field: Field, message: Message) -> frozenset[str]:
     owner = message.descriptor
     descriptor = owner.fields_by_number.get(field.number)
     descriptor = descriptor or owner.file.pool.FindExtensionByNumber(owner, field.number)
+    return _meta_tags(descriptor)
+
+
+def message_tags(root: Message) -> frozenset[str]:
+    """From `(confluent.message_meta).tags`, which has the same numbers."""
+    return frozenset(tag for each in reachable(root) for tag in _meta_tags(each.descriptor))
+
+
+def _meta_tags(descriptor: Any) -> frozenset[str]:
     if not descriptor.has_options:
         return frozenset()
     metas = _parts(descriptor.GetOptions().SerializePartialToString(), _FIELD_META)

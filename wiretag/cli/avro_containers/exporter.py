@@ -6,7 +6,8 @@ from typing import IO
 from wiretag.adapters.tools.broker import RawMessage
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli.avro_containers.blocks import BlockWriter
-from wiretag.cli.avro_containers.records import RecordCodec, body_of, is_kept
+from wiretag.cli.avro_containers.records import RecordCodec, is_kept
+from wiretag.cli.messages.decryption import RuleOptions
 from wiretag.cli.messages.to_json_lines import MessageReader, explained
 from wiretag.registry_client import Registry
 from wiretag.serdes import framing
@@ -26,17 +27,15 @@ class Exporter:
         registry: Registry,
         schema: Schema | None,
         lossy: bool,
-        ignore_rules: list[str] | None,
+        rules: RuleOptions,
     ) -> None:
         self.exported = 0
         self.losses: Counter[str] = Counter()
         self._file = file
         self._codec = codec
-        self._lossy = lossy
-        self._as_written = MessageReader(registry, None, ignore_rules=ignore_rules)
-        self._as_given = (
-            MessageReader(registry, schema, ignore_rules=ignore_rules) if schema else None
-        )
+        self._lossy, self._masks = lossy, not rules.decrypt
+        self._as_written = MessageReader(registry, None, rules)
+        self._as_given = MessageReader(registry, schema, rules) if schema else None
         self._schema: Schema | None = None
         if schema:
             self._begin(schema)
@@ -74,12 +73,14 @@ class Exporter:
         written = self._as_written.event(message)
         if written.writer is None or written.schema_id is None:
             return None
+        if written._decoded.encrypted and self._masks:
+            self.losses["messages' encrypted fields masked; --decrypt exports them"] += 1
         if self._schema is None:
             branch = written.writer  # A container's schema is the whole document.
             self._begin(branch.from_registry(branch.text, branch.imports))
         assert self._schema
         if written.writer.digest == self._schema.digest:
-            return body_of(message)
+            return written.writer.marker + written._body()
         if self._as_given is None:
             raise UsageError(
                 f"the {message.place} has another schema than those before it, and a container "

@@ -3,9 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from wiretag.adapters.tools.broker import RawMessage
-from wiretag.cli.messages.to_json_lines import id_header
-from wiretag.serdes import framing
 from wiretag.serdes.codec.nodes import Reader, read_index
 from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.formats.avro import Avro
@@ -49,12 +46,6 @@ class RecordCodec:
                 raise
             return start, error.offset or start
         return start, len(block)
-
-
-def body_of(message: RawMessage) -> bytes:
-    """Of a message that has been read."""
-    data = message.value or b""
-    return data if id_header(message) is not None else data[framing.split(data)[1] :]
 
 
 def is_kept(written: Any, read: Any) -> bool:

@@ -79,7 +79,7 @@ class SchemaSelection:
             found = self._registry.lookup(subject, self._given)
         if found:
             return self._prefix(found.id, subject)
-        self._rules.require_none(WRITING, subject, *self._registry.rule_sets(None, subject))
+        self._require_no_rules(None, subject)
         schema_id = self._registry.register(subject, self._given)
         terminal.note(f"Registered {self._given.described} under {subject}, with id {schema_id}.")
         return self._prefix(schema_id, subject)
@@ -107,11 +107,17 @@ class SchemaSelection:
     def _prefix(self, schema_id: int | UUID, subject: str | None) -> bytes:
         """Raises if a rule would apply to the messages."""
         if subject is None:
-            rule_sets = [self._registry.registered(schema_id).rule_set]
+            self._rules.require_none(
+                WRITING, schema_id, self._registry.registered(schema_id).declared
+            )
         else:
-            rule_sets = [*self._registry.rule_sets(schema_id, subject)]
-        self._rules.require_none(WRITING, subject or schema_id, *rule_sets)
+            self._require_no_rules(schema_id, subject)
         return b"\1" + schema_id.bytes if isinstance(schema_id, UUID) else framing.prefix(schema_id)
+
+    def _require_no_rules(self, schema_id: int | UUID | None, subject: str) -> None:
+        """Messages wait in a file until all are checked, and that is no place for plaintext."""
+        own, latest = self._registry.rule_sets(schema_id, subject)
+        self._rules.require_none(WRITING, subject, own, latest.declared if latest else own)
 
     def _require_compatible(self, subject: str, schema: Schema) -> None:
         if self._registry.lookup(subject, schema):

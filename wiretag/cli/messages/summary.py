@@ -30,6 +30,9 @@ class Summary:
             is_unknown = isinstance(outcome, UnknownSchema)
             self._unreadable["unknown" if is_unknown else outcome.schema_id] += 1
 
+    def add_unread(self, schema_id: int | UUID, writer: Schema) -> None:
+        self._read[schema_id, writer] += 1
+
     def rows(self) -> Iterator[dict[str, Any]]:
         for (schema_id, writer), count in self._read.most_common():
             if writer is None:

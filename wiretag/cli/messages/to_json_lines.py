@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
 from wiretag.adapters.tools.broker import RawMessage
 from wiretag.cli.messages import metadata_json
+from wiretag.cli.messages.decryption import RuleOptions
 from wiretag.registry_client import Registry
 from wiretag.serdes import framing
 from wiretag.serdes.codec.nodes import Reader
@@ -25,17 +25,11 @@ class MessageReader:
     """Deserializes raw messages in `schema`, or else in the schema that wrote each."""
 
     def __init__(
-        self,
-        registry: Registry,
-        schema: Schema | None,
-        *,
-        keys: bool = False,
-        ignore_rules: Iterable[str] | None = None,
+        self, registry: Registry, schema: Schema | None, rules: RuleOptions, *, keys: bool = False
     ) -> None:
         self.schema = schema
-        ignored = list(ignore_rules or ())
-        self._values: Deserializer = Deserializer(registry, schema, ignore_rules=ignored)
-        self._keys = Deserializer(registry, ignore_rules=ignored) if keys else None
+        self._values = rules.deserializer(registry, schema)
+        self._keys = rules.deserializer(registry, None) if keys else None
 
     def event(self, message: RawMessage) -> Event:
         if message.headers is None:
@@ -68,6 +62,11 @@ def unreadable(message: RawMessage, error: DecodeError) -> dict[str, Any]:
     """The envelope of a message that has no value to show."""
     body = {"error": explained(error), "raw": scalar_to_json(message.value)}
     return _key_headers_and_metadata(message, ()) | body
+
+
+def masked_envelope(message: RawMessage) -> dict[str, Any]:
+    """The envelope of a message whose whole body is encrypted. It has no value to publish."""
+    return _key_headers_and_metadata(message, ()) | {"encrypted": True}
 
 
 def bare_envelope(message: RawMessage, text: str) -> str:

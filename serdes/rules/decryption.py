@@ -1,0 +1,111 @@
+"""Finds the data key that opens a ciphertext.
+
+A key belongs to a subject, and a message does not say which. Its topic suggests one, but a dead
+letter or a mirrored message was written to another. So the keys of every subject that has the
+schema id are tried, which is safe: a wrong key cannot authenticate a ciphertext.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from time import monotonic
+
+from wiretag.serdes.bounded_cache import remember
+from wiretag.serdes.errors import DecodeError, RuleError
+from wiretag.serdes.rules.key_ring import DataKey, KeyRing, KeySettings
+from wiretag.serdes.transforms.transform import Wanted
+
+VERSION_LENGTH = 5
+_FRESH_SECONDS = 1.0
+
+
+@dataclass
+class _Search:
+    """What the subjects were found to have of one version."""
+
+    keys: list[DataKey]
+    is_whole: bool = False
+    """Whether all of them were asked, and not only the likely ones."""
+    ended_at: float = 0.0
+    latest: Sequence[DataKey] = ()
+    """Each subject's, where none has the version."""
+    refusal: RuleError | None = None
+
+
+class Decryptor:
+    """For one rule, one schema id and one topic. `subjects` blocks, and lists those with the id."""
+
+    def __init__(
+        self,
+        ring: KeyRing,
+        settings: KeySettings,
+        likely: Sequence[str],
+        subjects: Callable[[], Sequence[str]],
+    ) -> None:
+        self._ring, self._settings, self._likely, self._subjects = ring, settings, likely, subjects
+        self._is_rotated = bool(settings.expiry_days)
+        self._searches: dict[int, _Search] = {}
+
+    def decrypt(self, data: bytes) -> bytes:
+        """Raises `Wanted` where it would have to ask the registry or the KMS."""
+        version = 1
+        if self._is_rotated:  # With the byte 00 before it, which nothing else would check.
+            version, data = int.from_bytes(data[:VERSION_LENGTH]), data[VERSION_LENGTH:]
+            if not (data and 0 < version < 2**31):
+                raise self.altered()
+        if (search := self._searches.get(version)) is not None:
+            for key in search.keys:
+                if (plain := key.cipher.decrypt(data)) is not None:
+                    return plain
+            if search.is_whole and monotonic() < search.ended_at + _FRESH_SECONDS:
+                raise self._failure(search, version, data)
+        raise Wanted((self, version), partial(self._search, version, is_whole=search is not None))
+
+    def has_key(self) -> bool:
+        """Blocks. False if the key is refused, or is not there."""
+        if self._ring.has_kms:
+            with suppress(RuleError):
+                latest = partial(self._ring.for_reading, self._settings, version="latest")
+                return any(map(latest, self._likely)) or any(map(latest, self._subjects()))
+        return False
+
+    def altered(self) -> DecodeError:
+        return DecodeError(
+            f"the rule {self._settings.rule!r:.80} cannot decrypt it: it has been altered, or was "
+            "not encrypted with that rule's key"
+        )
+
+    def _search(self, version: int, *, is_whole: bool) -> None:
+        subjects = dict.fromkeys([*self._likely, *(self._subjects() if is_whole else ())])
+        search = _Search([], is_whole)
+        for subject in subjects:
+            try:
+                search.keys += filter(
+                    None, [self._ring.for_reading(self._settings, subject, version)]
+                )
+            except RuleError as refusal:  # Another subject's key may yet open it.
+                search.refusal = refusal
+        if is_whole and not (search.keys or search.refusal):
+            latest = (self._ring.for_reading(self._settings, each, "latest") for each in subjects)
+            search.latest = list(filter(None, latest))
+        search.ended_at = monotonic()
+        remember(self._searches, version, search)
+
+    def _failure(self, search: _Search, version: int, data: bytes) -> Exception:
+        """A message is called bad only if no key that could be missing would explain it."""
+        if search.refusal is not None:
+            return RuleError(str(search.refusal))
+        known = [
+            *search.latest,
+            *(key for each in self._searches.copy().values() for key in each.keys),
+        ]
+        # The next version may not have reached this replica of the registry yet.
+        is_made_up = search.latest and version > 1 + max(each.version for each in search.latest)
+        if search.keys or is_made_up or any(e.cipher.decrypt(data) is not None for e in known):
+            return self.altered()
+        return RuleError(
+            f"cannot run the rule {self._settings.rule!r:.80}: the registry has no version "
+            f"{version} of the data key under {self._settings.kek_name!r}, for any subject that "
+            "has the message's schema. Check that it is the producer's registry, with its keys."
+        )
