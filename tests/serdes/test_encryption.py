@@ -16,6 +16,7 @@ import pydantic
 import pytest
 
 from tests.cli.command import ENVIRONMENT
+from tests.serdes import versions
 from tests.serdes.encrypted import (
     ALGORITHMS,
     FORMATS,
@@ -28,11 +29,13 @@ from tests.serdes.encrypted import (
 )
 from tests.serdes.support import record
 from wiretag import (
+    Asn1,
     AsyncDeserializer,
     AsyncSerializer,
     Avro,
     DecodeError,
     Deserializer,
+    EncodeError,
     JsonSchema,
     KmsUnavailable,
     MessageContext,
@@ -558,3 +561,29 @@ def test_a_transform_compresses_before_the_payload_is_encrypted(registry):
     data = Serializer(registry, customer("avro"), **options)(given, IN)
     assert len(data) < 100
     assert Deserializer(registry, **options)(data, IN) == given
+
+
+@pytest.mark.parametrize("form", versions.FORMATS)
+def test_every_format_takes_tags_in_its_metadata(registry, form):
+    old, new = versions.version(form, 1), versions.version(form, 2)
+    for subject in "in-value", "out-value":
+        registry.register(subject, new, rules=[RULE], tags={"**.currency": ["PII"]})
+    order = versions.new_order(form) | {"currency": SECRET}
+    data = Serializer(registry, new, kms=KMS)(order, IN)
+    assert Deserializer(registry, old)(data, IN) == versions.old_order(form)
+    event = Deserializer(registry, old, kms=KMS).read(data, IN)
+    forwarded = Serializer(registry, old, kms=KMS).forward(event, OUT)
+    assert SECRET.encode() not in data + forwarded
+    assert Deserializer(registry, new, kms=KMS)(forwarded, OUT) == order
+
+
+@pytest.mark.parametrize(
+    ("encoding", "kind"),
+    [("oer", "IA5String (SIZE(3))"), ("uper", "IA5String (SIZE(1..5))"), ("uper", "NumericString")],
+)
+def test_ciphertext_that_an_encoding_has_no_room_for_is_never_cut(registry, encoding, kind):
+    text = f"M DEFINITIONS AUTOMATIC TAGS ::= BEGIN P ::= SEQUENCE {{ pin {kind} }} END"
+    schema = Asn1(text, encoding=encoding)
+    declare(registry, schema, {"tags": ["PII"]}, {"tags": {"P.pin": ["PII"]}})
+    with pytest.raises(EncodeError, match="pin: "):
+        Serializer(registry, schema, kms=KMS)({"pin": "123"}, IN)
