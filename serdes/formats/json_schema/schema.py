@@ -12,7 +12,7 @@ from random import Random
 from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
-from wiretag.serdes.codec.nodes import Writer
+from wiretag.serdes.codec.nodes import Reader, Writer
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.formats.catalog import derive_document, json_format
 from wiretag.serdes.formats.json_schema import json_form
@@ -162,6 +162,10 @@ class JsonSchema(Schema):
 
     def tags_on_types(self) -> frozenset[str]:
         return undescribed_tags(self._root, self.value_type())
+
+    def as_written(self) -> Reader:
+        """Reads a body as it is: it adds no default, and leaves out no property."""
+        return self._unvalidated()
 
     def body_editor(self) -> BodyEditor:
         require_tags_described(self._root, self.value_type())

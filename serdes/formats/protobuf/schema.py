@@ -107,6 +107,11 @@ class Protobuf(Schema):
     def value_class(self) -> type:
         return self._cls or dict
 
+    @property
+    def descriptor(self) -> Any:
+        """The message's descriptor, in a pool of this file's own."""
+        return self._message.descriptor
+
     def content(self) -> str:
         return canonical(self._file.proto)
 
