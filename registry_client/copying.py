@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
+from itertools import chain, pairwise
 
+from wiretag.registry_client.copying_keys import KeyCopy
+from wiretag.registry_client.declaring.declaration import RulesAndTags
 from wiretag.registry_client.store import (
     Code,
     IgnoreUnknown,
@@ -34,12 +36,15 @@ class CopyReport:
     highest_id: int | None
     mode: Mode
     """The target's mode, before and after."""
+    data_keys: int = 0
 
     def __str__(self) -> str:
         lines = [
             f"The target has all {self.versions} versions of {self.subjects} subjects with their "
             f"ids, and each id is verified. This run added {self.added}."
         ]
+        if self.data_keys:
+            lines.append(f"It also has all {self.data_keys} data keys, and each is verified.")
         if self.highest_id is not None:
             lines.append(
                 f"If the target has sequential ids, its new ids are above {self.highest_id}. "
@@ -57,19 +62,27 @@ def copy_store(source: Store, target: Store) -> CopyReport:
     entries, live = _read(source)
     subjects = list(dict.fromkeys(subject for subject, _ in entries))
     present = _subject_versions(target, subjects, deleted=True)
+    documents = [entry.document for entry in entries.values()]
+    keys = KeyCopy(source.keys, documents)
     _require(
         "nothing was copied, since the target conflicts with the source",
-        _conflicts(target, entries, live),
+        chain(_conflicts(target, entries, live), keys.conflicts(target.keys)),
     )
     missing = [entry for place, entry in entries.items() if place not in present]
     with _importing(target) as mode:
+        keys.add_to(target.keys)  # First, or a producer that found a rule would make its own.
         for entry in missing:
             target.restore(entry)
         _copy_deletions(target, subjects, entries, live)
         _copy_levels(source, target, subjects)
-    _require("the copy failed its verification", _conflicts(target, entries, live, complete=True))
+    keys = KeyCopy(source.keys, documents)  # A producer may have made one since.
+    faults = _conflicts(target, entries, live, complete=True)
+    _require(
+        "the copy failed its verification",
+        chain(faults, keys.conflicts(target.keys, complete=True)),
+    )
     highest = max((entry.id for entry in entries.values()), default=None)
-    return CopyReport(len(subjects), len(entries), len(missing), highest, mode)
+    return CopyReport(len(subjects), len(entries), len(missing), highest, mode, len(keys.deks))
 
 
 def _read(source: Store) -> tuple[dict[SubjectVersion, VersionEntry], set[SubjectVersion]]:
@@ -126,6 +139,8 @@ def _conflicts(
         held = _held(target, entry.id)
         if held is not None and not _is_same(target, held, entry):
             yield f"id {entry.id} belongs to another schema"
+        elif held is not None and not _rules(held).agrees_with(_rules(entry.document)):
+            yield f"id {entry.id} has other rules or tags, or the target does not keep them"
         elif place in present and (other := target.entry(*place, deleted=True).id) != entry.id:
             yield f"{_named(place)} has the id {other}, not {entry.id}"
         elif place in present and place in live and place not in undeleted:
@@ -138,6 +153,10 @@ def _held(target: Store, schema_id: int) -> SchemaDocument | None:
     with IgnoreUnknown():
         return target.document(schema_id)
     return None
+
+
+def _rules(document: SchemaDocument) -> RulesAndTags:
+    return RulesAndTags.parse(document.rule_set, document.metadata)
 
 
 def _is_same(target: Store, held: SchemaDocument, entry: VersionEntry) -> bool:

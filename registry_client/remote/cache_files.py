@@ -1,8 +1,8 @@
 """Reads and writes the files in `cache_dir`.
 
-A file holds one id's schema with all its imports, and its rule set. Its first line gives the format
-and a SHA-256 of the folder's name, the file's name and the rest, so a damaged or misplaced file
-counts as a cache miss.
+A file holds one id's schema with all its imports, its rule set and its metadata, but no key. Its
+first line gives the format and a SHA-256 of the folder's name, the file's name and the rest, so a
+damaged or misplaced file counts as a cache miss.
 """
 
 import hashlib
@@ -46,14 +46,20 @@ class CacheFiles:
                     return Registered(_parsed(json.loads(body)))
                 if header == _header(_FORMAT, path, body):
                     held = json.loads(body)
-                    if held["global"] or path == self._path(key):
-                        return Registered(_parsed(held["schemas"]), held["ruleSet"], held["global"])
+                    # Older files lack the metadata, whose tags say which fields a rule encrypts.
+                    is_whole = "metadata" in held or held["ruleSet"] is None
+                    if is_whole and (held["global"] or path == self._path(key)):
+                        rest = held["ruleSet"], held["global"], held.get("metadata")
+                        return Registered(_parsed(held["schemas"]), *rest)
         return None
 
     def write(self, key: SchemaKey, found: Registered) -> None:
         path = self._path(SchemaKey(key.id) if found.is_global else key)
         held = {"schemas": _listed(found.schema), "ruleSet": found.rule_set}
-        body = json.dumps(held | {"global": found.is_global}).encode() + b"\n"
+        body = (
+            json.dumps(held | {"global": found.is_global, "metadata": found.metadata}).encode()
+            + b"\n"
+        )
         draft = path.with_name(f"{uuid4().hex}.tmp")
         try:
             self.folder.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,8 @@ EXAMPLE = "Example: wiretag copy --registry sqlite:///schemas.db --target https:
 def copy(*, registry: options.RegistryOptions, target: options.RegistryOptions) -> None:
     """Copy every version into another registry with its id, so that old messages stay readable.
 
-    The target's producers cannot register meanwhile. It is safe to run again.
+    Rules and wrapped encryption keys go along. The target's producers cannot register meanwhile.
+    It is safe to run again.
     """
     if not target.url:
         raise UsageError("say where to copy to, with --target URL")

@@ -1,5 +1,6 @@
 """Schemas kept in files, for a restart during an outage."""
 
+import json
 import multiprocessing
 import shutil
 import sys
@@ -14,7 +15,7 @@ import pytest
 from tests.registry_client.schemas import diamond, order
 from tests.services.faulty import FaultyRegistry, forward, hang, reply
 from wiretag import Avro, Deserializer, Registry, Serializer
-from wiretag.registry_client.remote import offline_cache
+from wiretag.registry_client.remote import cache_files, offline_cache
 from wiretag.registry_client.remote.cache_files import CacheFiles
 from wiretag.registry_client.schema_cache import SchemaKey
 from wiretag.serdes.errors import RegistryError, RegistryUnavailable, UnknownSchema
@@ -292,3 +293,20 @@ def test_format_1_always_opens(tmp_path):
     assert (
         cache.read(SchemaKey(7)) == cache.read(SchemaKey(7, ("t-value",))) == Registered(diamond())
     )
+
+
+def test_a_file_keeps_the_metadata_and_without_it_is_no_use_for_rules(tmp_path):
+    files, key = CacheFiles(tmp_path, ["http://a"], "."), SchemaKey(7)
+
+    def written_without_metadata(found):
+        files.write(key, found)
+        assert files.read(key) == found
+        [path] = files.files()
+        held = json.loads(path.read_bytes().partition(b"\n")[2])
+        del held["metadata"]
+        body = json.dumps(held).encode()
+        path.write_bytes(cache_files._header(b"wiretag schema cache 2", path, body) + b"\n" + body)
+        return files.read(key)
+
+    assert written_without_metadata(Registered(order(1))) == Registered(order(1))
+    assert written_without_metadata(Registered(order(1), "{}", metadata='{"tags": {}}')) is None
