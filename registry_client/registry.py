@@ -312,7 +312,7 @@ class Registry:
             self._store.set_mode(subject, mode, force=mode == "IMPORT")
 
     def copy_to(self, target: Registry) -> CopyReport:
-        """Copy every version into `target` with its id, and verify them. It can be run again."""
+        """Copy every version and key into `target`, ids kept, and verify them. It can run again."""
         from wiretag.registry_client.copying import copy_store
         from wiretag.registry_client.embedded import EmbeddedStore
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from wiretag.registry_client.declaring.checks import check_declaration
 from wiretag.registry_client.declaring.declaration import Declaration, RulesAndTags
 from wiretag.registry_client.declaring.rules import KEK_NAME, KMS_KEY_ID, KMS_TYPE
+from wiretag.registry_client.references import resolver_for
 from wiretag.registry_client.store import (
     VERSION_PROPERTY,
     Code,
@@ -39,9 +40,9 @@ def declare(
     _add_keks(store, subject, declaration, new)
     if new.agrees_with(old):
         # As when older code starts again. Its schema must not become the latest once more.
-        schema_id = register(None, None)
-        if declaration.holds_in(_held(store.document(schema_id, [subject]))):
-            return schema_id
+        plain_id = register(None, None)
+        if found := _version_with(store, subject, plain_id, declaration):
+            return found.id
     schema_id = register(*_texts(new, old))
     _require_kept(store, subject, schema_id, new)
     if not declaration.holds_in(_held(_latest(store, subject).document)):
@@ -59,6 +60,22 @@ def with_declaration(
     check_declaration(declaration, new := declaration.applied_to(nothing), schema)
     metadata, rule_set = _texts(new, nothing)
     return replace(document, metadata=metadata, rule_set=rule_set)
+
+
+def _version_with(
+    store: Store, subject: str, schema_id: int, declaration: Declaration
+) -> VersionEntry | None:
+    """The newest that has the schema of this id, and the declaration."""
+    resolver = resolver_for(store)
+    schema = resolver.schema(store.document(schema_id, [subject]))
+    for number in reversed(store.versions(subject)):
+        entry = store.entry(subject, number, deleted=True)
+        if (
+            declaration.holds_in(_held(entry.document))
+            and resolver.schema(entry.document) == schema
+        ):
+            return entry
+    return None
 
 
 def _held(document: SchemaDocument) -> RulesAndTags:

@@ -62,6 +62,8 @@ def create_app(store: EmbeddedStore, authenticator: Authenticator) -> ASGIApp:
     async def route_undecoded(scope: Scope, receive: Receive, send: Send) -> None:
         # A subject may hold an encoded slash, so its part of the path is decoded later.
         path = scope["raw_path"].decode("latin-1").removesuffix("/") or "/"
+        # Confluent's Python client 2.12 starts the paths of keys with two slashes.
+        path = path.replace("//dek-registry/", "/dek-registry/", 1)
         await app({**scope, "path": path}, receive, send)
 
     return route_undecoded

@@ -6,6 +6,7 @@ import typer
 
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
+from wiretag.cli.rule_options import RuleOptions
 from wiretag.compatibility_report import STAGED_ORDERS
 from wiretag.registry_client.references import all_imports
 from wiretag.serdes.errors import IncompatibleSchema
@@ -54,9 +55,10 @@ def register(
     lost_id: LostId = None,
     import_subjects: ImportSubjects = None,
     include: schema_names.Include = None,
+    rules: RuleOptions,
     registry: options.RegistryOptions,
 ) -> None:
-    """Add schemas to a subject, and print their ids.
+    """Add schemas to a subject, and print their ids. It can also declare rules and tags.
 
     Exit status: 1 if the registry finds one incompatible. Those before it stay registered.
     """
@@ -64,19 +66,28 @@ def register(
         raise UsageError(f"--accept takes {' or '.join(STAGED_ORDERS)}, and one schema")
     if lost_id is not None and (accept is not None or len(references) > 1):
         raise UsageError("--id takes one schema, and no --accept")
+    declared = rules.keywords()
+    if any(declared.values()) and len(references) > 1:
+        raise UsageError("rules and tags go with one schema; later versions inherit them")
     schemas = [schema_names.load(each, include) for each in references]
     with registry.open(_subjects_by_name(import_subjects or [], schemas)) as target:
         for reference, schema in zip(references, schemas, strict=True):
             try:
                 if accept is None:
-                    terminal.show(str(target.register(subject, schema, id=lost_id)))
+                    schema_id = target.register(subject, schema, id=lost_id, **declared)
                 else:
-                    terminal.show(str(target.accept(subject, schema, STAGED_ORDERS[accept])))
+                    schema_id = target.accept(subject, schema, STAGED_ORDERS[accept], **declared)
             except IncompatibleSchema as error:
                 terminal.complain(f"{reference}: {error}")
                 raise typer.Exit(1) from None
+            terminal.show(str(schema_id))
             if lost_id is not None:
                 terminal.note(f"Messages with id {lost_id} are read as {reference}.")
+            elif any(declared.values()):
+                number = max(
+                    each.number for each in target.history(subject) if each.id == schema_id
+                )
+                terminal.note(f"{reference} is version {number} of {subject}, with these rules.")
             elif version := target.lookup(subject, schema):
                 terminal.note(f"{reference} is version {version.number} of {subject}.")
 
