@@ -7,6 +7,7 @@ from uuid import UUID
 import pytest
 
 from tests.registry_client.schemas import diamond, order, record
+from wiretag.encryption import EncryptPayload
 from wiretag.registry_client import Code, Refused, Registry, Verdict
 from wiretag.serdes.compatibility.checker import LEVELS, check
 from wiretag.serdes.errors import IncompatibleSchema, RegistryError, SchemaError, UnknownSchema
@@ -461,3 +462,15 @@ def test_a_break_in_an_import_is_accepted_with_it():
         registry.register("bills", bill("int"))
         registry.accept("bills", bill("long"), "consumers first")
         assert [len(registry.history(each)) for each in ("Money", "bills")] == [2, 2]
+
+
+def test_encryption_is_declared_or_refused_outright(registry, apicurio):
+    rule = EncryptPayload(key="local-kms://contract")
+    if apicurio:
+        with pytest.raises(Refused, match="cannot keep encryption keys"):
+            registry.register("orders", order(1), rules=[rule])
+        assert registry.subjects() == []
+    else:
+        schema_id = registry.register("orders", order(1), rules=[rule])
+        assert "ENCRYPT_PAYLOAD" in registry.registered(schema_id).rule_set
+        assert registry.subjects_of(schema_id) == ["orders"]
