@@ -71,6 +71,9 @@ def plain_scalar(value: Any, value_type: ValueType) -> Any:
         return variable_scale.fields_of(value)
     if value_type.has_iso_date and type(value) is date:
         return f"{value}Z"
+    takes_digits = value_type.numbers_are_text and float in value_type.classes
+    if takes_digits and isinstance(value, Decimal) and value.is_finite():
+        return value  # As a float, it would lose its scale.
     if isinstance(value, float | Decimal):
         for cls in (each for each in (int, float) if each in value_type.classes):
             with suppress(EncodeError):

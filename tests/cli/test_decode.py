@@ -4,7 +4,7 @@ import sys
 from base64 import b64encode
 
 from tests.cli.command import ENVIRONMENT, record, refuse, run, succeed
-from wiretag import Avro, JsonSchema, Serializer
+from wiretag import Avro, Csv, JsonSchema, Serializer
 
 
 def test_one_message_in_each_form_whole_and_damaged(tmp_path, registry, registry_url):
@@ -38,6 +38,13 @@ def test_a_json_number_is_shown_with_all_its_digits(registry, registry_url):
     text = '{"amounts": [612.123456789012345678, 1E-400, 0.5]}'
     shown = succeed("decode", "--hex", (prefix + text.encode()).hex(), "--registry", registry_url)
     assert shown.stdout == f"{text}\n"
+
+
+def test_a_cell_is_shown_with_its_scale(registry, registry_url):
+    schema = Csv({"title": "R", "properties": {"price": {"type": "number"}}})
+    message = b"\0" + registry.register("s", schema).to_bytes(4) + b"0.10"
+    shown = succeed("decode", "--hex", message.hex(), "--registry", registry_url)
+    assert shown.stdout == '{"price": 0.10}\n'
 
 
 def test_the_command_starts_without_heavy_libraries():

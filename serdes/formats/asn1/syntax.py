@@ -63,6 +63,8 @@ class Notation:
 
 
 def parse(tokens: Tokens) -> list[Module]:
+    if not tokens.peek():
+        raise tokens.fault("it is empty; expected a module: Name DEFINITIONS ::= BEGIN ... END")
     modules = [_module(tokens)]
     while tokens.peek():
         modules.append(_module(tokens))

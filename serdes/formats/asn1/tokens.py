@@ -88,7 +88,8 @@ class Tokens:
         return SchemaError(f"{self._label}: line {line}: {reason}".removeprefix(": "))
 
     def unexpected(self, wanted: str) -> SchemaError:
-        return self.fault(f"expected {wanted}, found {self.peek()[:50] or 'the end'!r}")
+        found = repr(self.peek()[:50]) if self.peek() else "the end of the text"
+        return self.fault(f"expected {wanted}, found {found}")
 
     def unsupported(self, what: str) -> SchemaError:
         return self.fault(f"{what} is not supported")

@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from wiretag.serdes.errors import ValueFault
+from wiretag.serdes.errors import DecodeError, ValueFault
 from wiretag.serdes.formats.by_name.checks import Budget, record_bytes
 from wiretag.serdes.formats.by_name.match import Match, class_of
 from wiretag.serdes.formats.by_name.model import (
@@ -22,6 +22,8 @@ from wiretag.serdes.values.graphs import leading_to, once_each
 from wiretag.serdes.values.json_scalars import exact_decimal
 
 Convert = Callable[[Any, Budget], Any]
+
+_NEW_BRANCH_ADVICE = "Give this consumer a version of the schema that has it."
 
 
 def converter(root: Match) -> Convert | None:
@@ -120,6 +122,7 @@ def _record(match: Match, of: Callable[[Match], Convert | None]) -> Convert:
     growth = 0 if reader.is_choice else record_bytes(reader.fields) - record_bytes(writer.fields)
     is_open_choice = reader.is_choice and reader.extensible
     check = presence_check(reader) if match.unmet_groups and not is_open_choice else None
+    branches = [each for each in match.unseen if each not in writer.outright]
 
     def convert(value: dict[str, Any], budget: Budget) -> dict[str, Any]:
         budget.spend(max(growth, 0))
@@ -133,8 +136,15 @@ def _record(match: Match, of: Callable[[Match], Convert | None]) -> Convert:
                     record[name] = item
         except ValueFault as error:
             raise error.in_field(name) from None
-        if check:
-            check(record)
+        try:
+            if check:
+                check(record)
+        except ValueFault as error:
+            # Only a choice with no branch has no path.
+            if not error.path and (new := [each for each in branches if each.is_set(value)]):
+                reason = f"it has the branch {new[0].name}, which the reader's schema lacks"
+                raise DecodeError(reason).advising(_NEW_BRANCH_ADVICE) from None
+            raise
         return record
 
     return convert

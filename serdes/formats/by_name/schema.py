@@ -170,6 +170,8 @@ class NamedFieldsSchema(Schema):
             if validate:
                 validate(value)
             return convert(value, budget) if convert else value
+        except DecodeError:
+            raise  # with its own advice
         except ValueFault as error:
             raise DecodeError(error.reason, error.path) from None
 

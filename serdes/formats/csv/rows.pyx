@@ -6,7 +6,7 @@ Python's `csv` reads `,,` and `,"",` alike, and here one is null and the other t
 cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.math cimport isinf
-from libc.string cimport memchr
+from libc.string cimport memchr, memcmp
 
 from wiretag.serdes.codec.buffer cimport Buffer, close_buffer, open_buffer, put, put_byte, put_bytes
 from wiretag.serdes.codec.cursor cimport Cursor, cursor_over
@@ -87,18 +87,33 @@ cdef class Row(Encoding):
         cdef Cursor cursor = cursor_over(body)
         cdef Column column
         cdef dict row = {}
+        if has_bom(<const char*>cursor.at, len(body)):
+            cursor.at += 3
         try:
             for column in self.columns:
                 if column is not self.columns[0]:
                     pass_comma(&cursor)
                 column.read(row, &cursor, to_float)
         except (DecodeError, UnicodeError) as error:
-            raise DecodeError.of(error).in_field(column.name)
+            fault = DecodeError.of(error)
+            fault.reason += delimiter_hint(body, len(self.columns))
+            raise fault.in_field(column.name)
         rest = cursor.at[:cursor.end - cursor.at]
         if rest and rest != b"\r\n" and rest != b"\n":
             what = f"{len(self.columns)} cells" if rest.startswith(b",") else "one row"
             raise DecodeError(f"it has more than {what}")
         return row
+
+
+cdef str delimiter_hint(bytes body, Py_ssize_t columns):
+    for delimiter, name in (b";", "semicolons"), (b"\t", "tabs"):
+        if body.count(delimiter) >= columns - 1 > 0:
+            return f"; the row has {name}, and only a comma is a delimiter"
+    return ""
+
+
+cdef inline bint has_bom(const char* data, Py_ssize_t size) noexcept:
+    return size >= 3 and memcmp(data, b"\xef\xbb\xbf", 3) == 0
 
 
 cdef inline bint is_special(unsigned char byte) noexcept:
@@ -119,7 +134,7 @@ cdef int write_cell(Buffer* out, object value) except -1:
         if is_special(data[place]):
             break
     else:
-        if size:
+        if size and not has_bom(data, size):  # A reader passes over a bare one.
             return put(out, data, size)
     return put_bytes(out, b'"' + data[:size].replace(b'"', b'""') + b'"')
 

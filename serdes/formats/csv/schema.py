@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from functools import cached_property
+from math import isfinite
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -25,6 +27,7 @@ from wiretag.serdes.schema_files import (
     read_document,
     stored_document,
 )
+from wiretag.serdes.values.json_scalars import float_with_digits
 
 # They add properties, or tell an absent one from a null one, which a row cannot.
 _NOT_FLAT = (
@@ -33,6 +36,10 @@ _NOT_FLAT = (
 )
 # These are about JSON's other readers. A row's defaults are always written out.
 _JSON_ONLY = (PROPERTY_UNSEEN, REQUIRED_DEFAULTED, DEFAULT_CHANGED)
+_DECIMAL_ADVICE = (
+    ". If it is a pydantic Decimal, annotate it as "
+    'Annotated[Decimal, pydantic.WithJsonSchema({"type": "number"})]'
+)
 
 
 class Csv(JsonSchema):
@@ -78,6 +85,14 @@ class Csv(JsonSchema):
 
     def mismatches(self, writer: Self, between: Sequence[Self] = ()) -> list[Mismatch]:
         return [each for each in super().mismatches(writer) if each.rule not in _JSON_ONLY]
+
+    def from_json(self, data: Any) -> Any:
+        """A number keeps its scale, so that `0.10` is written as it was given."""
+        row = super().from_json(data)
+        for name, cell in row.items() if isinstance(row, dict) else ():
+            if isinstance(cell, float) and isinstance(data[name], Decimal) and isfinite(cell):
+                row[name] = float_with_digits(str(data[name]))
+        return row
 
     def definitions(self) -> Mapping[str, Self]:
         return {}
@@ -142,4 +157,6 @@ def _column(row: Case, name: str) -> Column:
     raise SchemaError(
         f"the column {name!r} needs one `type` of string, integer, number and boolean, with or "
         "without null, since a cell does not say which it holds"
+        + _DECIMAL_ADVICE
+        * (kinds - {"null"} == {"string", "number"})
     )

@@ -15,6 +15,7 @@ from wiretag.serdes.formats.by_name.schema import Decode, Encode, NamedFieldsSch
 from wiretag.serdes.formats.catalog import FORMATS
 from wiretag.serdes.formats.xml import files
 from wiretag.serdes.formats.xml.files import Definitions, File
+from wiretag.serdes.formats.xml.json_form import XmlJsonForm
 from wiretag.serdes.formats.xml.linking import Linker
 from wiretag.serdes.formats.xml.parsing import XS, Element, split
 from wiretag.serdes.formats.xml.places import Place, placed
@@ -101,6 +102,9 @@ class Xml(NamedFieldsSchema):
             forms = (files.normal_form(files.parse_xsd(each["xsd"])) for each in held["files"])
             includes = (each["includes"] for each in held["files"])
             return [held["element"], *zip(forms, includes, strict=True)]
+
+    def _json_form(self) -> XmlJsonForm:
+        return XmlJsonForm()
 
     def _codec(self) -> tuple[Encode, Decode]:
         return Encoder(self._element).encode, decoder(self._element)

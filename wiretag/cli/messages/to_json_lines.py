@@ -18,7 +18,8 @@ from wiretag.serdes.schema import Schema
 from wiretag.serdes.subjects import MessageContext
 from wiretag.serdes.values.json_scalars import WrittenFloat, exact_decimal, scalar_to_json
 
-_MAY_BE_ROUNDED = re.compile(rb"[\d.]{17}|\d[eE]")
+# A float would also drop the last zero of 0.10.
+_MAY_BE_ROUNDED = re.compile(rb"[\d.]{17}|\d[eE]|\.\d+0\b")
 
 
 class MessageReader:

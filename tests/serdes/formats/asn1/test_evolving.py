@@ -115,3 +115,24 @@ def test_check_judges_as_other_libraries_read_each_encoding(written, read, der, 
         assert next((each.rule.id for each in findings), None) == rule, encoding
         for each in findings:
             assert each.example.error or each.example.read != each.example.written
+
+
+@every_encoding
+@pytest.mark.parametrize("kind", ["INTEGER { %s } (0..9)", "BIT STRING { %s }"])
+def test_a_named_number_or_bit_keeps_its_number(encoding, kind):
+    old, swapped, longer = (
+        sequence(f"x {kind % names}", encoding=encoding)
+        for names in ("a(0), b(1)", "a(1), b(0)", "a(0), b(1), c(2)")
+    )
+    report = check(swapped, [old])
+    assert {each.rule.id for each in report.findings} == {"symbol-renumbered"}
+    assert "a is 0 to the writer, and 1 to the reader" in str(report)
+    assert not check(longer, [old]).findings
+
+
+def test_in_oer_an_addition_group_is_one_addition_that_holds_a_sequence():
+    group = "[[ lat INTEGER (0..255), lon INTEGER (0..255) OPTIONAL ]]"
+    schema = sequence(f"id INTEGER (0..255), ..., {group}", encoding="oer")
+    stream, value = Stream(schema, schema), {"id": 1, "lat": 59, "lon": 10}
+    assert stream.serialize(value)[5:] == bytes.fromhex("80 01 020780 03 803b0a")
+    assert stream.carry(value) == value

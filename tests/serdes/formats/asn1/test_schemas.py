@@ -149,3 +149,10 @@ def test_a_damaged_document(held):
         Asn1.from_registry(
             json.dumps({"contentMediaType": "application/x-asn1-der", "x-asn1": held}), {}
         )
+
+
+@pytest.mark.parametrize("text", ["", "\n-- a comment\n"])
+def test_an_empty_file_is_called_empty(tmp_path, text):
+    (tmp_path / "a.asn").write_text(text)
+    with pytest.raises(SchemaError, match="it is empty; expected a module"):
+        Asn1.load(tmp_path / "a.asn")

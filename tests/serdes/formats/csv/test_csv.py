@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from random import Random
+from typing import Annotated
 
 import pydantic
 import pytest
@@ -287,3 +288,48 @@ def test_any_bytes_are_a_row_as_pythons_csv_splits_it_or_an_error():
         assert [[*value.values()]] == list(csv.reader(io.StringIO(body.decode(), newline="")))
         rows += 1
     assert rows > 100
+
+
+@pytest.mark.parametrize("text", ["19.90", "100.00", "0.10", "1E+2", "7", "0.10000000000000000001"])
+def test_a_decimal_keeps_its_scale_from_a_dict_a_class_and_json(text):
+    @dataclass
+    class R:
+        price: Decimal
+
+    schema, price = row(price=NUMBER), Decimal(text)
+    serialize = Serializer(Registry("memory://"), schema)
+    for value in {"price": price}, R(price), schema.from_json({"price": price}):
+        assert serialize(value)[5:] == text.encode()
+
+
+def test_a_pydantic_decimal_is_refused_with_a_remedy_that_works():
+    with pytest.raises(SchemaError, match=r"'price'.*WithJsonSchema"):
+        Csv(JsonSchema.from_type(pydantic.create_model("R", price=(Decimal, ...))))
+
+    class R(pydantic.BaseModel):
+        price: Annotated[Decimal, pydantic.WithJsonSchema({"type": "number"})]
+
+    registry, schema = Registry("memory://"), Csv(JsonSchema.from_type(R))
+    message = Serializer(registry, schema)(R(price=Decimal("19.90")))
+    assert message[5:] == b"19.90"
+    assert str(Deserializer(registry, schema, into=R)(message).price) == "19.90"
+
+
+def test_a_byte_order_mark_is_not_part_of_a_cell_unless_it_is_quoted():
+    registry = Registry("memory://")
+    message = Serializer(registry, row(a=TEXT, b=INT))({"a": "\ufeffx", "b": 1})
+    assert message[5:] == '"\ufeffx",1'.encode()
+    read = Deserializer(registry)
+    assert read(message) == {"a": "\ufeffx", "b": 1}
+    for body in "x,1", '"x",1':
+        assert read(message[:5] + body.encode("utf-8-sig")) == {"a": "x", "b": 1}
+
+
+@pytest.mark.parametrize(
+    ("body", "hint"), [(b"x;1", "semicolons"), (b'"x";1', "semicolons"), (b"x\t1", "tabs")]
+)
+def test_another_delimiter_is_named(body, hint):
+    registry = Registry("memory://")
+    message = Serializer(registry, row(a=TEXT, b=INT))({"a": "x", "b": 1})
+    with pytest.raises(DecodeError, match=f"the row has {hint}, and only a comma"):
+        Deserializer(registry)(message[:5] + body)

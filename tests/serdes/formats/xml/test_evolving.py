@@ -177,3 +177,21 @@ def test_an_unseen_nil_is_not_lost_with_a_rebuilt_part():
     assert forwarded(stream, {"part": {"b": 1}}, part={"b": 2}) == {"part": {"b": 2}}
     with pytest.raises(EncodeError, match="part: this is a new object"):
         forwarded(stream, {"part": {"a": None, "b": 1}}, part={"b": 2})
+
+
+def test_a_new_branch_of_a_repeated_choice_is_named_and_the_producer_is_not_blamed():
+    new, old = (
+        elements(f'<choice maxOccurs="unbounded">{A}{B}{more}</choice>')
+        for more in (element("c", "int"), "")
+    )
+    with pytest.raises(DecodeError, match=r"choice\[1\]: it has the branch c, .* this consumer"):
+        Stream(new, old).carry({"choice": [{"a": 1}, {"c": 2}]})
+
+
+def test_a_first_attribute_changes_the_type_of_a_simple_element():
+    stream = one_field(
+        "string",
+        '<complexType><simpleContent><extension base="string"><attribute name="n" type="int"/>'
+        "</extension></simpleContent></complexType>",
+    )
+    assert [each.rule.id for each in found(stream.writer, stream.reader)] == ["type-changed"]
