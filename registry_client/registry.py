@@ -46,7 +46,13 @@ from wiretag.registry_client.store import (
 from wiretag.registry_client.validation import check_subject, is_id
 from wiretag.serdes.compatibility.checker import Level, check
 from wiretag.serdes.compatibility.contract import StagedOrder
-from wiretag.serdes.errors import IncompatibleSchema, RegistryError, SchemaError, WiretagError
+from wiretag.serdes.errors import (
+    IncompatibleSchema,
+    RegistryError,
+    RegistryUnavailable,
+    SchemaError,
+    WiretagError,
+)
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import as_schema
 from wiretag.serdes.schema_source import Registered, RuleSets, Version, refuse_confluents_client
@@ -101,7 +107,8 @@ class Registry:
         context, basic_auth, token, ca_file, cert_file, key_file, key_password = access.values()
         self._import_subjects = import_subjects or {}
         self._make_file: Callable[[], None] = lambda: None
-        if urls[0].lower().startswith(("http://", "https://")):
+        self._is_remote = urls[0].lower().startswith(("http://", "https://"))
+        if self._is_remote:
             from wiretag.registry_client.remote import open_remote
             from wiretag.registry_client.remote.credentials import Credentials, TlsFiles
 
@@ -348,6 +355,7 @@ class Registry:
         check_subject(subject)
         register = partial(self._find_or_add, subject, schema)
         with deadline.within(self._timeout):
+            self._require_protection_kept(subject, schema, declaration)
             if declaration:
                 from wiretag.registry_client.declaring.versions import declare
 
@@ -357,6 +365,24 @@ class Registry:
                 schema_id = self._registrations.share((subject, schema.digest), register)
         self._schemas.added()
         return schema_id
+
+    def _require_protection_kept(
+        self, subject: str, schema: Schema, declaration: Declaration | None
+    ) -> None:
+        latest = None
+        try:
+            latest = self._store.entry(subject, "latest")
+        except RegistryUnavailable:
+            if self._is_remote:
+                raise  # An embedded store is unavailable until its first registration makes it.
+        except RegistryError:
+            pass  # The subject is new, or this client may only register.
+        # A version that is there already changes nothing, unless it is declared anew.
+        if latest and latest.document.rule_set and (declaration or not self._find(subject, schema)):
+            from wiretag.registry_client.declaring.kept_protection import require_protection_kept
+
+            declaration = declaration or Declaration((), None, ())
+            require_protection_kept(self._store, latest, schema, declaration)
 
     def _restore(
         self, subject: str, schema: Schema, schema_id: int, declaration: Declaration

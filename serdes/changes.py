@@ -22,6 +22,9 @@ class Changes(NamedTuple):
     def only(self, keeps: Callable[[str], bool]) -> "Changes":
         return Changes(*(tuple(filter(keeps, each)) for each in self))
 
+    def renamed(self, rename: Callable[[str], str]) -> "Changes":
+        return Changes(*(tuple(e if e == BODY else rename(e) for e in paths) for paths in self))
+
     def beyond(self, other: "Changes") -> "Changes":
         """What `other` would leave as it is. An encrypted body hides every field."""
         transformed = tuple(each for each in self.transformed if each not in other.transformed)

@@ -21,7 +21,7 @@ from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_source import SchemaSource, Wait
 from wiretag.serdes.subject_rules import SubjectRules, Unprotected
-from wiretag.serdes.transforms.pipeline import Pipeline, body_start, changes_of
+from wiretag.serdes.transforms.pipeline import Pipeline, as_named_in, body_start, changes_of
 
 _FRESH_SECONDS = 1.0
 
@@ -207,7 +207,8 @@ class TargetSchema:
 
     def _require_encoded(self, schema: Schema, pipeline: Pipeline | None) -> None:
         """Versions may differ in their tags, and `forward` must not pick one that has fewer."""
-        needed, name = self._plan.decoded, self._plan.writer.name
+        name = self._plan.writer.name
+        needed = as_named_in(schema, self._plan.decoded, self._plan.writer, name)
         if (own := self._rules.expected(self._subject, self._own.schema)) is not None:
             needed |= own.changes_within(schema, name)
         if (bare := needed.beyond(changes_of(pipeline, name))).encrypted:

@@ -36,6 +36,14 @@ def check_declaration(declaration: Declaration, result: RulesAndTags, schema: Sc
                 bind_condition(rule, schema, fields.tags)
 
 
+def encrypting(held: RulesAndTags, schema: Schema) -> Pipeline | None:
+    """Bound to the fields that these rules encrypt, with no key. None if there is no such rule."""
+    tags = FieldTags(as_stored(schema), held.tags)
+    active = (_rule(name, each) for name, each in held.rules.items() if not each.get("disabled"))
+    masks = [Masking(each, tags, 0, schema) for each in active if each.type in ENCRYPTION_TYPES]
+    return Pipeline(masks, schema, None) if masks else None
+
+
 def _rule(name: str, held: JsonObject) -> Rule:
     tags = frozenset(held.get("tags", ()))
     return Rule(name, held.get("type", ""), held.get("kind", ""), tags, expr=held.get("expr"))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from importlib import import_module
 from uuid import UUID
 
 from wiretag.serdes.errors import DecodeError, EncodeError, MissingExtra, ValueFault
@@ -81,7 +80,7 @@ class _Condition(RuleTransform):
 
     def bind_check(self, context: TransformContext) -> Callable[[bytes], bytes]:
         try:
-            bind_condition = import_module("wiretag.serdes.rules.conditions").bind_condition
+            from wiretag.serdes.rules.conditions import bind_condition
         except ModuleNotFoundError as error:
             raise MissingExtra.of(f"The rule {self._rule.name!r:.80}", "cel", error) from None
         why_not = bind_condition(self._rule, context.schema, self._tags)

@@ -46,6 +46,11 @@ class FieldTags:
             )
         return True
 
+    def of(self, field: RecordField, record: RecordType) -> list[str]:
+        """All that the field has, sorted."""
+        known = field.tags.union(*self._patterns.values())
+        return sorted(each for each in known if self.selects(frozenset([each]), field, record))
+
     def off_fields(self, tags: frozenset[str]) -> frozenset[str]:
         """Those of `tags` that are on a type, and so select no field."""
         records = {record.name for _, record in fields_in(self._schema.value_type())}

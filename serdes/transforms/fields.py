@@ -1,11 +1,13 @@
 """Finds the fields that transforms chose in a value, and passes their contents through hooks."""
 
+import re
 from collections.abc import Callable, Container, Iterator, Mapping
+from functools import reduce
 from graphlib import CycleError, TopologicalSorter
 from types import NoneType
 from typing import Any
 
-from wiretag.serdes.errors import SchemaError, ValueFault
+from wiretag.serdes.errors import SchemaError, ValueFault, join_path
 from wiretag.serdes.values.graphs import leading_to, paths
 from wiretag.serdes.values.value_type import RecordField, RecordType, ValueType
 
@@ -34,6 +36,41 @@ def paths_to(root: Part, chosen: Container[RecordField]) -> tuple[str, ...]:
         return [""] if isinstance(part, RecordField) and part in chosen else []
 
     return paths(root, _parts, names)
+
+
+def path_in(other: Part, path: str, root: Part) -> str:
+    """A result of `paths_to`, under the names that another version has for the same fields."""
+    ours, theirs, steps = [root], [other], []
+    for step in re.findall(r"<[^>]*>|\[\]|[^.<\[]+", path):
+        if step.startswith("<"):
+            ours, theirs = (_under(each, step) or each for each in (ours, theirs))
+            steps.append(step)
+            continue
+        ours = _under(ours, step)
+        if ours and isinstance(field := ours[0], RecordField):
+            step = _name_of(field, [e for _, e in _steps(theirs) if isinstance(e, RecordField)])
+        theirs = _under(theirs, step)
+        steps.append(step)
+    return reduce(join_path, steps, "")
+
+
+def _steps(parts: list[Part]) -> Iterator[tuple[str, Part]]:
+    """The next ones that have a name."""
+    for step, part in (each for outer in parts for each in _parts(outer)):
+        yield from [(step, part)] if step else _steps([part])
+
+
+def _under(parts: list[Part], step: str) -> list[Part]:
+    return [part for name, part in _steps(parts) if name == step]
+
+
+def _name_of(field: RecordField, others: list[RecordField]) -> str:
+    if field.number is not None:
+        same = [each for each in others if each.number == field.number]
+    else:
+        same = [each for each in others if each.name == field.name]
+        same += [e for e in others if field.name in e.aliases or e.name in field.aliases]
+    return same[0].name if same else field.name
 
 
 def inner_types(field: RecordField) -> list[ValueType]:

@@ -13,8 +13,10 @@ from wiretag.serdes.schema import BodyEditor, Schema
 from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.transforms.fields import (
     Edit,
+    Part,
     edit_of,
     fields_in,
+    path_in,
     paths_to,
     require_text_or_bytes,
 )
@@ -122,24 +124,23 @@ class Pipeline:
     def changes_within(
         self, other: Schema, name: str | None, *, declared_only: bool = False
     ) -> Changes:
-        """Those of its `changes` that concern data which another version can hold."""
+        """Those of its `changes` that concern data which another version can hold, by its names."""
         if not other.self_describing:
             absent = self._schema.resolve(other).defaulted
         elif declared_only:
             absent = undeclared(self._schema.value_type(), other.value_type())
         else:  # An open object can hold a field that it does not declare.
             absent = ()
-        return self.changes(name).only(
+        held = self.changes(name).only(
             lambda path: not is_within(_BRANCH.sub("", path).removeprefix("."), absent)
         )
+        return as_named_in(other, held, self._schema, name)
 
     def _paths(self, name: str | None, fields: Collection[RecordField]) -> tuple[str, ...]:
         if not fields:
             return ()
-        root = self._schema.value_type()
-        named = [each for each in root.records if each.closed and each.name == name]
         with nesting_checked():
-            return paths_to(named[0] if named else root, set(fields))
+            return paths_to(_root(self._schema, name), set(fields))
 
     def _bind_fields(self, transforms: Sequence[Transform], context: TransformContext) -> None:
         self._editor = self._schema.body_editor()
@@ -174,6 +175,18 @@ class TransformingWriter(Writer):
 
     def encode(self, value: object, prefix: bytes = b"") -> bytes:
         return self._pipeline.encode(self._plain.encode(value, prefix), self._start)
+
+
+def as_named_in(other: Schema, changes: Changes, own: Schema, name: str | None) -> Changes:
+    """`changes` are in the type `name` of `own`, and `other` may have renamed their fields."""
+    if not changes:
+        return changes
+    return changes.renamed(partial(path_in, _root(other, name), root=_root(own, name)))
+
+
+def _root(schema: Schema, name: str | None) -> Part:
+    root = schema.value_type()
+    return next((each for each in root.records if each.closed and each.name == name), root)
 
 
 def changes_of(pipeline: Pipeline | None, name: str | None) -> Changes:

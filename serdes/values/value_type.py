@@ -91,6 +91,9 @@ class RecordField:
     """Makes the field's default, as a reader gives it."""
     tags: frozenset[str] = frozenset()
     """Confluent's inline tags, by which a registry's rules select fields."""
+    number: int | None = None
+    """Where the format matches fields by number."""
+    aliases: tuple[str, ...] = ()
     oneof: str | None = None
     """Of the fields that have the same name here, at most one is set."""
 

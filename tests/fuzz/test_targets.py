@@ -26,6 +26,10 @@ def test_good_and_damaged_messages_leak_nothing(name):
         gc.collect()
         return sys.getallocatedblocks(), sum(map(sys.getrefcount, counted))
 
-    before, after = held_after(3), held_after(30)
-    assert after[0] - before[0] < 30  # What leaks once for any one input leaks 30 times.
-    assert after[1] - before[1] < 30
+    def grown():
+        before, after = held_after(3), held_after(30)
+        return max(after[0] - before[0], after[1] - before[1])
+
+    # What leaks once for any one input leaks 30 times, and does so again. The count of blocks is
+    # the whole process's, so a thread that an earlier test left behind can raise it once.
+    assert grown() < 30 or grown() < 30

@@ -15,6 +15,7 @@ from confluent_kafka.serialization import SerializationContext
 
 from tests.integration.confluent_peers import Peer
 from tests.serdes.encrypted import ALGORITHMS, KEY, PASSPHRASE, SECRET, customer
+from tests.services.aws import moto_server, new_key
 from tests.services.served import ServerProcess
 from wiretag import Deserializer, JsonSchema, Registry, Serializer
 from wiretag.adapters.kafka import EventConsumer, EventProducer
@@ -162,18 +163,10 @@ def test_with_a_key_that_we_made_and_never_rotate(kafka, served, form, algorithm
 
 
 @pytest.fixture
-def aws_key(monkeypatch):
-    import boto3
-    from moto.server import ThreadedMotoServer
-
-    (server := ThreadedMotoServer("127.0.0.1", 0, verbose=False)).start()
-    settings = {"ACCESS_KEY_ID": "a", "SECRET_ACCESS_KEY": "b", "EC2_METADATA_DISABLED": "true"}
-    settings["ENDPOINT_URL"] = "http://{}:{}".format(*server.get_host_and_port())
-    for name, value in settings.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
+def aws_key():
     AwsKmsDriver.register()
-    yield "aws-kms://" + boto3.client("kms", "eu-west-1").create_key()["KeyMetadata"]["Arn"]
-    server.stop()
+    with moto_server() as url:
+        yield new_key(url)
 
 
 @pytest.mark.parametrize(("form", "algorithm"), list(zip(FORMATS, ALGORITHMS, strict=True)))

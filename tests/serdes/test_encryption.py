@@ -303,6 +303,39 @@ def test_a_version_that_lacks_the_tag_is_refused(registry, form):
     assert Serializer(registry, customer(form, 0))(value(0), IN)
 
 
+def renamed(form, tagged):
+    """`customer(form)`, whose `email` is called `contact`."""
+    if form == "protobuf":
+        return Protobuf(customer(form, tagged=tagged).text_as("text").replace("email", "contact"))
+    field = {"name": "contact", "type": "string", "default": "", "aliases": ["email"]}
+    fields = [{"name": "id", "type": "long"}, field | (PII if tagged else {})]
+    return Avro({"type": "record", "name": "shop.Customer", "fields": fields})
+
+
+@pytest.mark.parametrize("form", ["avro", "protobuf"])
+def test_registering_cannot_lose_a_tag_by_accident(form):
+    registry = Registry("memory://", compatibility="NONE")
+    protect(registry, "in-value", form)
+    for schema in customer(form, tagged=False), renamed(form, tagged=False):
+        for options in {}, {"rules": [RULE], "tags": {"**.id": []}}:
+            with pytest.raises(RuleError, match="version 1 of 'in-value' encrypts the field"):
+                registry.register("in-value", schema, **options)
+    registry.register("in-value", customer(form, tagged=False), tags={"shop.Customer.email": []})
+    assert len(registry.history("in-value")) == 2
+
+
+@pytest.mark.parametrize("form", ["avro", "protobuf"])
+def test_a_renamed_field_is_the_same_field(form):
+    registry, new = Registry("memory://", compatibility="NONE"), renamed(form, tagged=True)
+    protect(registry, "in-value", form)
+    registry.register("in-value", new)
+    registry.register("out-value", new, rules=[RULE])
+    event = Deserializer(registry, new, kms=KMS).read(written(registry, form), IN)
+    data = Serializer(registry, new, kms=KMS, auto_register=False).forward(event, OUT)
+    assert SECRET.encode() not in data
+    assert Deserializer(registry, kms=KMS)(data, OUT) == {"id": 7, "contact": SECRET}
+
+
 def test_a_running_producer_takes_up_a_new_rule(registry):
     schema = customer("avro", tagged=False)
     keyed, keyless = Serializer(registry, schema, kms=KMS), Serializer(registry, schema)

@@ -203,6 +203,6 @@ def test_a_rule_outlasts_a_restart_during_an_outage(tmp_path, monkeypatch):
 def test_an_id_whose_rules_cannot_be_had_is_not_used():
     unknown = reply(404, {"error_code": 40403, "message": "Schema not found"})
     with FaultyRegistry() as server, Registry(server.url) as registry:
-        server.cue(unknown, reply(200, {"id": 1}), unknown, unknown)
+        server.cue(unknown, unknown, reply(200, {"id": 1}), unknown, unknown)
         with pytest.raises(RegistryUnavailable, match="its rules are unknown"):
             Serializer(registry, version("avro", 1))(old_order(), IN)

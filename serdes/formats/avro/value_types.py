@@ -86,7 +86,13 @@ class ValueTypes:
 
     def _field(self, field: Field) -> RecordField:
         default = None if field.default is None else partial(_decoded, field.type, field.default)
-        return RecordField(field.name, self._of(field.type), default=default, tags=field.tags)
+        return RecordField(
+            field.name,
+            self._of(field.type),
+            default=default,
+            tags=field.tags,
+            aliases=field.aliases,
+        )
 
 
 def scalar_type(leaf: Type) -> ScalarType:

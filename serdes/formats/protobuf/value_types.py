@@ -66,6 +66,7 @@ class ValueTypes:
             optional=default is None and not field.required,
             default=default,
             tags=_tags(field, message),
+            number=field.number,
             oneof=field.oneof,
         )
 

@@ -70,4 +70,5 @@ class ValueTypes:
             self._of(field.type),
             optional=struct.kind == "union" or not (field.required or has_default),
             default=partial(deepcopy, field.default) if has_default else None,
+            number=field.id,
         )

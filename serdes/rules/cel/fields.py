@@ -71,7 +71,7 @@ class FieldCondition:
         self._has_paths = schema.self_describing
         self._owners_fields = expression.fields_used("message")
         fields = [e for e in fields_in(self._root) if not rule.tags or tags.selects(rule.tags, *e)]
-        self._tags = {field: to_cel(_tags_of(field, record, tags)) for field, record in fields}
+        self._tags = {field: to_cel(tags.of(field, record)) for field, record in fields}
         parts = [(part, field, record) for field, record in fields for part in _parts(field.type)]
         for part, field, _ in parts if rule.tags else ():
             if not _type_name(part):
@@ -160,11 +160,6 @@ def message_variable(value: Any, fields: list[str] | None) -> Any:
     if fields is None or not isinstance(value, dict):
         return to_cel(value)
     return {name: to_cel(value[name]) for name in fields if name in value}
-
-
-def _tags_of(field: RecordField, record: RecordType, tags: FieldTags) -> list[str]:
-    known = field.tags.union(*tags._patterns.values())
-    return sorted(each for each in known if tags.selects(frozenset([each]), field, record))
 
 
 def _parts(kind: ValueType) -> Iterator[Alternative]:

@@ -298,7 +298,7 @@ def test_a_lost_answer_does_not_delete_two_versions(faulty, registry, schema_id)
 
 
 def test_a_servers_words_stay_text(faulty, registry):
-    faulty.cue(reply(409, {"error_code": 409, "message": "\x1b[2Jno\r" + "x" * 100_000}))
+    faulty.cue(forward, reply(409, {"error_code": 409, "message": "\x1b[2Jno\r" + "x" * 100_000}))
     with pytest.raises(IncompatibleSchema) as caught:
         registry.register("orders", order(1))
     assert str(caught.value).isprintable()
@@ -424,16 +424,20 @@ def test_the_client_judges_what_the_registry_cannot(faulty, registry, schema_id,
 
 
 def test_a_producer_that_may_only_register_still_registers_a_key(faulty, registry):
-    faulty.cue(reply(403, {"error_code": 40301, "message": "denied"}))
+    faulty.cue(*[reply(403, {"error_code": 40301, "message": "denied"})] * 2)
     assert registry.register("orders-key", order(1)) == faulty.direct.version("orders-key").id
 
 
 @pytest.mark.parametrize(("normalize", "query"), [(False, ""), (True, "?normalize=true")])
-def test_a_registration_is_one_plain_request(faulty, normalize, query):
+def test_a_registration_is_a_look_for_rules_and_one_plain_request(faulty, normalize, query):
     bodies = []
-    faulty.cue(lambda handler: (bodies.append(json.loads(handler.body)), forward(handler)))
+    faulty.cue(forward, lambda handler: (bodies.append(json.loads(handler.body)), forward(handler)))
     registry = Registry(faulty.url, normalize=normalize)
     registry.register("a/b", order(1))
     registry.lookup("a/b", order(1))
-    assert faulty.paths == [f"/subjects/a%2Fb/versions{query}", f"/subjects/a%2Fb{query}"]
+    assert faulty.paths == [
+        "/subjects/a%2Fb/versions/latest",
+        f"/subjects/a%2Fb/versions{query}",
+        f"/subjects/a%2Fb{query}",
+    ]
     assert bodies == [{"schema": order(1).text, "schemaType": "AVRO"}]
