@@ -18,6 +18,9 @@ from wiretag.adapters.rabbitmq.properties import ExactProperties
 from wiretag.serdes.errors import DeliveryError, EncodeError
 
 _ATTEMPTS = 3  # The message itself may be why the broker hangs up.
+# The broker closes the channel on a message that is too large. The client may then still write
+# those that wait behind it, for which the broker closes the whole connection.
+_SENT_ALONE = 2**20
 
 
 class _Line:
@@ -78,13 +81,14 @@ class ConfirmingChannel:
         """Returns the channel that it used, once the broker has confirmed the message."""
         await self._unsent.wait(ticket)
         # The client matches a returned message by its id, so two that share one must take turns.
-        message_id = properties.message_id
-        if self._resending or not self._is_open() or message_id in self._message_ids:
+        message_id, is_large = properties.message_id, len(body) > _SENT_ALONE
+        if is_large or self._resending or not self._is_open() or message_id in self._message_ids:
             await self._unconfirmed.wait(ticket)
-        attempts, is_alone = 0, False
+        attempts, is_alone = 0, is_large
         while True:
             channel = self._channel if self._channel and self._is_open() else await self._open()
-            self._unsent.leave(ticket)
+            if not is_large:
+                self._unsent.leave(ticket)
             if message_id:
                 self._message_ids.add(message_id)
             if isinstance(properties, ExactProperties):
