@@ -5,12 +5,13 @@ call is made on a thread, and the message is tried again.
 """
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from functools import partial
-from typing import Any, Generic, NoReturn, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar, Unpack, overload
 
+from wiretag.serdes.broker_messages import as_batch
 from wiretag.serdes.deserializer import Deserializer, Options
 from wiretag.serdes.event import Event
 from wiretag.serdes.schema_arguments import Schemas
@@ -19,6 +20,9 @@ from wiretag.serdes.serializer import Serializer, SerializerOptions
 from wiretag.serdes.subjects import SerializationContext
 from wiretag.serdes.transforms.bypass_guard import bypassed, refuse_bypass
 from wiretag.serdes.type_variables import Classes, T, Value
+
+if TYPE_CHECKING:
+    from wiretag.serdes.arrow.table import Table
 
 R = TypeVar("R")
 Core = TypeVar("Core", Serializer, Deserializer)
@@ -146,6 +150,7 @@ class AsyncDeserializer(Generic[T]):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         refuse_bypass(cls, "read")
+        refuse_bypass(cls, "to_arrow")
 
     @overload
     def __init__(
@@ -187,6 +192,18 @@ class AsyncDeserializer(Generic[T]):
 
     async def read(self, data: Data, ctx: SerializationContext | None = None) -> Event[T]:
         return await self._fetches.run(self._unwaiting.read, data, ctx)
+
+    async def to_arrow(
+        self, messages: Iterable[Any], ctx: SerializationContext | None = None
+    ) -> "Table":
+        """As `Deserializer.to_arrow`. It decodes on the loop's thread, as the other calls do."""
+        builder = self._unwaiting._table_builder()
+
+        def resume(batch: tuple[Any, ...], ctx: SerializationContext | None) -> None:
+            builder.extend(batch, ctx, start=len(builder))
+
+        await self._fetches.run(resume, as_batch(messages), ctx)
+        return builder.finish()
 
     async def prepare(self, topic: str | None = None) -> None:
         await _on_own_thread(partial(self.blocking.prepare, topic))

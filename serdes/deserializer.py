@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_origin, overload
 from uuid import UUID
 
@@ -42,6 +42,8 @@ from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.upgrades import Upgrades
 
 if TYPE_CHECKING:
+    from wiretag.serdes.arrow.table import Table
+    from wiretag.serdes.arrow_reading import ReaderColumns, TableBuilder
     from wiretag.serdes.compatibility.reader_profile import ReaderProfile
 
 Functions = Mapping[Any, Callable[[Any], Any] | None]
@@ -75,6 +77,7 @@ class Deserializer(FastDeserializer[T]):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         refuse_bypass(cls, "read")
+        refuse_bypass(cls, "to_arrow")
 
     @overload
     def __init__(
@@ -135,6 +138,27 @@ class Deserializer(FastDeserializer[T]):
     def prepare(self, topic: str | None = None) -> None:
         """Reach the registry now, so that a service fails at start-up."""
         self.registry.ping()
+
+    def to_arrow(self, messages: Iterable[Any], ctx: SerializationContext | None = None) -> "Table":
+        """A table with the reader's columns and a row for each message, whatever its version.
+
+        `messages` are bytes, or a client's own messages. A tombstone is a row of nulls. The first
+        bad message raises a `DecodeError`, whose `index` is its position.
+        """
+        builder = self._table_builder()
+        builder.extend(messages, ctx)
+        return builder.finish()
+
+    def _table_builder(self) -> "TableBuilder":
+        from wiretag.serdes.arrow_reading import TableBuilder  # Here, since Arrow is an extra.
+
+        return TableBuilder(self, self._columns)
+
+    @cached_property
+    def _columns(self) -> "ReaderColumns":
+        from wiretag.serdes.arrow_reading import ReaderColumns
+
+        return ReaderColumns(self.schemas)
 
     def _profile(self) -> "ReaderProfile":
         """What it reads, for `check --live`."""

@@ -109,6 +109,8 @@ class DecodeError(ValueFault):
     schema_id: int | UUID | None = None
     offset: int | None = None
     """How far into the message the reader had come, in bytes."""
+    index: int | None = None
+    """The message's position among those that `to_arrow` was given."""
 
     advice = "Dead-letter or skip it, and check its producer."
 
@@ -119,7 +121,8 @@ class DecodeError(ValueFault):
 
     def __str__(self) -> str:
         origin = "" if self.schema_id is None else f" of schema id {self.schema_id}"
-        return f"cannot read a message{origin}: {self.located}. {self.advice}"
+        which = "a message" if self.index is None else f"the message at index {self.index}"
+        return f"cannot read {which}{origin}: {self.located}. {self.advice}"
 
 
 class UnknownSchema(DecodeError):

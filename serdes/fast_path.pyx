@@ -266,6 +266,20 @@ cdef class FastDeserializer(Called):
             note_parts(event.snapshot, event.plan.lossy)
         return event
 
+    def _locate(self, data, ctx):
+        """The first half of a call: the plan, and the message with its id as its prefix."""
+        cdef bytes message = as_message(data)
+        if ctx is not None and ctx.headers:
+            return self.plan_with_headers(message, ctx)
+        return self.plan_for(message, ctx), message
+
+    def _read_located(self, Plan plan not None, bytes message not None):
+        """The second half: the plan and the message once transforms are undone, and the value."""
+        while plan.transformed is not None:
+            plan, message = plan.transformed(plan, message, self._wait)
+        value = decode(plan, message)
+        return plan, message, value if plan.builder is None else build(plan, value, None)
+
     def _writer_of(self, data, ctx=None):
         """A message's schema id and writer, without reading its body. None if it has no id."""
         if data is None:

@@ -11,7 +11,7 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from random import Random
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from wiretag.serdes.codec.nodes import Reader, Writer
 from wiretag.serdes.errors import EncodeError, SchemaError
@@ -22,6 +22,10 @@ from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.values.json_form import JsonForm
 from wiretag.serdes.values.samples import Sampler
 from wiretag.serdes.values.value_type import ValueType
+
+if TYPE_CHECKING:
+    from wiretag.serdes.arrow.column_types import ColumnType
+    from wiretag.serdes.arrow.columns import Filler
 
 BodyEditor = Callable[[bytes, Callable[[Any], Any]], bytes]
 """Takes a body and a function that changes its value in place, and gives the new body."""
@@ -153,6 +157,13 @@ class Schema(ABC):
         With `needs_digits`, a number that is text in the body may come as a `WrittenFloat`.
         """
         return self.resolve(writer)
+
+    def arrow_filler(self, writer: Self, column: ColumnType) -> Filler | None:
+        """Compiled code that appends bodies of `writer` to `column`, which is of `value_type`.
+
+        Without one, `to_arrow` goes by way of the values that `resolve` reads.
+        """
+        return None
 
     def layout(self) -> object:
         """As JSON data, everything in the document that decides what a body's bytes mean.

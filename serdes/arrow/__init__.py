@@ -1,0 +1,1 @@
+"""Arrow columns for a `ValueType`: their types, their buffers, and their export."""

@@ -1,0 +1,7 @@
+from typing import final
+
+from wiretag.serdes.arrow.column_types import ColumnType
+
+@final
+class Appender:
+    def __init__(self, column_type: ColumnType) -> None: ...
