@@ -14,8 +14,8 @@ from wiretag.serdes.errors import MissingExtra, SchemaError
 from wiretag.serdes.values.value_type import ScalarType, ValueType
 
 try:
-    import nanoarrow
-    from nanoarrow.c_array_stream import CArrayStream
+    import nanoarrow  # type: ignore[import-untyped]
+    from nanoarrow.c_array_stream import CArrayStream  # type: ignore[import-untyped]
 except ImportError as error:
     raise MissingExtra.of("to_arrow", "arrow", error) from error
 
