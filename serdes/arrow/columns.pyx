@@ -2,10 +2,10 @@
 """The growing buffers of Arrow columns. The common appends are inline, in columns.pxd."""
 
 cimport cython
-from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.buffer cimport PyBUF_WRITABLE
 from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcmp, memset
+from libc.string cimport memchr, memcmp, memset
 
 KINDS = {
     "null": NULLS, "boolean": BOOLEAN, "fixed": FIXED, "variable": VARIABLE, "list": LIST,
@@ -216,7 +216,12 @@ cdef class Block:
     cdef Bytes owned
 
     def __getbuffer__(self, Py_buffer* view, int flags):
-        PyBuffer_FillInfo(view, self, self.owned.data, self.owned.size, True, flags)
+        # Not by PyBuffer_FillInfo, which would leak the None that Cython has put in `obj`.
+        if flags & PyBUF_WRITABLE:
+            raise BufferError("a table cannot be changed")
+        view.obj, view.buf, view.len, view.readonly = self, self.owned.data, self.owned.size, True
+        view.itemsize, view.ndim, view.format = 1, 1, "B"
+        view.shape, view.strides, view.suboffsets, view.internal = &view.len, NULL, NULL, NULL
 
     def __dealloc__(self):
         PyMem_RawFree(self.owned.data)
@@ -250,8 +255,9 @@ cdef Block bitmap_of(Bytes* flags, int64_t length):
 
 cdef tuple take(Column* column):
     cdef int64_t length = column.length
-    buffers = [bitmap_of(&column.valid, length) if column.valid.size else None]
-    column.length = 0
+    cdef bint has_nulls = column.valid.size and memchr(column.valid.data, 0, column.valid.size) != NULL
+    buffers = [bitmap_of(&column.valid, length) if has_nulls else None]
+    column.length = column.valid.size = 0
     if has_offsets(column):
         buffers.append(block_of(&column.offsets))
         start_offsets(column)

@@ -6,6 +6,7 @@ An input's first byte chooses a writer and a reader, and the rest is the message
 from random import Random
 from uuid import UUID
 
+from tests.fuzz.arrow_targets import AvroToArrow
 from tests.serdes.formats.avro import generate as avro
 from tests.serdes.formats.protobuf import generate as protobuf
 from tests.serdes.formats.protobuf.helpers import generated
@@ -114,6 +115,7 @@ class Prefixes:
 
 TARGETS = {
     "avro": lambda count: Bodies(avro_versions, count),
+    "avro_arrow": AvroToArrow,
     "thrift": lambda count: Bodies(thrift_versions, count),
     "protobuf": lambda count: Bodies(protobuf_versions, count),
     "prefix": lambda count: Prefixes(min(count, 4)),

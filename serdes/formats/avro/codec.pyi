@@ -40,6 +40,8 @@ class EnumWriter(Writer):
     def __init__(self, name: str, symbols: Iterable[str]) -> None: ...
 
 class Unit:
+    lowest: int
+    highest: int
     def __init__(self, name: str, per_second: int) -> None: ...
 
 class TicksReader(Reader):

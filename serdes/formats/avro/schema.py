@@ -8,7 +8,7 @@ from itertools import product
 from os import PathLike
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from wiretag.serdes.codec.nodes import Writer, read_index
 from wiretag.serdes.errors import DecodeError, SchemaError
@@ -38,6 +38,10 @@ from wiretag.serdes.schema_files import (
     print_json,
 )
 from wiretag.serdes.values.value_type import ValueType, inline_tags
+
+if TYPE_CHECKING:
+    from wiretag.serdes.arrow.column_types import ColumnType
+    from wiretag.serdes.arrow.columns import Filler
 
 
 class Avro(Schema):
@@ -161,6 +165,16 @@ class Avro(Schema):
                 unseen=field_paths(match, lambda record: record.unseen),
                 defaulted=field_paths(match, lambda record: record.added),
             )
+
+    def arrow_filler(self, writer: Self, column: ColumnType) -> Filler | None:
+        if writer._root.kind == "bytes" or self._written is not self._root:
+            return None
+        # Here, so that a process with no use for Arrow does not load them.
+        from wiretag.serdes.formats.avro.arrow_filling import Steps
+        from wiretag.serdes.formats.avro.arrow_steps import AvroFiller
+
+        with nesting_checked():
+            return AvroFiller(Steps(self._types).between(writer._written, self._root, column))
 
     def rewrite(self, writer: Self) -> Rewrite:
         with nesting_checked():

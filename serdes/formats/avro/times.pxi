@@ -56,7 +56,8 @@ cdef class Unit:
     """A logical type that counts ticks, and the counts that Python can hold."""
 
     cdef str name
-    cdef int64_t per_second, lowest, highest
+    cdef int64_t per_second
+    cdef readonly int64_t lowest, highest
 
     def __init__(self, str name, int64_t per_second):
         self.name = name
