@@ -28,7 +28,7 @@ def races() -> Iterator[Race]:
 
 def _races(workload: str, value: Any) -> Iterator[Race]:
     v1, v2 = (Protobuf.load(WORKLOADS / f"{workload}_v{number}.proto") for number in (1, 2))
-    old, new = _generated(v1), _generated(v2)
+    old, new = generated(v1), generated(v2)
     ctx = SerializationContext(workload, MessageField.VALUE)
     registry = Registry("memory://")
     client = SchemaRegistryClient.new_client({"url": "mock://"})
@@ -71,7 +71,7 @@ def _to_dict(decode: Callable[..., Any]) -> Callable[..., object]:
     return lambda *arguments: MessageToDict(decode(*arguments), preserving_proto_field_name=True)
 
 
-def _generated(schema: Protobuf) -> Any:
+def generated(schema: Protobuf) -> Any:
     """In a pool of its own, since both versions have one name."""
     pool = descriptor_pool.DescriptorPool()
     pool.AddSerializedFile(timestamp_pb2.DESCRIPTOR.serialized_pb)

@@ -8,7 +8,8 @@ from wiretag.serdes.codec.cursor cimport Cursor, cursor_over, descend, spend, ta
 from wiretag.serdes.codec.nodes cimport FITS, UNFIT, Reader, Writer
 from wiretag.serdes.codec.values cimport unfit
 from wiretag.serdes.formats.protobuf.model cimport Field, Message, accepts, field_numbered
-from wiretag.serdes.formats.protobuf.skipping cimport skip_plain
+from wiretag.serdes.formats.protobuf.skipping cimport is_all_declared, skip_plain
+from wiretag.serdes.formats.protobuf.spans cimport Slice
 from wiretag.serdes.formats.protobuf.wire cimport (
     BOOL, ENUM, INT32, SINT32, UINT32, read_scalar, read_tag, take_payload,
 )
@@ -135,6 +136,8 @@ cpdef int unknown_depth(Message message, bytes data, Py_ssize_t start=0) except 
     """How deep the deepest span is that `message` does not declare: 1 at the top, 0 for none."""
     cdef Cursor cursor = cursor_over(data)
     take(&cursor, start)
+    if is_all_declared(Slice(cursor.at, cursor.end), &message.declared, cursor.levels_left):
+        return 0
     return scan(&cursor, message)
 
 

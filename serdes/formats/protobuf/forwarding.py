@@ -21,6 +21,7 @@ from wiretag.serdes.formats.protobuf.codec import (
 )
 from wiretag.serdes.formats.protobuf.match import Matcher, values_of
 from wiretag.serdes.formats.protobuf.model import Field, Message, reachable
+from wiretag.serdes.formats.protobuf.transcoding import Translating
 from wiretag.serdes.formats.protobuf.translation import EMPTY_STASH, ToReader, ToWriter
 from wiretag.serdes.formats.protobuf.unknown_fields import MessagesRead, carry, restore
 from wiretag.serdes.forwarding import pairing
@@ -32,7 +33,7 @@ from wiretag.serdes.forwarding.snapshot import Snapshot
 def translating(to_reader: ToReader, reader: Reader) -> Reader:
     if not to_reader.needed:
         return reader
-    return Converted(Rest(), lambda body: reader.decode(to_reader.body(body)))
+    return Translating(to_reader.transcoder, to_reader.any_body, reader)
 
 
 class DictRewrite(Rewrite):

@@ -48,6 +48,11 @@ def numbers_of(each: Field) -> Numbers:
     return _NUMBERS[each.type_name]
 
 
+def range_of(each: Field) -> tuple[float, float]:
+    """Of its type, whatever symbols an enum has."""
+    return _NUMBERS[each.type_name][1:]
+
+
 def values_of(each: Field) -> Field:
     """For a map, the field of its values; else the field itself."""
     return each.message.fields[1] if each.message and each.is_map else each
@@ -183,12 +188,10 @@ class FieldPair(NamedTuple):
     @property
     def verbatim(self) -> bool:
         """Whether the writer's bytes mean the same to the reader, bar those of `inner`."""
-        return self.verbatim_if_written and not (self.fills or self.implies_zero)
-
-    @property
-    def verbatim_if_written(self) -> bool:
         differs = self.reencoded or self.narrowed or self.hides or self.holds_fewer
-        return self.readable and not (differs or self.becomes_map)
+        return self.readable and not (
+            differs or self.becomes_map or self.fills or self.implies_zero
+        )
 
 
 @dataclass(eq=False, repr=False)

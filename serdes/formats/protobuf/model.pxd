@@ -3,6 +3,8 @@ from cpython.object cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport uint32_t
 
+from wiretag.serdes.formats.protobuf.skipping cimport Declared
+
 
 @cython.final
 cdef class Enum:
@@ -31,6 +33,10 @@ cdef class Message:
     cdef Py_ssize_t dict_size, generated_size
     cdef tuple low_numbers
     cdef bytes plain_spans
+    cdef Declared declared
+    cdef list memory
+
+    cdef int declare(self) except -1
 
 
 cdef inline PyObject* field_numbered(Message message, uint32_t number) except NULL:

@@ -6,7 +6,8 @@ The runtime has settled what proto2, proto3 and each edition mean, so nothing he
 cimport cython
 
 from wiretag.serdes.codec.cursor cimport CONTAINER_BYTES, POINTER_BYTES, dict_bytes
-from wiretag.serdes.formats.protobuf.skipping cimport plain_spans
+from wiretag.serdes.formats.protobuf.skipping cimport DeclaredField, plain_spans
+from wiretag.serdes.formats.protobuf.spans cimport zeroed
 from wiretag.serdes.formats.protobuf.wire cimport EIGHT_BYTES, FOUR_BYTES, GROUP_START, SIZED, VARINT
 
 from sys import intern
@@ -109,6 +110,22 @@ cdef class Message:
         ])
         self.low_numbers = tuple(map(self.by_number.get, range(2 * len(self.fields) + 16)))
         self.plain_spans = plain_spans(self.fields)
+        self.declare()
+
+    cdef int declare(self) except -1:
+        cdef Field field
+        cdef DeclaredField* declared
+        self.memory = []
+        self.declared.fields = <DeclaredField*>zeroed(
+            self.memory, len(self.low_numbers) * sizeof(DeclaredField)
+        )
+        self.declared.count = len(self.low_numbers)
+        for field in filter(None, self.low_numbers):
+            declared = self.declared.fields + field.number
+            declared.wire_types = 1 << field.wire_type | (field.repeated and field.numeric) << SIZED
+            if field.message is not None:
+                declared.inner = &field.message.declared
+        return 0
 
 
 def messages_of(descriptors):

@@ -1,5 +1,8 @@
 """Skips quickly over small values of known fields, while a body is searched for other fields."""
 
+from libc.stdint cimport uint32_t
+
+from wiretag.serdes.formats.protobuf.spans cimport next_payload, next_tag
 from wiretag.serdes.formats.protobuf.wire cimport (
     BOOL, EIGHT_BYTES, ENUM, FOUR_BYTES, INT32, SINT32, SIZED, UINT32, VARINT,
 )
@@ -61,3 +64,22 @@ cdef inline Py_ssize_t size_of(int kind, const unsigned char* at, Py_ssize_t lef
     if kind == FLAG:
         return at[0] < 2
     return 4 if kind == FIXED_4 else 8 if kind == FIXED_8 else 0
+
+
+cdef bint is_all_declared(Slice body, const Declared* declared, int levels) noexcept nogil:
+    """Whether every span, at any depth, is whole and surely of a declared field."""
+    cdef const DeclaredField* field
+    cdef Slice payload
+    cdef uint32_t tag
+    if levels <= 0:
+        return False
+    while body.at < body.end:
+        tag = next_tag(&body)
+        if tag >> 3 >= declared.count:
+            return False
+        field = declared.fields + (tag >> 3)
+        if not field.wire_types >> (tag & 7) & 1 or not next_payload(&body, tag, &payload, 0):
+            return False
+        if field.inner != NULL and not is_all_declared(payload, <Declared*>field.inner, levels - 1):
+            return False
+    return True

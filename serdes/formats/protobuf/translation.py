@@ -6,13 +6,15 @@ into the message as an unknown field, the stash, and so moves with it until the 
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
 from wiretag.serdes.errors import DecodeError, EncodeError, ValueFault, join_path
 from wiretag.serdes.formats.protobuf.match import FieldPair, Match, values_of
 from wiretag.serdes.formats.protobuf.model import Field, Message
-from wiretag.serdes.formats.protobuf.wire import SIZED, join, pack, split, unpack
+from wiretag.serdes.formats.protobuf.transcoding import Transcoder
+from wiretag.serdes.formats.protobuf.wire import SIZED, STASH, join, pack, split, unpack
 from wiretag.serdes.limits import limits
 from wiretag.serdes.values.graphs import leading_to
 
@@ -22,8 +24,7 @@ Spans = dict[int, list[Span]]
 FieldValues = list[Any]
 """A field's values: numbers, or the bytes of strings and messages."""
 
-_STASH = 19_999  # Protobuf keeps this number for implementations, so no schema has it.
-EMPTY_STASH = join([(_STASH, SIZED, b"")])
+EMPTY_STASH = join([(STASH, SIZED, b"")])
 _CASTS = {"bool": bool, "float": float, "double": float}
 
 
@@ -31,13 +32,13 @@ class Translation(ABC):
     """Rewrites a body from the match's writer schema to its reader schema."""
 
     def __init__(self, root: Match, *, everywhere: bool = False) -> None:
-        self._root = root
+        self.root = root
         matches = leading_to(root, Match.parts, lambda each: everywhere or self._needs_care(each))
-        self._careful = {
+        self.careful = {
             match: [pair for pair in match.pairs if pair.inner in matches or self._differs(pair)]
             for match in matches
         }
-        self._watched = {match: _watched(match, pairs) for match, pairs in self._careful.items()}
+        self._watched = {match: _watched(match, pairs) for match, pairs in self.careful.items()}
         self.needed = bool(matches)
 
     @abstractmethod
@@ -51,7 +52,7 @@ class Translation(ABC):
         """Adds to `passed` the paths at which a value was passed over."""
 
     def _message(self, match: Match, body: bytes, depth: int, passed: set[str]) -> bytes:
-        if match not in self._careful:
+        if match not in self.careful:
             return body
         if depth >= limits.depth:
             raise DecodeError(f"it is nested more than {limits.depth} deep (limits.depth)")
@@ -87,29 +88,46 @@ class ToReader(Translation):
         super().__init__(root)
         self._has_defaults = has_defaults
         # Of fields that moved into one oneof, those at zero are the members that are not set.
-        self._rivals = {pair for each in self._careful for pairs in each.rivals() for pair in pairs}
-        self._zeros = self._leading_zeros()
+        self._rivals = {pair for each in self.careful for pairs in each.rivals() for pair in pairs}
 
     @property
     def hides(self) -> bool:
-        return any(pair.hides for pairs in self._careful.values() for pair in pairs)
+        return any(pair.hides for pairs in self.careful.values() for pair in pairs)
+
+    @cached_property
+    def transcoder(self) -> Transcoder:
+        """Only where translation is `needed`."""
+        return Transcoder(self)
 
     def body(self, written: bytes) -> bytes:
-        if self._zeros:
-            return self._zeros + written
-        return self._message(self._root, written, 0, set())
+        if self.needed and (transcoded := self.transcoder.body(written)):
+            return transcoded[0]
+        return self.any_body(written)
 
-    def _leading_zeros(self) -> bytes:
-        """If the event's own fields only became `optional`: a later value overrides its zero."""
-        pairs = self._careful.get(self._root, [])
-        if self._root.moved or self._rivals or not all(map(_became_optional, pairs)):
-            return b""
-        return join(span for pair in pairs for span in _spans(pair.reader, [_default(pair.writer)]))
+    def any_body(self, written: bytes) -> bytes:
+        """Slow, but it also takes what the transcoder declines, or says why not."""
+        return self._message(self.root, written, 0, set())
 
     def passed_over(self, written: bytes) -> tuple[str, ...]:
         passed: set[str] = set()
-        self._message(self._root, written, 0, passed)
+        transcoded = self.transcoder.body(written)
+        if transcoded is None or transcoded[1]:
+            self._message(self.root, written, 0, passed)
         return tuple(sorted(passed))
+
+    def if_unwritten(self, match: Match, pair: FieldPair) -> bytes | None:
+        """The spans that stand for a field that was left out, unless a value is lost or refused."""
+        spans: Spans = {STASH: []}
+        passed: set[str] = set()
+        try:
+            self._edit_field(match, pair, spans, 0, passed)
+        except ValueFault:
+            return None
+        return None if passed else join(chain.from_iterable(spans.values()))
+
+    def can_pass_over(self, reader: Field) -> bool:
+        """A symbol that a closed enum lacks can be None, but not a default or a gap in a list."""
+        return not (self._has_defaults or reader.repeated or reader.absent is not None)
 
     def _differs(self, pair: FieldPair) -> bool:
         return not pair.verbatim
@@ -120,39 +138,43 @@ class ToReader(Translation):
     def _edit(self, match: Match, spans: Spans, depth: int, passed: set[str]) -> None:
         if match.moved:
             raise DecodeError(*match.moved)
-        stash = spans[_STASH] = []
-        for pair in self._careful[match]:
-            writer, reader, _ = pair
-            step, within = match.step(reader), set[str]()
-            try:
-                written = _items(pair, spans.get(writer.number, []))
-                is_zero = pair.implies_zero and pair not in self._rivals
-                items = written or ([_default(writer)] if is_zero else _filled(pair))
-                seen = self._converted(pair, self._held(pair, items), depth, within)
-                _require_distinct_keys(pair, seen, DecodeError)
-            except ValueFault as error:
-                raise error.in_field(step) from None
-            spans[reader.number] = _spans(reader, seen)
-            passed.update(join_path(step + "[]" * reader.repeated, path) for path in within)
-            if len(seen) < len(items):
-                passed.add(step)
-            zero_was_set = reader.implicit and not writer.implicit and seen and not seen[0]
-            if items and not written and not writer.implicit:
-                stash.append(_unset_mark(writer))
-            elif len(seen) < len(items) or zero_was_set:
-                stash.append((_STASH, SIZED, join(_spans(writer, items))))
-        if match.reader.is_entry:  # It has no room for a stash, and no presence to restore.
-            stash.clear()
+        spans[STASH] = []
+        for pair in self.careful[match]:
+            self._edit_field(match, pair, spans, depth, passed)
         _chosen(match.reader, spans)
 
+    def _edit_field(
+        self, match: Match, pair: FieldPair, spans: Spans, depth: int, passed: set[str]
+    ) -> None:
+        writer, reader, _ = pair
+        step, within = match.step(reader), set[str]()
+        try:
+            written = _items(pair, spans.get(writer.number, []))
+            is_zero = pair.implies_zero and pair not in self._rivals
+            items = written or ([_default(writer)] if is_zero else _filled(pair))
+            seen = self._converted(pair, self._held(pair, items), depth, within)
+            _require_distinct_keys(pair, seen, DecodeError)
+        except ValueFault as error:
+            raise error.in_field(step) from None
+        spans[reader.number] = _spans(reader, seen)
+        passed.update(join_path(step + "[]" * reader.repeated, path) for path in within)
+        if len(seen) < len(items):
+            passed.add(step)
+        zero_was_set = reader.implicit and not writer.implicit and seen and not seen[0]
+        if match.reader.is_entry:  # It has no room for a stash, and no presence to restore.
+            return
+        if items and not written and not writer.implicit:
+            spans[STASH].append(_unset_mark(writer))
+        elif len(seen) < len(items) or zero_was_set:
+            spans[STASH].append((STASH, SIZED, join(_spans(writer, items))))
+
     def _held(self, pair: FieldPair, items: FieldValues) -> FieldValues:
-        """A symbol that a closed enum lacks can be None, but not a default or a gap in a list."""
         reader = pair.reader
         if len(items) > 1 and not reader.repeated:
             raise DecodeError(f"it has {len(items)} elements, and the reader's field holds one")
         if all(_is_held(each, pair) for each in items):
             return items
-        if self._has_defaults or reader.repeated or reader.absent is not None:
+        if not self.can_pass_over(reader):
             raise DecodeError("the reader's enum is closed, and lacks the symbol")
         return []
 
@@ -162,7 +184,7 @@ class ToWriter(Translation):
 
     def body(self, edited: bytes) -> bytes:
         try:
-            return self._message(self._root, edited, 0, set())
+            return self._message(self.root, edited, 0, set())
         except ValueFault as error:
             raise EncodeError(error.reason, error.path) from None
 
@@ -183,10 +205,10 @@ class ToWriter(Translation):
             _drop_own(own, spans.pop(own.number, []))
         shown = {number: its for number, its in spans.items() if number in match.writer.by_number}
         stash: Spans = {}
-        marks = spans.pop(_STASH, [])
+        marks = spans.pop(STASH, [])
         for _, _, payload in marks:
             stash |= _by_number(match.reader, split(payload))
-        for pair in self._careful[match]:
+        for pair in self.careful[match]:
             number = pair.reader.number
             try:
                 items = self._field(pair, shown.get(number, []), stash.get(number, []), depth)
@@ -234,7 +256,7 @@ def _require_distinct_keys(pair: FieldPair, entries: FieldValues, fault: type[Va
 
 def _unset_mark(field: Field) -> Span:
     """Says that the field's value is only its writer's default."""
-    return _STASH, SIZED, join([(_STASH, SIZED, b"%d" % field.number)])
+    return STASH, SIZED, join([(STASH, SIZED, b"%d" % field.number)])
 
 
 def _restored(pair: FieldPair, written: FieldValues, edited: FieldValues) -> FieldValues:
@@ -267,7 +289,7 @@ def _chosen(message: Message, spans: Spans) -> dict[str, Field]:
 def _watched(match: Match, careful: list[FieldPair]) -> set[int]:
     """The numbers that either way looks at."""
     bound = [f for f in match.writer.fields + match.reader.fields if f.oneof or f.required]
-    return {_STASH, *(f.number for f in [*bound, *match.unseen, *(p.writer for p in careful)])}
+    return {STASH, *(f.number for f in [*bound, *match.unseen, *(p.writer for p in careful)])}
 
 
 def _by_number(message: Message, in_order: list[Span]) -> Spans:
@@ -311,11 +333,6 @@ def _filled(pair: FieldPair) -> FieldValues:
 
 def _default(field: Field) -> Any:
     return field.default.encode() if isinstance(field.default, str) else field.default
-
-
-def _became_optional(pair: FieldPair) -> bool:
-    is_bound = pair.reader.oneof or pair.reader.required
-    return pair.implies_zero and pair.verbatim_if_written and not is_bound
 
 
 def _default_spans(field: Field) -> list[Span]:

@@ -13,6 +13,14 @@ cpdef enum:
     FOUR_BYTES = 5
 
 
+cpdef enum:
+    STASH = 19_999  # Protobuf keeps this field number for implementations, so no schema has it.
+
+
+cdef enum:
+    SPAN_BYTES = 200  # a span's tuple and payload, and what a translation makes of them
+
+
 # A field's kind, by the numbers of descriptor.proto.
 cdef enum:
     DOUBLE = 1, FLOAT, INT64, UINT64, INT32, FIXED64, FIXED32, BOOL, STRING, GROUP, MESSAGE, BYTES

@@ -1,6 +1,7 @@
 from collections.abc import Container, Iterable
 
 SIZED: int
+STASH: int
 
 def split(body: bytes, numbers: Container[int] | None = None) -> list[tuple[int, int, bytes]]: ...
 def join(spans: Iterable[tuple[int, int, bytes]]) -> bytes: ...

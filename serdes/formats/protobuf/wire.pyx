@@ -20,10 +20,6 @@ from wiretag.serdes.errors import DecodeError, EncodeError
 cdef int RUN = 7  # No span has this wire type.
 
 
-cdef enum:
-    SPAN_BYTES = 200  # a span's tuple and payload, and what a translation makes of them
-
-
 cdef int refuse_number(Cursor* cursor) except -1:
     raise DecodeError("it is cut short" if cursor.end - cursor.at < 10 else "a varint is overlong")
 
