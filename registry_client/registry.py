@@ -50,6 +50,7 @@ from wiretag.serdes.errors import (
     IncompatibleSchema,
     RegistryError,
     RegistryUnavailable,
+    RuleError,
     SchemaError,
     WiretagError,
 )
@@ -207,6 +208,10 @@ class Registry:
         with deadline.within(self._timeout):
             if self._equivalent_version(subject, schema):
                 return Verdict(True)
+            try:
+                self._require_protection_kept(subject, schema, None)
+            except RuleError as refusal:
+                return Verdict(False, (str(refusal),))
             return verdict(self._store, subject, schema, self._import_subjects)
 
     def schema(self, schema_id: int | UUID, /, subject: str | None = None) -> Schema:
@@ -382,7 +387,7 @@ class Registry:
             from wiretag.registry_client.declaring.kept_protection import require_protection_kept
 
             declaration = declaration or Declaration((), None, ())
-            require_protection_kept(self._store, latest, schema, declaration)
+            require_protection_kept(self.history(subject), schema, declaration)
 
     def _restore(
         self, subject: str, schema: Schema, schema_id: int, declaration: Declaration

@@ -1,17 +1,19 @@
 """Binds a serializer's transforms, and its subjects' rules, to the schemas that it writes."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from threading import Thread
 from time import monotonic
 from weakref import WeakValueDictionary
 
 from wiretag.serdes.bounded_cache import remember
-from wiretag.serdes.changes import NOTHING
+from wiretag.serdes.changes import BODY, NOTHING, Changes
 from wiretag.serdes.errors import RegistryError, RuleError, SchemaError
 from wiretag.serdes.registered_versions import Destination
+from wiretag.serdes.rules.protection import Bind, Undeclared, left_bare, not_declared
 from wiretag.serdes.rules.rule_sets import WRITING, declares_encryption, problem
 from wiretag.serdes.rules.runner import RuleRunner
 from wiretag.serdes.schema import Schema
@@ -35,7 +37,7 @@ class SubjectRules:
     ) -> None:
         self._registry, self._runner, self._transforms = registry, runner, transforms
         self.has_transforms = bool(transforms)
-        self._pipelines: dict[tuple[str, Schema, Declared], Pipeline | None] = {}
+        self._pipelines: dict[Hashable, Pipeline | None] = {}
         self._in_use = WeakValueDictionary[int, Pipeline]()
         self._latest: dict[str, Version | None] = {}
         """Each subject's latest version, if that had rules when its routes were made."""
@@ -120,33 +122,26 @@ class SubjectRules:
     ) -> Pipeline | None:
         pipeline = self._pipeline(subject, schema, declared)
         if latest is not None:
-            self._require_as_protected(subject, schema, pipeline, latest)
+            history = self._registry.history(subject) or [latest]
+            own = changes_of(pipeline, schema.name)
+            bind = partial(self._pipeline, subject, declared=latest.declared)
+            _require_as_protected(subject, schema, own, history, bind)
+            if BODY not in own.encrypted and (strays := not_declared(schema, history, bind)):
+                pipeline = self._pipeline(subject, schema, declared, strays)
         self._require_rule_for_tags(subject, schema, declared)
         if pipeline is not None:
             pipeline.prepare()
             self._in_use[id(pipeline)] = pipeline
         return pipeline
 
-    def _require_as_protected(
-        self, subject: str, schema: Schema, pipeline: Pipeline | None, latest: Version
-    ) -> None:
-        """An id from before a rule lacks it, and a new version may have dropped a tag."""
-        needed = changes_of(self._pipeline(subject, schema, latest.declared), schema.name)
-        newest = latest.schema.counterpart(schema)
-        if newest and (by_its_tags := self._pipeline(subject, newest, latest.declared)):
-            needed |= by_its_tags.changes_within(schema, schema.name, declared_only=True)
-        if bare := needed.beyond(changes_of(pipeline, schema.name)).encrypted:
-            raise Unprotected(
-                f"{problem(WRITING, subject)}: version {latest.number} encrypts "
-                f"{', '.join(bare):.500}, and this version of {schema.described} would not. "
-                "Register it with the same rules and tags, or pass use_latest=True."
-            )
-
-    def _pipeline(self, subject: str, schema: Schema, declared: Declared) -> Pipeline | None:
-        key = subject, schema, declared
+    def _pipeline(
+        self, subject: str, schema: Schema, declared: Declared, refused: tuple[str, ...] = ()
+    ) -> Pipeline | None:
+        key = subject, schema, declared, refused
         with suppress(KeyError):
             return self._pipelines[key]
-        transforms = [*self._transforms, *self._runner.for_writing(*key)]
+        transforms = [*self._transforms, *self._runner.for_writing(subject, schema, declared)]
+        transforms += [Undeclared(refused)] if refused else []
         return remember(
             self._pipelines, key, Pipeline(transforms, schema, subject) if transforms else None
         )
@@ -162,3 +157,17 @@ class SubjectRules:
                 "first, with registry.register(subject, schema, rules=[Encrypt(...)]). If the "
                 "tags are not for encryption, leave out kms=."
             )
+
+
+def _require_as_protected(
+    subject: str, schema: Schema, own: Changes, history: Sequence[Version], bind: Bind
+) -> None:
+    """An id from before a rule lacks it, and a new version may have dropped a tag."""
+    by_own_tags = changes_of(bind(schema), schema.name).beyond(own).encrypted
+    bare = chain(left_bare(schema, own, history, bind), ((history[-1], e) for e in by_own_tags))
+    for version, path in bare:
+        raise Unprotected(
+            f"{problem(WRITING, subject)}: version {version.number} encrypts {path:.500}, and "
+            f"this version of {schema.described} would not. Register it with the same rules and "
+            "tags, or pass use_latest=True."
+        )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -28,7 +28,13 @@ from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_arguments import Schemas, listed
 from wiretag.serdes.typed.binding import Binding
 from wiretag.serdes.upgrades import Refusal, Upgrades, gap
-from wiretag.serdes.values.field_paths import field_paths, is_within, steps_of, types_at, undeclared
+from wiretag.serdes.values.field_paths import (
+    field_paths,
+    is_within,
+    types_at,
+    undeclared,
+    values_at,
+)
 
 _SAMPLES = 30
 
@@ -196,17 +202,7 @@ def _example(writer: Contract, reader: Schema, path: str) -> Example | None:
     for _ in range(_SAMPLES):
         with suppress(SchemaError, ValueFault):
             written = writer.sample(random, redraws=_SAMPLES)
-            if any(_records_at(read := decode(encode(written)), steps_of(path)[:-1])):
+            read = decode(encode(written))
+            if any(each is not None for each in values_at(read, path.rpartition(".")[0])):
                 examples.append(Example(written, read=read))
     return min(examples, key=lambda each: len(ascii(each.written)), default=None)
-
-
-def _records_at(value: Any, steps: Sequence[str]) -> Iterator[bool]:
-    if not steps:
-        yield value is not None
-    elif steps[0] != "[]":
-        if isinstance(value, dict):
-            yield from _records_at(value.get(steps[0]), steps[1:])
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _records_at(item, steps[1:])

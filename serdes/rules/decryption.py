@@ -28,8 +28,8 @@ class _Search:
     is_whole: bool = False
     """Whether all of them were asked, and not only the likely ones."""
     ended_at: float = 0.0
-    latest: Sequence[DataKey] = ()
-    """Each subject's, where none has the version."""
+    lacking: Sequence[DataKey | None] = ()
+    """The latest key of each subject that the message may be from, and that lacks the version."""
     refusal: RuleError | None = None
 
 
@@ -77,18 +77,20 @@ class Decryptor:
         )
 
     def _search(self, version: int, *, is_whole: bool) -> None:
-        subjects = dict.fromkeys([*self._likely, *(self._subjects() if is_whole else ())])
-        search = _Search([], is_whole)
-        for subject in subjects:
+        with_id, search = self._subjects() if is_whole else (), _Search([], is_whole)
+        keyless = []
+        for subject in dict.fromkeys([*self._likely, *with_id]):
             try:
-                search.keys += filter(
-                    None, [self._ring.for_reading(self._settings, subject, version)]
-                )
+                if key := self._ring.for_reading(self._settings, subject, version):
+                    search.keys.append(key)
+                else:
+                    keyless.append(subject)
             except RuleError as refusal:  # Another subject's key may yet open it.
                 search.refusal = refusal
-        if is_whole and not (search.keys or search.refusal):
-            latest = (self._ring.for_reading(self._settings, each, "latest") for each in subjects)
-            search.latest = list(filter(None, latest))
+        if is_whole and not search.refusal:
+            sources = [each for each in with_id if each in self._likely] or with_id
+            latest = partial(self._ring.for_reading, self._settings, version="latest")
+            search.lacking = [latest(each) for each in sources if each in keyless]
         search.ended_at = monotonic()
         remember(self._searches, version, search)
 
@@ -96,16 +98,15 @@ class Decryptor:
         """A message is called bad only if no key that could be missing would explain it."""
         if search.refusal is not None:
             return RuleError(str(search.refusal))
-        known = [
-            *search.latest,
-            *(key for each in self._searches.copy().values() for key in each.keys),
-        ]
-        # The next version may not have reached this replica of the registry yet.
-        is_made_up = search.latest and version > 1 + max(each.version for each in search.latest)
-        if search.keys or is_made_up or any(e.cipher.decrypt(data) is not None for e in known):
+        cached = (key for each in self._searches.copy().values() for key in each.keys)
+        known = filter(None, [*search.lacking, *cached])
+        # The very next version may not have reached this replica of the registry yet.
+        may_be_missing = any(each is None or version <= each.version + 1 for each in search.lacking)
+        is_certain = bool(search.keys or search.lacking) and not may_be_missing
+        if is_certain or any(each.cipher.decrypt(data) is not None for each in known):
             return self.altered()
         return RuleError(
             f"cannot run the rule {self._settings.rule!r:.80}: the registry has no version "
-            f"{version} of the data key under {self._settings.kek_name!r}, for any subject that "
-            "has the message's schema. Check that it is the producer's registry, with its keys."
+            f"{version} of the data key under {self._settings.kek_name!r}, for the subject that "
+            "wrote the message. Check that it is the producer's registry, with its keys."
         )

@@ -125,15 +125,9 @@ class Pipeline:
         self, other: Schema, name: str | None, *, declared_only: bool = False
     ) -> Changes:
         """Those of its `changes` that concern data which another version can hold, by its names."""
-        if not other.self_describing:
-            absent = self._schema.resolve(other).defaulted
-        elif declared_only:
-            absent = undeclared(self._schema.value_type(), other.value_type())
-        else:  # An open object can hold a field that it does not declare.
-            absent = ()
-        held = self.changes(name).only(
-            lambda path: not is_within(_BRANCH.sub("", path).removeprefix("."), absent)
-        )
+        # An open object can hold a field that it does not declare.
+        absent = lacking(other, self._schema) if declared_only or not other.self_describing else ()
+        held = self.changes(name).only(lambda path: not is_within(unlabelled(path), absent))
         return as_named_in(other, held, self._schema, name)
 
     def _paths(self, name: str | None, fields: Collection[RecordField]) -> tuple[str, ...]:
@@ -175,6 +169,18 @@ class TransformingWriter(Writer):
 
     def encode(self, value: object, prefix: bytes = b"") -> bytes:
         return self._pipeline.encode(self._plain.encode(value, prefix), self._start)
+
+
+def lacking(one: Schema, other: Schema) -> tuple[str, ...]:
+    """The paths of `other` that have no counterpart in `one`."""
+    if one.self_describing:
+        return undeclared(other.value_type(), one.value_type())
+    return other.resolve(one).defaulted
+
+
+def unlabelled(path: str) -> str:
+    """Without the names of a union's branches."""
+    return _BRANCH.sub("", path).removeprefix(".")
 
 
 def as_named_in(other: Schema, changes: Changes, own: Schema, name: str | None) -> Changes:

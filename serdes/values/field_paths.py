@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from functools import lru_cache
+from typing import Any
 
 from wiretag.serdes.errors import join_path
 from wiretag.serdes.schema_files import nesting_checked
@@ -22,6 +23,22 @@ def is_within(path: str, outer: Collection[str]) -> bool:
 def field_paths(root: ValueType) -> tuple[str, ...]:
     """The path of each of its fields, at any depth."""
     return paths(root, _parts, _declared)
+
+
+def values_at(root: Any, path: str) -> list[Any]:
+    """In a plain value. None stands for a field that a record lacks."""
+    found = [root]
+    for step in steps_of(path):
+        if step == "[]":
+            lists = (
+                each.values() if isinstance(each, dict) else each
+                for each in found
+                if isinstance(each, dict | list)
+            )
+            found = [item for each in lists for item in each]
+        else:
+            found = [each.get(step) for each in found if isinstance(each, dict)]
+    return found
 
 
 def types_at(root: ValueType, path: str) -> list[ValueType]:

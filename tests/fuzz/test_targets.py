@@ -1,16 +1,24 @@
 """Keeps the fuzzer's targets working, and looks for leaks along the same paths."""
 
 import gc
+import subprocess
 import sys
 from random import Random
 
 import pytest
 
+from tests.cli.command import ENVIRONMENT
 from tests.fuzz.targets import TARGETS
 
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_good_and_damaged_messages_leak_nothing(name):
+    # The table of parts with unseen fields would swing by hundreds after other tests.
+    program = f"from tests.fuzz.test_targets import look_for_leaks; look_for_leaks({name!r})"
+    subprocess.run([sys.executable, "-c", program], env=ENVIRONMENT, check=True)
+
+
+def look_for_leaks(name):
     target, random = TARGETS[name](6), Random(0)
     inputs = target.seeds()
     for seed in inputs * 10:
@@ -26,10 +34,6 @@ def test_good_and_damaged_messages_leak_nothing(name):
         gc.collect()
         return sys.getallocatedblocks(), sum(map(sys.getrefcount, counted))
 
-    def grown():
-        before, after = held_after(3), held_after(30)
-        return max(after[0] - before[0], after[1] - before[1])
-
-    # What leaks once for any one input leaks 30 times, and does so again. The count of blocks is
-    # the whole process's, so a thread that an earlier test left behind can raise it once.
-    assert grown() < 30 or grown() < 30
+    before, after = held_after(3), held_after(30)
+    assert after[0] - before[0] < 30  # What leaks once for any one input leaks 30 times.
+    assert after[1] - before[1] < 30

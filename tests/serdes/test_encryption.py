@@ -303,6 +303,33 @@ def test_a_version_that_lacks_the_tag_is_refused(registry, form):
     assert Serializer(registry, customer(form, 0))(value(0), IN)
 
 
+def test_a_latest_version_that_lacks_the_field_does_not_hide_a_lost_tag(registry):
+    protect(registry, "in-value", "avro", 2)
+    written(registry)  # Version 1 has no phone, and is now the latest.
+    forgot = json.loads(customer("avro", 2).text)
+    del forgot["fields"][2]["confluent:tags"]
+    with pytest.raises(RuleError, match="version 1 encrypts phone"):
+        Serializer(registry, Avro(forgot), kms=KMS)(value(2), IN)
+    assert "encrypts the field" in registry.verdict("in-value", Avro(forgot)).messages[0]
+    forgot["fields"][2] |= {"name": "fax", "confluent:tags": ["pii"]}
+    with pytest.raises(SchemaError, match="case matters"):
+        Serializer(registry, Avro(forgot), kms=KMS).prepare("in")
+
+
+def test_an_open_object_does_not_carry_what_a_newer_version_encrypts(registry):
+    def opened(*names):
+        properties = {name: {"type": "string", **PII} for name in names}
+        return JsonSchema({"type": "object", "properties": properties})
+
+    registry.register("in-value", old := opened("email"), rules=[RULE])
+    data = Serializer(registry, opened("email", "phone"), kms=KMS)(value(2), IN)
+    event = Deserializer(registry, old, kms=KMS).read(data, IN)
+    serialize = Serializer(registry, old, kms=KMS)
+    with pytest.raises(EncodeError, match="phone: another version encrypts"):
+        serialize(event.value, IN)
+    assert SECRET.encode() not in serialize(value(1), IN) + serialize.forward(event, IN)
+
+
 def renamed(form, tagged):
     """`customer(form)`, whose `email` is called `contact`."""
     if form == "protobuf":
@@ -415,6 +442,17 @@ def test_a_message_is_read_wherever_it_was_moved_to(registry):
     second = written(registry, ctx=OUT)
     for ctx in MessageContext("dead-letters"), OUT, None:
         assert [deserialize(each, ctx) for each in (first, second, first)] == [value()] * 3
+
+
+def test_another_subjects_key_does_not_make_a_missing_one_look_like_damage(registry):
+    backup = Registry("memory://")
+    for each in registry, backup:
+        protect(each, "in-value", "avro")
+        protect(each, "out-value", "avro")
+    written(backup)
+    for ctx in OUT, MessageContext("dead-letters"):
+        with pytest.raises(RuleError, match="no version 1 of the data key"):
+            Deserializer(backup, kms=KMS)(written(registry, ctx=OUT), ctx)
 
 
 class Flaky:
