@@ -7,6 +7,7 @@ from random import Random
 from uuid import UUID
 
 from tests.fuzz.arrow_targets import AvroToArrow
+from tests.fuzz.json_targets import Json, Scanned
 from tests.serdes.formats.avro import generate as avro
 from tests.serdes.formats.protobuf import generate as protobuf
 from tests.serdes.formats.protobuf.helpers import generated
@@ -16,6 +17,7 @@ from wiretag import (
     DecodeError,
     Deserializer,
     MessageContext,
+    MessagePack,
     Protobuf,
     Registry,
     Serializer,
@@ -118,5 +120,7 @@ TARGETS = {
     "avro_arrow": AvroToArrow,
     "thrift": lambda count: Bodies(thrift_versions, count),
     "protobuf": lambda count: Bodies(protobuf_versions, count),
+    "json": Json,
+    "msgpack": lambda count: Scanned(MessagePack, count),
     "prefix": lambda count: Prefixes(min(count, 4)),
 }
