@@ -16,6 +16,7 @@ from wiretag.serdes.fast_path import FastDeserializer
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.subjects import SerializationContext
 from wiretag.serdes.typed.writing import encoder_as_held
+from wiretag.serdes.values.field_paths import types_at
 
 _BYTES = bytes | bytearray | memoryview | None
 
@@ -76,6 +77,10 @@ class ReaderColumns:
             if has_class:
                 value = self._reader(reader, plan.writer).decode(message, plan.start)
         elif has_class or plan.writer is None or plan.reader_schema is None:
+            for path in plan.unseen if plan.writer is None else ():
+                if types_at(reader.value_type(), path):
+                    reason = "the reader's class lacks this field, so its column would lose it"
+                    raise DecodeError(reason, path).advising("Call to_arrow without into=.")
             try:
                 value = self._reader(reader, reader).decode(self._encoder(reader)(value))
             except EncodeError as error:

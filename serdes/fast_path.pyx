@@ -278,7 +278,9 @@ cdef class FastDeserializer(Called):
         while plan.transformed is not None:
             plan, message = plan.transformed(plan, message, self._wait)
         value = decode(plan, message)
-        return plan, message, value if plan.builder is None else build(plan, value, None)
+        if plan.builder is not None:
+            build(plan, value, Origins(value))  # For the class's checks. It leaves `value` as it is.
+        return plan, message, value
 
     def _writer_of(self, data, ctx=None):
         """A message's schema id and writer, without reading its body. None if it has no id."""

@@ -106,6 +106,8 @@ class ColumnTypes:
             return ColumnType("map", "+m", kind, children={"key": key, "value": value})
         if not kind.fields:  # Parquet has no empty struct.
             return ColumnType("boolean", "b", kind)
+        if any("\0" in name for name in kind.fields):
+            raise _refusal(path, "a field's name has a NUL, where Arrow would end it")
         fields = {name: self.of(each, join_path(path, name)) for name, each in kind.types.items()}
         return ColumnType("struct", "+s", kind, children=fields)
 

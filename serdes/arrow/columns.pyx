@@ -7,6 +7,9 @@ from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
 from libc.stdlib cimport calloc, free
 from libc.string cimport memchr, memcmp, memset
 
+cdef extern from "Python.h":
+    const int PY_BIG_ENDIAN
+
 KINDS = {
     "null": NULLS, "boolean": BOOLEAN, "fixed": FIXED, "variable": VARIABLE, "list": LIST,
     "map": MAP, "struct": STRUCT,
@@ -102,13 +105,16 @@ cdef inline int64_t offset_at(Column* column, int64_t index) noexcept nogil:
 
 
 cdef bint push_null(Column* column) noexcept nogil:
-    if not pad(&column.valid, column.length + 1 - column.valid.size, 1):
+    cdef int64_t gap = column.length - column.valid.size
+    if (gap and not pad(&column.valid, gap, 1)) or extend(&column.valid, 1) == NULL:
         return False
     column.valid.data[column.length] = 0
     if has_offsets(column):
         return push_offset(column, offset_at(column, column.length))
     if column.kind == STRUCT:
         return close_union(column)
+    if column.width == 8 or column.width == 4 or column.width == 1:
+        return push_integer(column, 0)
     column.length += 1
     return pad(&column.values, column.width, 0)
 
@@ -240,15 +246,14 @@ cdef Block block_of(Bytes* buffer):
 cdef Block bitmap_of(Bytes* flags, int64_t length):
     """Flags that are missing at the end are set."""
     cdef int64_t size = (length + 7) // 8, place
-    cdef unsigned char* eight
+    cdef uint64_t eight = 0
+    # Multiplying by it moves the lowest bit of each of eight bytes into the highest byte.
+    cdef uint64_t gather = 0x8040201008040201ULL if PY_BIG_ENDIAN else 0x0102040810204080ULL
     if not pad(flags, 8 * size - flags.size, 1):
         raise MemoryError
     for place in range(size):
-        eight = flags.data + 8 * place
-        flags.data[place] = (
-            eight[0] | eight[1] << 1 | eight[2] << 2 | eight[3] << 3
-            | eight[4] << 4 | eight[5] << 5 | eight[6] << 6 | eight[7] << 7
-        )
+        memcpy(&eight, flags.data + 8 * place, 8)
+        flags.data[place] = eight * gather >> 56
     flags.size = size
     return block_of(flags)
 

@@ -32,6 +32,7 @@ cdef class Composite(Step):
         free(self.parts)
 
 
+@cython.final
 cdef class RecordStep(Composite):
     """The writer's fields, and then the defaults of those that it lacks."""
 
@@ -53,9 +54,7 @@ cdef class RecordStep(Composite):
             return False
         for place in range(self.count):
             part = &self.parts[place]
-            if not (<Step>part.step).run(
-                NULL if part.child < 0 else &column.children[part.child], cursor
-            ):
+            if not run(part.step, NULL if part.child < 0 else &column.children[part.child], cursor):
                 return False
         cursor.levels_left += 1
         if column == NULL:
@@ -63,6 +62,7 @@ cdef class RecordStep(Composite):
         return close_struct(column) if column.kind == STRUCT else push_integer(column, True)
 
 
+@cython.final
 cdef class UnionStep(Composite):
     """The writer's union: an index, and then that branch."""
 
@@ -70,12 +70,30 @@ cdef class UnionStep(Composite):
         self.hold(branches, [-1] * len(branches))
 
     cdef bint run(self, Column* column, Cursor* cursor) noexcept nogil:
-        cdef int64_t index = 0
-        if not (read_long(cursor, &index) and 0 <= index < self.count):
+        return run(<PyObject*>self, column, cursor)
+
+
+cdef inline bint run(PyObject* step, Column* column, Cursor* cursor) noexcept nogil:
+    """Calls the commonest steps directly: a processor mispredicts a call through a table."""
+    cdef int64_t index = 0
+    if step.ob_type == <PyTypeObject*>UnionStep:
+        if not (read_long(cursor, &index) and 0 <= index < (<UnionStep>step).count):
             return False
-        return (<Step>self.parts[index].step).run(column, cursor)
+        step = (<UnionStep>step).parts[index].step
+    if step.ob_type == <PyTypeObject*>BytesStep:
+        return (<BytesStep>step).run(column, cursor)
+    if step.ob_type == <PyTypeObject*>IntegerStep:
+        return (<IntegerStep>step).run(column, cursor)
+    if step.ob_type == <PyTypeObject*>NullStep:
+        return (<NullStep>step).run(column, cursor)
+    if step.ob_type == <PyTypeObject*>DoubleStep:
+        return (<DoubleStep>step).run(column, cursor)
+    if step.ob_type == <PyTypeObject*>BooleanStep:
+        return (<BooleanStep>step).run(column, cursor)
+    return (<Step>step).run(column, cursor)
 
 
+@cython.final
 cdef class BranchStep(Step):
     """One branch of the reader's union, whose other branches get nulls."""
 
@@ -93,6 +111,7 @@ cdef class BranchStep(Step):
         )
 
 
+@cython.final
 cdef class DefaultStep(Step):
     """Reads a field's encoded default, in place of the message."""
 
@@ -114,6 +133,7 @@ cdef class DefaultStep(Step):
         return appended
 
 
+@cython.final
 cdef class ItemsStep(Step):
     """An array's blocks; or, with a `key`, a map's."""
 
@@ -157,8 +177,8 @@ cdef class ItemsStep(Step):
         for _ in range(count):
             if not afford(cursor, ITEM_BYTES):
                 return False
-            if self.key is not None and not self.key.run(keys, cursor):
+            if self.key is not None and not run(<PyObject*>self.key, keys, cursor):
                 return False
-            if not self.item.run(items, cursor):
+            if not run(<PyObject*>self.item, items, cursor):
                 return False
         return True

@@ -1,5 +1,7 @@
 """Builds the compiled steps that read a match into Arrow's columns. `reading.py` is their model."""
 
+from functools import cache
+
 from wiretag.serdes.arrow.column_types import ColumnType
 from wiretag.serdes.formats.avro import arrow_steps as steps, codec
 from wiretag.serdes.formats.avro.arrow_steps import Step
@@ -38,6 +40,8 @@ class Steps:
         self._types, self._matcher = types, Matcher()
         self._steps: dict[tuple[Match, ColumnType], Step] = {}
         self._skippers: dict[Type, Step] = {}
+        # Like unions share a step, which keeps a wide record's steps in the processor's cache.
+        self._union = cache(lambda *branches: steps.UnionStep(branches))
 
     def between(self, writer: Type, reader: Type, column: ColumnType) -> Step:
         return self._step(self._matcher.match(writer, reader), column)
@@ -56,7 +60,7 @@ class Steps:
             *_, items = column.children.values()
             return _items(match.writer, match.item.writer, self._step(match.item, items))
         if isinstance(match, FromUnion):
-            return steps.UnionStep([self._step(each, column) for each in match.branches])
+            return self._union(*(self._step(each, column) for each in match.branches))
         if isinstance(match, IntoUnion):
             place = column.branches.get(self._types.of(match.branch.reader).branches[0])
             if place is None:
@@ -97,7 +101,7 @@ class Steps:
         if isinstance(kind, Collection):
             return _items(kind, kind.item, self._skipper(kind.item))
         if isinstance(kind, Union):
-            return steps.UnionStep([self._skipper(each) for each in kind.branches])
+            return self._union(*map(self._skipper, kind.branches))
         if isinstance(kind, Enum):
             return steps.EnumStep(kind.symbols)
         if isinstance(kind, Fixed):

@@ -1,9 +1,16 @@
 """The steps for Avro's primitives, enums, fixed and logical types."""
 
 
+cdef extern from "Python.h":
+    const int PY_BIG_ENDIAN
+
+
 cdef inline uint64_t little_endian(const unsigned char* data, int size) noexcept nogil:
     cdef uint64_t number = 0
     cdef int place
+    if not PY_BIG_ENDIAN:
+        memcpy(&number, data, size)
+        return number
     for place in range(size):
         number |= <uint64_t>data[place] << (8 * place)
     return number
@@ -22,6 +29,7 @@ cdef inline bint rescale(int64_t* number, int64_t times, int64_t over) noexcept 
     return True
 
 
+@cython.final
 cdef class NullStep(Step):
     """Avro's `null`."""
 
@@ -29,6 +37,7 @@ cdef class NullStep(Step):
         return column == NULL or (afford(cursor, column.null_bytes) and push_null(column))
 
 
+@cython.final
 cdef class BooleanStep(Step):
     """Avro's `boolean`."""
 
@@ -37,6 +46,7 @@ cdef class BooleanStep(Step):
         return byte != NULL and byte[0] < 2 and (column == NULL or push_integer(column, byte[0]))
 
 
+@cython.final
 cdef class IntegerStep(Step):
     """An int, a long, a date or a time, which is in range once it is in the reader's unit."""
 
@@ -55,6 +65,7 @@ cdef class IntegerStep(Step):
         )
 
 
+@cython.final
 cdef class PromotedStep(Step):
     """An int or a long as a float or a double, if that is the same number."""
 
@@ -72,6 +83,7 @@ cdef class PromotedStep(Step):
         return number < <double>INT64_MAX and <int64_t>number == whole and push_float(column, number)
 
 
+@cython.final
 cdef class FloatStep(Step):
     """Avro's `float`."""
 
@@ -85,6 +97,7 @@ cdef class FloatStep(Step):
         return column == NULL or push_float(column, number)
 
 
+@cython.final
 cdef class DoubleStep(Step):
     """Avro's `double`."""
 
@@ -92,10 +105,10 @@ cdef class DoubleStep(Step):
         cdef const unsigned char* data = take(cursor, 8)
         if data == NULL:
             return False
-        cdef uint64_t bits = little_endian(data, 8)
-        return column == NULL or push_fixed(column, &bits)
+        return column == NULL or push_integer(column, <int64_t>little_endian(data, 8))  # its bits
 
 
+@cython.final
 cdef class BytesStep(Step):
     """Bytes or a string; or, with a `size`, a fixed."""
 
@@ -123,6 +136,7 @@ cdef struct Text:
     int64_t size
 
 
+@cython.final
 cdef class EnumStep(Step):
     """A symbol's index, as the reader's symbol."""
 
@@ -162,6 +176,7 @@ cdef unsigned char[256] NIBBLES = [
 cdef unsigned char[16] PAIRS = [0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34]
 
 
+@cython.final
 cdef class TextUuidStep(Step):
     """A UUID in its usual spelling."""
 
@@ -182,6 +197,7 @@ cdef class TextUuidStep(Step):
         return seen < 16 and push_fixed(column, uuid)
 
 
+@cython.final
 cdef class DurationStep(Step):
     """Months, days and milliseconds."""
 
@@ -194,10 +210,6 @@ cdef class DurationStep(Step):
             if not push_integer(&column.children[place], little_endian(data + 4 * place, 4)):
                 return False
         return close_struct(column)
-
-
-cdef extern from "Python.h":
-    const int PY_BIG_ENDIAN
 
 
 cdef struct Wide:
@@ -216,6 +228,7 @@ cdef inline bint is_below(Wide number, Wide bound) noexcept nogil:
     return number.high < bound.high or (number.high == bound.high and number.low < bound.low)
 
 
+@cython.final
 cdef class DecimalStep(Step):
     """A decimal that fits 128 bits; or 64, if its scale changes."""
 

@@ -7,7 +7,7 @@ for its column, a step checks a value that the reader lacks, and keeps nothing.
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyTypeObject
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
@@ -55,6 +55,9 @@ cdef inline bint read_long(Cursor* cursor, int64_t* number) noexcept nogil:
     cdef const unsigned char* at = cursor.at
     cdef uint64_t bits = 0, byte
     cdef int shift = 0
+    if at < cursor.end and at[0] < 0x80:
+        cursor.at, number[0] = at + 1, (at[0] >> 1) ^ -(at[0] & 1)
+        return True
     while at < cursor.end and shift < 64:
         byte = at[0]
         at += 1
@@ -62,7 +65,7 @@ cdef inline bint read_long(Cursor* cursor, int64_t* number) noexcept nogil:
         if byte < 0x80:
             cursor.at = at
             number[0] = <int64_t>((bits >> 1) ^ (0 - (bits & 1)))
-            return shift == 0 or (byte != 0 and (shift < 63 or byte == 1))
+            return byte != 0 and (shift < 63 or byte == 1)
         shift += 7
     return False
 

@@ -1,4 +1,4 @@
-"""Says what a table's row should be for a value that a plain read gave, from Arrow's types alone."""
+"""Compares a table's rows with the values of a plain read, by Arrow's types alone."""
 
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal

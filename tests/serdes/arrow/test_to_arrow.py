@@ -1,5 +1,6 @@
 import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import aio_pika
@@ -27,6 +28,7 @@ from wiretag import (
 )
 from wiretag.serdes.arrow import table as tables
 from wiretag.serdes.values.value_type import TEXT
+from wiretag.transforms import Transform
 
 
 @pytest.fixture
@@ -175,6 +177,36 @@ def test_upgrades_and_the_fallback_mix_with_compiled_rows(registry):
     assert rows(deserialize.to_arrow(messages * 2)) == expected * 2
     with pytest.raises(DecodeError, match=r"index 3: cents: its value does not fit"):
         deserialize.to_arrow([*messages, b'{"cents": "3"}'])
+
+
+def test_a_column_that_the_class_lacks_never_gets_its_default_in_place_of_a_value(registry):
+    old, new = record("Old", n="long"), record("Positive", id="long", note=("string", "-"))
+    upgrades = {old: lambda value: {"id": value["n"], "note": "upgraded"}}
+    deserialize = Deserializer(registry, new, into=Positive, upgrades=upgrades, fallback=json.loads)
+    messages = [writer(registry, new)({"id": 1, "note": "new"}), writer(registry, old)({"n": 2})]
+    assert [row["note"] for row in rows(deserialize.to_arrow(messages))] == ["new", "upgraded"]
+    with pytest.raises(DecodeError, match="note: the reader's class lacks"):
+        deserialize.to_arrow([b'{"id": 3, "note": "bare"}'])
+
+
+def test_transforms_are_undone(registry):
+    class Reversing(Transform):
+        def bind_body(self, context):
+            return (lambda body: body[::-1],) * 2
+
+    refund = {"id": 2, "reason": "late"}
+    message = writer(registry, REFUND, transforms=[Reversing()])(refund)
+    deserialize = Deserializer(registry, REFUND, transforms=[Reversing()])
+    assert message.endswith(b"\4")
+    assert rows(deserialize.to_arrow([message] * 3)) == [refund] * 3
+
+
+def test_threads_share_a_deserializer(registry):
+    write, deserialize = writer(registry, PAID), Deserializer(registry, PAID)
+    ids = [list(range(start, start + 20_000)) for start in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        made = pool.map(deserialize.to_arrow, [[write({"id": n}) for n in each] for each in ids])
+    assert [pa.table(each)["id"].to_pylist() for each in made] == ids
 
 
 def test_the_async_call_fetches_each_schema_once():
