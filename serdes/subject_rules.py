@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.changes import BODY, NOTHING, Changes
-from wiretag.serdes.errors import RegistryError, RuleError, SchemaError
+from wiretag.serdes.errors import RegistryUnavailable, RuleError, SchemaError, WiretagError
 from wiretag.serdes.registered_versions import Destination
 from wiretag.serdes.rules.protection import Bind, Undeclared, left_bare, not_declared
 from wiretag.serdes.rules.rule_sets import WRITING, declares_encryption, problem
@@ -22,7 +22,9 @@ from wiretag.serdes.transforms.fields import fields_in
 from wiretag.serdes.transforms.pipeline import Pipeline, changes_of
 from wiretag.serdes.transforms.transform import Transform
 
-_PATIENCE = 1.0
+logger = logging.getLogger("wiretag.registry")
+
+_IDLE_WAIT = 1.0
 
 
 class Unprotected(RuleError):
@@ -86,7 +88,7 @@ class SubjectRules:
         if self._check is None and self._latest:
             thread = Thread(target=self._refresh, args=[forget], name="wiretag-rules", daemon=True)
             thread.start()
-            self._check = thread, monotonic() + _PATIENCE * was_idle
+            self._check = thread, monotonic() + _IDLE_WAIT * was_idle
         if (check := self._check) and check[0].is_alive() and monotonic() < check[1]:
             wait(check, partial(check[0].join, check[1] - monotonic()))
         self._check = None
@@ -97,8 +99,11 @@ class SubjectRules:
         for subject, before in self._latest.copy().items():
             try:
                 now = self._registry.rule_sets(None, subject).latest
-            except RegistryError:
+            except RegistryUnavailable:
                 break  # Producers go on through an outage.
+            except WiretagError as error:
+                logger.warning("Cannot look for new rules of subject %r: %s", subject, error)
+                continue
             if (now and (now.id, now.declared)) != (before and (before.id, before.declared)):
                 self._latest[subject] = now
                 has_changed = self._has_just_changed = True
@@ -107,10 +112,8 @@ class SubjectRules:
         for pipeline in filter(None, (each() for each in self._in_use.valuerefs())):
             try:
                 pipeline.prepare()
-            except (RegistryError, RuleError) as error:
-                logging.getLogger("wiretag.registry").warning(
-                    "An expired key is still used: %s", error
-                )
+            except WiretagError as error:
+                logger.warning("An expired key is still used: %s", error)
 
     def _noted(self, subject: str, latest: Version | None) -> Version | None:
         self._latest.setdefault(subject, latest)
