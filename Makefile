@@ -4,7 +4,7 @@ BIN := .venv/bin
 CYTHON := $(shell find serdes -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 STUBBED := $(subst /,.,$(patsubst %.pyi,wiretag.%,$(shell find serdes -name '*.pyi')))
 FUZZ_SECONDS ?= 1200
-FUZZ_TARGETS ?= avro avro_arrow thrift protobuf json msgpack prefix
+FUZZ_TARGETS ?= avro avro_arrow thrift protobuf protobuf_arrow json msgpack prefix
 
 .PHONY: demo test test-quick coverage lint bench fuzz lock
 

@@ -8,6 +8,7 @@ from uuid import UUID
 
 from tests.fuzz.arrow_targets import AvroToArrow
 from tests.fuzz.json_targets import Json, Scanned
+from tests.fuzz.protobuf_arrow_targets import ProtobufToArrow
 from tests.serdes.formats.avro import generate as avro
 from tests.serdes.formats.protobuf import generate as protobuf
 from tests.serdes.formats.protobuf.helpers import generated
@@ -122,5 +123,6 @@ TARGETS = {
     "protobuf": lambda count: Bodies(protobuf_versions, count),
     "json": Json,
     "msgpack": lambda count: Scanned(MessagePack, count),
+    "protobuf_arrow": ProtobufToArrow,
     "prefix": lambda count: Prefixes(min(count, 4)),
 }

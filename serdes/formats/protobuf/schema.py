@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from random import Random
 from types import MappingProxyType
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
@@ -43,6 +43,10 @@ from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.schema_files import load_with_imports, nesting_checked
 from wiretag.serdes.values.graphs import paths
 from wiretag.serdes.values.value_type import ValueType
+
+if TYPE_CHECKING:
+    from wiretag.serdes.arrow.column_types import ColumnType
+    from wiretag.serdes.arrow.columns import Filler
 
 
 class Protobuf(Schema):
@@ -194,6 +198,14 @@ class Protobuf(Schema):
                 defaulted=paths(match, Match.parts, lambda each: [f.name for f in each.added]),
                 passed_over=to_reader.passed_over if to_reader.hides else None,
             )
+
+    def arrow_filler(self, writer: Self, column: ColumnType) -> Filler:
+        # Here, so that a process with no use for Arrow does not load it.
+        from wiretag.serdes.formats.protobuf.arrow_filling import ProtobufFiller
+
+        match = Matcher().match(writer._message, self._message)
+        to_reader = ToReader(match, has_defaults=self._cls is not None)
+        return ProtobufFiller(self._message, to_reader.transcoder if to_reader.needed else None)
 
     def rewrite(self, writer: Self) -> Rewrite:
         if self._cls:

@@ -53,6 +53,6 @@ cdef class Transcoder:
     cdef int define_pair(self, Step* step, match, pair, dict places, plan) except -1
 
 
-cdef void open_output(Output* out) noexcept
+cdef void open_output(Output* out) noexcept nogil
 cdef void close_output(Output* out) noexcept nogil
 cdef bint transcode(const Steps* root, Slice* body, Output* out, int levels) noexcept nogil

@@ -1,7 +1,7 @@
 """The buffer that a translated body goes into. False means that it cannot grow."""
 
 
-cdef void open_output(Output* out) noexcept:
+cdef void open_output(Output* out) noexcept nogil:
     out.start = out.at = &out.initial[0]
     out.end = out.start + sizeof(out.initial)
     out.most_bytes = LIMITS.message_bytes

@@ -44,8 +44,12 @@ def holds(cell, value):
     if pa.types.is_timestamp(kind):
         if isinstance(value, datetime):
             epoch = datetime(1970, 1, 1, tzinfo=UTC if kind.tz else None)
-            value = (value - epoch) // timedelta(microseconds=1) * 1000
+            micros = (value - epoch) // timedelta(microseconds=1)
+            value = micros * 1000 + getattr(value, "nanosecond", 0)
         return cell.value * NANOS[kind.unit] == value
+    if pa.types.is_duration(kind):
+        nanos = value // timedelta(microseconds=1) * 1000 + getattr(value, "nanoseconds", 0)
+        return cell.value * NANOS[kind.unit] == nanos
     held = cell.as_py()
     if isinstance(value, Decimal):
         return Decimal(held) == value

@@ -37,7 +37,7 @@ class Generator:
         random, file = self.random, copy.deepcopy(file)
         if random.random() < 0.15:
             file["syntax"] = random.choice(list(HEADS))
-        file["symbols"] += random.choice([0, 0, 0, 1, -1])
+        file["symbols"] = max(1, file["symbols"] + random.choice([0, 0, 0, 1, -1]))
         for _ in range(random.randint(1, 4)):
             message = random.choice(MESSAGES)
             fields, new = file["fields"][message], self._field(message)
@@ -130,3 +130,26 @@ def _declared(field, syntax):
     elif label != "repeated" and (label, syntax, scalar) != ("required", 2, True):
         label = "" if syntax == 2023 else "optional"
     return f"{label} {field.kind} {field.name} = {field.number} {option};"
+
+
+WELL_KNOWN = [
+    "Timestamp",
+    "Duration",
+    "Int64Value",
+    "Timestamp",
+    "StringValue",
+    "FloatValue",
+    "Empty",
+]
+
+
+def text_without_cycles(file):
+    """For Arrow. A field that would lead back to a message has a well-known type instead."""
+    file = copy.deepcopy(file)
+    for place, message in enumerate(MESSAGES):
+        for field in file["fields"][message]:
+            if field.kind in MESSAGES[: place + 1]:
+                field.kind = f"google.protobuf.{WELL_KNOWN[field.number % len(WELL_KNOWN)]}"
+    names = "timestamp", "duration", "wrappers", "empty"
+    imports = "".join(f'import "google/protobuf/{name}.proto";' for name in names)
+    return text(file).replace("package shop;", f"package shop; {imports}")
