@@ -41,7 +41,9 @@ def _races(workload: str, value: Any) -> Iterator[Race]:
         "Confluent": call(confluent, message, ctx),
         "runtime": call(old.SerializeToString, message),
     }
-    yield Race("encode", workload, call(Serializer(registry, old), message, ctx), peers)
+    encode = call(Serializer(registry, old), message, ctx)
+    assert encode.result() == ours  # Also warms it, or the first call would shorten every turn.
+    yield Race("encode", workload, encode, peers)
     for work, cls in [("decode", old), ("evolved", new)]:
         decode = call(Deserializer(registry, cls), ours, ctx)
         peers = {
