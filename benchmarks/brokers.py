@@ -13,6 +13,7 @@ from confluent_kafka import DeserializingConsumer, SerializingProducer
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 
+from benchmarks.kafka_overhead import Countdown
 from benchmarks.workloads import WORKLOADS
 from benchmarks.workloads.values import ORDER
 from tests.services.containers import Kafka, RabbitMQ
@@ -43,22 +44,6 @@ def report() -> None:
             )
 
 
-class _Countdown:
-    """A handler that stops its consumer at the last event."""
-
-    def __init__(self, consumer: Any, count: int) -> None:
-        self._consumer, self._left = consumer, count
-
-    def handle(self, event: Any) -> None:
-        self._left -= 1
-        if not self._left:
-            assert event.value == ORDER
-            self._consumer.stop()
-
-    async def handle_async(self, event: Any) -> None:
-        self.handle(event)
-
-
 def _cpu_each(count: int, work: Callable[[], object]) -> float:
     """Of the whole process, so that the client's own threads count."""
     start = time.process_time()
@@ -81,7 +66,7 @@ def _our_kafka(broker: Kafka) -> list[float]:
     def consume(*, is_loop: bool) -> None:
         group = config | {"group.id": f"{topic}-{is_loop}"}
         with kafka.EventConsumer(group, deserialize, topics=[topic]) as consumer:
-            handle = _Countdown(consumer, ON_KAFKA).handle
+            handle = Countdown(ON_KAFKA, ORDER, consumer.stop).handle
             if not is_loop:
                 consumer.run(handle)
             for event in consumer if is_loop else ():
@@ -151,13 +136,13 @@ def _our_rabbitmq(channel: Any, queue: Any) -> Steps:
 
     async def loop() -> None:
         async with rabbitmq.EventConsumer(queue, deserialize) as consumer:
-            handle = _Countdown(consumer, ON_RABBITMQ).handle_async
+            handle = Countdown(ON_RABBITMQ, ORDER, consumer.stop).handle_async
             async for event in consumer:
                 await handle(event)
 
     async def run() -> None:
         async with rabbitmq.EventConsumer(queue, deserialize) as consumer:
-            await consumer.run(_Countdown(consumer, ON_RABBITMQ).handle_async)
+            await consumer.run(Countdown(ON_RABBITMQ, ORDER, consumer.stop).handle_async)
 
     return produce, loop, run
 

@@ -8,6 +8,7 @@ from inspect import isasyncgen, isawaitable, isgenerator
 from math import inf
 from threading import get_ident
 from time import monotonic
+from types import CoroutineType
 from typing import Any, Self
 
 from wiretag.adapters.delivery import interceptors
@@ -21,6 +22,7 @@ from wiretag.adapters.delivery.records import ConsumerRecord
 from wiretag.adapters.delivery.signals import stopping_on_signals
 from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.adapters.delivery.transport import AsyncTransport
+from wiretag.adapters.delivery.turns import Turns
 from wiretag.adapters.delivery.unawaited import must_be_awaited
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.event import Event
@@ -53,16 +55,17 @@ class AsyncConsumer(Consumer[T, Message]):
 
     async def __aiter__(self) -> AsyncIterator[Event[T, Message]]:
         self._refuse_if_closed()
-        state = self._state
+        state, turns = self._state, Turns()
         with self._looping() as loop:
-            while (record := await self._next(loop)) is not None:
+            while record := state.at_hand(loop, monotonic()) or await self._next(loop):
                 current.set(event := record.event)
                 if interceptors.active:
                     with interceptors.handling([event], state.incoming):
                         yield event
                 else:
                     yield event
-                await asyncio.sleep(0)  # A publish that was only just made a task must begin first.
+                if turns.is_over():
+                    await asyncio.sleep(0)
                 if state.settings.auto_done:
                     state.finished(event)
 
@@ -201,7 +204,7 @@ class AsyncConsumer(Consumer[T, Message]):
         return None
 
     async def _work(self, handler: Handler) -> None:
-        state, task = self._state, asyncio.current_task()
+        state, task, turns = self._state, asyncio.current_task(), Turns()
         assert task is not None
         while not task.cancelling():
             record = state.take(monotonic())
@@ -220,7 +223,8 @@ class AsyncConsumer(Consumer[T, Message]):
                         await _call(handler, event)
                 else:
                     await _call(handler, event)
-                await asyncio.sleep(0)
+                if turns.is_over():
+                    await asyncio.sleep(0)
             except BaseException as error:
                 if task.cancelling():
                     state.cancelled(record)
@@ -233,7 +237,7 @@ class AsyncConsumer(Consumer[T, Message]):
 
 async def _call(handler: Handler, event: Event) -> None:
     result = handler(event)
-    if isawaitable(result):
+    if type(result) is CoroutineType or isawaitable(result):
         try:
             await result
         except asyncio.CancelledError as error:

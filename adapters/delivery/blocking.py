@@ -56,7 +56,7 @@ class BlockingConsumer(Consumer[T, Message]):
         self._refuse_if_closed()
         state, auto_done = self._state, self._state.settings.auto_done
         with self._looping() as loop:
-            while (record := self._next(loop)) is not None:
+            while record := state.at_hand(loop, monotonic()) or self._next(loop):
                 current.set(event := record.event)
                 if interceptors.active:
                     with interceptors.handling([event], state.incoming):
@@ -106,6 +106,7 @@ class BlockingConsumer(Consumer[T, Message]):
             is_transactional=exactly_once is not None,
             is_inline=workers == 1,
         )
+        state = self._state
         with ExitStack() as stack:
             stack.enter_context(stopping_on_signals(self.stop))
             loop = stack.enter_context(self._looping(run))
@@ -113,13 +114,13 @@ class BlockingConsumer(Consumer[T, Message]):
                 self._transport.use_transactions(exactly_once)
                 stack.callback(self._transport.use_transactions, None)
             if run.is_inline:
-                while (record := self._next(loop, raises=False)) is not None:
-                    _handle(self._state, call, record)
+                while record := state.at_hand(loop, monotonic()) or self._next(loop, raises=False):
+                    _handle(state, call, record)
             else:
-                with _Workers(self._state, call, workers) as self._workers:
+                with _Workers(state, call, workers) as self._workers:
                     self._next(loop, raises=False)
-            drain(self._state, self._transport.perform)
-            self._state.raise_error()
+            drain(state, self._transport.perform)
+            state.raise_error()
 
     def done(self, event: Event) -> None:
         """Finishes `event`. Does nothing if it is finished already, or was taken back."""

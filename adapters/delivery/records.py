@@ -47,26 +47,29 @@ class Rejection(NamedTuple):
 class ConsumerRecord(Generic[M]):
     """One delivery of a message. Only `ConsumerState` changes its stage."""
 
-    # The attributes that most messages never need are left to the class.
-    event: Any = None
-    """Made anew for each attempt, so that none sees what an earlier one changed."""
-    finished_at = 0
-    """In `sequence`."""
-    requeued_at = 0
-    """In `sequence`. What was published before that belongs to an earlier attempt."""
-    attempts = 0
-    """How many times its handler has failed."""
-    resume_at = 0.0
-    key: Hashable = None
-    """Set while it holds or waits for its key, among several workers."""
-    rejection: Rejection | None = None
-    runs_alone = False
-    """Whether the broker refused a batch with its output. Alone, it shows if it was to blame."""
-    is_given_up = False
-    """Whether it goes to the dead letters without meeting a handler again."""
+    __slots__ = (
+        *("partition", "message", "stage", "event", "arrived_at", "finished_at", "requeued_at"),
+        *("attempts", "resume_at", "key", "rejection", "runs_alone", "is_given_up"),
+    )
 
     def __init__(self, partition: Hashable, message: M) -> None:
         self.partition = partition
         self.message = message
-        self.arrived_at = sequence()
         self.stage = FETCHED
+        self.event: Any = None
+        """Made anew for each attempt, so that none sees what an earlier one changed."""
+        self.arrived_at = sequence()
+        self.finished_at = 0
+        """In `sequence`."""
+        self.requeued_at = 0
+        """In `sequence`. What was published before that belongs to an earlier attempt."""
+        self.attempts = 0
+        """How many times its handler has failed."""
+        self.resume_at = 0.0
+        self.key: Hashable = None
+        """Set while it holds or waits for its key, among several workers."""
+        self.rejection: Rejection | None = None
+        self.runs_alone = False
+        """Whether the broker refused a batch with its output. Alone, it shows if it's to blame."""
+        self.is_given_up = False
+        """Whether it goes to the dead letters without meeting a handler again."""

@@ -215,11 +215,16 @@ class ConsumerState(Generic[M]):
 
     def next(self, now: float, fill_by: float = inf) -> ConsumerRecord[M] | Action:
         """With `fill_by` it adds to a batch, which no later message's trouble may hold up."""
-        has_nothing_else_to_do = now < self._poll_at and not self.output.needs_review
-        if has_nothing_else_to_do and self._is_inline and (record := self.take(now)) is not None:
+        if (record := self.at_hand(self.loop, now)) is not None:
             return record
         with self._lock:
             return self._decide(now, fill_by)
+
+    def at_hand(self, loop: object, now: float) -> ConsumerRecord[M] | None:
+        """A short cut for `next`: its record, if the driver has nothing else to do first."""
+        if now < self._poll_at and not self.output.needs_review:
+            return self.take(now) if self._is_inline and self.loop is loop else None
+        return None
 
     def take(self, now: float) -> ConsumerRecord[M] | None:
         """The next record to handle, if there is one just now. Workers call it for themselves."""

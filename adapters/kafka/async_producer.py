@@ -2,9 +2,9 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Mapping
-from contextlib import nullcontext, suppress
-from functools import partial
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field
 from threading import Thread
 from typing import Any, Generic, Self
 from weakref import ref
@@ -37,6 +37,7 @@ from wiretag.serdes.type_variables import T, Value
 
 _Outcome = asyncio.Future[Position]
 _FailedTasks = dict[asyncio.Task[Any], tuple[DeliveryError, Receipt | None]]
+_UNOBSERVED = nullcontext()
 
 
 class AsyncEventProducer(Generic[T]):
@@ -51,6 +52,7 @@ class AsyncEventProducer(Generic[T]):
         independent: bool = False,
     ) -> None:
         self._encoder = KafkaEncoder(serializer, key_serializer)
+        self._write: Encode = self._encoder.value  # Bound once, not for every message.
         self._client = ProducerClient(config)
         self._registry = RegistryWaits()
         self._is_independent = independent
@@ -90,7 +92,8 @@ class AsyncEventProducer(Generic[T]):
     ) -> Position:
         """Waits for the broker's confirmation. Raises `DeliveryError` for this message alone."""
         given = None if headers is None else pairs(headers)
-        return await self._send(self._encoder.value, topic, value, key, given, partition, timestamp)
+        publish = _Publish(self, self._write, topic, value, key, given, partition, timestamp)
+        return await self._send(publish)
 
     @must_be_awaited
     async def forward(
@@ -106,7 +109,8 @@ class AsyncEventProducer(Generic[T]):
     ) -> Position:
         """Like `publish`, keeping the event's key, its headers and all its reader could not see."""
         key, kept = self._encoder.key_and_headers(topic, event, key, headers, keep_headers)
-        return await self._send(self._encoder.event, topic, event, key, kept, partition, timestamp)
+        publish = _Publish(self, self._encoder.event, topic, event, key, kept, partition, timestamp)
+        return await self._send(publish)
 
     @must_be_awaited
     async def publish_encoded(
@@ -120,10 +124,9 @@ class AsyncEventProducer(Generic[T]):
         timestamp: int = 0,
     ) -> Position:
         """Like `publish`, for a value and a key that were serialized earlier."""
-        given = pairs(headers)
-        return await self._send(
-            self._encoder.encoded, topic, data, key, given, partition, timestamp
-        )
+        encode, given = self._encoder.encoded, pairs(headers)
+        publish = _Publish(self, encode, topic, data, key, given, partition, timestamp)
+        return await self._send(publish)
 
     async def flush(self, timeout: float | None = None) -> None:
         """Waits for other tasks' publishes. Raises for those that failed in unawaited tasks."""
@@ -151,42 +154,20 @@ class AsyncEventProducer(Generic[T]):
         with suppress(DeliveryTimeout):  # A publish that still waits for the registry fails later.
             await self.flush(TICK)
 
-    async def _send(
-        self,
-        encode: Encode,
-        topic: str,
-        value: Any,
-        key: Any,
-        headers: Pairs | None,
-        partition: int,
-        timestamp: int,
-    ) -> Position:
-        client, observed = self._client, nullcontext()
-        receipt = hold_input(client, value) if trackers and not self._is_independent else None
-        if interceptors.active:
-            message = interceptors.Outgoing("kafka", topic, key, value, headers := headers or [])
-            encode = self._encoder.observed(encode, message)
-            observed = interceptors.publishing(message)  # type: ignore[assignment]
-        outcome: _Outcome = asyncio.get_running_loop().create_future()
-        report, is_sent = partial(self._report, outcome, receipt), False
-
-        def produce() -> bool:
-            data, written_key, all_headers = encode(topic, value, key, headers)
-            client.in_flight.add(outcome)
-            return client.produce(
-                topic, data, written_key, partition, report, timestamp, all_headers
-            )
-
+    async def _send(self, publish: "_Publish") -> Position:
+        client, outcome, is_sent = self._client, publish.outcome, False
+        if trackers and not self._is_independent:
+            publish.receipt = hold_input(client, publish.value)
+        receipt = publish.receipt
         self._unanswered.add(outcome)
         try:
-            with observed:
+            with self._observed(publish) if interceptors.active else _UNOBSERVED:
                 if client.is_transactional:
                     client.check_transaction(receipt)
                 self._poller = self._poller or _start_polling(self)
-                with suppress(Miss, RegistryUnavailable):
-                    is_sent = not self._waiting and produce()
-                if not is_sent:
-                    is_sent = await self._in_turn(produce, receipt)
+                if self._waiting or not publish.produce_at_once():
+                    await self._in_turn(publish.produce, receipt)
+                is_sent = True
                 if receipt is not None:
                     receipt.is_sent = True
                 return await outcome
@@ -195,12 +176,18 @@ class AsyncEventProducer(Generic[T]):
                 client.in_flight.discard(outcome)
                 outcome.cancel()
             if not is_sent or not outcome.cancelled():  # Or else its report will settle it.
-                self._raised(error, topic, receipt)
+                self._raised(error, publish.topic, receipt)
             raise
         finally:
             self._unanswered.discard(outcome)
 
-    async def _in_turn(self, produce: Any, receipt: Receipt | None) -> bool:
+    def _observed(self, publish: "_Publish") -> AbstractContextManager[None]:
+        headers = publish.headers = publish.headers or []
+        message = interceptors.Outgoing("kafka", publish.topic, publish.key, publish.value, headers)
+        publish.encode = self._encoder.observed(publish.encode, message)
+        return interceptors.publishing(message)
+
+    async def _in_turn(self, produce: Callable[[], bool], receipt: Receipt | None) -> None:
         """Waits for the registry or for room in the queue, and lets no later call overtake."""
         self._waiting += 1
         try:
@@ -209,7 +196,6 @@ class AsyncEventProducer(Generic[T]):
                     await asyncio.sleep(RECHECK)
         finally:
             self._waiting -= 1
-        return True
 
     def _raised(self, error: BaseException, topic: str, receipt: Receipt | None) -> None:
         failure = as_failure(error, f"a message for topic {topic!r} was not published")
@@ -265,6 +251,40 @@ class AsyncEventProducer(Generic[T]):
                 if receipt is not None:
                     receipt.was_passed_on = True
                     receipt.fail(result)
+
+
+@dataclass(slots=True, eq=False)
+class _Publish:
+    """One message on its way. It is one object, since the collector scans all that a task holds."""
+
+    producer: AsyncEventProducer[Any]
+    encode: Encode
+    topic: str
+    value: Any
+    key: Any
+    headers: Pairs | None
+    partition: int
+    timestamp: int
+    receipt: Receipt | None = None
+    outcome: _Outcome = field(default_factory=asyncio.Future)
+
+    def __call__(self, error: KafkaError | None, message: Message) -> None:
+        """Takes the delivery report."""
+        self.producer._report(self.outcome, self.receipt, error, message)
+
+    def produce(self) -> bool:
+        """False if the client's queue is full."""
+        data, key, headers = self.encode(self.topic, self.value, self.key, self.headers)
+        client = self.producer._client
+        client.in_flight.add(self.outcome)
+        return client.produce(self.topic, data, key, self.partition, self, self.timestamp, headers)
+
+    def produce_at_once(self) -> bool:
+        """Also false if it needs the registry."""
+        try:
+            return self.produce()
+        except (Miss, RegistryUnavailable):
+            return False
 
 
 def _start_polling(producer: AsyncEventProducer) -> Thread:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
+from itertools import compress
 from math import inf
 from time import monotonic, sleep
 from typing import Any
@@ -277,17 +278,13 @@ class KafkaTransport:
             batch = [message for message in batch if message.error() is None]
         if batch:
             self._is_cut_off = False
-        partitions = list(
-            zip(map(Message.topic, batch), map(Message.partition, batch), strict=True)
-        )
-        # A partition may be revoked during the fetch itself.
-        ours = set(self.assignment or ()).difference(self.seeks.pending)
-        fetched = zip(partitions, batch, strict=True)
-        self.state.received(
-            fetched
-            if ours.issuperset(partitions)
-            else [each for each in fetched if each[0] in ours]
-        )
+        # A partition may be revoked during the fetch itself. Its records share one tuple.
+        ours: dict[object, Partition] = {
+            each: each for each in self.assignment or () if each not in self.seeks.pending
+        }
+        places = zip(map(Message.topic, batch), map(Message.partition, batch), strict=True)
+        partitions = list(map(ours.get, places))
+        self.state.received(compress(zip(partitions, batch, strict=True), partitions))
 
     def _note_error(self, error: KafkaError) -> None:
         if errors.is_refused_login(error):
