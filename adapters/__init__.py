@@ -6,6 +6,7 @@ if __name__ == "adapters":
         "would exist twice."
     )
 
+from wiretag.adapters.delivery.arrow_batches import ArrowBatch
 from wiretag.adapters.delivery.interceptors import (
     Incoming,
     Interceptor,
@@ -17,6 +18,7 @@ from wiretag.adapters.delivery.retry import Retry
 from wiretag.adapters.delivery.status import Status
 
 __all__ = [
+    "ArrowBatch",
     "Incoming",
     "Interceptor",
     "Outgoing",

@@ -7,7 +7,7 @@ otherwise yield wrong values in silence.
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -100,6 +100,13 @@ class FingerprintCheck:
                 "that it has not been reset."
             )
         remember(self._agreed, said, writer)
+
+
+def checked_read(
+    deserializer: Deserializer, checks: bool
+) -> Callable[[bytes | None, MessageContext], Event]:
+    """Its `read`, which with `checks` also looks at the header."""
+    return FingerprintCheck(deserializer).read if checks else deserializer.read
 
 
 async def read(

@@ -12,6 +12,7 @@ _Part = TypeVar("_Part")
 
 @final
 class Plan:
+    name: str | None
     writer: Schema
     reader_schema: Schema
     start: int

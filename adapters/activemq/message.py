@@ -59,6 +59,12 @@ class Message:
         return message
 
     @property
+    def sent_at(self) -> int | None:
+        """Its timestamp in milliseconds. JMS writes 0 for none."""
+        sent = self.properties.get("timestamp", "")
+        return (int(sent) or None) if _NUMBER.fullmatch(sent) else None
+
+    @property
     def has_unseen_body(self) -> bool:
         return self.is_text and not self.body
 

@@ -4,7 +4,7 @@ It never sends a NACK, at which the broker would take the message out of its que
 """
 
 import asyncio
-from collections.abc import Coroutine, Hashable, Sequence
+from collections.abc import Callable, Coroutine, Hashable, Sequence
 from contextvars import Context
 from functools import partial
 from time import monotonic, time
@@ -21,10 +21,11 @@ from wiretag.adapters.delivery.actions import TICK, Commit, Poll, Work
 from wiretag.adapters.delivery.asynchronous import Wakeup
 from wiretag.adapters.delivery.dead_letters import DeadLetter
 from wiretag.adapters.delivery.errors import ProducerStopped
+from wiretag.adapters.delivery.metadata_columns import Getter, Metadata, key_bytes
 from wiretag.adapters.delivery.options import Settings
 from wiretag.adapters.delivery.state import ConsumerState
-from wiretag.adapters.delivery.transport import Backlog
-from wiretag.adapters.fingerprints import FingerprintCheck
+from wiretag.adapters.delivery.transport import Backlog, StandIn
+from wiretag.adapters.fingerprints import checked_read
 from wiretag.adapters.log import logger
 from wiretag.adapters.outage import Outage
 from wiretag.serdes.deserializer import Deserializer
@@ -52,8 +53,8 @@ class ActiveMQTransport:
         self.has_dead_letter = dead_letter is not None
         self.state: ConsumerState[Message] = ConsumerState(self, settings)
         self._servers, self._subscription, self._dead_letter = servers, subscription, dead_letter
-        checks = settings.check_fingerprints
-        self._read = FingerprintCheck(deserializer).read if checks else deserializer.read
+        self._deserializer, self._checks = deserializer, settings.check_fingerprints
+        self._read = checked_read(deserializer, self._checks)
         self._sender = Sender(servers, is_known=True)
         self._acknowledger = Acknowledger(self.state, self.perform)
         self._connection: Connection | None = None
@@ -81,13 +82,20 @@ class ActiveMQTransport:
     def is_paused(self) -> bool:
         return len(self._unacknowledged) >= self._subscription.prefetch
 
-    def read(self, message: Message) -> Event:
+    @property
+    def metadata(self) -> dict[Metadata, Getter]:
+        return {"key": lambda each: key_bytes(each.key), "timestamp": lambda each: each.sent_at}
+
+    def reader_with(self, stand_in: StandIn) -> Callable[[Message], Any]:
+        return partial(self.read, read=checked_read(stand_in(self._deserializer), self._checks))
+
+    def read(self, message: Message, read: Callable[..., Event] | None = None) -> Event:
         if message.has_unseen_body:  # It must not pass for a tombstone.
             raise DecodeError(UNSEEN_BODY)
         context = MessageContext(
             None, "value", message.headers, type=message.properties.get("type")
         )
-        event: Event = self._read(amqp_payload(message.body, message.headers), context)
+        event = (read or self._read)(amqp_payload(message.body, message.headers), context)
         event.key, event.message = message.key, message
         return event
 
@@ -112,8 +120,7 @@ class ActiveMQTransport:
         held, sent_by = set(self._unacknowledged), time() * 1000 if self.is_paused else 0
 
         def covers(message: Message) -> bool:
-            sent = message.properties.get("timestamp", "")
-            return message in held or (sent.isdecimal() and 0 < int(sent) <= sent_by)
+            return message in held or 0 < (message.sent_at or 0) <= sent_by
 
         return covers
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import concurrent.futures
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
 from inspect import isasyncgen, isawaitable, isgenerator
 from math import inf
@@ -13,9 +13,11 @@ from typing import Any, Self
 
 from wiretag.adapters.delivery import interceptors
 from wiretag.adapters.delivery.actions import DRAIN_TIMEOUT, FetchSchema, Poll, Sleep, Stop
+from wiretag.adapters.delivery.arrow_batches import ArrowBatch, ArrowBatcher, Finishable, held_as
 from wiretag.adapters.delivery.consumer import Consumer, Handlers
 from wiretag.adapters.delivery.dispatch import Handler
 from wiretag.adapters.delivery.errors import HandlerMisuse
+from wiretag.adapters.delivery.metadata_columns import MetadataColumns
 from wiretag.adapters.delivery.options import DEFAULT_RETRY, KeyFunction, Retries, Run
 from wiretag.adapters.delivery.output import current
 from wiretag.adapters.delivery.records import ConsumerRecord
@@ -77,16 +79,33 @@ class AsyncConsumer(Consumer[T, Message]):
         state = self._state
         with self._looping() as loop:
             while (record := await self._next(loop)) is not None:
-                batch, deadline = [record.event], monotonic() + linger
-                while len(batch) < size and (record := await self._next(loop, deadline)):
-                    batch.append(record.event)
+                batch = [record.event, *await self._fill(loop, size - 1, monotonic() + linger)]
                 if batch := [each for each in batch if id(each) in state.handling]:  # Not revoked.
-                    current.set(batch)
-                    with interceptors.handling(batch, state.incoming):
+                    with self._handing_over(batch):
                         yield batch.copy()
-                await asyncio.sleep(0)
-                for event in batch if state.settings.auto_done else ():
-                    state.finished(event)
+                await asyncio.sleep(0)  # A publish that was only just made a task must begin first.
+                self._finish_batch(batch)
+
+    async def arrow_batches(
+        self, size: int, *, linger: float = 0.1, metadata: MetadataColumns = ()
+    ) -> AsyncIterator[ArrowBatch[Message]]:
+        """Like `batches`, but each is an Arrow table with the reader's columns.
+
+        `metadata` adds columns, such as `["key", "offset", "timestamp"]`. A dict also names them.
+        """
+        self._refuse_if_closed()
+        batcher = ArrowBatcher(self._state, self._readers, size, metadata)
+        with self._looping(read=batcher.read) as loop:
+            while (record := await self._next(loop)) is not None:
+                deadline = monotonic() + linger
+                room = batcher.add([record.event, *await self._fill(loop, size - 1, deadline)])
+                while room:
+                    room = batcher.add(await self._fill(loop, room, deadline))
+                if batch := batcher.finish():
+                    with self._handing_over(held := held_as(batch)):
+                        yield batch
+                    await asyncio.sleep(0)
+                    self._finish_batch(held)
 
     async def run(
         self,
@@ -124,16 +143,18 @@ class AsyncConsumer(Consumer[T, Message]):
             await self._drain()
             self._state.raise_error()
 
-    async def done(self, event: Event) -> None:
+    async def done(self, event: Finishable[Message]) -> None:
         """Finishes `event`. Does nothing if it is finished already, or was taken back."""
         await asyncio.sleep(0)
-        self._state.finished(event)
+        for each in held_as(event):
+            self._state.finished(each)
 
     @must_be_awaited
-    async def reject(self, event: Event, reason: str | BaseException) -> None:
+    async def reject(self, event: Finishable[Message], reason: str | BaseException) -> None:
         """Like `done`, but first copies the event's message to the dead letters."""
-        if letter := self._state.rejected(event, reason):
-            await self._transport.perform(letter)
+        for each in held_as(event):
+            if letter := self._state.rejected(each, reason):
+                await self._transport.perform(letter)
 
     async def close(self) -> None:
         """Commits what is done, and disconnects. Unfinished events stay with the broker."""
@@ -159,9 +180,11 @@ class AsyncConsumer(Consumer[T, Message]):
                 await self._transport.perform(step)
 
     @contextmanager
-    def _looping(self, run: Run | None = None) -> Iterator[object]:
+    def _looping(
+        self, run: Run | None = None, read: Callable[[Any], Event] | None = None
+    ) -> Iterator[object]:
         state, outer = self._state, current.get()
-        loop, is_early = state.begin(run), True
+        loop, is_early = state.begin(run, read), True
         # Under `run`, the driver polls whatever the handlers are doing.
         state.output.keep_alive = (lambda: None) if run else self._transport.keep_alive
         state.output.event_loop_thread, self._is_in_run = get_ident(), run is not None
@@ -173,6 +196,15 @@ class AsyncConsumer(Consumer[T, Message]):
             state.end(loop, early=is_early)
             if run is not None:
                 self._is_in_run = False
+
+    async def _fill(self, loop: object, room: int, deadline: float) -> list[Event]:
+        """More events for a batch."""
+        state, events = self._state, list[Event]()
+        while len(events) < room and (
+            record := state.at_hand(loop, monotonic()) or await self._next(loop, deadline)
+        ):
+            events.append(record.event)
+        return events
 
     async def _next(
         self, loop: object, fill_by: float = inf, *, raises: bool = True

@@ -11,9 +11,11 @@ from typing import Any, Self
 
 from wiretag.adapters.delivery import interceptors
 from wiretag.adapters.delivery.actions import DRAIN_TIMEOUT, FetchSchema, Poll, Sleep, Stop, Work
+from wiretag.adapters.delivery.arrow_batches import ArrowBatch, ArrowBatcher, Finishable, held_as
 from wiretag.adapters.delivery.consumer import Consumer, Handlers
 from wiretag.adapters.delivery.dispatch import Handler
 from wiretag.adapters.delivery.errors import HandlerMisuse
+from wiretag.adapters.delivery.metadata_columns import MetadataColumns
 from wiretag.adapters.delivery.options import DEFAULT_RETRY, KeyFunction, Retries, Run
 from wiretag.adapters.delivery.output import current
 from wiretag.adapters.delivery.records import ConsumerRecord
@@ -72,15 +74,31 @@ class BlockingConsumer(Consumer[T, Message]):
         state = self._state
         with self._looping() as loop:
             while (record := self._next(loop)) is not None:
-                batch, deadline = [record.event], monotonic() + linger
-                while len(batch) < size and (record := self._next(loop, deadline)) is not None:
-                    batch.append(record.event)
+                batch = [record.event, *self._fill(loop, size - 1, monotonic() + linger)]
                 if batch := [each for each in batch if id(each) in state.handling]:  # Not revoked.
-                    current.set(batch)
-                    with interceptors.handling(batch, state.incoming):
+                    with self._handing_over(batch):
                         yield batch.copy()
-                for event in batch if state.settings.auto_done else ():
-                    state.finished(event)
+                    self._finish_batch(batch)
+
+    def arrow_batches(
+        self, size: int, *, linger: float = 0.1, metadata: MetadataColumns = ()
+    ) -> Iterator[ArrowBatch[Message]]:
+        """Like `batches`, but each is an Arrow table with the reader's columns.
+
+        `metadata` adds columns, such as `["key", "offset", "timestamp"]`. A dict also names them.
+        """
+        self._refuse_if_closed()
+        batcher = ArrowBatcher(self._state, self._readers, size, metadata)
+        with self._looping(read=batcher.read) as loop:
+            while (record := self._next(loop)) is not None:
+                deadline = monotonic() + linger
+                room = batcher.add([record.event, *self._fill(loop, size - 1, deadline)])
+                while room:
+                    room = batcher.add(self._fill(loop, room, deadline))
+                if batch := batcher.finish():
+                    with self._handing_over(held := held_as(batch)):
+                        yield batch
+                    self._finish_batch(held)
 
     def run(
         self,
@@ -122,14 +140,16 @@ class BlockingConsumer(Consumer[T, Message]):
             drain(state, self._transport.perform)
             state.raise_error()
 
-    def done(self, event: Event) -> None:
+    def done(self, event: Finishable[Message]) -> None:
         """Finishes `event`. Does nothing if it is finished already, or was taken back."""
-        self._state.finished(event)
+        for each in held_as(event):
+            self._state.finished(each)
 
-    def reject(self, event: Event, reason: str | BaseException) -> None:
+    def reject(self, event: Finishable[Message], reason: str | BaseException) -> None:
         """Like `done`, but first copies the event's message to the dead letters."""
-        if letter := self._state.rejected(event, reason):
-            self._transport.perform(letter)
+        for each in held_as(event):
+            if letter := self._state.rejected(each, reason):
+                self._transport.perform(letter)
 
     def close(self) -> None:
         """Commits what is done, and disconnects. Unfinished events stay with the broker."""
@@ -146,7 +166,9 @@ class BlockingConsumer(Consumer[T, Message]):
                 drain(self._state, self._transport.perform)
 
     @contextmanager
-    def _looping(self, run: Run | None = None) -> Iterator[object]:
+    def _looping(
+        self, run: Run | None = None, read: Callable[[Any], Event] | None = None
+    ) -> Iterator[object]:
         state, outer, thread = self._state, current.get(), threading.get_ident()
 
         def keep_alive() -> None:
@@ -154,7 +176,7 @@ class BlockingConsumer(Consumer[T, Message]):
                 self._transport.keep_alive()
 
         self._transport.open()
-        loop, is_early = state.begin(run), True
+        loop, is_early = state.begin(run, read), True
         state.output.keep_alive, self._is_in_run = keep_alive, run is not None
         try:
             yield loop
@@ -164,6 +186,15 @@ class BlockingConsumer(Consumer[T, Message]):
             state.end(loop, early=is_early)
             if run is not None:
                 self._is_in_run, self._workers = False, None
+
+    def _fill(self, loop: object, room: int, deadline: float) -> list[Event]:
+        """More events for a batch."""
+        state, events = self._state, list[Event]()
+        while len(events) < room and (
+            record := state.at_hand(loop, monotonic()) or self._next(loop, deadline)
+        ):
+            events.append(record.event)
+        return events
 
     def _next(
         self, loop: object, fill_by: float = inf, *, raises: bool = True

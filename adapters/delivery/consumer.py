@@ -1,11 +1,14 @@
 """The methods that the blocking and the asyncio consumers share, none of which waits."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any, Generic
 
+from wiretag.adapters.delivery import interceptors
 from wiretag.adapters.delivery.counts import Count, Writer
 from wiretag.adapters.delivery.dispatch import Dispatch, Handler
 from wiretag.adapters.delivery.options import KeyFunction, Retries, Run
+from wiretag.adapters.delivery.output import current
 from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.adapters.delivery.status import Status
 from wiretag.serdes.deserializer import Deserializer
@@ -45,6 +48,14 @@ class Consumer(Generic[T, Message]):
             raise BrokerError("the consumer is closed")
         if self._is_in_run:
             raise BrokerError("the consumer is already in run(), which must return first")
+
+    def _handing_over(self, batch: list[Event]) -> AbstractContextManager[None]:
+        current.set(batch)
+        return interceptors.handling(batch, self._state.incoming)
+
+    def _finish_batch(self, batch: list[Event]) -> None:
+        for event in batch if self._state.settings.auto_done else ():
+            self._state.finished(event)
 
     def _prepare_run(
         self,

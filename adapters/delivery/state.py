@@ -84,7 +84,8 @@ class ConsumerState(Generic[M]):
         """Cuts the driver's `Sleep` short."""
         self.on_finish: Callable[[], object] | None = None
         self.settings = settings
-        self._source = source
+        self.source = source
+        self._read: Callable[[M], Event] = source.read
         self._policy = ErrorPolicy(source, settings)
         self._offsets: Offsets[M] | None = Offsets() if source.commits_offsets else None
         self._finished: deque[ConsumerRecord[M]] = deque()
@@ -164,13 +165,16 @@ class ConsumerState(Generic[M]):
 
     # The loop
 
-    def begin(self, run: Run | None = None) -> object:
-        """Takes over from the last loop. If that was left early, its events come again."""
+    def begin(self, run: Run | None = None, read: Callable[[M], Event] | None = None) -> object:
+        """Takes over from the last loop. If that was left early, its events come again.
+
+        `read` replaces the source's, for this loop.
+        """
         with self._lock:
             if self.loop is not None or run is not None:
                 self._requeue(self.handling.values())
             self.loop = loop = object()
-            self._run, self._stop_by = run, inf
+            self._run, self._stop_by, self._read = run, inf, read or self.source.read
             self._is_inline = run is None or run.is_inline
             self._keys = KeyOrder() if run and run.workers > 1 else None
             self._running = set() if run and (run.is_transactional or not run.is_inline) else None
@@ -237,7 +241,7 @@ class ConsumerState(Generic[M]):
                         break
                     continue
                 try:
-                    event = self._source.read(record.message)
+                    event = self._read(record.message)
                     if run is not None and run.check is not None:
                         run.check(event)
                     if self._running is not None and not self._start(record, event, now):
@@ -286,6 +290,18 @@ class ConsumerState(Generic[M]):
         with self._lock:
             self._requeue(each for each in self.handling.values() if only in (None, each))
 
+    def put_back(self, events: Iterable[Event]) -> None:
+        """For those that were taken for a batch, and are not in it after all."""
+        with self._lock:
+            records = [each for event in events if (each := self.handling.get(id(event)))]
+            for record in records:
+                self.counts.of_event(record.event).read -= 1
+            self._requeue(records)
+
+    def sets_aside(self, error: Exception) -> bool:
+        """Whether a message that raises this is dead-lettered or skipped, with no waiting."""
+        return self._policy.is_quick(error)
+
     def close(self, *, quietly: bool) -> None:
         """Raises if output failed, unless the caller is already leaving with an error."""
         with self._lock:
@@ -298,7 +314,7 @@ class ConsumerState(Generic[M]):
 
     def incoming(self, event: Event) -> Incoming:
         """For interceptors, of an event that was just handed over."""
-        source, record = self._source, self.handling.get(id(event))
+        source, record = self.source, self.handling.get(id(event))
         origin, attempt = source.origin(event.message), 1 + (record.attempts if record else 0)
         return Incoming(source.broker, origin, event.message, event.schema_id, attempt, event)
 
@@ -317,7 +333,7 @@ class ConsumerState(Generic[M]):
             count = self.counts.of_event(event)
             record.rejection = Rejection("Rejected", reason, event.schema_id, count)
             letter = self._dead_letter(record)
-        if not self._source.has_dead_letter:
+        if not self.source.has_dead_letter:
             letter.settle("reject needs a consumer with dead_letter=")
             raise DeliveryError(str(letter.receipt.failure))
         return letter
@@ -381,7 +397,7 @@ class ConsumerState(Generic[M]):
 
     def status(self) -> Status:
         """Takes no lock, since a health check must not wait for a key deserializer."""
-        source, unreadable, keys = self._source, self._unreadable, self._keys
+        source, unreadable, keys = self.source, self._unreadable, self._keys
         assignment, lag, waiting_for = source.assignment, source.lag, self._stalls.waiting_for
         is_looping = self.loop is not None and self.output.is_running
         if unreadable is not None:
@@ -447,7 +463,7 @@ class ConsumerState(Generic[M]):
             self._keys.resume_at if self._keys else inf,
             self._commit_at if self._finished and self.output.is_transactional else inf,
         )
-        is_watching = self._source.is_paused or self._phase is not Phase.RUNNING
+        is_watching = self.source.is_paused or self._phase is not Phase.RUNNING
         until = min(each for each in (fill_by, now + TICK, *deadlines) if each > now)
         seconds = min(until - now, RECHECK if is_watching and self.output.receipts else TICK)
         is_free = self._run is None or len(self._running or ()) < self._run.workers
@@ -458,7 +474,7 @@ class ConsumerState(Generic[M]):
     def _poll(self, timeout: float, *, wants_message: bool) -> Poll:
         self._has_polled = True
         may_subscribe = self.output.is_running and self._unreadable is None
-        if may_subscribe and self._source.assignment is None:
+        if may_subscribe and self.source.assignment is None:
             may_subscribe = all(each.is_sent or each.failure for each in self.output.held())
         return Poll(timeout, wants_message, may_subscribe)
 
@@ -513,7 +529,7 @@ class ConsumerState(Generic[M]):
         if keys is not None and record.key is None:
             run_key = self._run.key
             try:
-                hash(key := run_key(event) if run_key else self._source.key(record.message))
+                hash(key := run_key(event) if run_key else self.source.key(record.message))
             except Exception as error:
                 if record.resume_at <= now:  # It counts as an attempt of the handler.
                     self._handler_failed(record, event, error, now)
@@ -539,7 +555,7 @@ class ConsumerState(Generic[M]):
         assert self._unreadable is not None
         unreadable, record = self._unreadable, self._unreadable.record
         self._unreadable = None
-        if fill_by < inf and not self._policy.is_quick(unreadable.error):
+        if fill_by < inf and not self.sets_aside(unreadable.error):
             return Stop()
         try:
             verdict = unreadable.advance(now, (r.message for r in self.buffer if r is not record))
@@ -578,7 +594,7 @@ class ConsumerState(Generic[M]):
 
     def _dead_letter(self, record: ConsumerRecord[M]) -> DeadLetter:
         """Finishes the record. Its commit waits until the dead letter is confirmed."""
-        source, receipt = self._source, Receipt(None, {self.output: record})
+        source, receipt = self.source, Receipt(None, {self.output: record})
         self._finish(record)
         origin, place = source.origin(record.message), source.place(record.message)
         return DeadLetter(record, source.broker, origin, place, receipt)

@@ -4,12 +4,16 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Protocol, TypeVar
 
 from wiretag.adapters.delivery.actions import Poll, Work
+from wiretag.adapters.delivery.metadata_columns import Getter, Metadata
+from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.event import Event
 
 M_contra = TypeVar("M_contra", contravariant=True)
 
 Backlog = Callable[[Any], bool]
 """Says whether a message was already on the broker at the moment when this was made."""
+StandIn = Callable[[Deserializer], Any]
+"""Makes what takes a deserializer's place: an object with its `read` and `_writer_of`."""
 
 
 class Source(Protocol[M_contra]):
@@ -43,6 +47,13 @@ class Source(Protocol[M_contra]):
 
     def read(self, message: M_contra, /) -> Event:
         """Raises `Miss` where it would have to ask the registry."""
+
+    def reader_with(self, stand_in: StandIn, /) -> Callable[[M_contra], Any]:
+        """`read`, with all its checks, but with something else to read the values."""
+
+    @property
+    def metadata(self) -> Mapping[Metadata, Getter]:
+        """The columns that `arrow_batches` can add."""
 
     def key(self, message: M_contra, /) -> Hashable:
         """Workers keep the messages of one key in order. None needs no order."""

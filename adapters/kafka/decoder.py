@@ -1,11 +1,13 @@
 """Turns Kafka's messages into events."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from operator import call
 from typing import Any, TypeVar
 
 from confluent_kafka import Message
 
+from wiretag.adapters.delivery.transport import StandIn
 from wiretag.adapters.fingerprints import FingerprintCheck
 from wiretag.adapters.kafka.topics import ByTopic
 from wiretag.adapters.serde_arguments import as_deserializer
@@ -34,6 +36,7 @@ class KafkaDecoder:
         self.deserializers = ByTopic(deserializer, "deserializer", as_deserializer)
         self._key_deserializers = ByTopic(key_deserializer)
         self._checks = checks
+        self._stand_in: StandIn = lambda deserializer: deserializer
         self._routes: dict[str | None, tuple[_Read, KeyDeserializer | None, MessageContext]] = {}
 
     def read(self, message: Message) -> Event:
@@ -57,6 +60,11 @@ class KafkaDecoder:
         event.message = message
         return event
 
+    def reader_with(self, stand_in: StandIn) -> Callable[[Message], Any]:
+        twin = copy(self)
+        twin._stand_in, twin._routes = stand_in, {}
+        return twin.read
+
     def by_subscription(self, topics: Sequence[str]) -> dict[str, tuple[Deserializer, object]]:
         """What reads the values and the keys of each topic or pattern."""
         values, keys = self.deserializers, self._key_deserializers
@@ -68,7 +76,8 @@ class KafkaDecoder:
         return {name: (values.get(name), keys.get(name)) for name in names}
 
     def _route(self, topic: str) -> tuple[_Read, KeyDeserializer | None, MessageContext]:
-        values, read_key = self.deserializers.get(topic), self._key_deserializers.get(topic)
+        values = self._stand_in(self.deserializers.get(topic))
+        read_key = self._key_deserializers.get(topic)
         if self._checks:
             values = FingerprintCheck(values)
             if isinstance(read_key, Deserializer):

@@ -22,6 +22,7 @@ from wiretag.adapters.delivery.actions import (
     Work,
 )
 from wiretag.adapters.delivery.blocking import drain
+from wiretag.adapters.delivery.metadata_columns import Getter, Metadata
 from wiretag.adapters.delivery.options import Settings
 from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.adapters.delivery.transport import Backlog
@@ -68,7 +69,7 @@ class KafkaTransport:
         max_uncommitted: int,
         service: str | None,
     ) -> None:
-        self.read = reader.read
+        self.read, self.reader_with = reader.read, reader.reader_with
         self.has_dead_letter = dead_letter is not None
         self.assignment: tuple[Partition, ...] | None = None
         self.lag: int | None = None
@@ -119,6 +120,16 @@ class KafkaTransport:
         if self.assignment is None:
             return "the group to assign partitions"
         return None if self.assignment else self._missing_topic
+
+    @property
+    def metadata(self) -> dict[Metadata, Getter]:
+        return {
+            "key": Message.key,
+            "topic": Message.topic,
+            "partition": Message.partition,
+            "offset": Message.offset,
+            "timestamp": lambda each: None if (sent := each.timestamp()[1]) == -1 else sent,
+        }
 
     def key(self, message: Message) -> Hashable:
         return message.key()

@@ -1,10 +1,12 @@
 """Turns RabbitMQ's messages into events."""
 
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 from aio_pika import IncomingMessage
 
-from wiretag.adapters.fingerprints import FingerprintCheck
+from wiretag.adapters.delivery.transport import StandIn
+from wiretag.adapters.fingerprints import checked_read
 from wiretag.adapters.serde_arguments import as_deserializer
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.event import Event
@@ -17,7 +19,13 @@ class RabbitDecoder:
 
     def __init__(self, deserializer: Any, *, checks: bool = True) -> None:
         self.deserializer: Deserializer = as_deserializer(deserializer)
-        self._read = FingerprintCheck(self.deserializer).read if checks else self.deserializer.read
+        self._checks = checks
+        self._read = checked_read(self.deserializer, checks)
+
+    def with_stand_in(self, stand_in: StandIn) -> Self:
+        twin = copy(self)
+        twin._read = checked_read(stand_in(self.deserializer), self._checks)
+        return twin
 
     def read(self, message: IncomingMessage) -> Event:
         """Raises `Miss` where it would have to ask the registry."""

@@ -1,5 +1,7 @@
 """A consumed message, and the properties to give a copy of it."""
 
+from datetime import datetime
+
 from aio_pika import DeliveryMode, IncomingMessage
 from aiormq.abc import DeliveredMessage
 from pamqp.commands import Basic
@@ -33,6 +35,12 @@ class ReceivedMessage(IncomingMessage):
         """How often a quorum queue has had it back. A publisher may have copied the header."""
         count = self.headers.get("x-delivery-count")
         return count if self.redelivered and isinstance(count, int) else 0
+
+    @property
+    def sent_at(self) -> int | None:
+        """Its timestamp in milliseconds, if it has one that is a time."""
+        sent = self.timestamp
+        return round(sent.timestamp() * 1000) if isinstance(sent, datetime) else None
 
     def requeued_properties(self) -> Basic.Properties:
         """For a copy at the back of the same queue, which only the default exchange can reach."""

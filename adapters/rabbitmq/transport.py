@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Coroutine, Hashable
+from collections.abc import Callable, Coroutine, Hashable
 from contextlib import suppress
 from functools import partial
 from math import inf
@@ -17,9 +17,10 @@ from wiretag.adapters.delivery.actions import Commit, Poll, Work
 from wiretag.adapters.delivery.asynchronous import Wakeup
 from wiretag.adapters.delivery.dead_letters import DeadLetter
 from wiretag.adapters.delivery.errors import DeliveryLimit
+from wiretag.adapters.delivery.metadata_columns import Getter, Metadata, key_bytes
 from wiretag.adapters.delivery.options import Settings
 from wiretag.adapters.delivery.state import ConsumerState
-from wiretag.adapters.delivery.transport import Backlog
+from wiretag.adapters.delivery.transport import Backlog, StandIn
 from wiretag.adapters.log import logger
 from wiretag.adapters.outage import Outage
 from wiretag.adapters.rabbitmq import channels, properties
@@ -28,6 +29,7 @@ from wiretag.adapters.rabbitmq.confirming_channel import ConfirmingChannel, refu
 from wiretag.adapters.rabbitmq.dead_letters import DeadLetterRoute
 from wiretag.adapters.rabbitmq.decoder import RabbitDecoder
 from wiretag.adapters.rabbitmq.queue_types import (
+    STREAM_OFFSET,
     DeliveryLimits,
     Offset,
     QueueType,
@@ -116,10 +118,23 @@ class RabbitTransport:
         subscription = self._subscription
         return subscription is not None and len(subscription.unacknowledged) >= self._prefetch
 
-    def read(self, message: ReceivedMessage) -> Event:
+    @property
+    def metadata(self) -> dict[Metadata, Getter]:
+        getters: dict[Metadata, Getter] = {
+            "key": lambda each: key_bytes(each.routing_key),
+            "timestamp": lambda each: each.sent_at,
+        }
+        if self._position is not None:
+            getters["offset"] = lambda each: each.headers[STREAM_OFFSET]
+        return getters
+
+    def reader_with(self, stand_in: StandIn) -> Callable[[ReceivedMessage], Any]:
+        return partial(self.read, reader=self._reader.with_stand_in(stand_in))
+
+    def read(self, message: ReceivedMessage, reader: RabbitDecoder | None = None) -> Event:
         if message in self._over_limit:
             raise DeliveryLimit(f"consumers have exited {message.returns} times while they had it")
-        return self._reader.read(message)
+        return (reader or self._reader).read(message)
 
     def key(self, message: ReceivedMessage) -> Hashable:
         return message.routing_key

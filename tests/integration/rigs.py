@@ -50,6 +50,10 @@ class Awaited:
         for batch in self._client.batches(*arguments, **options):
             yield batch
 
+    async def arrow_batches(self, *arguments, **options):
+        for batch in self._client.arrow_batches(*arguments, **options):
+            yield batch
+
 
 class KafkaRig:
     name = "kafka"
