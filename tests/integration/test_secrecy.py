@@ -9,6 +9,7 @@ from base64 import b64encode
 from typing import Annotated
 
 import fastavro
+import polars
 import pydantic
 import pytest
 
@@ -182,8 +183,13 @@ def test_the_commands_mask_unless_they_are_asked_and_have_the_key(stream, tmp_pa
     masked, tail = {"id": 7, "email": "<encrypted>"}, ["tail", stream.topic, *stream.whole]
     assert from_lines(succeed(*tail, **key).stdout) == [masked]
     assert from_lines(succeed(*tail, "--decrypt", **key).stdout) == [value()]
+    export = "export", stream.topic, tmp_path / "out.parquet", *stream.options
+    assert "masked" in succeed(*export, **key).stderr
+    assert polars.read_parquet(export[2]).to_dicts() == [masked]
     if form == "json":
         return
+    succeed(*export, "--decrypt", "--force", **key)
+    assert polars.read_parquet(export[2]).to_dicts() == [value()]
     assert "Set WIRETAG_LOCAL_KMS_SECRET" in refuse(*tail, "--decrypt")
     decode = ["decode", "--hex", data.hex(), *stream.options[2:]]
     assert json.loads(succeed(*decode, **key).stdout) == masked

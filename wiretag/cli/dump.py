@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from wiretag.cli import terminal
-from wiretag.cli.avro_containers.options import Codec, Force, Output, check_output
+from wiretag.cli.avro_containers.options import Codec, Force, Output, check_output, whole_or_absent
 from wiretag.cli.schema import Name
 from wiretag.serdes.errors import MissingExtra
 
@@ -32,7 +32,7 @@ def dump(
     The file has the schema that `schema --table` prints. A value that it cannot hold exactly stops
     the command.
     """
-    from wiretag.cli.avro_containers.blocks import BlockWriter, whole_or_absent
+    from wiretag.cli.avro_containers.blocks import BlockWriter
 
     try:
         from wiretag.cli.sql_tables import column_types, reflection, rows

@@ -1,15 +1,26 @@
-"""`wiretag export`: writes a topic's Avro messages to a container file."""
+"""`wiretag export`: writes a topic's messages to an Avro container file, or to Parquet."""
 
-from contextlib import closing
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
-from wiretag.cli.avro_containers.options import Codec, Force, Output, check_output
+from wiretag.cli.avro_containers.options import (
+    CodecName,
+    Force,
+    Output,
+    check_output,
+    whole_or_absent,
+)
 from wiretag.cli.broker_options import Count, ExportOptions
 from wiretag.cli.messages.decryption import RuleOptions
+
+if TYPE_CHECKING:
+    from wiretag.cli.exporting.exporter import FileFormat
 
 EXAMPLE = (
     f"{schema_names.HELP}\n\nExample: wiretag export orders orders.avro --kafka localhost:9092"
@@ -18,6 +29,10 @@ EXAMPLE = (
 Source = Annotated[str, typer.Argument(metavar="NAME", help="The topic, or with --peek the queue.")]
 Subject = Annotated[
     str | None, typer.Option(metavar="NAME", help="Convert to this subject's latest version.")
+]
+Codec = Annotated[
+    CodecName | None,
+    typer.Option(help="The compression codec. By default deflate, or zstd for Parquet."),
 ]
 Lossy = Annotated[
     bool,
@@ -34,7 +49,7 @@ def export(
     *,
     schema: schema_names.Reader = None,
     subject: Subject = None,
-    codec: Codec = "deflate",
+    codec: Codec = None,
     lossy: Lossy = False,
     force: Force = False,
     include: schema_names.Include = None,
@@ -43,22 +58,21 @@ def export(
     brokers: ExportOptions,
     registry: options.RegistryOptions,
 ) -> None:
-    """Write the Avro messages that are there now to a container file.
+    """Write the messages that are there now to an Avro container, or to a .parquet file.
 
-    A container has one schema, so mixed versions need --schema or --subject. Keys and headers are
-    not exported.
+    Parquet takes messages of any format. A file has one schema, so mixed versions need --schema or
+    --subject. Keys and headers are not exported.
     """
-    from wiretag.cli.avro_containers.blocks import whole_or_absent
-    from wiretag.cli.avro_containers.exporter import Exporter
+    from wiretag.cli.exporting.exporter import Exporter
 
     if schema and subject:
         raise UsageError("give --schema or --subject, not both")
     check_output(path, force)
     request = brokers.request(count, stop_at_end=True)
     reader = schema_names.load(schema, include) if schema else None
-    with registry.open() as source, brokers.open() as broker, whole_or_absent(path) as file:
+    with registry.open() as source, brokers.open() as broker, _writing(path, codec) as file:
         reader = source.version(subject).schema if subject else reader
-        exporter = Exporter(file, codec, source, reader, lossy, rules)
+        exporter = Exporter(file, source, reader, lossy, rules)
         with (
             closing(broker.read(name, request)) as batches,
             terminal.working("Exporting") as progress,
@@ -71,3 +85,18 @@ def export(
     for loss, number in exporter.losses.items():
         terminal.warn(f"{loss}: {number:,}")
     terminal.note(f"Exported {terminal.counted(exporter.exported)} to {path}.")
+
+
+@contextmanager
+def _writing(path: Path, codec: str | None) -> Iterator["FileFormat"]:
+    """Each kind of file needs an extra of its own."""
+    if path.suffix.lower() in (".parquet", ".parq", ".pq"):
+        from wiretag.cli.exporting.parquet import ParquetFile
+
+        with whole_or_absent(path) as file, closing(ParquetFile(file, codec)) as parquet:
+            yield parquet
+    else:
+        from wiretag.cli.exporting.container import ContainerFile
+
+        with whole_or_absent(path) as file:
+            yield ContainerFile(file, codec)

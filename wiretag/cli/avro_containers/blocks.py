@@ -3,12 +3,10 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from io import BytesIO
-from pathlib import Path
 from types import SimpleNamespace
 from typing import IO, Any, cast
-from uuid import uuid4
 
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli.avro_containers.inlined_imports import standalone
@@ -83,25 +81,6 @@ class BlockReader:
         if len(data) != size or self._file.read(len(self._sync)) != self._sync:
             raise ValueError("there is no whole block")
         return count, self._decompress(data)
-
-
-@contextmanager
-def whole_or_absent(path: Path) -> Iterator[IO[bytes]]:
-    """A file that gets the name `path` only once it is complete and on disk."""
-    partial = path.with_name(f".wiretag-{uuid4().hex[:12]}.partial")
-    try:
-        with partial.open("xb") as file:
-            if path.exists():
-                partial.chmod(path.stat().st_mode & 0o777)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 @contextmanager

@@ -38,7 +38,7 @@ class MessageReader:
         return _read(self._values, message.value, message, is_key=False)
 
     def value(self, event: Event) -> Any:
-        return event.writer and _shown(event, self.schema or event.writer)
+        return event.writer and shown(event, self.schema or event.writer)
 
     def envelope(self, message: RawMessage, event: Event) -> dict[str, Any]:
         """`schema_id` is only for a value that is shown as written, since `publish` uses it."""
@@ -54,9 +54,9 @@ class MessageReader:
         except DecodeError as error:
             raise error.in_field("(key)") from None
         assert key.writer
-        value = _shown(key, key.writer)
-        shown = {"schema_id": scalar_to_json(key.schema_id), "type": key.name, "value": value}
-        return _key_headers_and_metadata(message, framing.HEADERS) | {"key": shown} | body
+        value = shown(key, key.writer)
+        described = {"schema_id": scalar_to_json(key.schema_id), "type": key.name, "value": value}
+        return _key_headers_and_metadata(message, framing.HEADERS) | {"key": described} | body
 
 
 def unreadable(message: RawMessage, error: DecodeError) -> dict[str, Any]:
@@ -86,7 +86,7 @@ def id_header(message: RawMessage, *, is_key: bool = False) -> Any:
     return dict(message.headers or ()).get(framing.HEADERS[is_key])
 
 
-def _shown(event: Event, reader: Schema) -> Any:
+def shown(event: Event, reader: Schema) -> Any:
     """The JSON form of its value. A JSON number keeps all its digits, so `publish` restores it."""
     if not reader.self_describing or not _MAY_BE_ROUNDED.search(event._body()):
         return reader.to_json(event.value)

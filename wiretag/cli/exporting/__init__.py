@@ -1,0 +1,1 @@
+"""What `wiretag export` does with each message, and the kinds of file that it writes."""
