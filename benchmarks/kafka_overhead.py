@@ -19,8 +19,9 @@ from tests.services.containers import Kafka
 from wiretag import Avro, Deserializer, Registry, Serializer
 from wiretag.adapters import kafka
 
-ROUNDS = 5
+ROUNDS = 3
 MESSAGES, AT_ONCE, KEY = 30_000, 500, b"o-17"
+ON_AIOKAFKA = 10_000  # Its turns would otherwise take most of the time.
 ROWS = {
     "`publish`": ("publish", "bare_produce"),
     "a loop": ("loop", "bare_consume"),
@@ -40,12 +41,12 @@ def report() -> None:
 def print_ratios(broker: Kafka) -> None:
     print("\n| Kafka | Workload | wiretag, µs | bare client | aiokafka and Confluent's serdes |")
     print("|---|---|--:|--:|--:|")
-    times = {name: Rivals(broker, name).best_turns() for name in VALUES}
-    for work, (our_name, peer) in ROWS.items():
-        for name, best in times.items():
+    for name in VALUES:
+        best = Rivals(broker, name).best_turns()
+        for work, (our_name, peer) in ROWS.items():
             ratio = f"{best[peer] / best[our_name]:.2f}"
             cells = f"{ratio} | " if peer.startswith("bare") else f" | {ratio}"
-            print(f"| {work} | {name} | {best[our_name] * 1e6:.1f} | {cells} |")
+            print(f"| {work} | {name} | {best[our_name] * 1e6:.1f} | {cells} |", flush=True)
 
 
 class Countdown:
@@ -68,7 +69,7 @@ class Countdown:
 
 
 class Rivals:
-    """Each method moves `MESSAGES` of one workload. The consumers read the first turn's."""
+    """Each method is one turn, on one workload. The consumers read topics that are filled once."""
 
     def __init__(self, broker: Kafka, workload: str) -> None:
         text, registry = (WORKLOADS / f"{workload}_v1.avsc").read_text(), Registry("memory://")
@@ -94,7 +95,7 @@ class Rivals:
         start = time.process_time()
         if (coroutine := getattr(self, method)()) is not None:
             asyncio.run(coroutine)
-        return (time.process_time() - start) / MESSAGES
+        return (time.process_time() - start) / (ON_AIOKAFKA if "aiokafka" in method else MESSAGES)
 
     def publish(self, topic: str | None = None) -> None:
         topic, value = topic or self._sink, self._value
@@ -136,7 +137,7 @@ class Rivals:
 
     async def async_publish(self) -> None:
         async with kafka.AsyncEventProducer(self._config, self._serialize) as producer:
-            await _in_lots(lambda: producer.publish(self._sink, self._value, key=KEY))
+            await _in_lots(MESSAGES, lambda: producer.publish(self._sink, self._value, key=KEY))
 
     async def aiokafka_send(self, topic: str | None = None) -> None:
         topic = topic or self._sink
@@ -145,7 +146,8 @@ class Rivals:
             bootstrap_servers=self._bootstrap, enable_idempotence=True
         ) as producer:
             await _in_lots(
-                lambda: producer.send_and_wait(topic, serialize(self._value, context), KEY)
+                ON_AIOKAFKA,
+                lambda: producer.send_and_wait(topic, serialize(self._value, context), KEY),
             )
 
     async def async_loop(self) -> None:
@@ -160,12 +162,13 @@ class Rivals:
 
     async def aiokafka_loop(self) -> None:
         context, deserialize = SerializationContext(self._theirs, "value"), self._their_deserialize
-        countdown = self._countdown(lambda: None)
+        countdown = Countdown(ON_AIOKAFKA, self._value, lambda: None)
         async with AIOKafkaConsumer(
             self._theirs,
             bootstrap_servers=self._bootstrap,
             group_id=uuid.uuid4().hex,
             auto_offset_reset="earliest",
+            session_timeout_ms=45_000,  # As librdkafka's.
         ) as consumer:
             async for message in consumer:
                 await countdown.handle_async(deserialize(message.value, context))
@@ -182,6 +185,6 @@ class Rivals:
         return Countdown(MESSAGES, self._value, stop)
 
 
-async def _in_lots(publish: Callable[[], Awaitable[object]]) -> None:
-    for _ in range(MESSAGES // AT_ONCE):
+async def _in_lots(count: int, publish: Callable[[], Awaitable[object]]) -> None:
+    for _ in range(count // AT_ONCE):
         await asyncio.gather(*(publish() for _ in range(AT_ONCE)))
