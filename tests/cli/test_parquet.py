@@ -11,6 +11,7 @@ import pytest
 from tests.cli.command import enum, record, refuse, succeed
 from tests.cli.streams import Raw
 from tests.cli.test_tail_and_publish import AVRO_FIELDS
+from tests.serdes.encrypted import KMS, customer, protect, value
 from wiretag import Avro, Deserializer, JsonSchema, Protobuf, Registry, Serializer, Thrift
 from wiretag.adapters.tools.broker import RawMessage
 from wiretag.adapters.tools.errors import UsageError
@@ -139,3 +140,12 @@ def test_json_that_no_column_holds(memory, body, refusal, count):
     assert "s3cret" not in str(raised.value)
     file, losses = exported(memory, messages, lossy=True)
     assert (len(polars.read_parquet(file)), list(losses.values())) == (count, [1])
+
+
+@pytest.mark.parametrize("form", ["avro", "json"])
+def test_encrypted_fields_are_masked(memory, form):
+    protect(memory, "s", form)
+    data = Serializer(memory, customer(form), subject="s", kms=KMS)(value())
+    file, losses = exported(memory, [data])
+    assert polars.read_parquet(file).to_dicts() == [{"id": 7, "email": "<encrypted>"}]
+    assert losses == {"messages' encrypted fields masked; --decrypt exports them": 1}
