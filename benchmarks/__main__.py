@@ -20,7 +20,7 @@ RACES = {
     "xml_documents": "XML",
     "asn1": "ASN.1",
 }
-REPORTS = ["arrow", "protobuf_arrow", "evolutions", "sizes", "brokers"]
+REPORTS = ["arrow", "protobuf_arrow", "evolutions", "sizes", "brokers", "kafka_overhead"]
 
 print(f"{platform.python_implementation()} {platform.python_version()}, {platform.machine()}.")
 print("Each peer's figure is its time as a multiple of wiretag's.")
