@@ -44,7 +44,6 @@ cdef bint push_null(Column* column) noexcept nogil
 cdef bint close_union(Column* column) noexcept nogil
 cdef bint has_distinct_keys(Column* column) noexcept nogil
 cdef void truncate(Column* column, int64_t length) noexcept nogil
-cdef bint is_utf8_beyond_ascii(const unsigned char* text, int64_t size) noexcept nogil
 
 
 cdef inline unsigned char* extend(Bytes* buffer, int64_t size) noexcept nogil:
@@ -128,16 +127,3 @@ cdef inline bint afford(Cursor* cursor, int64_t size) noexcept nogil:
     """Counts towards limits.decoded_bytes."""
     cursor.memory_left -= size
     return cursor.memory_left >= 0
-
-
-cdef inline bint is_utf8(const unsigned char* text, int64_t size) noexcept nogil:
-    cdef uint64_t word, seen = 0
-    cdef int64_t place = 0
-    while place + 8 <= size:
-        memcpy(&word, text + place, 8)
-        seen |= word
-        place += 8
-    while place < size:
-        seen |= text[place]
-        place += 1
-    return not seen & 0x8080808080808080ULL or is_utf8_beyond_ascii(text, size)

@@ -191,30 +191,6 @@ cdef bint are_distinct_by_hash(Column* keys, int64_t first) noexcept nogil:
     return True
 
 
-cdef bint is_utf8_beyond_ascii(const unsigned char* text, int64_t size) noexcept nogil:
-    """As strict as Python: no overlong form, no surrogate, and nothing past U+10FFFF."""
-    cdef const unsigned char* end = text + size
-    cdef unsigned char lead, lowest, highest
-    cdef int following, place
-    while text < end:
-        lead = text[0]
-        text += 1
-        if lead < 0x80:
-            continue
-        following = 1 if lead < 0xE0 else 2 if lead < 0xF0 else 3
-        if not 0xC2 <= lead <= 0xF4 or end - text < following:
-            return False
-        lowest = 0xA0 if lead == 0xE0 else 0x90 if lead == 0xF0 else 0x80
-        highest = 0x9F if lead == 0xED else 0x8F if lead == 0xF4 else 0xBF
-        if not lowest <= text[0] <= highest:
-            return False
-        for place in range(1, following):
-            if text[place] & 0xC0 != 0x80:
-                return False
-        text += following
-    return True
-
-
 @cython.final
 cdef class Block:
     """A finished buffer, which Arrow's consumers read in place."""

@@ -22,7 +22,7 @@ _EPOCH_UTC = _EPOCH.replace(tzinfo=UTC)
 
 
 def unfit(reason: str) -> DecodeError:
-    return DecodeError(reason).advising("Read it as a value instead, or leave that field out.")
+    return DecodeError(reason).advising("Read it without Arrow, or leave that field out.")
 
 
 def converter(column: ColumnType) -> Callable[[Any], Any] | None:
@@ -126,5 +126,7 @@ def _ticks(scalar: ScalarType, nanos: int) -> int:
     if rest:
         raise unfit("the time is finer than its column's unit")
     if not -(2**63) <= ticks < 2**63:
-        raise unfit("Arrow's nanoseconds hold only 292 years either way, from 1677 to 2262")
+        raise unfit(
+            "Arrow's nanoseconds hold only 292 years either way, so dates from 1677 to 2262"
+        )
     return ticks

@@ -14,8 +14,9 @@ from libc.string cimport memcpy
 
 from wiretag.serdes.arrow.columns cimport (
     FIXED, STRUCT, Column, Filler, afford, close_list, close_struct, close_union,
-    has_distinct_keys, is_utf8, push_bytes, push_fixed, push_float, push_integer, push_null,
+    has_distinct_keys, push_bytes, push_fixed, push_float, push_integer, push_null,
 )
+from wiretag.serdes.codec.utf8 cimport is_utf8
 from wiretag.serdes.codec.cursor cimport Cursor
 from wiretag.serdes.limits cimport LIMITS
 

@@ -3,9 +3,10 @@
 from libc.stdio cimport snprintf
 
 from wiretag.serdes.arrow.columns cimport (
-    BOOLEAN, afford, close_list, close_struct, has_distinct_keys, is_utf8, push_bytes, push_integer,
+    BOOLEAN, afford, close_list, close_struct, has_distinct_keys, push_bytes, push_integer,
     push_null,
 )
+from wiretag.serdes.codec.utf8 cimport is_utf8
 from wiretag.serdes.formats.protobuf.spans cimport next_number, next_payload, next_tag, place_of
 from wiretag.serdes.formats.protobuf.wire cimport ENUM, FLOAT, INT32, INT64, SIZED, STRING, VARINT
 

@@ -33,10 +33,16 @@ cdef inline bint next_varint(Slice* data, uint64_t* number) noexcept nogil:
     return False
 
 
+cdef inline bint next_short_varint(Slice* data, uint64_t* number) noexcept nogil:
+    """A tag or a length. The runtime may refuse one that is padded past five bytes."""
+    cdef const unsigned char* start = data.at
+    return next_varint(data, number) and data.at - start <= 5
+
+
 cdef inline uint32_t next_tag(Slice* data) noexcept nogil:
     """0 if it is not valid."""
     cdef uint64_t tag = 0
-    return <uint32_t>tag if next_varint(data, &tag) and 8 <= tag <= UINT32_MAX else 0
+    return <uint32_t>tag if next_short_varint(data, &tag) and 8 <= tag <= UINT32_MAX else 0
 
 
 cdef inline bint next_payload(Slice* data, uint32_t tag, Slice* payload, int levels) noexcept nogil:
@@ -50,7 +56,7 @@ cdef inline bint next_payload(Slice* data, uint32_t tag, Slice* payload, int lev
             return False
         size = 0
     elif wire_type == SIZED:
-        if not next_varint(data, &size):
+        if not next_short_varint(data, &size):
             return False
         payload.at = data.at
     elif wire_type == EIGHT_BYTES or wire_type == FOUR_BYTES:
@@ -115,7 +121,6 @@ cdef inline Py_ssize_t place_of(int64_t number, const int32_t* numbers, Py_ssize
     return low if low < count and numbers[low] == number else -1
 
 
-cdef bint is_utf8(const unsigned char* at, Py_ssize_t size) noexcept nogil
 cdef bint has_distinct_keys(Slice body, uint32_t number, int key_kind) noexcept nogil
 cdef void* zeroed(list owner, Py_ssize_t size) except NULL
 cdef const int32_t* sorted_numbers(list owner, object numbers) except NULL

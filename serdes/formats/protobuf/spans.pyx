@@ -23,28 +23,6 @@ cdef const unsigned char* group_end(Slice* data, uint32_t tag, int levels) noexc
     return NULL
 
 
-cdef bint is_utf8(const unsigned char* at, Py_ssize_t size) noexcept nogil:
-    """As Python decodes it: no overlong form, no surrogate, and nothing past U+10FFFF."""
-    cdef const unsigned char* end = at + size
-    cdef unsigned char lead, lowest, highest
-    cdef int place, more
-    while at < end:
-        lead = at[0]
-        at += 1
-        if lead < 0x80:
-            continue
-        more = 1 + (lead >= 0xE0) + (lead >= 0xF0)
-        lowest = 0xA0 if lead == 0xE0 else 0x90 if lead == 0xF0 else 0x80
-        highest = 0x9F if lead == 0xED else 0x8F if lead == 0xF4 else 0xBF
-        if not 0xC2 <= lead <= 0xF4 or end - at < more or not lowest <= at[0] <= highest:
-            return False
-        for place in range(1, more):
-            if at[place] & 0xC0 != 0x80:
-                return False
-        at += more
-    return True
-
-
 cdef bint has_distinct_keys(Slice body, uint32_t number, int key_kind) noexcept nogil:
     """Of the entries under one number. Also False, very rarely, where only hashes are equal."""
     cdef uint64_t[FEW_KEYS] few

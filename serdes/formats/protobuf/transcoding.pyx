@@ -11,9 +11,10 @@ from libc.string cimport memcpy, memmove, memset
 
 from wiretag.serdes.codec.cursor cimport SCALAR_BYTES, Cursor, take_bytes
 from wiretag.serdes.codec.nodes cimport Reader
+from wiretag.serdes.codec.utf8 cimport is_utf8
 from wiretag.serdes.codec.values cimport DoubleBits, FloatBits
 from wiretag.serdes.formats.protobuf.spans cimport (
-    has_distinct_keys, is_utf8, next_number, next_payload, next_tag, place_of, sorted_numbers,
+    has_distinct_keys, next_number, next_payload, next_tag, place_of, sorted_numbers,
     zeroed,
 )
 from wiretag.serdes.formats.protobuf.wire cimport (

@@ -1,4 +1,5 @@
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from random import Random
 
@@ -134,6 +135,15 @@ def test_what_other_writers_may_send(fields, body, row, is_compiled, classes, pl
     stream = Stream(proto(fields), classes=classes)
     assert pa.table(stream.deserialize.to_arrow([stream.prefix + body])).to_pylist() == [row]
     assert bool(plain_reads) != is_compiled
+
+
+@pytest.mark.parametrize("classes", [False, True])
+@pytest.mark.parametrize("body", [b"\x8a\x80\x80\x80\x80\0\1a", b"\x0a\x81\x80\x80\x80\x80\0a"])
+def test_a_padded_tag_or_length_is_left_to_the_plain_read(body, classes, plain_reads):
+    stream = Stream(proto("string a = 1;"), classes=classes)
+    with suppress(DecodeError):
+        stream.deserialize.to_arrow([stream.prefix + body])
+    assert plain_reads
 
 
 @pytest.mark.parametrize(
