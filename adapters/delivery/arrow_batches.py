@@ -7,18 +7,18 @@ state, which gets that error when it next reads the message, and so treats it li
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Generic
 
 from wiretag.adapters.delivery import interceptors
-from wiretag.adapters.delivery.metadata_columns import MetadataColumns, chosen
+from wiretag.adapters.delivery.metadata_columns import Getter, Metadata, MetadataColumns, chosen
 from wiretag.adapters.delivery.state import ConsumerState
 from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.deserializer import Deserializer
-from wiretag.serdes.errors import BrokerError, SchemaError
+from wiretag.serdes.errors import BrokerError
 from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.subjects import MessageContext
 from wiretag.serdes.type_variables import Message
@@ -108,12 +108,8 @@ class ArrowBatcher:
             )
         self._state, self._size = state, size
         self._builder = readers[0]._table_builder()
-        self._metadata = chosen(metadata, state.source.metadata)
-        if taken := self._metadata.keys() & set(self._builder.finish().column_names):
-            raise SchemaError(
-                f"the schema already has a field named {min(taken)}. Give metadata= as a dict of "
-                "the columns' names, such as {'key': 'message_key'}"
-            )
+        fields = self._builder.finish().column_names
+        self._metadata = chosen(metadata, _row_getters(state.source.metadata), fields)
         self._read_row = state.source.reader_with(_RowReader)
         self._rows: list[Row[Any]] = []
         """Those that the builder has."""
@@ -153,9 +149,8 @@ class ArrowBatcher:
         rows, self._rows, self._row_of = self._rows, [], {}
         table = self._builder.finish()
         if rows and self._metadata:
-            messages = [row.message for row in rows]
             table = table.with_columns(
-                {name: (of, list(map(get, messages))) for name, (of, get) in self._metadata.items()}
+                {name: (of, list(map(get, rows))) for name, (of, get) in self._metadata.items()}
             )
         return ArrowBatch(table, rows) if rows else None
 
@@ -210,6 +205,15 @@ class _RowReader:
         if plan.schema_id is None:  # A fallback may look at the context, which its decoder reuses.
             return Row(plan, (data, copy(context)), context.topic)
         return Row(plan, with_prefix, context.topic)
+
+
+def _row_getters(of_messages: Mapping[Metadata, Getter]) -> dict[Metadata, Getter]:
+    def of_row(get: Getter) -> Getter:
+        return lambda row: get(row.message)
+
+    getters = {fact: of_row(get) for fact, get in of_messages.items()}
+    getters["tombstone"] = lambda row: row._plan is None
+    return getters
 
 
 def _on_its_own(error: Exception) -> Exception:

@@ -106,13 +106,18 @@ async def test_metadata_columns_and_finishing_by_hand(rig, registry):
         async with await rig.consumer(stream, Deserializer(registry, TICK), **options) as consumer:
             with pytest.raises(SchemaError, match="already has a field named n"):
                 await anext(consumer.arrow_batches(4, metadata={"key": "n"}))
+            with pytest.raises(SchemaError, match=r"named n\..*'timestamp': 'message_timestamp'"):
+                await anext(consumer.arrow_batches(4, metadata={"timestamp": "N"}))
             with pytest.raises(BrokerError, match="not 'headers'"):
                 await anext(consumer.arrow_batches(4, metadata=["headers"]))
-            batches = consumer.arrow_batches(4, linger=5, metadata=["key", "timestamp"])
+            batches = consumer.arrow_batches(
+                4, linger=5, metadata=["key", "timestamp", "tombstone"]
+            )
             batch = await anext(batches)
             await consumer.reject(batch.rows[1], "it is odd")
             await consumer.done(batch)
         assert (column(batch), batch.tombstones) == ([0, 1, None, 3], (2,))
+        assert column(batch, "tombstone") == [False, False, True, False]
         assert column(batch, "key") == [stream.encode() if rig.name == "rabbitmq" else None] * 4
         if rig.name != "rabbitmq":  # Whose messages have a timestamp only if they are given one.
             assert datetime.now(UTC) - min(column(batch, "timestamp")) < timedelta(minutes=5)
