@@ -190,6 +190,7 @@ def test_the_commands_mask_unless_they_are_asked_and_have_the_key(stream, tmp_pa
         return
     succeed(*export, "--decrypt", "--force", **key)
     assert polars.read_parquet(export[2]).to_dicts() == [value()]
+    assert export[2].stat().st_mode & 0o777 == 0o600
     assert "Set WIRETAG_LOCAL_KMS_SECRET" in refuse(*tail, "--decrypt")
     decode = ["decode", "--hex", data.hex(), *stream.options[2:]]
     assert json.loads(succeed(*decode, **key).stdout) == masked

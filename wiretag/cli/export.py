@@ -70,7 +70,11 @@ def export(
     check_output(path, force)
     request = brokers.request(count, stop_at_end=True)
     reader = schema_names.load(schema, include) if schema else None
-    with registry.open() as source, brokers.open() as broker, _writing(path, codec) as file:
+    with (
+        registry.open() as source,
+        brokers.open() as broker,
+        _writing(path, codec, private=rules.decrypt) as file,
+    ):
         reader = source.version(subject).schema if subject else reader
         exporter = Exporter(file, source, reader, lossy, rules)
         with (
@@ -88,15 +92,18 @@ def export(
 
 
 @contextmanager
-def _writing(path: Path, codec: str | None) -> Iterator["FileFormat"]:
+def _writing(path: Path, codec: str | None, *, private: bool) -> Iterator["FileFormat"]:
     """Each kind of file needs an extra of its own."""
     if path.suffix.lower() in (".parquet", ".parq", ".pq"):
         from wiretag.cli.exporting.parquet import ParquetFile
 
-        with whole_or_absent(path) as file, closing(ParquetFile(file, codec)) as parquet:
+        with (
+            whole_or_absent(path, private=private) as file,
+            closing(ParquetFile(file, codec)) as parquet,
+        ):
             yield parquet
     else:
         from wiretag.cli.exporting.container import ContainerFile
 
-        with whole_or_absent(path) as file:
+        with whole_or_absent(path, private=private) as file:
             yield ContainerFile(file, codec)

@@ -25,12 +25,13 @@ def check_output(path: Path, force: bool) -> None:
 
 
 @contextmanager
-def whole_or_absent(path: Path) -> Iterator[IO[bytes]]:
+def whole_or_absent(path: Path, *, private: bool = False) -> Iterator[IO[bytes]]:
     """A file that gets the name `path` only once it is complete and on disk."""
     partial = path.with_name(f".wiretag-{uuid4().hex[:12]}.partial")
     try:
-        with partial.open("xb") as file:
-            if path.exists():
+        partial.touch(0o600 if private else 0o666, exist_ok=False)
+        with partial.open("wb") as file:
+            if path.exists() and not private:
                 partial.chmod(path.stat().st_mode & 0o777)
             yield file
             file.flush()
