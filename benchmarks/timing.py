@@ -42,6 +42,8 @@ class Race:
 def seconds_per_call(calls: list[Call]) -> list[float]:
     """The best turn of each."""
     timers = [each.timer() for each in calls]
+    for timer in timers:
+        timer.timeit(1)  # A first call may register or compile, and would shorten every turn.
     counts = [max(1, int(TURN_SECONDS * 20 / timer.timeit(20))) for timer in timers]
     rounds = [
         [timer.timeit(count) / count for timer, count in zip(timers, counts, strict=True)]
