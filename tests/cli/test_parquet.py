@@ -69,6 +69,19 @@ def test_export_to_parquet_loses_nothing_unasked(on_kafka, registry, tmp_path):
     assert duckdb.read_parquet(str(file)).fetchall() == [("NEW",)] * 3
 
 
+def test_skipping_tombstones_still_stops_at_a_damaged_message(on_kafka, registry, tmp_path):
+    schema = Avro.load(record(tmp_path / "a.avsc", note="string"))
+    name, file = on_kafka.create(), tmp_path / "notes.parquet"
+    on_kafka.put(name, [Raw(None), Raw(Serializer(registry, schema, subject="a")({"note": "x"}))])
+    export = "export", name, file, *on_kafka.options
+
+    assert "give --skip-tombstones" in refuse(*export)
+    assert "tombstones left out: 1" in succeed(*export, "--skip-tombstones").stderr
+    assert duckdb.read_parquet(str(file)).fetchall() == [("x",)]
+    on_kafka.put(name, [Raw(b"{}")])
+    assert "offset 2 cannot be read" in refuse(*export, "--skip-tombstones", "--force")
+
+
 def test_the_file_has_what_to_arrow_gives_in_several_row_groups(memory, tmp_path, monkeypatch):
     monkeypatch.setattr(parquet, "_GROUP_BYTES", 4000)
     schema, random = Avro.load(record(tmp_path / "a.avsc", **AVRO_FIELDS)), Random(3)

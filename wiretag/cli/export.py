@@ -41,6 +41,9 @@ Lossy = Annotated[
         help="Skip tombstones and unreadable messages, and drop data that the schema cannot hold.",
     ),
 ]
+SkipTombstones = Annotated[
+    bool, typer.Option("--skip-tombstones", help="Skip tombstones, and stop at any other loss.")
+]
 
 
 def export(
@@ -51,6 +54,7 @@ def export(
     subject: Subject = None,
     codec: Codec = None,
     lossy: Lossy = False,
+    skip_tombstones: SkipTombstones = False,
     force: Force = False,
     include: schema_names.Include = None,
     rules: RuleOptions,
@@ -76,7 +80,7 @@ def export(
         _writing(path, codec, private=rules.decrypt) as file,
     ):
         reader = source.version(subject).schema if subject else reader
-        exporter = Exporter(file, source, reader, lossy, rules)
+        exporter = Exporter(file, source, reader, lossy, rules, skip_tombstones=skip_tombstones)
         with (
             closing(broker.read(name, request)) as batches,
             terminal.working("Exporting") as progress,

@@ -48,11 +48,14 @@ class Exporter:
         schema: Schema | None,
         lossy: bool,
         rules: RuleOptions,
+        *,
+        skip_tombstones: bool = False,
     ) -> None:
         self.exported = 0
         self.losses: Counter[str] = Counter()
         self._file = file
         self._lossy, self._masks = lossy, not rules.decrypt
+        self._skips_tombstones = skip_tombstones or lossy
         self._schema = schema = schema and schema.without_class()
         self._as_written = MessageReader(registry, None, rules)
         self._as_given = MessageReader(registry, schema, rules) if schema else None
@@ -63,7 +66,7 @@ class Exporter:
         try:
             written = self._as_written.event(message)
             if written.writer is None:
-                return self._lose(message, "is a tombstone", "tombstones left out")
+                return self._skip_tombstone(message)
             read = self._write(message, written, written.writer)
         except (DecodeError, EncodeError) as error:
             reason = explained(error) if isinstance(error, DecodeError) else error.located
@@ -107,6 +110,13 @@ class Exporter:
             )
         self._file.write(read := self._as_given.event(message))
         return read
+
+    def _skip_tombstone(self, message: RawMessage) -> None:
+        if not self._skips_tombstones:
+            raise UsageError(
+                f"the {message.place} is a tombstone. To export anyway, give --skip-tombstones."
+            )
+        self.losses["tombstones left out"] += 1
 
     def _lose(self, message: RawMessage, fault: str, loss: str) -> None:
         if not self._lossy:
