@@ -49,11 +49,18 @@ def from_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
+class _Process(subprocess.Popen):
+    def __exit__(self, error_type, *rest):
+        if error_type:  # Or a failed test would wait for ever on a command that follows a topic.
+            self.kill()
+        super().__exit__(error_type, *rest)
+
+
 def start(*arguments):
     command, pipe = [*COMMAND, *map(str, arguments)], subprocess.PIPE
     # A test run in the background ignores SIGINT, and so would its children.
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    return subprocess.Popen(
+    return _Process(
         command, stdout=pipe, stderr=pipe, encoding="utf-8", env=ENVIRONMENT, preexec_fn=heed
     )
 

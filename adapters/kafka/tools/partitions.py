@@ -76,8 +76,7 @@ def fetch(
 ) -> Iterator[list[kafka.Message]]:
     """Unless it is to `follow` them, each partition ends at its bound."""
     ends = {n: inf if follow else each.stop for n, each in bounds.items() if each or follow}
-    consumer.assign(starts := [TopicPartition(topic, n, bounds[n].start) for n in ends])
-    consumer.resume(starts)  # A pause outlasts the assignment in which it was made.
+    consumer.assign([TopicPartition(topic, n, bounds[n].start) for n in ends])
     left, last_received = count or inf, monotonic()
     while ends and left:
         batch = []
@@ -93,7 +92,8 @@ def fetch(
             # The last offset may be a transaction's marker, which never arrives.
             if not follow and number in ends and (error or offset + 1 >= ends[number]):
                 del ends[number]
-                consumer.pause([TopicPartition(topic, number)])
+                # Not a pause, which outlasts the assignment: resuming would race with the next one.
+                consumer.incremental_unassign([TopicPartition(topic, number)])
         if batch:
             left -= len(batch)
             yield batch
