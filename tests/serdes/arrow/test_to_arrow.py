@@ -98,11 +98,21 @@ def test_a_tombstone_is_a_row_of_nulls(registry):
     assert table.tombstones == (0, 2)
 
 
+def kafka_message(value, key=None, headers=()):
+    """From a delivery report, since older clients let nobody else make one."""
+    producer, reports = confluent_kafka.Producer({"test.mock.num.brokers": 1}), []
+    producer.produce("orders", value, key, on_delivery=lambda _, message: reports.append(message))
+    producer.flush(60)
+    [message] = reports
+    message.set_headers(list(headers))
+    return message
+
+
 def test_clients_messages_bring_their_ids_in_headers(registry):
     ctx = MessageContext("orders", headers=[])
     body = writer(registry, PAID, schema_id="header")({"id": 7}, ctx)
     messages = [
-        confluent_kafka.Message(topic="orders", value=body, headers=ctx.headers),
+        kafka_message(body, headers=ctx.headers),
         ConsumerRecord("orders", 0, 0, 0, 0, None, body, None, 0, 0, tuple(ctx.headers)),
         (body, ctx),
         aio_pika.Message(body, headers=dict(ctx.headers)),
@@ -114,7 +124,7 @@ def test_clients_messages_bring_their_ids_in_headers(registry):
 
 def test_the_context_can_ask_for_keys(registry):
     write = writer(registry, Avro("string"))
-    message = confluent_kafka.Message(topic="orders", key=write("k"), value=write("v"))
+    message = kafka_message(write("v"), key=write("k"))
     table = Deserializer(registry, Avro("string")).to_arrow([message], MessageContext(None, "key"))
     assert rows(table) == [{"value": "k"}]
 
