@@ -122,12 +122,12 @@ async def _publish(name: str, message: IncomingMessage, headers: Pairs) -> None:
     properties.expiration = properties.user_id = None
     # A channel of its own, since the broker closes one on which it refuses anything.
     connection = message.channel.connection
-    channel: Any = await connection.channel(on_return_raises=True)
+    channel = await channels.open_on(connection)
     try:
         try:
             await channel.queue_declare(name, passive=True)
         except ChannelNotFoundEntity:
-            channel = await connection.channel(on_return_raises=True)
+            channel = await channels.open_on(connection)
             await channel.queue_declare(name, durable=True)
         await channel.basic_publish(
             message.body, routing_key=name, properties=properties, mandatory=True

@@ -2,7 +2,8 @@
 
 import asyncio
 from contextlib import suppress
-from typing import cast
+from typing import Any, cast
+from weakref import WeakSet
 
 from aio_pika import RobustChannel
 from aio_pika.abc import AbstractChannel
@@ -13,6 +14,8 @@ from aiormq.abc import AbstractConnection
 _RECONNECT_WAIT = 1
 _RESTORE_WAIT = 5
 
+_watched: WeakSet[AbstractConnection] = WeakSet()
+
 
 async def open_beside(channel: AbstractChannel) -> Channel:
     """A new channel on the connection that `channel` uses now, with confirms and returns."""
@@ -22,6 +25,15 @@ async def open_beside(channel: AbstractChannel) -> Channel:
             async with asyncio.timeout(_RESTORE_WAIT):
                 await channel.ready()
         connection = await _connection_of(channel)
+    return await open_on(connection)
+
+
+async def open_on(connection: AbstractConnection) -> Channel:
+    """A new channel with confirms and returns, whose calls all end if the connection does."""
+    if connection not in _watched:
+        _watched.add(connection)
+        frames = connection.write_queue
+        connection.closing.add_done_callback(lambda _: _release_writers(frames))
     return cast(Channel, await connection.channel(publisher_confirms=True, on_return_raises=True))
 
 
@@ -61,3 +73,14 @@ async def _connection_of(channel: AbstractChannel) -> AbstractConnection:
             return (await channel.get_underlay_channel()).connection
     except TimeoutError:
         raise ConnectionError("the connection is down") from None
+
+
+def _release_writers(frames: asyncio.Queue[Any]) -> None:
+    """aiormq stops emptying this queue when its connection closes.
+
+    A publish or an acknowledgement that is waiting for room in it would then wait for ever.
+    """
+    if not frames.empty():
+        while not frames.empty():
+            frames.get_nowait()
+        asyncio.get_running_loop().call_soon(_release_writers, frames)

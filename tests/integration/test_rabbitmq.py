@@ -266,6 +266,36 @@ async def test_messages_that_a_lost_connection_swallowed_are_sent_again_in_order
         assert await line.rest() == list(range(31))
 
 
+async def lose_connection_in_a_burst(line):
+    """Once more frames are waiting to be written than the client has room for."""
+    connection = (await line.channel.get_underlay_channel()).connection
+    while not connection.write_queue.full():  # noqa: ASYNC110
+        await asyncio.sleep(0)
+    await connection.close(ConnectionResetError())
+
+
+@in_event_loop
+async def test_a_burst_of_messages_outlives_its_connection(rabbitmq):
+    async with open_line(rabbitmq, 0, ROBUST) as line:
+        async with asyncio.timeout(30), line.producer() as producer:
+            await producer.publish(line.name, {"n": 0})
+            burst = [producer.publish(line.name, {"n": n}) for n in range(1, 200)]
+            await asyncio.gather(*burst, lose_connection_in_a_burst(line))
+        assert set(await line.rest()) == set(range(200))
+
+
+@in_event_loop
+async def test_a_burst_of_acknowledgements_outlives_its_connection(rabbitmq):
+    async with open_line(rabbitmq, 200, ROBUST) as line:
+        loss, seen = asyncio.create_task(lose_connection_in_a_burst(line)), []
+        async with asyncio.timeout(30), line.consumer(idle_timeout=2) as consumer:
+            async for batch in consumer.batches(100):
+                seen += numbers(batch)
+        assert loss.done()
+        assert set(seen) == set(range(200))
+        assert await line.rest() == []
+
+
 @in_event_loop
 async def test_a_slow_registry_neither_blocks_the_loop_nor_reorders_messages(rabbitmq):
     is_open = threading.Event()
