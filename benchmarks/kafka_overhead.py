@@ -4,9 +4,11 @@ import asyncio
 import gc
 import time
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from itertools import islice
 from typing import Any
 
+import pyarrow
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from confluent_kafka import Consumer, Producer
 from confluent_kafka.schema_registry import SchemaRegistryClient
@@ -21,11 +23,13 @@ from wiretag.adapters import kafka
 
 ROUNDS = 3
 MESSAGES, AT_ONCE, KEY = 30_000, 500, b"o-17"
+TABLE_ROWS = 5000
 ON_AIOKAFKA = 10_000  # Its turns would otherwise take most of the time.
 ROWS = {
     "`publish`": ("publish", "bare_produce"),
     "a loop": ("loop", "bare_consume"),
     "`run`": ("run", "bare_consume"),
+    "`arrow_batches`": ("arrow_batches", "bare_to_arrow"),
     "asyncio, `publish`": ("async_publish", "aiokafka_send"),
     "asyncio, a loop": ("async_loop", "aiokafka_loop"),
     "asyncio, `run`": ("async_run", "aiokafka_loop"),
@@ -135,6 +139,21 @@ class Rivals:
                 if message.error() is None:
                     handle(deserialize(message.value()))
 
+    def arrow_batches(self) -> None:
+        with self._consumer(kafka.EventConsumer) as consumer:
+            batches = consumer.arrow_batches(TABLE_ROWS, linger=60)
+            _count_rows(map(pyarrow.table, batches))
+
+    def bare_to_arrow(self) -> None:
+        """By way of dicts."""
+        consumer, deserialize = Consumer(self._group()), self._deserialize
+        consumer.subscribe([self._ours])
+        schema = pyarrow.schema(deserialize.to_arrow([]))
+        batches = iter(lambda: consumer.consume(TABLE_ROWS, 60), [])
+        dicts = ([deserialize(message.value()) for message in batch] for batch in batches)
+        _count_rows(pyarrow.Table.from_pylist(each, schema) for each in dicts)
+        consumer.close()
+
     async def async_publish(self) -> None:
         async with kafka.AsyncEventProducer(self._config, self._serialize) as producer:
             await _in_lots(MESSAGES, lambda: producer.publish(self._sink, self._value, key=KEY))
@@ -183,6 +202,10 @@ class Rivals:
 
     def _countdown(self, stop: Callable[[], object]) -> Countdown:
         return Countdown(MESSAGES, self._value, stop)
+
+
+def _count_rows(tables: Iterator[pyarrow.Table]) -> None:
+    assert sum(map(len, islice(tables, MESSAGES // TABLE_ROWS))) == MESSAGES
 
 
 async def _in_lots(count: int, publish: Callable[[], Awaitable[object]]) -> None:

@@ -24,14 +24,14 @@ _BYTES = bytes | bytearray | memoryview | None
 class ReaderColumns:
     """The columns of a deserializer's tables, and what it has worked out for each writer."""
 
-    def __init__(self, schemas: Sequence[Schema]) -> None:
+    def __init__(self, schemas: Sequence[Schema], *, truncate_timestamps: bool = False) -> None:
         if not schemas:
             raise SchemaError(
                 "to_arrow takes its columns from the reader's schema, and this deserializer has "
                 "none. Pass one, as in Deserializer(registry, schema)"
             )
         self.schemas = schemas
-        types = ColumnTypes()
+        types = ColumnTypes(truncate_timestamps=truncate_timestamps)
         columns = [types.of(_for_dicts(each).value_type()) for each in schemas]
         self._columns: dict[Schema, ColumnType] = dict(zip(schemas, columns, strict=True))
         if len(columns) == 1 and columns[0].kind == "struct":

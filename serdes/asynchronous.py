@@ -194,10 +194,14 @@ class AsyncDeserializer(Generic[T]):
         return await self._fetches.run(self._unwaiting.read, data, ctx)
 
     async def to_arrow(
-        self, messages: Iterable[Any], ctx: SerializationContext | None = None
+        self,
+        messages: Iterable[Any],
+        ctx: SerializationContext | None = None,
+        *,
+        truncate_timestamps: bool = False,
     ) -> "Table":
         """As `Deserializer.to_arrow`. It decodes on the loop's thread, as the other calls do."""
-        builder = self._unwaiting._table_builder()
+        builder = self._unwaiting._table_builder(truncate_timestamps)
 
         def resume(batch: tuple[Any, ...], ctx: SerializationContext | None) -> None:
             builder.extend(batch, ctx, start=len(builder))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_origin, overload
 from uuid import UUID
 
@@ -134,31 +134,37 @@ class Deserializer(FastDeserializer[T]):
             raise SchemaError("give fallback= or fallback_with_context=, not both")
         read = fallback or fallback_with_context
         self._fallback = read and Fallback(read, self.schemas, classes, with_context=not fallback)
+        self._reader_columns: dict[bool, ReaderColumns] = {}
 
     def prepare(self, topic: str | None = None) -> None:
         """Reach the registry now, so that a service fails at start-up."""
         self.registry.ping()
 
-    def to_arrow(self, messages: Iterable[Any], ctx: SerializationContext | None = None) -> "Table":
+    def to_arrow(
+        self,
+        messages: Iterable[Any],
+        ctx: SerializationContext | None = None,
+        *,
+        truncate_timestamps: bool = False,
+    ) -> "Table":
         """A table with the reader's columns and a row for each message, whatever its version.
 
         `messages` are bytes, or a client's own messages. A tombstone is a row of nulls. The first
         bad message raises a `DecodeError`, whose `index` is its position.
+        `truncate_timestamps` cuts nanoseconds to microseconds, so that every year fits its column.
         """
-        builder = self._table_builder()
+        builder = self._table_builder(truncate_timestamps)
         builder.extend(messages, ctx)
         return builder.finish()
 
-    def _table_builder(self) -> "TableBuilder":
-        from wiretag.serdes.arrow_reading import TableBuilder  # Here, since Arrow is an extra.
+    def _table_builder(self, truncate_timestamps: bool = False) -> "TableBuilder":
+        # Here, since Arrow is an extra.
+        from wiretag.serdes.arrow_reading import ReaderColumns, TableBuilder
 
-        return TableBuilder(self, self._columns)
-
-    @cached_property
-    def _columns(self) -> "ReaderColumns":
-        from wiretag.serdes.arrow_reading import ReaderColumns
-
-        return ReaderColumns(self.schemas)
+        if (columns := self._reader_columns.get(truncate_timestamps)) is None:
+            columns = ReaderColumns(self.schemas, truncate_timestamps=truncate_timestamps)
+            self._reader_columns[truncate_timestamps] = columns
+        return TableBuilder(self, columns)
 
     def _profile(self) -> "ReaderProfile":
         """What it reads, for `check --live`."""

@@ -101,13 +101,14 @@ class ArrowBatcher:
         readers: Sequence[Deserializer],
         size: int,
         metadata: MetadataColumns,
+        truncate_timestamps: bool,
     ) -> None:
         if len({id(each._plans) for each in readers}) != 1:  # Copies of one share their plans.
             raise BrokerError(
                 "arrow_batches makes one table, so all its topics need the same deserializer"
             )
         self._state, self._size = state, size
-        self._builder = readers[0]._table_builder()
+        self._builder = readers[0]._table_builder(truncate_timestamps)
         fields = self._builder.finish().column_names
         self._metadata = chosen(metadata, _row_getters(state.source.metadata), fields)
         self._read_row = state.source.reader_with(_RowReader)

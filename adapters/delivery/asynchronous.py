@@ -87,14 +87,20 @@ class AsyncConsumer(Consumer[T, Message]):
                 self._finish_batch(batch)
 
     async def arrow_batches(
-        self, size: int, *, linger: float = 0.1, metadata: MetadataColumns = ()
+        self,
+        size: int,
+        *,
+        linger: float = 0.1,
+        metadata: MetadataColumns = (),
+        truncate_timestamps: bool = False,
     ) -> AsyncIterator[ArrowBatch[Message]]:
         """Like `batches`, but each is an Arrow table with the reader's columns.
 
         `metadata` adds columns, such as `["key", "offset", "timestamp"]`. A dict also names them.
+        `truncate_timestamps` is as in `Deserializer.to_arrow`.
         """
         self._refuse_if_closed()
-        batcher = ArrowBatcher(self._state, self._readers, size, metadata)
+        batcher = ArrowBatcher(self._state, self._readers, size, metadata, truncate_timestamps)
         with self._looping(read=batcher.read) as loop:
             while (record := await self._next(loop)) is not None:
                 deadline = monotonic() + linger

@@ -50,6 +50,8 @@ class ColumnType:
     """A struct's fields, a list's "item", or a map's "key" and "value"."""
     branches: Mapping[Alternative, int] = field(default_factory=dict)
     """For a union's struct, the position of the child that holds each branch."""
+    truncates: bool = False
+    """Whether it holds the microseconds of a timestamp that has nanoseconds."""
 
 
 _BRANCH_NAMES = {
@@ -64,7 +66,8 @@ _UINT32 = ScalarType(int, bits=32, signed=False)
 class ColumnTypes:
     """Makes the types of one table's columns. Raises `SchemaError` for what Arrow cannot hold."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, truncate_timestamps: bool = False) -> None:
+        self._truncates = truncate_timestamps
         self._count = 0
         self._enclosing: list[Alternative] = []
 
@@ -85,6 +88,8 @@ class ColumnTypes:
 
     def _one(self, kind: Alternative, path: str) -> ColumnType:
         if isinstance(kind, ScalarType):
+            if self._truncates and kind.cls is datetime and kind.unit == "ns":
+                return replace(_scalar(replace(kind, unit="us")), source=kind, truncates=True)
             return _scalar(kind)
         if isinstance(kind, EnumType):
             return ColumnType("variable", "u", kind)

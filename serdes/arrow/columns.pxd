@@ -26,6 +26,7 @@ cdef struct Column:
     int64_t null_bytes  # what a null takes here and in the children
     int64_t last_offset  # the highest that fits
     bint is_full  # whether an append failed for that, and not for lack of memory
+    bint truncates
     Py_ssize_t child_count
     Column* children  # in the order of `ColumnType.children`
 

@@ -51,6 +51,7 @@ cdef int set_up(Column* column, object column_type, int64_t last_offset) except 
     column.kind, column.last_offset = KINDS[column_type.kind], last_offset
     column.width = 1 if column.kind == BOOLEAN else column_type.width
     column.null_bytes = 1 + column.width + 4 * has_offsets(column)
+    column.truncates = column_type.truncates
     start_offsets(column)
     if column_type.children:
         column.children = <Column*>calloc(len(column_type.children), sizeof(Column))

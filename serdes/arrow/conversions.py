@@ -34,6 +34,8 @@ def converter(column: ColumnType) -> Callable[[Any], Any] | None:
         return _symbol if source.unknown else None
     if isinstance(source, RecordType):
         return None if column.kind == "struct" else lambda record: True
+    if isinstance(source, ScalarType) and column.truncates:
+        return lambda moment: (moment if source.as_int else _since_1970(source, moment)) // 1000
     if not isinstance(source, ScalarType) or source.as_int:
         return None
     if source.cls is Decimal:
@@ -43,7 +45,7 @@ def converter(column: ColumnType) -> Callable[[Any], Any] | None:
         Duration: Duration._asdict,
         date: lambda day: day.toordinal() - _EPOCH.toordinal(),
         time: partial(_time_ticks, source),
-        datetime: partial(_timestamp_ticks, source),
+        datetime: lambda moment: _ticks(source, _since_1970(source, moment)),
         timedelta: lambda span: _ticks(source, nanos_in(span)),
     }
     return converters.get(source.cls)
@@ -114,19 +116,23 @@ def _time_ticks(scalar: ScalarType, clock: time) -> int:
     return _ticks(scalar, nanos_in(datetime.combine(_EPOCH, clock) - _EPOCH))
 
 
-def _timestamp_ticks(scalar: ScalarType, moment: datetime) -> int:
+def _since_1970(scalar: ScalarType, moment: datetime) -> int:
+    """In nanoseconds."""
     if (moment.tzinfo is None) != scalar.local:
         raise unfit("of the timestamp and its column, only one has a time zone")
     span = moment - (_EPOCH if scalar.local else _EPOCH_UTC)
-    return _ticks(scalar, nanos_in(span) + getattr(moment, "nanosecond", 0))
+    return nanos_in(span) + getattr(moment, "nanosecond", 0)
 
 
 def _ticks(scalar: ScalarType, nanos: int) -> int:
     ticks, rest = divmod(nanos, _NANOS_IN[scalar.unit or "us"])
     if rest:
         raise unfit("the time is finer than its column's unit")
-    if not -(2**63) <= ticks < 2**63:
-        raise unfit(
-            "Arrow's nanoseconds hold only 292 years either way, so dates from 1677 to 2262"
-        )
-    return ticks
+    if -(2**63) <= ticks < 2**63:
+        return ticks
+    if scalar.cls is timedelta:
+        raise unfit("Arrow's nanoseconds hold only 292 years")
+    raise DecodeError(
+        "Arrow's nanoseconds hold only the years 1677 to 2262. For microseconds, which hold any, "
+        "pass truncate_timestamps=True, or give export --truncate-timestamps"
+    )

@@ -1,5 +1,6 @@
 """`wiretag export` to Parquet. polars and DuckDB, which share no code with the writer, read it."""
 
+from datetime import UTC, datetime
 from io import BytesIO
 from random import Random
 
@@ -30,7 +31,7 @@ def memory():
 
 def exported(registry, messages, schema=None, *, lossy=False):
     """The file, and the losses."""
-    file = parquet.ParquetFile(data := BytesIO(), None)
+    file = parquet.ParquetFile(data := BytesIO(), None, False)
     try:
         exporter = Exporter(file, registry, schema, lossy, RuleOptions(typed=frozenset()))
         for offset, each in enumerate(messages):
@@ -80,6 +81,23 @@ def test_skipping_tombstones_still_stops_at_a_damaged_message(on_kafka, registry
     assert duckdb.read_parquet(str(file)).fetchall() == [("x",)]
     on_kafka.put(name, [Raw(b"{}")])
     assert "offset 2 cannot be read" in refuse(*export, "--skip-tombstones", "--force")
+
+
+def test_a_year_that_nanoseconds_cannot_hold_needs_truncated_timestamps(
+    on_kafka, registry, tmp_path
+):
+    schema = Protobuf(
+        'syntax = "proto3"; import "google/protobuf/timestamp.proto"; '
+        "message A { google.protobuf.Timestamp until = 1; }"
+    )
+    name, value = on_kafka.create(), {"until": datetime(9999, 12, 31, tzinfo=UTC)}
+    on_kafka.put(name, [Raw(Serializer(registry, schema, subject="a")(value))])
+    export, file = ("export", name, *on_kafka.options), tmp_path / "a.parquet"
+
+    assert "--truncate-timestamps" in refuse(*export, file)
+    assert "for a .parquet file" in refuse(*export, tmp_path / "a.avro", "--truncate-timestamps")
+    succeed(*export, file, "--truncate-timestamps")
+    assert pyarrow.parquet.read_table(file).to_pylist() == [value]
 
 
 def test_the_file_has_what_to_arrow_gives_in_several_row_groups(memory, tmp_path, monkeypatch):

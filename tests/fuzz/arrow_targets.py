@@ -15,7 +15,7 @@ class Pair:
         serialize = Serializer(registry, writer, subject=writer.digest.hex())
         self.samples = [serialize(writer.sample(Random(seed))) for seed in range(3)]
         self.deserialize = Deserializer(registry, reader)
-        self.layout = self.deserialize._columns.layout
+        self.layout = self.deserialize._table_builder()._columns.layout
         self.good = []
         for message in self.samples:
             with suppress(DecodeError):

@@ -22,19 +22,22 @@ class Pair:
         self.samples = [serialize(writer.sample(Random(seed))) for seed in range(3)]
         self.translations = Translations(writer, reader, has_defaults=not seed % 4)
         self.compiled, self.plain = Deserializer(registry, reader), Deserializer(registry, reader)
-        self.plain._columns.route = lambda plan: None
+        for truncates in False, True:
+            self.plain._table_builder(truncates)._columns.route = lambda plan: None
         self.good = [each for each in self.samples if not outcome(self.plain, [each])[0]][:1]
 
     def check(self, body):
         """The message stands between good ones, which show a row that was not rolled back."""
         messages = [*self.good, self.samples[0][:6] + body, *self.good]
-        assert outcome(self.compiled, messages) == outcome(self.plain, messages)
+        truncates = len(body) % 2 == 1
+        compiled, plain = (outcome(way, messages, truncates) for way in (self.compiled, self.plain))
+        assert compiled == plain
         if self.translations.plan.needed:
             self.translations.compare(body)
 
 
-def outcome(deserialize, messages):
-    builder, refusal = deserialize._table_builder(), None
+def outcome(deserialize, messages, truncate_timestamps=False):
+    builder, refusal = deserialize._table_builder(truncate_timestamps), None
     try:
         builder.extend(messages)
     except DecodeError as error:

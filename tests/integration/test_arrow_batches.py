@@ -9,11 +9,13 @@ import pyarrow
 import pytest
 from confluent_kafka import Producer
 
+from tests.integration.queues import open_line
 from tests.integration.rigs import ALL_RIGS, KafkaRig, bodies
 from tests.integration.streams import NOTED, TICK, in_event_loop, numbers
 from tests.integration.test_delivery import OTHER, outage, ticks
 from tests.services.faulty import FaultyRegistry
 from wiretag import (
+    Avro,
     BrokerError,
     DecodeError,
     DeliveryError,
@@ -23,7 +25,7 @@ from wiretag import (
     SchemaError,
     Serializer,
 )
-from wiretag.adapters import add_interceptor, kafka, remove_interceptor
+from wiretag.adapters import add_interceptor, kafka, rabbitmq as amqp, remove_interceptor
 
 
 @pytest.fixture(params=ALL_RIGS)
@@ -206,6 +208,23 @@ async def test_rows_that_are_taken_back_while_a_batch_fills_are_left_out(on_kafk
         (n, b"\xff", stream, 1, offset, datetime.fromtimestamp(1 + n / 1000, UTC))
         for n, offset in [(1, 0), (3, 1), (5, 2), (7, 4)]
     ]
+
+
+@in_event_loop
+async def test_a_blocking_consumer_of_a_stream_has_offsets_and_can_truncate(rabbitmq):
+    at = {"name": "at", "type": {"type": "long", "logicalType": "timestamp-nanos"}, "default": 1999}
+    reader = Avro({"type": "record", "name": "Tick", "fields": [{"name": "n", "type": "long"}, at]})
+
+    def tables():
+        read = Deserializer(line.registry, reader)
+        options = {"queue": line.name, "offset": 2, "idle_timeout": 0.5}
+        with amqp.BlockingEventConsumer(rabbitmq.url, read, **options) as consumer:
+            batches = consumer.arrow_batches(3, metadata=["offset"], truncate_timestamps=True)
+            return polars.concat(map(polars.DataFrame, batches))
+
+    async with open_line(rabbitmq, 7, arguments={"x-queue-type": "stream"}) as line:
+        found = await asyncio.to_thread(tables)
+    assert found.rows() == [(n, datetime.fromtimestamp(1e-6, UTC), n) for n in range(2, 7)]
 
 
 def test_topics_with_different_deserializers_are_refused(registry):

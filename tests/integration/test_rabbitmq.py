@@ -269,7 +269,7 @@ async def test_messages_that_a_lost_connection_swallowed_are_sent_again_in_order
 async def lose_connection_in_a_burst(line):
     """Once more frames are waiting to be written than the client has room for."""
     connection = (await line.channel.get_underlay_channel()).connection
-    while not connection.write_queue.full():  # noqa: ASYNC110
+    while not connection.write_queue.full():
         await asyncio.sleep(0)
     await connection.close(ConnectionResetError())
 

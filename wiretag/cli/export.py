@@ -44,6 +44,13 @@ Lossy = Annotated[
 SkipTombstones = Annotated[
     bool, typer.Option("--skip-tombstones", help="Skip tombstones, and stop at any other loss.")
 ]
+TruncateTimestamps = Annotated[
+    bool,
+    typer.Option(
+        "--truncate-timestamps",
+        help="In Parquet, cut timestamps from nanoseconds to microseconds, so that any year fits.",
+    ),
+]
 
 
 def export(
@@ -55,6 +62,7 @@ def export(
     codec: Codec = None,
     lossy: Lossy = False,
     skip_tombstones: SkipTombstones = False,
+    truncate_timestamps: TruncateTimestamps = False,
     force: Force = False,
     include: schema_names.Include = None,
     rules: RuleOptions,
@@ -77,7 +85,7 @@ def export(
     with (
         registry.open() as source,
         brokers.open() as broker,
-        _writing(path, codec, private=rules.decrypt) as file,
+        _writing(path, codec, truncate_timestamps, private=rules.decrypt) as file,
     ):
         reader = source.version(subject).schema if subject else reader
         exporter = Exporter(file, source, reader, lossy, rules, skip_tombstones=skip_tombstones)
@@ -96,16 +104,20 @@ def export(
 
 
 @contextmanager
-def _writing(path: Path, codec: str | None, *, private: bool) -> Iterator["FileFormat"]:
+def _writing(
+    path: Path, codec: str | None, truncate_timestamps: bool, *, private: bool
+) -> Iterator["FileFormat"]:
     """Each kind of file needs an extra of its own."""
     if path.suffix.lower() in (".parquet", ".parq", ".pq"):
         from wiretag.cli.exporting.parquet import ParquetFile
 
         with (
             whole_or_absent(path, private=private) as file,
-            closing(ParquetFile(file, codec)) as parquet,
+            closing(ParquetFile(file, codec, truncate_timestamps)) as parquet,
         ):
             yield parquet
+    elif truncate_timestamps:
+        raise UsageError("--truncate-timestamps is for a .parquet file")
     else:
         from wiretag.cli.exporting.container import ContainerFile
 

@@ -121,7 +121,7 @@ def _leaf(writer: Type, reader: Type, column: ColumnType) -> Step:
         return steps.EnumStep([s if s in known else reader.default for s in writer.symbols])
     if reader.logical:
         # A union's two decimals, say, share a column that is of neither's type.
-        if is_parsed(writer, reader) or column.source != scalar_type(reader):
+        if is_parsed(writer, reader) or column.source != scalar_type(reader) or column.truncates:
             return _PLAIN_READ
         return _logical(writer, reader, reader.logical, column)
     if writer.kind in _RANGES and reader.kind in ("float", "double"):

@@ -19,6 +19,7 @@ cdef enum:
     NANOS = 1_000_000_000
 
 cdef int64_t MOST_SECONDS = (2**63 - 1) // 10**9 - 1  # of which any nanosecond fits 64 bits
+cdef int64_t YEAR_1 = -62_135_596_800, YEAR_10000 = 253_402_300_800  # in seconds since 1970
 
 
 # A field of the reader's.
@@ -173,8 +174,10 @@ cdef inline bint push_time(Column* column, int form, Slice body) noexcept nogil:
         nanos = <int64_t>bits
     elif tag != 1:  # No tag is 1, which stands for the end here.
         return False
-    if not -MOST_SECONDS <= seconds <= MOST_SECONDS or not -NANOS < nanos < NANOS:
+    if not -NANOS < nanos < NANOS or (form == MOMENT and nanos < 0):
         return False
-    if nanos < 0 if form == MOMENT else seconds * nanos < 0:
+    if column.truncates:
+        return YEAR_1 <= seconds < YEAR_10000 and push_integer(column, seconds * 1_000_000 + nanos // 1000)
+    if not -MOST_SECONDS <= seconds <= MOST_SECONDS or (form == TIME_SPAN and seconds * nanos < 0):
         return False
     return push_integer(column, seconds * NANOS + nanos)

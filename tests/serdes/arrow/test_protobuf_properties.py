@@ -52,7 +52,7 @@ def test_the_table_equals_the_dicts_over_random_evolutions(plain_reads):
             files.append(generator.evolved(files[-1]))
         schemas = [schema(text_without_cycles(each)) for each in files]
         compiled, plain = (Deserializer(registry, schemas[seed % 3]) for _ in range(2))
-        plain._columns.route = lambda plan: None
+        plain._table_builder()._columns.route = lambda plan: None
         whole = []
         for each in schemas:
             serialize = Serializer(registry, each, subject=each.digest.hex())
@@ -153,8 +153,28 @@ def test_a_padded_tag_or_length_is_left_to_the_plain_read(body, classes, plain_r
 def test_a_time_out_of_range_is_refused(kind, seconds, nanos):
     stream = Stream(proto(f"google.protobuf.{kind} a = 1;"))
     body = sized(1, number(1, seconds) + number(2, nanos))
-    with pytest.raises(DecodeError, match=r"outside the range|292 years"):
+    with pytest.raises(DecodeError, match=r"outside the range|1677 to 2262"):
         stream.deserialize.to_arrow([stream.prefix + body])
+
+
+@pytest.mark.parametrize("twice", [False, True], ids=["compiled", "plain"])
+def test_truncated_timestamps_hold_every_year(twice, plain_reads):
+    stream = Stream(proto("google.protobuf.Timestamp a = 1; google.protobuf.Duration b = 2;"))
+
+    def table(*moments):
+        fields = [sized(1, number(1, seconds) + number(2, nanos)) for seconds, nanos in moments]
+        bodies = [stream.prefix + each * (1 + twice) for each in fields]
+        return pa.table(stream.deserialize.to_arrow(bodies, truncate_timestamps=True))
+
+    first, last = -62_135_596_800, 253_402_300_799
+    found = table((first, 0), (-1, 999_999_999), (0, 1_999), (last, 999_999_999))
+    assert found.schema.types == [pa.timestamp("us", "UTC"), pa.duration("ns")]
+    assert found["a"].cast("int64").to_pylist() == [first * 10**6, -1, 1, last * 10**6 + 999_999]
+    assert len(plain_reads) == 4 * twice
+    for moment in (first - 1, 0), (last + 1, 0), (0, -1), (0, 10**9):
+        with pytest.raises(DecodeError, match="outside the range"):
+            table(moment)
+    assert pa.schema(stream.deserialize.to_arrow([])).types[0] == pa.timestamp("ns", "UTC")
 
 
 @pytest.mark.parametrize(("limit", "value"), [("depth", 1), ("decoded_bytes", 2000)])

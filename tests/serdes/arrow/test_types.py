@@ -280,3 +280,12 @@ def test_polars_and_duckdb_read_it_without_pyarrow():
     subprocess.run(
         [sys.executable, "-c", WITHOUT_PYARROW], check=True, cwd=Path(__file__).parents[3]
     )
+
+
+def test_only_timestamps_of_nanoseconds_are_truncated():
+    fields = {unit: logical("long", f"timestamp-{unit}") for unit in ("nanos", "millis")}
+    write, deserialize = pair(record("A", **fields))
+    messages = [write({"nanos": nanos, "millis": NOON}) for nanos in (1999, -1)]
+    table = pa.table(deserialize.to_arrow(messages, truncate_timestamps=True))
+    assert table.schema.types == [pa.timestamp("us", "UTC"), pa.timestamp("ms", "UTC")]
+    assert table["nanos"].cast("int64").to_pylist() == [1, -1]

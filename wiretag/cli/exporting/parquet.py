@@ -38,13 +38,14 @@ class ParquetFile:
 
     described = "the file"
 
-    def __init__(self, file: IO[bytes], codec: str | None) -> None:
+    def __init__(self, file: IO[bytes], codec: str | None, truncate_timestamps: bool) -> None:
+        self._truncates = truncate_timestamps
         self._file, self._codec = file, _CODECS.get(codec, codec)
         self._writer: Any = None
         self._size = 0
 
     def begin(self, schema: Schema) -> None:
-        columns = ReaderColumns([schema])
+        columns = ReaderColumns([schema], truncate_timestamps=self._truncates)
         self._schema, self._layout, self._child = schema, columns.layout, columns.children[schema]
         self._type = ColumnTypes().of(schema.value_type())
         self._rows, self._row_size = self._layout.rows(), _CELL_BYTES * _cells(self._type)
