@@ -1,10 +1,14 @@
-"""Takes the bytes and the context out of the messages that `to_arrow` is given."""
+"""Takes the bytes, the headers and the context out of the clients' messages."""
 
 from collections.abc import Iterable
+from operator import call
 from typing import Any
 
+from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.framing import amqp_payload
 from wiretag.serdes.subjects import MessageContext, SerializationContext
+
+_GARBLED: Any = []
 
 
 def as_batch(messages: Iterable[Any]) -> tuple[Any, ...]:
@@ -34,5 +38,18 @@ def unpacked(message: Any, ctx: SerializationContext | None) -> tuple[Any, Any]:
     if callable(topic):  # confluent-kafka has methods where aiokafka has attributes.
         if failure := message.error():
             raise ValueError(f"one of the messages is the client's error {failure.name()}")
-        data, topic, headers = data(), topic(), headers()
+        data, topic, headers = data(), topic(), kafka_headers(message)
     return data, MessageContext(topic, field, headers)
+
+
+def kafka_headers(message: Any) -> Any:
+    """Those of a message of confluent-kafka."""
+    try:
+        # Through `call`, since Python stops checking the results of a hot, direct call.
+        headers = call(type(message).headers, message)
+    except SystemError:
+        # The client has cached a half-built list, and touching that would crash Python.
+        message.set_headers(headers := _GARBLED)
+    if headers is _GARBLED:
+        raise DecodeError("a header's name is not UTF-8, so the client can give no headers")
+    return headers

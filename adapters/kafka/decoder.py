@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from operator import call
 from typing import Any, TypeVar
 
 from confluent_kafka import Message
@@ -13,6 +12,7 @@ from wiretag.adapters.kafka.topics import ByTopic
 from wiretag.adapters.serde_arguments import as_deserializer
 from wiretag.serdes.asynchronous import AsyncDeserializer, Miss
 from wiretag.serdes.bounded_cache import remember
+from wiretag.serdes.broker_messages import kafka_headers
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DecodeError, UnknownSchema
 from wiretag.serdes.event import Event
@@ -23,8 +23,6 @@ KeyDeserializer = Callable[[bytes | None, Any], Any]
 _AnyKeyDeserializer = KeyDeserializer | AsyncDeserializer | None
 KeyDeserializers = _AnyKeyDeserializer | Mapping[str, _AnyKeyDeserializer]
 _Read = Callable[[bytes | None, MessageContext], Event]
-
-_GARBLED: Any = []
 
 
 class KafkaDecoder:
@@ -40,15 +38,7 @@ class KafkaDecoder:
         self._routes: dict[str | None, tuple[_Read, KeyDeserializer | None, MessageContext]] = {}
 
     def read(self, message: Message) -> Event:
-        try:
-            # Through `call`, since Python stops checking the results of a hot, direct call.
-            headers = call(Message.headers, message)
-        except SystemError:
-            # The client has cached a half-built list, and touching that would crash Python.
-            message.set_headers(headers := _GARBLED)
-        if headers is _GARBLED:
-            raise DecodeError("a header's name is not UTF-8, so the client can give no headers")
-        topic = message.topic()
+        headers, topic = kafka_headers(message), message.topic()
         read, read_key, context = self._routes.get(topic) or self._route(topic or "")
         context.headers = headers
         event = read(message.value(), context)

@@ -420,6 +420,11 @@ def test_a_header_name_that_is_not_text_is_no_poison_pill(kafka):
     with stream.consumer(dead_letter=dead.topic) as consumer:
         assert numbers(consumer) == [1]
     assert dict(raw_messages(dead, 1)[0].headers())["wiretag-dead-offset"] == b"100"
+    messages = raw_messages(stream, 102)
+    for _ in range(2):
+        with pytest.raises(DecodeError, match="header's name") as raised:
+            Deserializer(stream.registry, TICK).to_arrow(messages)
+        assert raised.value.index == 100
 
 
 @pytest.fixture(scope="module")

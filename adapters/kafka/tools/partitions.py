@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterator
 from datetime import datetime
 from math import inf
-from operator import call
 from time import monotonic
 
 import confluent_kafka as kafka
@@ -12,6 +11,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 
 from wiretag.adapters.headers import Pairs, pairs
 from wiretag.adapters.tools.broker import TIMEOUT, RawMessage
+from wiretag.serdes.broker_messages import kafka_headers
+from wiretag.serdes.errors import DecodeError
 
 _BATCH = 500
 
@@ -116,9 +117,6 @@ def as_message(topic: str, message: kafka.Message) -> RawMessage:
 
 def headers_of(message: kafka.Message) -> Pairs | None:
     try:
-        # Through `call`, since Python stops checking the results of a hot, direct call.
-        return pairs(call(kafka.Message.headers, message))
-    except SystemError:
-        # A name is not UTF-8. The client has cached a half-built list, which would crash Python.
-        message.set_headers([])
+        return pairs(kafka_headers(message))
+    except DecodeError:
         return None
