@@ -10,7 +10,9 @@ from wiretag.serdes.formats.by_name.match import FieldMatch, Match
 from wiretag.serdes.formats.by_name.model import (
     OMITTED,
     Enumeration,
+    Field,
     Record,
+    Type,
     UnknownNumber,
 )
 from wiretag.serdes.formats.by_name.reading import scalar_converter
@@ -80,14 +82,15 @@ class _Unsettable(_Through):
 
 
 class _Record(RecordPairing):
-    """A record, in which an unseen nil is data too."""
+    """A record, in which an unseen nil is data too, as is an unset field that has a default."""
 
-    def __init__(self, match: Match) -> None:
-        self._unseen_names = {each.name for each in match.unseen}
-        self._nillable = [each.name for each in match.unseen if each.is_nillable and each.optional]
+    def __init__(self, writer: Record, unseen: list[Field]) -> None:
+        self._if_new = {each.name: writer.left_out(each) for each in unseen}
 
     def hides(self, hidden: Any) -> bool:
-        return super().hides(hidden) or any(name in (hidden or ()) for name in self._nillable)
+        return hidden is not None and not all(
+            same(hidden.get(name, OMITTED), value) for name, value in self._if_new.items()
+        )
 
 
 class _Choice(_Record):
@@ -97,7 +100,7 @@ class _Choice(_Record):
         merged = super().merge(value, was, hidden, provenance)
         if not isinstance(merged, dict):
             return merged
-        seen = {name: item for name, item in merged.items() if name not in self._unseen_names}
+        seen = {name: item for name, item in merged.items() if name not in self._if_new}
         return seen if any(item is not None for item in seen.values()) else merged
 
     def hides(self, hidden: Any) -> bool:
@@ -132,7 +135,8 @@ class _Pairings:
         return _ReadOnce(inner, lambda item: [item]) if match.from_list else _Through(inner)
 
     def _record(self, match: Match, writer: Record, reader: Record) -> Pairing:
-        node = self._records[match] = (_Choice if reader.is_choice else _Record)(match)
+        node = (_Choice if reader.is_choice else _Record)(writer, match.unseen)
+        self._records[match] = node
         fields = []
         for shared in match.shared:
             written, read, inner = shared.written, shared.read, self.of(shared.match)
@@ -146,11 +150,10 @@ class _Pairings:
             if left_out is OMITTED and isinstance(inner, _Unsettable):
                 left_out = _ABSENT
             fields.append(FieldPairing(read.name, written.name, inner, left_out))
-        unseen = {each.name: _or_none(writer.missing(each)) for each in match.unseen}
         own = {each.name: _or_none(reader.missing(each)) for each in match.added}
         # There, None is a nil that the handler set.
         own |= {f.name: _ABSENT for f in match.added if f.is_nillable and not reader.fills(f)}
-        node.define(fields, unseen, own, unseen)
+        node.define(fields, [each.name for each in match.unseen], own)
         return node
 
 
@@ -168,9 +171,15 @@ def _only_item(items: Any) -> Any:
     return items[0]
 
 
+def _is_unknown_number(reader: Type, value: Any) -> bool:
+    """A class gives it back as a plain int. An `IntEnum` member is a symbol, whatever its value."""
+    is_open = isinstance(reader, Enumeration) and reader.extensible
+    return is_open and type(value) in (int, UnknownNumber)
+
+
 def _as_written(match: Match, value: Any) -> Any:
     writer, reader = match.writer, match.reader
-    if isinstance(writer, Enumeration) and isinstance(value, int) and not isinstance(value, bool):
+    if isinstance(writer, Enumeration) and _is_unknown_number(reader, value):
         return writer.by_number.get(value, value)
     try:
         written = scalar_converter(reader, writer)(scalar_check(reader)(value))

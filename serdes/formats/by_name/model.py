@@ -174,6 +174,12 @@ class Record(Type):
         """The value of a field that the writer lacks."""
         return field.fresh_default() if self.fills(field) else self.unset(field)
 
+    def left_out(self, field: Field) -> Any:
+        """What is written for a key that a value leaves out."""
+        if field.is_nillable:
+            return field.fresh_default() if self.requires(field) else OMITTED
+        return self.missing(field)
+
 
 def fewest(part: Field | Group, wanted: Set[str], banned: Set[str]) -> frozenset[str] | None:
     """The fewest fields that can be set, with all of `wanted` and none of `banned`."""

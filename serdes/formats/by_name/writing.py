@@ -61,25 +61,20 @@ def check_digits(count: int) -> None:
 
 
 def _record(kind: Record, of: Callable[[Type], Clean]) -> Clean:
-    fields = [
-        (name, f, of(f.type), kind.requires(f) if f.is_nillable else kind.fills(f), kind.unset(f))
-        for name, f in kind.fields.items()
-    ]
+    fields = [(n, f, of(f.type), kind.left_out(f), kind.unset(f)) for n, f in kind.fields.items()]
     size = checks.record_bytes([""] if kind.is_choice else kind.fields)
 
     def clean(value: Any, budget: Budget) -> dict[str, Any]:
         given, record = checks.mapping(value, kind.fields), {}
         budget.enter(size)
         try:
-            for name, field, inner, is_filled, unset in fields:
+            for name, field, inner, left_out, unset in fields:
                 if (item := given.get(name)) is not None:
                     record[name] = inner(item, budget)
                 elif name in given and (field.is_nillable or field.implied):
                     record[name] = inner(None, budget)
-                elif name not in given and is_filled:
-                    record[name] = field.fresh_default()
-                elif unset is not OMITTED:
-                    record[name] = unset if unset is None else kind.unset(field)
+                elif (item := unset if name in given else left_out) is not OMITTED:
+                    record[name] = item
         except Exception as error:
             raise ValueFault.of(error).in_field(name) from None
         budget.leave()

@@ -1,4 +1,5 @@
 from dataclasses import make_dataclass
+from enum import IntEnum
 from typing import Literal
 
 import pytest
@@ -136,3 +137,10 @@ def test_in_oer_an_addition_group_is_one_addition_that_holds_a_sequence():
     stream, value = Stream(schema, schema), {"id": 1, "lat": 59, "lon": 10}
     assert stream.serialize(value)[5:] == bytes.fromhex("80 01 020780 03 803b0a")
     assert stream.carry(value) == value
+
+
+def test_an_int_enum_member_is_forwarded_by_its_name():
+    stream = one_field("ENUMERATED { a, b, ..., c }", "ENUMERATED { a, b, ... }")
+    event = stream.event({"x": "c"})
+    event.value["x"] = IntEnum("Letter", {"a": 1, "b": 2}).a
+    assert stream.deserialize(stream.relay.forward(event)) == {"x": "a"}

@@ -195,3 +195,20 @@ def test_a_first_attribute_changes_the_type_of_a_simple_element():
         "</extension></simpleContent></complexType>",
     )
     assert [each.rule.id for each in found(stream.writer, stream.reader)] == ["type-changed"]
+
+
+def test_an_unseen_element_that_was_absent_does_not_get_its_default_in_a_rebuilt_part():
+    new, old = (
+        elements(element("part", f"<complexType><sequence>{inside}</sequence></complexType>"))
+        for inside in (element("a", "int", 0, more='default="1"') + B, B)
+    )
+    stream, part = Stream(new, old), {"a": 1, "b": 2}
+    assert forwarded(stream, {"part": {"b": 1}}, part={"b": 2}) == {"part": part}
+    with pytest.raises(EncodeError, match="part: this is a new object"):
+        forwarded(stream, {"part": {"a": None, "b": 1}}, part={"b": 2})
+
+
+def test_a_number_is_not_forwarded_as_a_symbol():
+    new, old = (restriction("string", *(("enumeration", e) for e in of)) for of in ("abc", "ab"))
+    with pytest.raises(EncodeError, match="x: "):
+        forwarded(one_field(new, old), {"x": "a"}, x=1)
