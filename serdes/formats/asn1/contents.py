@@ -22,6 +22,7 @@ _SPECIAL_REALS = {b"": 0.0, b"\x40": math.inf, b"\x41": -math.inf, b"\x42": math
 _DECIMAL_REAL = re.compile(rb" *[+-]?(?:\d++[.,]?\d*+|[.,]\d++)(?:[eE][+-]?\d++)?")
 _OID = re.compile(r"(?:[01]\.[1-3]?[0-9]|2\.(?:0|[1-9][0-9]{0,99}))(?:\.(?:0|[1-9][0-9]{0,99}))*+")
 _ARC = re.compile(rb"(?:[\x81-\xff][\x80-\xff]{0,46})?[\x00-\x7f]")
+_INEXACT = "a float cannot hold this REAL exactly"
 _TIME = re.compile(
     r"(\d{8})(\d{4}|\d{6}(?=[.,Z+-]))(?:(?<=\d{14})[.,](\d{1,9}))?(Z|[+-]\d\d(?:\d\d)?)", re.A
 )
@@ -105,9 +106,8 @@ def _from_real(data: bytes) -> float:
     if data in _SPECIAL_REALS:
         return _SPECIAL_REALS[data]
     first, start = data[0], 1 + (data[0] & 3 == 3)
-    is_decimal = first in (1, 2, 3) and _DECIMAL_REAL.fullmatch(data, 1)
-    if is_decimal and math.isfinite(number := float(data[1:].replace(b",", b"."))):
-        return number
+    if first in (1, 2, 3) and _DECIMAL_REAL.fullmatch(data, 1):
+        return _from_decimal_real(data[1:].replace(b",", b".").decode())
     if first < 0x80 or first >> 4 & 3 == 3 or len(data) < 3:
         raise ValueError
     end = start + (data[1] if start == 2 else (first & 3) + 1)
@@ -115,8 +115,21 @@ def _from_real(data: bytes) -> float:
     mantissa, exponent = from_unsigned(data[end:]), exponent + (first >> 2 & 3)
     number = math.ldexp(mantissa, exponent)
     if math.ldexp(number, -exponent) != mantissa:
-        raise ValueFault("a float cannot hold this REAL exactly")
+        raise ValueFault(_INEXACT)
     return -number if first & 0x40 else number
+
+
+def _from_decimal_real(text: str) -> float:
+    """The float must print as these digits. Other libraries print more of them than Python."""
+    number, digits = float(text), _significant(text)
+    spellings = repr(number), f"{number:.{min(max(len(digits) - 1, 0), 800)}e}"
+    if digits not in map(_significant, spellings):
+        raise ValueFault(_INEXACT)
+    return number
+
+
+def _significant(text: str) -> str:
+    return text.lower().partition("e")[0].replace(".", "").lstrip(" +-").strip("0")
 
 
 def _oid(text: str) -> bytes:

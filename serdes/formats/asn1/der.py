@@ -13,11 +13,12 @@ from wiretag.serdes.formats.asn1.layout import (
     Tags,
     blank,
     check_distinct,
+    check_whole,
     contents_of,
     to_write,
 )
 from wiretag.serdes.formats.by_name.checks import Budget, record_bytes
-from wiretag.serdes.formats.by_name.model import Field, Items, Record, Type
+from wiretag.serdes.formats.by_name.model import Field, Group, Items, Record, Type
 from wiretag.serdes.formats.by_name.schema import Decode, Encode
 from wiretag.serdes.formats.by_name.writing import ITEM_BYTES
 from wiretag.serdes.values.graphs import once_each
@@ -49,7 +50,7 @@ def codec(root: Type, tags: Tags) -> tuple[Encode, Decode]:
 
 class _Builder:
     def __init__(self) -> None:
-        self._records: dict[Record, list[_Contents]] = {}
+        self._records: dict[Record, _Contents] = {}
         self._choices = once_each(self._choice)
 
     def element(self, kind: Type, tags: Tags) -> _Element:
@@ -83,9 +84,9 @@ class _Builder:
         if isinstance(kind, Record):
             if kind not in self._records:
                 fields: list[tuple[Field, _Element]] = []
-                self._records[kind] = [_record(kind, fields)]
+                self._records[kind] = _record(kind, fields)
                 fields += ((f, self.element(f.type, f.wire.tags)) for f in kind.fields.values())
-            return self._records[kind][0]
+            return self._records[kind]
         encode, decode = contents_of(kind)
         growth = 8 if kind.wire.builtin == "BIT STRING" else 0
 
@@ -239,8 +240,11 @@ def _record(kind: Record, fields: list[tuple[Field, _Element]]) -> _Contents:
             check_distinct(kind, rivals)
             rivals = []
     check_distinct(kind, rivals)
+    groups = [list(each.fields()) for each in kind.content.parts if isinstance(each, Group)]
 
     def write(record: dict[str, Any]) -> bytes:
+        for group in groups:
+            check_whole(group, record)
         parts = []
         try:
             for field, element in fields:

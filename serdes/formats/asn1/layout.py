@@ -43,10 +43,17 @@ class Placed(NamedTuple):
 
 def first_tags(kind: Type, tags: Tags) -> set[Tag] | None:
     """Those that an encoding can start with. None for an ANY, which can start with any."""
-    if tags or not isinstance(kind, Record):
-        return {tags[0]} if tags else None
-    found = [first_tags(each.type, each.wire.tags) for each in kind.fields.values()]
-    return None if None in found else set[Tag]().union(*filter(None, found))
+    found, pending, seen = set[Tag](), [(kind, tags)], set()
+    while pending:
+        kind, tags = pending.pop()
+        if tags:
+            found.add(tags[0])
+        elif not isinstance(kind, Record):
+            return None
+        elif kind not in seen:
+            seen.add(kind)
+            pending += ((each.type, each.wire.tags) for each in kind.fields.values())
+    return found
 
 
 def check_distinct(record: Type, fields: list[Field]) -> None:
@@ -69,13 +76,20 @@ def root_and_additions(record: Record) -> tuple[list[Field], list[Field | Group]
     root = [each for each in parts if isinstance(each, Field) and not each.wire.is_addition]
     if record.wire.builtin != "SEQUENCE":
         root.sort(key=lambda each: min(first_tags(each.type, each.wire.tags) or [(0, 0)]))
-    return root, [each for each in parts if each not in root]
+    return root, [each for each in parts if isinstance(each, Group) or each.wire.is_addition]
 
 
 def to_write(field: Field, record: dict[str, Any]) -> Any:
     """None if it is unset, or is its default."""
     value = record.get(field.name)
     return None if field.implied and same(value, field.default) else value
+
+
+def check_whole(fields: list[Field], record: dict[str, Any]) -> None:
+    """Of an addition group, which is also there if a field only differs from its default."""
+    lacking = [each for each in fields if not each.optional and record.get(each.name) is None]
+    if lacking and any(to_write(each, record) is not None for each in fields):
+        raise ValueFault("the field is required with the rest of its group", lacking[0].name)
 
 
 def blank(record: Record) -> Callable[[], dict[str, Any]]:

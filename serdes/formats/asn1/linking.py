@@ -22,6 +22,7 @@ from wiretag.serdes.formats.by_name.model import (
     Record,
     Scalar,
     Type,
+    types_in,
 )
 from wiretag.serdes.values.value_type import ScalarType
 
@@ -68,14 +69,23 @@ class Linker:
         self._find = find
         self._made: dict[Notation, Tagged] = {}
         self._records: dict[Notation, Record] = {}
-        self._defaults: list[tuple[Field, Tokens, Module]] = []
+        self._defaults: dict[Field, tuple[Tokens, Module]] = {}
         self._steps = 0
 
     def root(self, module: Module, name: str) -> Tagged:
         found = self._type(module.types[name], name)
-        for field, tokens, its_module in self._defaults:  # Every record has its fields by now.
-            field.default = self._value(its_module, tokens.here(), field.type)
+        for field in list(self._defaults):  # Every record has its fields by now.
+            self._set_default(field)
         return found
+
+    def _set_default(self, field: Field) -> None:
+        """After those inside its type, which its value may leave out."""
+        if field in self._defaults:
+            tokens, module = self._defaults.pop(field)
+            for kind in types_in(field.type):
+                for inner in kind.fields.values() if isinstance(kind, Record) else ():
+                    self._set_default(inner)
+            field.default = self._value(module, tokens.here(), field.type)
 
     def _type(self, notation: Notation, name: str) -> Tagged:
         if notation not in self._made:
@@ -201,7 +211,7 @@ class Linker:
             wire=Placed(tags, is_addition),
         )
         if component.default and field.implied:
-            self._defaults.append((field, component.default, component.type.module))
+            self._defaults[field] = component.default, component.type.module
         return field
 
     def _number(self, module: Module, place: Tokens) -> int:

@@ -6,7 +6,13 @@ from typing import Any, NamedTuple
 
 from wiretag.serdes.errors import SchemaError, ValueFault
 from wiretag.serdes.formats.asn1.bits import Input, Output
-from wiretag.serdes.formats.asn1.layout import blank, contents_of, root_and_additions, to_write
+from wiretag.serdes.formats.asn1.layout import (
+    blank,
+    check_whole,
+    contents_of,
+    root_and_additions,
+    to_write,
+)
 from wiretag.serdes.formats.by_name.checks import Budget, record_bytes
 from wiretag.serdes.formats.by_name.model import Enumeration, Field, Group, Items, Record, Type
 from wiretag.serdes.formats.by_name.schema import Decode, Encode
@@ -167,12 +173,16 @@ class PackedRules(ABC):
         fields = list(part.fields()) if isinstance(part, Group) else [part]
         write, read = self._fields(fields, False, all_present=isinstance(part, Field))
 
+        def write_some(out: Output, record: dict[str, Any]) -> None:
+            check_whole(fields, record)
+            write(out, record, False)
+
         def read_some(source: Input) -> dict[str, Any]:
             found: dict[str, Any] = {}
             read(source, found)
             return found
 
-        return fields, self._open(Codec(lambda out, record: write(out, record, False), read_some))
+        return fields, self._open(Codec(write_some, read_some))
 
     def _fields(
         self, fields: list[Field], extensible: bool, *, all_present: bool = False

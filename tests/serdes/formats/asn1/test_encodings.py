@@ -268,3 +268,13 @@ def test_a_value_as_deep_as_the_limit_is_read_and_forwarded(encoding, components
     for _ in range(limits.depth):
         value = {"next": value, "n": True}
     assert stream.relay.forward(stream.event(value)) == stream.serialize(value)
+
+
+def test_a_real_in_base_ten_is_not_rounded():
+    def read(text):
+        return one_field("REAL", encoding="oer").read(bytes([len(text) + 1, 3]) + text)["x"]
+
+    assert list(map(read, [b"1.E-1", b" -0,10000000000000001", b"1500.E+0"])) == [0.1, -0.1, 1500]
+    for text in b"9007199254740993.E+0", b"1.E-999", b"1.E999":
+        with pytest.raises(DecodeError, match="cannot hold this REAL"):
+            read(text)

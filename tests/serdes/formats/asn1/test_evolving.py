@@ -144,3 +144,11 @@ def test_an_int_enum_member_is_forwarded_by_its_name():
     event = stream.event({"x": "c"})
     event.value["x"] = IntEnum("Letter", {"a": 1, "b": 2}).a
     assert stream.deserialize(stream.relay.forward(event)) == {"x": "a"}
+
+
+@every_encoding
+def test_a_value_other_than_its_default_needs_the_rest_of_its_addition_group(encoding):
+    stream = Stream(sequence("..., [[ a NULL, b INTEGER DEFAULT 1 ]]", encoding=encoding))
+    assert stream.carry({"b": 1}) == {"a": None, "b": 1}
+    with pytest.raises(EncodeError, match="a: the field is required"):
+        stream.write({"b": 5})

@@ -156,3 +156,14 @@ def test_an_empty_file_is_called_empty(tmp_path, text):
     (tmp_path / "a.asn").write_text(text)
     with pytest.raises(SchemaError, match="it is empty; expected a module"):
         Asn1.load(tmp_path / "a.asn")
+
+
+def test_a_default_has_the_defaults_of_a_type_that_leads_back_to_it():
+    schema = sequence("s S OPTIONAL, n INTEGER DEFAULT 5", "S ::= SEQUENCE { r R DEFAULT {} }")
+    assert Stream(schema).carry({"s": {}})["s"] == {"r": {"s": None, "n": 5}}
+
+
+def test_choices_that_each_use_the_next_twice_are_refused_without_expanding_them():
+    choices = " ".join(f"C{n} ::= CHOICE {{ a C{n + 1}, b C{n + 1} }}" for n in range(40))
+    with pytest.raises(SchemaError, match="a and b have the same tag"):
+        sequence("x C0", f"{choices} C40 ::= NULL", tags="")
