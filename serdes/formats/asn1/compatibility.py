@@ -1,6 +1,6 @@
 """What other libraries misread. They have only their own schema, and go by tag or position."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from wiretag.serdes.formats.asn1.layout import root_and_additions
 from wiretag.serdes.formats.asn1.packed import PackedRules
@@ -20,8 +20,6 @@ _WIDE_TEXT = ("BMPString", "UniversalString")
 def violations(match: Match, rules: PackedRules | None) -> Iterator[Violation]:
     """`rules` is None for DER."""
     writer, reader = match.writer, match.reader
-    if writer.wire.builtin == reader.wire.builtin != "ENUMERATED":
-        yield from _of_names(writer.wire.named, reader.wire.named)
     if _builtin(writer) != _builtin(reader):
         detail = (
             f"other readers cannot read the writer's {writer.wire.builtin} as {reader.wire.builtin}"
@@ -50,13 +48,6 @@ def _builtin(kind: Type) -> object:
     """The types of text in ASCII or UTF-8 count as one. Their tags and forms are compared apart."""
     name = kind.wire.builtin
     return "text" if name.endswith("String") and name not in _WIDE_TEXT else name
-
-
-def _of_names(written: Mapping[str, int], read: Mapping[str, int]) -> Iterator[Violation]:
-    """Named numbers and bits are read as plain ones, so wiretag cannot follow a name either."""
-    if name := next((name for name, at in written.items() if read.get(name, at) != at), None):
-        detail = f"{name} is {written[name]} to the writer, and {read[name]} to the reader"
-        yield Violation(SYMBOL_RENUMBERED, detail)
 
 
 def _of_symbols(

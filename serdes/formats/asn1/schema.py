@@ -12,14 +12,15 @@ from wiretag.serdes.formats.asn1 import compatibility, der
 from wiretag.serdes.formats.asn1.files import Modules
 from wiretag.serdes.formats.asn1.layout import Placed
 from wiretag.serdes.formats.asn1.linking import Linker, scalar
+from wiretag.serdes.formats.asn1.misreadings import misreadings
 from wiretag.serdes.formats.asn1.oer import Oer
 from wiretag.serdes.formats.asn1.packed import PackedRules
 from wiretag.serdes.formats.asn1.syntax import Module
 from wiretag.serdes.formats.asn1.tokens import Tokens
 from wiretag.serdes.formats.asn1.uper import Uper
 from wiretag.serdes.formats.by_name.compatibility import Violation
-from wiretag.serdes.formats.by_name.match import Match
-from wiretag.serdes.formats.by_name.model import Field, Record
+from wiretag.serdes.formats.by_name.match import Match, Misreading
+from wiretag.serdes.formats.by_name.model import Field, Record, Type
 from wiretag.serdes.formats.by_name.schema import Decode, Encode, NamedFieldsSchema
 from wiretag.serdes.formats.catalog import FORMATS
 from wiretag.serdes.schema import namespaces_differ
@@ -130,6 +131,9 @@ class Asn1(NamedFieldsSchema):
             return self
         document = parse_json(self.text, strict=False) | {"contentMediaType": writer.content_type}
         return self.from_registry(print_json(document), {})
+
+    def _misreadings(self, writer: Type, reader: Type) -> Iterator[Misreading]:
+        return misreadings(writer, reader)
 
     def _on_the_wire(self, writer: Self, match: Match) -> Iterator[Violation]:
         is_root = (match.writer, match.reader) == (writer._root, self._root)

@@ -102,6 +102,9 @@ def _violations(match: Match) -> Iterator[Violation]:
     if match.fault:
         yield Violation(NAME_CHANGED if match.is_renamed else TYPE_CHANGED, match.fault)
         return
+    yield from (
+        Violation(each.rule, each.reason, each.make, each.name) for each in match.misreadings
+    )
     if isinstance(writer, Nillable) and not isinstance(reader, Nillable):
         yield Violation(CONSTRAINT_ADDED, "the writer allows nil", lambda samples: None)
     elif match.from_list and not match.to_list:

@@ -15,7 +15,7 @@ from wiretag.serdes.formats.by_name.model import (
     Type,
     UnknownNumber,
 )
-from wiretag.serdes.formats.by_name.reading import scalar_converter
+from wiretag.serdes.formats.by_name.reading import check_meaning, scalar_converter
 from wiretag.serdes.formats.by_name.writing import scalar_check
 from wiretag.serdes.forwarding.container_pairings import ListPairing, Parts
 from wiretag.serdes.forwarding.equality import same
@@ -183,6 +183,7 @@ def _as_written(match: Match, value: Any) -> Any:
         return writer.by_number.get(value, value)
     try:
         written = scalar_converter(reader, writer)(scalar_check(reader)(value))
+        check_meaning(match, written)
     except ValueFault as error:
         raise EncodeError(error.reason) from None
     return value if isinstance(written, UnknownNumber) else written

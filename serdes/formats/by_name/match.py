@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wiretag.serdes.formats.by_name.bounds import Bound, longest, most_decimals, one_of, shortest
 from wiretag.serdes.formats.by_name.model import (
@@ -20,6 +20,7 @@ from wiretag.serdes.formats.by_name.model import (
     Type,
     fewest,
 )
+from wiretag.serdes.mismatches import Rule
 from wiretag.serdes.values.graphs import paths
 
 NUMBERS = (int, Decimal, float)
@@ -42,6 +43,19 @@ class Unmet(NamedTuple):
     is_overfull: bool = False
 
 
+class Misreading(NamedTuple):
+    """Some values that fit the reader's type, but would mean something else. They are refused."""
+
+    rule: Rule
+    reason: str
+    applies: Callable[[Any], bool]
+    """To a value of the writer's type."""
+    make: Callable[[Any], Any] | None = None
+    """Makes such a value, from a `Samples`."""
+    name: str = ""
+    """The reader's field, in a record."""
+
+
 @dataclass(eq=False, repr=False)
 class Match:
     """A writer's type and the reader's."""
@@ -56,6 +70,7 @@ class Match:
     shared: list[FieldMatch] = field(default_factory=list)
     unseen: list[Field] = field(default_factory=list)
     added: list[Field] = field(default_factory=list)
+    misreadings: list[Misreading] = field(default_factory=list)
 
     def parts(self) -> Iterator[tuple[str, Match]]:
         if self.item:
@@ -78,7 +93,9 @@ class Match:
     def is_reshaped(self) -> bool:
         """Whether a value must change at this level, or may not be readable."""
         writer, reader = self.writer, self.reader
-        if self.fault or self.unseen or self.added or type(writer) is not type(reader):
+        if self.fault or self.unseen or self.added or self.misreadings:
+            return True
+        if type(writer) is not type(reader):
             return True
         if isinstance(writer, Enumeration) and isinstance(reader, Enumeration):
             return not writer.symbols.keys() <= reader.symbols.keys()
@@ -124,7 +141,8 @@ def class_of(kind: Type) -> type | None:
 class Matcher:
     """Makes one `Match` for each pair of types, so that recursive records end."""
 
-    def __init__(self) -> None:
+    def __init__(self, misreadings: Callable[[Type, Type], Iterable[Misreading]]) -> None:
+        self._misreadings = misreadings
         self._made: dict[tuple[Type, Type], Match] = {}
 
     def match(self, writer: Type, reader: Type) -> Match:
@@ -134,8 +152,10 @@ class Matcher:
                 made.item = self.match(*inside)
             elif not _is_readable(writer, reader):
                 made.fault = f"the writer's {writer.name} cannot be read as {reader.name}"
-            elif isinstance(writer, Record) and isinstance(reader, Record):
-                self._pair_fields(made, writer, reader)
+            else:
+                made.misreadings += () if writer is reader else self._misreadings(writer, reader)
+                if isinstance(writer, Record) and isinstance(reader, Record):
+                    self._pair_fields(made, writer, reader)
         return self._made[writer, reader]
 
     def _pair_fields(self, made: Match, writer: Record, reader: Record) -> None:

@@ -41,11 +41,25 @@ def converter(root: Match) -> Convert | None:
         if match.item:
             return _checked(match, _around(match, of(match.item) or (lambda value, budget: value)))
         if isinstance(match.reader, Record):
-            return _record(match, of)
+            return _unless_misread(match, _record(match, of))
         convert = scalar_converter(match.writer, match.reader)
-        return _checked(match, lambda value, budget: convert(value))
+        return _unless_misread(match, _checked(match, lambda value, budget: convert(value)))
 
     return of(root)
+
+
+def check_meaning(match: Match, value: Any) -> None:
+    for each in match.misreadings:
+        if each.applies(value):
+            raise ValueFault(each.reason, each.name)
+
+
+def _unless_misread(match: Match, convert: Convert) -> Convert:
+    def checked(value: Any, budget: Budget) -> Any:
+        check_meaning(match, value)
+        return convert(value, budget)
+
+    return checked if match.misreadings else convert
 
 
 def scalar_converter(writer: Type, reader: Type) -> Callable[[Any], Any]:

@@ -14,8 +14,8 @@ from wiretag.serdes.errors import DecodeError, EncodeError, SchemaError, ValueFa
 from wiretag.serdes.formats.by_name import compatibility, forwarding
 from wiretag.serdes.formats.by_name.checks import Budget
 from wiretag.serdes.formats.by_name.compatibility import Trial, Violation
-from wiretag.serdes.formats.by_name.match import Match, Matcher
-from wiretag.serdes.formats.by_name.model import Field, Record, types_in
+from wiretag.serdes.formats.by_name.match import Match, Matcher, Misreading
+from wiretag.serdes.formats.by_name.model import Field, Record, Type, types_in
 from wiretag.serdes.formats.by_name.reading import Convert, converter
 from wiretag.serdes.formats.by_name.samples import MOST_LEVELS, Samples
 from wiretag.serdes.formats.by_name.validation import Validate, validator
@@ -56,6 +56,10 @@ class NamedFieldsSchema(Schema):
 
     @abstractmethod
     def _codec(self) -> tuple[Encode, Decode]: ...
+
+    @abstractmethod
+    def _misreadings(self, writer: Type, reader: Type) -> Iterable[Misreading]:
+        """Of two records or scalars whose Python values are alike."""
 
     @abstractmethod
     def _on_the_wire(self, writer: Self, match: Match) -> Iterable[Violation]:
@@ -159,7 +163,8 @@ class NamedFieldsSchema(Schema):
             fault = f"the writer's {writer.name} cannot be read as {self.name}"
             return Match(writer._root, self._root, fault, is_renamed=True)
         with nesting_checked():
-            return Matcher().match(self._root if writer == self else writer._root, self._root)
+            written = self._root if writer == self else writer._root
+            return Matcher(self._misreadings).match(written, self._root)
 
     def _reader(self, convert: Convert | None) -> Reader:
         return Converted(Rest(), partial(self._read, self._validate, convert))

@@ -18,10 +18,8 @@ class Place(NamedTuple):
 
 
 def placed(name: str, kind: Type, place: Place, **more: Any) -> Field:
-    inside = elements_in(kind) if place.kind == "group" and isinstance(kind, Record) else ()
-    slots = frozenset([name, *(each.name for each in inside)])
     key = f"the {place.kind} {place.tag}".rstrip()
-    return Field(name, kind, key=key, slots=slots, wire=place, **more)
+    return Field(name, kind, key=key, slots=frozenset([name]), wire=place, **more)
 
 
 def defined(record: Record, parts: list[Field | Group]) -> Record:

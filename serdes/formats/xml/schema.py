@@ -9,14 +9,15 @@ from typing import Any, Self
 
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.by_name.compatibility import Violation, changed_defaults, setting
-from wiretag.serdes.formats.by_name.match import Match, class_of
-from wiretag.serdes.formats.by_name.model import Field, Record
+from wiretag.serdes.formats.by_name.match import Match, Misreading, class_of
+from wiretag.serdes.formats.by_name.model import Field, Record, Type
 from wiretag.serdes.formats.by_name.schema import Decode, Encode, NamedFieldsSchema
 from wiretag.serdes.formats.catalog import FORMATS
 from wiretag.serdes.formats.xml import files
 from wiretag.serdes.formats.xml.files import Definitions, File
 from wiretag.serdes.formats.xml.json_form import XmlJsonForm
 from wiretag.serdes.formats.xml.linking import Linker
+from wiretag.serdes.formats.xml.misreadings import misreadings
 from wiretag.serdes.formats.xml.parsing import XS, Element, split
 from wiretag.serdes.formats.xml.places import Place, placed
 from wiretag.serdes.formats.xml.reading import decoder
@@ -113,6 +114,9 @@ class Xml(NamedFieldsSchema):
         if record.wire is None:  # A group has no element of its own to put an attribute on.
             return None
         return placed(name, builtin("string"), Place("attribute", name), optional=True)
+
+    def _misreadings(self, writer: Type, reader: Type) -> Iterator[Misreading]:
+        return misreadings(writer, reader)
 
     def _on_the_wire(self, writer: Self, match: Match) -> Iterator[Violation]:
         one, other = match.writer, match.reader

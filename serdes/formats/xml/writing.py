@@ -30,7 +30,7 @@ def _escape(found: re.Match[str]) -> str:
     return _ESCAPES[found[0]]
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return f'"{_IN_ATTRIBUTE.sub(_escape, text)}"'
 
 
@@ -45,9 +45,9 @@ class Encoder:
         is_qualified = all("{" in each.tag for each in places if each.kind in ("element", "any"))
         self._default = split(root.wire.tag)[0] if is_qualified else ""
         self._prefixes = {split(XML)[0]: "xml"}
-        self._declared = f" xmlns={_quoted(self._default)}" if self._default else ""
+        self._declared = f" xmlns={quoted(self._default)}" if self._default else ""
         if any(isinstance(each, Nillable) for each in kinds):
-            self._declared += f" xmlns:xsi={_quoted(split(XSI)[0])}"
+            self._declared += f" xmlns:xsi={quoted(split(XSI)[0])}"
         for each in places:
             self._name(each)
         self._record = once_each(self._content)
@@ -64,7 +64,7 @@ class Encoder:
             return local
         if namespace not in self._prefixes:
             self._prefixes[namespace] = f"ns{len(self._prefixes)}"
-            self._declared += f" xmlns:{self._prefixes[namespace]}={_quoted(namespace)}"
+            self._declared += f" xmlns:{self._prefixes[namespace]}={quoted(namespace)}"
         return f"{self._prefixes[namespace]}:{local}"
 
     def _content(self, kind: Record, owner: Record | None = None) -> Callable[[Any], Any]:
@@ -92,7 +92,7 @@ class Encoder:
             return partial(_other_attributes, _tags(owner, "attribute"))
         if place.kind == "attribute":
             start, show = f" {self._name(place)}=", kind.wire.write
-            return lambda value: start + _quoted(show(value))
+            return lambda value: start + quoted(show(value))
         if place.kind == "text":
             return lambda value: _IN_TEXT.sub(_escape, kind.wire.write(value))
         if place.kind == "any":
@@ -182,6 +182,6 @@ def _other_attributes(declared: set[str], pairs: list[dict[str, str]]) -> str:
         if namespace == split(XML)[0]:
             name = f"xml:{name}"
         elif namespace:
-            name = f"xmlns:a{number}={_quoted(namespace)} a{number}:{name}"
-        parts.append(f" {name}={_quoted(pair['value'])}")
+            name = f"xmlns:a{number}={quoted(namespace)} a{number}:{name}"
+        parts.append(f" {name}={quoted(pair['value'])}")
     return "".join(parts)

@@ -152,3 +152,30 @@ def test_a_value_other_than_its_default_needs_the_rest_of_its_addition_group(enc
     assert stream.carry({"b": 1}) == {"a": None, "b": 1}
     with pytest.raises(EncodeError, match="a: the field is required"):
         stream.write({"b": 5})
+
+
+@pytest.mark.parametrize(
+    ("kind", "same", "changed"), [("INTEGER", 5, [1, 2]), ("BIT STRING", "1", ["01", "001"])]
+)
+def test_a_number_or_bit_whose_name_has_moved_is_neither_read_nor_forwarded(kind, same, changed):
+    stream = one_field(f"{kind} {{ a(0), b(1) }}", f"{kind} {{ a(0), b(2) }}")
+    event = stream.event({"x": same})
+    assert event.value == {"x": same}
+    for value in changed:
+        with pytest.raises(DecodeError, match="x: b is 1 to the writer, and 2 to the reader"):
+            stream.carry({"x": value})
+        event.value["x"] = value
+        assert stream.relay.forward(event) == stream.relay(event.value)
+
+
+@pytest.mark.parametrize(
+    ("written", "read", "value"),
+    [
+        ("ANY", "OCTET STRING", b"\x04\x01A"),
+        ("NULL", "BOOLEAN", True),
+        ("UTF8String", "BIT STRING", "101"),
+    ],
+)
+def test_one_python_class_does_not_make_two_types_alike(written, read, value):
+    with pytest.raises(DecodeError, match=f"x: the writer's {written} cannot be read as {read}"):
+        one_field(written, read).carry({"x": value})

@@ -212,3 +212,44 @@ def test_a_number_is_not_forwarded_as_a_symbol():
     new, old = (restriction("string", *(("enumeration", e) for e in of)) for of in ("abc", "ab"))
     with pytest.raises(EncodeError, match="x: "):
         forwarded(one_field(new, old), {"x": "a"}, x=1)
+
+
+MAYBE_B = element("b", "int", 0)
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        (MAYBE_A + MAYBE_B, MANY_A_OR_B),
+        (f'<sequence minOccurs="0" maxOccurs="9">{MAYBE_A}{MAYBE_B}</sequence>', MAYBE_A + MAYBE_B),
+    ],
+)
+def test_an_element_that_moved_into_or_out_of_a_repeated_group_is_not_read_as_unset(written, read):
+    stream = Stream(elements(written), elements(read))
+    assert not any(stream.read(b"<R/>").values())
+    with pytest.raises(DecodeError, match="the element b has moved"):
+        stream.read(b"<R><b>1</b></R>")
+
+
+@pytest.mark.parametrize(
+    ("wildcard", "declared", "other", "clashing"),
+    [
+        ("<anyAttribute{}/>", DEFAULTED % 7, b'<R z="1"/>', b'<R a="1"/>'),
+        (
+            '<sequence><any minOccurs="0"{}/></sequence>',
+            f"<sequence>{MAYBE_A}</sequence>",
+            b"<R><z>1</z></R>",
+            b"<R><a>1</a></R>",
+        ),
+    ],
+)
+def test_nor_is_what_the_writers_wildcard_holds(wildcard, declared, other, clashing):
+    stream = Stream(complex_type(wildcard.format("")), complex_type(declared))
+    assert stream.read(other) == Stream(stream.reader).read(b"<R/>")
+    with pytest.raises(DecodeError, match="wildcard may hold what the reader declares: a"):
+        stream.read(clashing)
+    finding = found(stream.writer, stream.reader)[0]
+    assert finding.rule.id == "may-not-fit"
+    assert "wildcard" in finding.example.error
+    foreign = complex_type(wildcard.format(' namespace="##other"'))
+    assert [each.rule.id for each in found(foreign, stream.reader)] == ["element-unseen"]
