@@ -98,7 +98,7 @@ class NamedFieldsSchema(Schema):
         return value_type(self._root)
 
     def writer(self) -> Writer:
-        return FunctionWriter(partial(self._write, self._validate), self._root.fields)
+        return FunctionWriter(partial(self._write, self._validate_written), self._root.fields)
 
     def resolve(self, writer: Self) -> Resolution:
         match = self._match(writer)
@@ -119,7 +119,7 @@ class NamedFieldsSchema(Schema):
         if writer == self:
             return []
         trial = Trial(
-            writer.writer().encode,
+            writer._write_sample,
             self.resolve(writer).reader.decode,
             lambda body: self._in_encoding_of(writer)._reader(None).decode(body),
         )
@@ -135,7 +135,7 @@ class NamedFieldsSchema(Schema):
                     value = Samples(self._root, random).value(
                         self._root, MOST_LEVELS - attempt // 3
                     )
-                return self._reader(None).decode(self.writer().encode(value))
+                return self._reader(None).decode(self._write_sample(value))
             except (SchemaError, EncodeError) as error:
                 reason = error.located if isinstance(error, EncodeError) else str(error)
         raise SchemaError(f"cannot make a sample: {reason}")
@@ -144,6 +144,13 @@ class NamedFieldsSchema(Schema):
         read = Converted(Rest(), partial(self._read, None, None)).decode
         write = FunctionWriter(partial(self._write, None), ()).encode
         return lambda body, change: write(change(read(body)))
+
+    def _validate_written(self, value: Any) -> None:
+        self._validate(value)
+
+    def _write_sample(self, value: Any) -> bytes:
+        """It may first change the value, to keep to a rule that is about the whole of it."""
+        return self.writer().encode(value)
 
     def _in_encoding_of(self, writer: Self) -> Self:
         return self

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +16,7 @@ from wiretag.serdes.formats.by_name.schema import Decode, Encode, NamedFieldsSch
 from wiretag.serdes.formats.catalog import FORMATS
 from wiretag.serdes.formats.xml import files
 from wiretag.serdes.formats.xml.files import Definitions, File
+from wiretag.serdes.formats.xml.ids import Ids, id_role
 from wiretag.serdes.formats.xml.json_form import XmlJsonForm
 from wiretag.serdes.formats.xml.linking import Linker
 from wiretag.serdes.formats.xml.misreadings import misreadings
@@ -23,7 +25,7 @@ from wiretag.serdes.formats.xml.places import Place, placed
 from wiretag.serdes.formats.xml.reading import decoder
 from wiretag.serdes.formats.xml.simple_types import builtin
 from wiretag.serdes.formats.xml.writing import Encoder
-from wiretag.serdes.mismatches import DEFAULT_DIFFERS, TYPE_CHANGED, Rule
+from wiretag.serdes.mismatches import DEFAULT_DIFFERS, MAY_NOT_FIT, TYPE_CHANGED, Rule
 from wiretag.serdes.schema_files import (
     Folders,
     import_folders,
@@ -110,6 +112,18 @@ class Xml(NamedFieldsSchema):
     def _codec(self) -> tuple[Encode, Decode]:
         return Encoder(self._element).encode, decoder(self._element)
 
+    @cached_property
+    def _ids(self) -> Ids:
+        return Ids(self._root)
+
+    def _validate_written(self, value: Any) -> None:
+        self._validate(value)
+        self._ids.check(value)
+
+    def _write_sample(self, value: Any) -> bytes:
+        self._ids.link(value)
+        return super()._write_sample(value)
+
     def _made_up_field(self, record: Record, name: str) -> Field | None:
         if record.wire is None:  # A group has no element of its own to put an attribute on.
             return None
@@ -123,6 +137,11 @@ class Xml(NamedFieldsSchema):
         if class_of(one) is bytes and not match.item and one.wire.builtin != other.wire.builtin:
             detail = f"other readers take the writer's {one.name} for {other.name}"
             yield Violation(TYPE_CHANGED, detail)
+        if not match.item and (role := id_role(other)) not in (None, id_role(one)):
+            detail = (
+                f"a validator holds it to the rules of xs:{role}, which the writer need not keep"
+            )
+            yield Violation(MAY_NOT_FIT, detail)
         if not (isinstance(one, Record) and isinstance(other, Record)) or other.is_choice:
             return
         for each in match.unseen:

@@ -87,8 +87,7 @@ _CHECKED_TEXTS = {
     "gDay": "---17",
 }
 _LANGUAGE = "([a-zA-Z]{1,8}(-[a-zA-Z0-9]{1,8})*)?"
-_ALIASES = {"ID": "NCName", "IDREF": "NCName"}
-_LISTS = {"NMTOKENS": "NMTOKEN", "IDREFS": "NCName"}
+_LISTS = {"NMTOKENS": "NMTOKEN", "IDREFS": "IDREF"}
 _WIDTHS = {"Byte": 8, "Short": 16, "Int": 32, "Long": 64}
 _INTEGERS: dict[str, tuple[int | None, int | None, int | None]] = {
     "integer": (None, None, None),
@@ -130,7 +129,12 @@ _stripped = methodcaller("strip", SPACE)
 @cache
 def builtin(name: str) -> Type:
     """Raises `KeyError` for one that is not supported."""
-    name, found = _ALIASES.get(name, name), list[Bound]()
+    found = list[Bound]()
+    if name in ("ID", "IDREF"):
+        base = builtin("NCName")
+        distinct = replace(base.bounds[-1], example=lambda random: f"id{random.randrange(10**6)}")
+        wire = base.wire._replace(builtin=name)
+        return replace(base, name=f"xs:{name}", bounds=(*base.bounds[:-1], distinct), wire=wire)
     if name in _LISTS:
         return replace(list_of(builtin(_LISTS[name]), f"xs:{name}"), bounds=(bounds.shortest(1),))
     if name in _INTEGERS:
@@ -157,13 +161,15 @@ def of_xml_attribute(name: str) -> Type:
     if name == "space":
         spaces = [("enumeration", "default"), ("enumeration", "preserve")]
         return restricted(builtin("token"), spaces, "xml:space")
-    return builtin("NCName" if name == "id" else "anyURI")
+    return builtin("ID" if name == "id" else "anyURI")
 
 
 def list_of(item: Type, name: str) -> Items:
     if isinstance(item, Scalar) and item.value.cls in (str, bytes):
         word = _ONE_WORD if item.value.cls is str else bounds.shortest(1)
         item = replace(item, bounds=(*item.bounds, word))
+    elif isinstance(item, Enumeration):
+        item = replace(item, symbols=_numbered(filter(_ONE_WORD.holds, item.symbols)))
     wire = Spelling(
         "list",
         lambda text: [item.wire.read(each) for each in text.split(" ") if each],

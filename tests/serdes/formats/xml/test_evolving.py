@@ -167,6 +167,12 @@ def test_check_names_the_rule_and_shows_an_event(writer, reader, rule, path):
     assert finding.example.error or finding.example.read != finding.example.written
 
 
+def test_a_name_that_becomes_an_id_is_a_warning():
+    [finding] = found(attributes(a="NCName"), attributes(a="ID"))
+    assert (finding.rule.id, finding.path) == ("may-not-fit", "a")
+    assert not found(attributes(a="ID"), attributes(a="NCName"))
+
+
 def test_an_unseen_nil_is_not_lost_with_a_rebuilt_part():
     def version(inside):
         return elements(

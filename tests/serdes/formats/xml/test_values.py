@@ -6,6 +6,7 @@ from dataclasses import dataclass, make_dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from enum import Enum
+from random import Random
 
 import pydantic
 import pytest
@@ -426,3 +427,45 @@ def test_a_document_whose_tree_is_over_the_limit_is_neither_written_nor_read(mon
         stream.read(body)
     with pytest.raises(EncodeError, match=r"limits\.decoded_bytes"):
         stream.write(value)
+
+
+NODE = '<complexType><attribute name="id" type="ID" use="required"/></complexType>'
+GRAPH = element("node", NODE, 2, 9) + element("first", "IDREF") + element("rest", "IDREFS", 0)
+
+
+@pytest.mark.parametrize(
+    ("ids", "first", "rest", "problem"),
+    [
+        ("aa", "a", "a", r"node\[1\].id: another element has this ID"),
+        ("ab", "c", "a", "first: .* no element of the message has this ID"),
+        ("ab", "a", "bc", r"rest\[1\]: .* no element"),
+    ],
+)
+def test_what_breaks_the_rules_of_ids_is_read_but_not_written(ids, first, rest, problem):
+    stream = Stream(elements(GRAPH))
+    nodes = "".join(f'<node id="{each}"/>' for each in ids)
+    body = f"<R>{nodes}<first>{first}</first><rest>{' '.join(rest)}</rest></R>"
+    assert not oracle(stream.writer).is_valid(body)
+    value = stream.read(body.encode())
+    with pytest.raises(EncodeError, match=problem):
+        stream.write(value)
+
+
+def test_a_sample_keeps_to_them():
+    stream = Stream(elements(GRAPH))
+    oracle(stream.writer).validate(stream.write(stream.writer.sample(Random(0))).decode())
+
+
+def test_a_reference_may_lead_into_a_wildcard():
+    stream = Stream(elements(element("to", "IDREF") + '<any minOccurs="0" processContents="lax"/>'))
+    value = {"to": "a", "any": '<b xml:id="a"/>'}
+    assert stream.carry(value) == value
+    with pytest.raises(EncodeError, match="to: it is an xs:IDREF"):
+        stream.write({"to": "a"})
+
+
+@pytest.mark.parametrize("symbol", ["a b", ""])
+def test_a_list_cannot_hold_a_symbol_that_is_not_one_word(symbol):
+    item = restriction("string", *(("enumeration", each) for each in ("a", "b", symbol)))
+    with pytest.raises(EncodeError, match=r"x\[0\]: .*not a symbol"):
+        one_field(f"<simpleType><list>{item}</list></simpleType>").write({"x": [symbol]})
