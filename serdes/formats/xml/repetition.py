@@ -31,7 +31,7 @@ def repeated(part: Field | Group, name: str, low: int, high: float) -> Field:
 
 def continues(item: Record, record: dict[str, Any], name: str) -> bool:
     """Whether an element of the field `name` is read as a part of `record`, or starts the next."""
-    taken = [each.name for each in item.fields.values() if each.is_set(record)]
+    taken = set_fields(item, record)
     if not taken or item.is_choice:
         return not taken
     field, order = item.fields[name], list(item.fields)
@@ -40,6 +40,22 @@ def continues(item: Record, record: dict[str, Any], name: str) -> bool:
         return field.is_repeated and bool(len(record[name]) < most)
     is_later = order.index(name) > order.index(taken[-1])
     return is_later and fewest(item.content, {*taken, name}, set()) is not None
+
+
+def runs_on(item: Record, record: dict[str, Any], following: dict[str, Any]) -> bool:
+    """Whether the start of one item would be read as a part of `record`, the item before it."""
+    if not (names := set_fields(item, following)):
+        return False
+    if continues(item, record, first := names[0]):
+        return True
+    # An inner group that can take no more items may still have room in its last one.
+    field = item.fields[first]
+    is_same_group = field.wire.kind == "group" and set_fields(item, record)[-1] == first
+    return is_same_group and runs_on(item_of(field), record[first][-1], following[first][0])
+
+
+def set_fields(item: Record, record: dict[str, Any]) -> list[str]:
+    return [each.name for each in item.fields.values() if each.is_set(record)]
 
 
 def is_regular(item: Record) -> bool:

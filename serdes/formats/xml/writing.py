@@ -11,7 +11,7 @@ from wiretag.serdes.errors import ValueFault
 from wiretag.serdes.formats.by_name.model import Field, Nillable, Record, types_in
 from wiretag.serdes.formats.xml.parsing import XML, XSI, in_utf8, parse, split
 from wiretag.serdes.formats.xml.places import Place, item_of
-from wiretag.serdes.formats.xml.repetition import continues, is_regular
+from wiretag.serdes.formats.xml.repetition import is_regular, runs_on, set_fields
 from wiretag.serdes.values.graphs import once_each
 
 Write = Callable[[Any], str]
@@ -159,10 +159,9 @@ def _each(write: Write, items: list[Any]) -> str:
 def _kept_apart(item: Record, write: Write, items: list[Any]) -> str:
     """Nothing in a document marks where an item of a group ends."""
     for index, record in enumerate(items):
-        first = next((name for name, each in item.fields.items() if each.is_set(record)), None)
-        if first is None:
+        if not set_fields(item, record):
             raise ValueFault("it has no element, so it would not be read back").in_item(index)
-        if index and continues(item, items[index - 1], first):
+        if index and runs_on(item, items[index - 1], record):
             raise ValueFault("it would be read as a part of the item before it").in_item(index)
     return _each(write, items)
 

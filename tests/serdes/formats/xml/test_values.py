@@ -469,3 +469,12 @@ def test_a_list_cannot_hold_a_symbol_that_is_not_one_word(symbol):
     item = restriction("string", *(("enumeration", each) for each in ("a", "b", symbol)))
     with pytest.raises(EncodeError, match=r"x\[0\]: .*not a symbol"):
         one_field(f"<simpleType><list>{item}</list></simpleType>").write({"x": [symbol]})
+
+
+def test_an_item_that_would_merge_into_the_inner_group_before_it_is_refused():
+    inner = f'<sequence maxOccurs="2">{element("a", "int", 0)}{element("b", "int", 0)}</sequence>'
+    stream = Stream(elements(f'<sequence maxOccurs="2">{inner}{element("c", "int", 0)}</sequence>'))
+    full = {"sequence": [{"a": 1}, {"a": 2}]}
+    assert len(stream.carry({"sequence": [full, full]})["sequence"]) == 2
+    with pytest.raises(EncodeError, match=r"sequence\[1\]: it would be read as a part"):
+        stream.write({"sequence": [full, {"sequence": [{"b": 3}]}]})
