@@ -15,6 +15,7 @@ from wiretag.serdes.formats.asn1.layout import (
     check_distinct,
     check_whole,
     contents_of,
+    padded_size,
     to_write,
 )
 from wiretag.serdes.formats.by_name.checks import Budget, record_bytes
@@ -88,11 +89,11 @@ class _Builder:
                 fields += ((f, self.element(f.type, f.wire.tags)) for f in kind.fields.values())
             return self._records[kind]
         encode, decode = contents_of(kind)
-        growth = 8 if kind.wire.builtin == "BIT STRING" else 0
+        is_bits, padding = kind.wire.builtin == "BIT STRING", padded_size(kind)
 
         def read(data: bytes, start: int, end: int, budget: Budget) -> Any:
-            if growth:
-                budget.spend(growth * (end - start))
+            if is_bits:  # Each is read as a character.
+                budget.spend(max(8 * (end - start), padding))
             return decode(data[start:end])
 
         return _Contents(encode, read)

@@ -122,8 +122,11 @@ def symbol_of(kind: Enumeration, number: int) -> str:
 
 def trimmed(kind: Type, bits: str) -> str:
     """Where bits have names, trailing zeros mean nothing, so it has as few as its size allows."""
-    if not kind.wire.named:
-        return bits
-    return bits.rstrip("0").ljust(
-        max(kind.wire.hull("size")[0], tightest(kind.bounds, "shortest", 0)), "0"
-    )
+    return bits.rstrip("0").ljust(padded_size(kind), "0") if kind.wire.named else bits
+
+
+def padded_size(kind: Type) -> int:
+    """How many named bits are read, however few a message has."""
+    if kind.wire.builtin != "BIT STRING" or not kind.wire.named:
+        return 0
+    return int(max(kind.wire.hull("size")[0], tightest(kind.bounds, "shortest", 0)))

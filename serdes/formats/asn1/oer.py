@@ -1,6 +1,6 @@
 """The Octet Encoding Rules (X.696). Only a constraint with no `...` changes an encoding."""
 
-from typing import Any
+from functools import partial
 
 from wiretag.serdes.errors import SchemaError, ValueFault
 from wiretag.serdes.formats.asn1 import contents
@@ -101,13 +101,9 @@ class Oer(PackedRules):
                     lambda source: int.from_bytes(source.take_bytes(size), signed=signed),
                 )
             case "BIT STRING":
-
-                def trim(bits: str) -> Any:
-                    return trimmed(kind, bits)
-
                 if size is None:
-                    return converted(_BITS, trim, trim)
-                unpack = lambda data: contents.unpacked_bits(data, size)  # noqa: E731
+                    return converted(_BITS, trim := partial(trimmed, kind), trim)
+                unpack = partial(contents.unpacked_bits, count=size)
                 return converted(_fixed((size + 7) // 8), contents.packed_bits, unpack)
         if size is None:
             return None

@@ -10,6 +10,7 @@ from wiretag.serdes.formats.asn1.layout import (
     blank,
     check_whole,
     contents_of,
+    padded_size,
     root_and_additions,
     to_write,
 )
@@ -105,7 +106,8 @@ class PackedRules(ABC):
             return _items(self.count(kind), self.of(kind.item))
         if isinstance(kind, Enumeration):
             return self.enumeration(kind)
-        return self.scalar(kind) or converted(self.octets, *contents_of(kind))
+        codec = self.scalar(kind) or converted(self.octets, *contents_of(kind))
+        return _spending(size, codec) if (size := padded_size(kind)) else codec
 
     def _open(self, codec: Codec) -> Codec:
         """An extension addition has a length, so that other readers can pass over it."""
@@ -221,6 +223,14 @@ class PackedRules(ABC):
             return present & marker
 
         return write, read
+
+
+def _spending(size: int, codec: Codec) -> Codec:
+    def read(source: Input) -> Any:
+        source.budget.spend(size)
+        return codec.read(source)
+
+    return Codec(codec.write, read)
 
 
 def _items(count: Counted, item: Codec) -> Codec:

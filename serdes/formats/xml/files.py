@@ -35,14 +35,15 @@ class Definitions:
         self._sources: dict[Element, Source] = {}
         self._absent: dict[str, str] = {}
         pending: list[tuple[int, str | None, str]] = [(0, None, "")]
-        seen = set()
+        own: dict[int, str | None] = {}
+        seen: set[tuple[int, str | None]] = set()
         for index, inherited, label in pending:
+            if (index, own.get(index) or inherited) in seen:
+                continue
             with in_file(label):
                 root = parse_xsd(files[index]["xsd"])
-            namespace = root.get("targetNamespace") or inherited
-            if (index, namespace) in seen:
-                continue
-            seen.add((index, namespace))
+            own[index] = root.get("targetNamespace")
+            seen.add((index, namespace := own[index] or inherited))
             self._sources[root] = Source(label, namespace, root)
             self._add(root, namespace)
             for link, target in zip(_links(root), files[index]["includes"], strict=False):

@@ -22,6 +22,12 @@ _DECLARED = re.compile(rb"""<\?xml\s[^>]*?encoding\s*=\s*["']([\w.-]+)""")
 # Python also has codecs that are no character sets, some of them slow.
 _CHARACTER_SET = re.compile(r"(?i)(us-)?ascii|(iso|latin|windows|cp|shift|euc|gb|big5|koi8).*")
 
+# lxml takes quadratic time for the attributes of an element, and for the namespaces in its scope.
+MOST_NAMES = 1_000
+_CROWDED = re.compile(
+    rb"""<[^\s<>]++(?:\s++[^\s<>=]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+')){%d}""" % (MOST_NAMES + 1)
+)
+
 
 class _Parser(threading.local):
     def __init__(self) -> None:
@@ -60,11 +66,17 @@ def parse(data: bytes) -> Element:
         raise ValueFault("it has a DTD (<!DOCTYPE>), which is not supported")
     if start is None:
         raise ValueFault("it is not well-formed XML: it does not start with an element")
+    check_attribute_count(data)
     try:
         return etree.fromstring(data, _THIS_THREAD.parser)
     except etree.XMLSyntaxError as error:
         line, column = error.position  # Its text may quote the payload.
     raise ValueFault(f"it is not well-formed XML, at line {line}, column {column}")
+
+
+def check_attribute_count(data: bytes) -> None:
+    if data.count(b"=") > MOST_NAMES and _CROWDED.search(data):
+        raise ValueFault(f"an element has over {MOST_NAMES} attributes, which is not supported")
 
 
 def split(tag: str) -> tuple[str, str]:

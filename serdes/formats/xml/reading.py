@@ -18,7 +18,15 @@ from wiretag.serdes.formats.by_name.model import (
     Record,
     Type,
 )
-from wiretag.serdes.formats.xml.parsing import SPACE, XSI, Element, in_utf8, parse, resolved
+from wiretag.serdes.formats.xml.parsing import (
+    MOST_NAMES,
+    SPACE,
+    XSI,
+    Element,
+    in_utf8,
+    parse,
+    resolved,
+)
 from wiretag.serdes.formats.xml.places import Place, item_of
 from wiretag.serdes.formats.xml.repetition import continues
 from wiretag.serdes.formats.xml.simple_types import builtin
@@ -217,6 +225,7 @@ class _Content:
 
 def _check_attribute(element: Element, type_name: str | None, tag: str, text: str) -> None:
     if tag == XSI + "type":
+        _check_scope(element)
         if type_name is None or resolved(element, text) != type_name:
             raise ValueFault("its xsi:type is not its declared type, and others are not supported")
     elif tag == _NIL:
@@ -256,9 +265,16 @@ def _unless_nil(read: Read, element: Element, budget: Budget) -> Any:
     return None
 
 
+def _check_scope(element: Element) -> None:
+    if len(element.nsmap) > MOST_NAMES:
+        raise ValueFault(f"it has over {MOST_NAMES} namespaces in scope, which is not supported")
+
+
 def _as_text(element: Element, budget: Budget) -> str:
     """With the namespaces that are in scope, since its text may use them; but not our own."""
+    _check_scope(element)
     text = etree.tostring(element, encoding="unicode", with_tail=False)
+    budget.spend(len(text))  # Each one repeats the declarations around it.
     for prefix in filter(_OWN_PREFIX.fullmatch, filter(None, element.nsmap)):
         if f"{prefix}:" not in text:
             text = re.sub(f' xmlns:{prefix}="[^"]*"', "", text, count=1)

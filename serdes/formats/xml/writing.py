@@ -9,7 +9,14 @@ from lxml import etree
 
 from wiretag.serdes.errors import ValueFault
 from wiretag.serdes.formats.by_name.model import Field, Nillable, Record, types_in
-from wiretag.serdes.formats.xml.parsing import XML, XSI, in_utf8, parse, split
+from wiretag.serdes.formats.xml.parsing import (
+    XML,
+    XSI,
+    check_attribute_count,
+    in_utf8,
+    parse,
+    split,
+)
 from wiretag.serdes.formats.xml.places import Place, item_of
 from wiretag.serdes.formats.xml.repetition import is_regular, runs_on, set_fields
 from wiretag.serdes.values.graphs import once_each
@@ -56,7 +63,9 @@ class Encoder:
 
     def encode(self, value: Any) -> bytes:
         attributes, content = self._write(value)
-        return f"<{self._root}{self._declared}{attributes}>{content}</{self._root}>".encode()
+        body = f"<{self._root}{self._declared}{attributes}>{content}</{self._root}>".encode()
+        check_attribute_count(body)
+        return body
 
     def _name(self, place: Place) -> str:
         namespace, local = split(place.tag)

@@ -195,6 +195,8 @@ def test_a_wrong_value_is_an_encode_error(encoding, kind, value, problem):
         ("der", "OCTET STRING", "300680847fffffff", "cut short"),
         ("der", "GeneralizedTime", "3010800e" + b"20260102120000".hex(), "zone"),
         ("der", "REAL", "300c800a80000100000000000001", "exactly"),
+        ("der", "BIT STRING { a(0) } (SIZE (999999999))", "3003800100", "decoded_bytes"),
+        ("uper", "BIT STRING { a(0) } (SIZE (999999999))", "00", "decoded_bytes"),
         ("uper", "INTEGER (0..5)", "e0", "at most 5"),
         ("uper", "BOOLEAN", "81", "padding"),
         ("uper", "ENUMERATED { a, b, c }", "c0", "not a symbol"),

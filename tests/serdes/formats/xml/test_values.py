@@ -478,3 +478,23 @@ def test_an_item_that_would_merge_into_the_inner_group_before_it_is_refused():
     assert len(stream.carry({"sequence": [full, full]})["sequence"]) == 2
     with pytest.raises(EncodeError, match=r"sequence\[1\]: it would be read as a part"):
         stream.write({"sequence": [full, {"sequence": [{"b": 3}]}]})
+
+
+def test_attributes_and_namespaces_are_limited(monkeypatch):
+    def declared(start, end):
+        return " ".join(f'xmlns:p{number}="urn:p"' for number in range(start, end))
+
+    stream = Stream(complex_type("<anyAttribute/>"))
+    pairs = [{"name": f"a{number}", "value": "="} for number in range(1_001)]
+    body = stream.write({"anyAttribute": pairs[1:]})
+    assert stream.read(body) == {"anyAttribute": pairs[1:]}
+    with pytest.raises(EncodeError, match="over 1000 attributes"):
+        stream.write({"anyAttribute": pairs})
+    with pytest.raises(DecodeError, match="over 1000 attributes"):
+        stream.read(body.replace(b"<R", b"<R b = ''"))
+    stream = Stream(elements('<any maxOccurs="unbounded"/>'))
+    with pytest.raises(DecodeError, match="over 1000 namespaces"):
+        stream.read(f"<R {declared(0, 600)}><a {declared(600, 1_200)}/></R>".encode())
+    monkeypatch.setattr(limits, "decoded_bytes", 2**20)
+    with pytest.raises(DecodeError, match=r"limits\.decoded_bytes"):
+        stream.read(f"<R {declared(0, 100)}>{'<a/>' * 1_000}</R>".encode())
