@@ -195,7 +195,12 @@ class IdlFile:
             raise token.fault(
                 "a reference to a type takes no annotation; a field's go just before its name"
             )
-        if isinstance(kind, dict):  # Java drops a union's, for which JSON has no place.
+        if isinstance(kind, list) and annotations:  # JSON has no place for it, so Java drops it.
+            raise token.fault(
+                "an annotation has no effect on a union; put a type's on its branch, "
+                "and a field's just before its name"
+            )
+        if isinstance(kind, dict):
             kind = _annotated(kind, annotations, _TYPE_KEYS)
         if not self._skip("?"):
             return kind

@@ -31,7 +31,7 @@ protocol Shop {
     map<array<union { null, Status, geo.Address }>> history = {"a": [null]};
     @logicalType("timestamp-micros") long? @aliases(["at"]) @confluent.tags(["PII"]) placed;
     date day = 010; time_ms time = 5L; timestamp_ms sent; local_timestamp_ms seen; uuid token;
-    decimal(9, 2) price; decimal(4)? weight; @dropped(1) union { int, long } n;
+    decimal(9, 2) price; decimal(4)? weight; union { int, long } n;
     @logicalType("decimal") @precision(6) @scale(1) bytes tax;
     double a = 1e3, b = -.5f, c = NaN, d = -Infinity, e = 0x1.8p1, f = 2;
     @java-class("java.util.ArrayList") array<@avro.java.string("String") string> `array`;
@@ -221,6 +221,8 @@ def test_a_number_as_a_decimals_default_is_refused_with_what_to_write(tmp_path, 
         ('union { decimal(6,2), string } p = "1"', r'write "\\u0064"'),
         ("decimal(6,2) p = 0.001", "does not fit"),
         ('long @logicalType("timestamp-micros") t', "before the field's type"),
+        ('@logicalType("date") union { null, int } t', "no effect on a union"),
+        ('@aliases(["old"]) union { null, int } t = null', "just before its name"),
         ('@logicalType("timestamp-milis") long t', "did you mean 'timestamp-millis'"),
     ],
 )
