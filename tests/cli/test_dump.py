@@ -15,6 +15,8 @@ from tests.services.postgres import PASSWORD
 from wiretag import Avro
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli.dump import dump
+from wiretag.cli.sql_tables.reflection import reflect
+from wiretag.cli.sql_tables.rows import encoded_rows
 
 ID = "f47ac10b-58cc-4372-a567-0e02b2c3d479"
 AS_REAL = struct.unpack("f", struct.pack("f", 0.1))[0]
@@ -43,6 +45,9 @@ POSTGRES = [
     ("kinds.price", "1.5", Decimal("1.50")),
     ("kinds.price[]", "{1.5}", [Decimal("1.50")]),
     ("kinds.prices", "{1.5}", [Decimal("1.50")]),
+    ("kinds.currency", "EUR", "EUR"),
+    ("kinds.currencies", "{EUR,X}", ["EUR", "X  "]),
+    ("kinds.instant", "2024-10-27 02:30+01", datetime(2024, 10, 27, 1, 30, tzinfo=UTC)),
     ("kinds.document", "1.10", "1.10"),
     ("json", '{"a":  1.10000000000000000001}', '{"a":  1.10000000000000000001}'),
     ("jsonb", "null", "null"),
@@ -107,6 +112,9 @@ def test_values_are_exact_and_the_schema_is_the_tables(database, tmp_path):
             "CREATE DOMAIN kinds.stamp AS date",
             "CREATE DOMAIN kinds.price AS numeric(8, 2)",
             "CREATE DOMAIN kinds.prices AS numeric(8, 2)[]",
+            "CREATE DOMAIN kinds.currency AS char(3)",
+            "CREATE DOMAIN kinds.currencies AS char(3)[]",
+            "CREATE DOMAIN kinds.instant AS timestamptz(3)",
             "CREATE DOMAIN kinds.document AS json",
         )
     columns = ", ".join(f'"c {place}" {case[0]}' for place, case in enumerate(cases))
@@ -152,6 +160,8 @@ REFUSED = {
         ("DATETIME", "1715947200"),
         ("DATETIME", "'2024-05-17 12:00:00+02:00'"),
         ("DATETIME", "'2024-05-17 12:00:00.0000001'"),
+        ("DATETIME", "'2024-05-17+02:00'"),
+        ("TIME", "'12:30.5'"),
         ("DATE", "'2024-05-17 12:00:00'"),
     ],
     "postgres": [
@@ -191,3 +201,28 @@ def test_a_file_is_replaced_only_by_force_and_no_password_is_shown(database, tmp
     assert path.read_text() == "precious"
     dump(database.url, "t", path, force=True)
     assert records(path) == []
+
+
+@on("postgres")
+def test_rows_that_a_policy_hides_are_left_out_only_on_request(database, tmp_path):
+    role, path = f"r{uuid4().hex}", tmp_path / "t.avro"
+    database.run(
+        "CREATE TABLE t AS SELECT generate_series(1, 2) AS id",
+        "ALTER TABLE t ENABLE ROW LEVEL SECURITY",
+        "CREATE POLICY p ON t USING (id = 1)",
+        f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}'",
+        f"GRANT SELECT ON t TO {role}",
+    )
+    url = database.url.replace("tester", role)
+    with pytest.raises(UsageError, match=r"add \?options=-crow_security=on to the URL"):
+        dump(url, "t", path)
+    dump(f"{url}?options=-crow_security=on", "t", path)
+    assert records(path) == [{"id": 1}]
+
+
+@on("sqlite")
+def test_a_database_whose_driver_may_change_values_is_refused(database):
+    database.run("CREATE TABLE t (id int)")
+    table = reflect(database.url, "t")._replace(dialect="mysql")
+    with pytest.raises(UsageError, match="only PostgreSQL and SQLite"):
+        next(encoded_rows(None, table, database.schema("t")))

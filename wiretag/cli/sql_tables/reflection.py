@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from sqlalchemy import (
+    CHAR,
     URL,
     Connection,
     Engine,
@@ -33,6 +34,9 @@ _URL_FORMS = (
 )
 _DOMAIN_TYPE = text(
     "SELECT format_type(typbasetype, typtypmod) FROM pg_type WHERE oid = to_regtype(:name)"
+)
+_WITH_MODIFIERS = re.compile(
+    r"(?P<name>.+)\((?P<sizes>[^()]+)\)(?: (?P<zone>with|without) time zone)?(?P<array>\[\])?"
 )
 
 
@@ -78,7 +82,7 @@ def table_named(connection: Connection, given: str) -> Table:
         comment = inspector.get_table_comment(name, schema)["text"]
     columns = inspector.get_columns(name, schema)
     for each in columns:
-        _restore_precision(connection, each["type"])
+        _restore_modifiers(connection, each["type"])
     return Table(
         inspector.dialect.name,
         None if schema == inspector.default_schema_name else schema,
@@ -89,19 +93,28 @@ def table_named(connection: Connection, given: str) -> Table:
     )
 
 
-def _restore_precision(connection: Connection, kind: Any) -> None:
+def _restore_modifiers(connection: Connection, kind: Any) -> None:
     """Of a domain's own type, SQLAlchemy keeps only what comes before the parentheses."""
     if isinstance(kind, ARRAY):
-        _restore_precision(connection, kind.item_type)
+        _restore_modifiers(connection, kind.item_type)
     elif isinstance(kind, DOMAIN):
         name = connection.dialect.identifier_preparer.quote_identifier
         full_name = ".".join(name(each) for each in (kind.schema, kind.name) if each)
         declared = connection.scalar(_DOMAIN_TYPE, {"name": full_name})
-        if found := re.fullmatch(r"numeric\((\d+),(-?\d+)\)(\[\])?", declared or ""):
-            number: Numeric[Any] = Numeric(int(found[1]), int(found[2]))
-            kind.data_type = ARRAY(number) if found[3] else number
+        if found := _WITH_MODIFIERS.fullmatch(declared or ""):
+            item = _modified(getattr(kind.data_type, "item_type", kind.data_type), found)
+            kind.data_type = ARRAY(item) if found["array"] else item
         else:
-            _restore_precision(connection, kind.data_type)
+            _restore_modifiers(connection, kind.data_type)
+
+
+def _modified(kind: Any, declared: re.Match[str]) -> Any:
+    if declared["name"] in ("numeric", "character"):
+        sizes: list[Any] = [int(each) for each in declared["sizes"].split(",")]
+        return Numeric(*sizes) if declared["name"] == "numeric" else CHAR(*sizes)
+    if declared["zone"]:
+        kind.timezone = declared["zone"] == "with"
+    return kind
 
 
 def _parsed(address: str) -> URL:

@@ -20,7 +20,7 @@ from sqlalchemy import (
     types as sql,
 )
 from sqlalchemy.dialects import postgresql
-from sqlalchemy.exc import DataError
+from sqlalchemy.exc import DataError, ProgrammingError
 
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli.sql_tables.column_types import scalar_type
@@ -40,11 +40,25 @@ _POSTGRES_SETTINGS = (
     "DateStyle = 'ISO'",
     "IntervalStyle = 'postgres'",
 )
+# As in pg_dump, unless the connection's own options say otherwise.
+_ALL_ROWS_OR_AN_ERROR = (
+    "SELECT set_config(name, 'off', true) FROM pg_settings "
+    "WHERE name = 'row_security' AND source <> 'client'"
+)
+_HIDDEN_ROWS = (
+    "row-level security may hide rows from this role. Use a role that bypasses it, or add "
+    "?options=-crow_security=on to the URL to dump only the rows that this one sees"
+)
 _ISO_PARSERS: list[tuple[type, Convert]] = [
     (sql.DateTime, datetime.fromisoformat),
     (sql.Date, date.fromisoformat),
     (sql.Time, time.fromisoformat),
 ]
+# Python would read the offset in `2024-05-17+02:00` as a time, `12:30.5` as 12:30:00.5, and
+# from 3.14 `24:00` as the start of the day.
+_DAY = r"\d{4}-\d\d-\d\d"
+_CLOCK = r"(?!24)\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-][\d:]+)?"
+_ISO = re.compile(f"{_DAY}|(?:{_DAY}[ T])?{_CLOCK}")
 _BEYOND_MICROSECONDS = re.compile(r"[.,]\d{6}0*[1-9]")
 
 
@@ -53,7 +67,12 @@ def encoded_rows(connection: Connection, source: Table, schema: Avro) -> Generat
     names = [each["name"] for each in json.loads(schema.text)["fields"]]
     kinds = [each["type"] for each in source.columns]
     converter = {"sqlite": _from_sqlite, "postgresql": _from_postgres}.get(source.dialect)
-    converters = zip(names, map(converter, kinds), strict=True) if converter else ()
+    if converter is None:  # SQLAlchemy reads MySQL's time 30:00 as 06:00, for one.
+        raise UsageError(
+            f"dump reads only PostgreSQL and SQLite, since {source.dialect}'s driver may change "
+            "a value without saying so"
+        )
+    converters = zip(names, map(converter, kinds), strict=True)
     converted = [(name, convert) for name, convert in converters if convert]
     encode = schema.writer().encode
     for row in _rows(connection, source):
@@ -68,14 +87,13 @@ def encoded_rows(connection: Connection, source: Table, schema: Avro) -> Generat
 
 
 def _rows(connection: Connection, source: Table) -> Iterator[Row[Any]]:
-    for setting in _POSTGRES_SETTINGS if source.dialect == "postgresql" else ():
-        connection.exec_driver_sql(f"SET {setting}")
-    # SQLAlchemy's own types would round SQLite's numbers, and read any number as a boolean.
-    is_raw = source.dialect == "sqlite"
-    columns = [
-        column(each["name"]) if is_raw else _selected(each["name"], each["type"], source.dialect)
-        for each in source.columns
-    ]
+    if source.dialect == "postgresql":
+        for setting in _POSTGRES_SETTINGS:
+            connection.exec_driver_sql(f"SET {setting}")
+        connection.exec_driver_sql(_ALL_ROWS_OR_AN_ERROR)
+        columns = [_selected(each["name"], each["type"]) for each in source.columns]
+    else:  # SQLAlchemy's own types would round SQLite's numbers, and read any number as a boolean.
+        columns = [column(each["name"]) for each in source.columns]
     labelled = (each.label(f"c{place}") for place, each in enumerate(columns))
     query = select(*labelled).select_from(table(source.name, schema=source.schema))
     try:
@@ -83,11 +101,15 @@ def _rows(connection: Connection, source: Table) -> Iterator[Row[Any]]:
             yield from result
     except DataError as error:
         raise UsageError(f"cannot read a value: {error.orig}. {_ADVICE}") from None
+    except ProgrammingError as error:
+        if "row-level security" not in str(error.orig):
+            raise
+        raise UsageError(_HIDDEN_ROWS) from None
 
 
-def _selected(name: str, kind: Any, dialect: str) -> ColumnElement[Any]:
+def _selected(name: str, kind: Any) -> ColumnElement[Any]:
     plain = _plain_type(kind)
-    if dialect == "postgresql" and _from_postgres(kind):
+    if _from_postgres(kind):
         is_array = isinstance(plain, sql.ARRAY)
         return cast(column(name), postgresql.ARRAY(sql.Text()) if is_array else sql.Text())
     if isinstance(getattr(plain, "item_type", plain), postgresql.HSTORE):
@@ -143,10 +165,10 @@ def _from_iso(kind: Any) -> Convert | None:
     def convert(text: str) -> Any:
         if _BEYOND_MICROSECONDS.search(text):
             raise EncodeError("it has more digits than microseconds hold")
-        if not text.startswith("24:"):  # Python 3.14 would read that as the start of the day.
+        if _ISO.fullmatch(text):
             with suppress(ValueError):
                 return parse(text)
-        raise EncodeError("it is not an ISO 8601 date of the years 1 to 9999, or time before 24:00")
+        raise EncodeError("it is not a YYYY-MM-DD of the years 1 to 9999, or HH:MM:SS before 24:00")
 
     return convert
 
