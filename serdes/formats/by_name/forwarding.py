@@ -173,8 +173,9 @@ def _only_item(items: Any) -> Any:
 
 def _is_unknown_number(reader: Type, value: Any) -> bool:
     """A class gives it back as a plain int. An `IntEnum` member is a symbol, whatever its value."""
-    is_open = isinstance(reader, Enumeration) and reader.extensible
-    return is_open and type(value) in (int, UnknownNumber)
+    if not (isinstance(reader, Enumeration) and reader.extensible):
+        return False
+    return type(value) in (int, UnknownNumber) and value not in reader.by_number
 
 
 def _as_written(match: Match, value: Any) -> Any:

@@ -144,6 +144,9 @@ def test_an_int_enum_member_is_forwarded_by_its_name():
     event = stream.event({"x": "c"})
     event.value["x"] = IntEnum("Letter", {"a": 1, "b": 2}).a
     assert stream.deserialize(stream.relay.forward(event)) == {"x": "a"}
+    event.value["x"] = 1
+    with pytest.raises(EncodeError, match="x: "):
+        stream.relay.forward(event)
 
 
 @every_encoding
