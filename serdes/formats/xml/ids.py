@@ -37,7 +37,7 @@ def id_role(kind: Type) -> str | None:
 class Ids:
     """Finds them in the values of one schema."""
 
-    def __init__(self, root: Record) -> None:
+    def __init__(self, root: Type) -> None:
         self._root = root
         self._holding = leading_to(root, _parts, lambda kind: id_role(kind) is not None)
         if self._holding:
