@@ -50,7 +50,7 @@ def constrained(kind: Type, tokens: Tokens, read_value: ReadValue) -> Type:
         raise place.fault("no value meets the constraint")
     if sum(high - low for low, high in both.get("alphabet", ())) > _MOST_LETTERS:
         raise place.unsupported(f"an alphabet of over {_MOST_LETTERS} characters")
-    added, usual = (
+    added, sample_bounds = (
         tuple(bound for each in sorted(aspects) for bound in _bounds(each, both[each]))
         for aspects in (new.allowed.keys() - new.extensible, new.extensible)
     )
@@ -58,7 +58,7 @@ def constrained(kind: Type, tokens: Tokens, read_value: ReadValue) -> Type:
         both = {each: ranges for each, ranges in both.items() if each != "alphabet"}
         both |= {each: ranges for each, ranges in wire.allowed.items() if each == "alphabet"}
     layout: Layout = wire._replace(allowed=both, extensible=new.extensible - {"alphabet"})
-    return replace(kind, bounds=kind.bounds + added, usual=usual, wire=layout)
+    return replace(kind, bounds=kind.bounds + added, sample_bounds=sample_bounds, wire=layout)
 
 
 def letters_in(ranges: Ranges) -> list[int]:

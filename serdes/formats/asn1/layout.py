@@ -34,7 +34,7 @@ class Layout(NamedTuple):
         return min(low for low, _ in ranges), max(high for _, high in ranges)
 
 
-class Placed(NamedTuple):
+class FieldLayout(NamedTuple):
     """A field's `wire`."""
 
     tags: Tags

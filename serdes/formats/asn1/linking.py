@@ -10,7 +10,7 @@ from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.asn1 import values
 from wiretag.serdes.formats.asn1.constraints import constrained
 from wiretag.serdes.formats.asn1.contents import BUILTINS
-from wiretag.serdes.formats.asn1.layout import Layout, Placed, Tag, Tags
+from wiretag.serdes.formats.asn1.layout import FieldLayout, Layout, Tag, Tags
 from wiretag.serdes.formats.asn1.syntax import CONTEXT, Component, Module, Notation
 from wiretag.serdes.formats.asn1.tokens import Tokens
 from wiretag.serdes.formats.by_name.bounds import passing
@@ -208,7 +208,7 @@ class Linker:
             slots=frozenset([tags[0] if number is not None or component.type.tag else index]),
             optional=optional and not record.is_choice,
             implied=component.default is not None and not record.is_choice,
-            wire=Placed(tags, is_addition),
+            wire=FieldLayout(tags, is_addition),
         )
         if component.default and field.implied:
             self._defaults[field] = component.default, component.type.module

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.asn1 import compatibility, der
 from wiretag.serdes.formats.asn1.files import Modules
-from wiretag.serdes.formats.asn1.layout import Placed
+from wiretag.serdes.formats.asn1.layout import FieldLayout
 from wiretag.serdes.formats.asn1.linking import Linker, scalar
 from wiretag.serdes.formats.asn1.misreadings import misreadings
 from wiretag.serdes.formats.asn1.oer import Oer
@@ -123,7 +123,7 @@ class Asn1(NamedFieldsSchema):
         return _PACKED[self.encoding]() if self.encoding in _PACKED else None
 
     def _made_up_field(self, record: Record, name: str) -> Field:
-        kind, wire = scalar("UTF8String").type, Placed((_UNUSED_TAG,))
+        kind, wire = scalar("UTF8String").type, FieldLayout((_UNUSED_TAG,))
         return Field(name, kind, key=name, optional=True, wire=wire)
 
     def _in_encoding_of(self, writer: Self) -> Self:

@@ -28,7 +28,7 @@ class Type:
     name: str
     _: KW_ONLY
     bounds: tuple[Bound, ...] = ()
-    usual: tuple[Bound, ...] = ()
+    sample_bounds: tuple[Bound, ...] = ()
     """Bounds that only samples keep to."""
     extensible: bool = False
     """Whether its readers expect symbols, members or fields that they lack."""
@@ -123,10 +123,10 @@ class Group:
         for part in self.parts:
             yield from part.fields() if isinstance(part, Group) else [part]
 
-    def outright(self) -> Iterator[Field]:
+    def unconditional(self) -> Iterator[Field]:
         """Its fields that do not depend on a choice, or on whether a group is there."""
         for part in () if self.is_choice or self.optional else self.parts:
-            yield from part.outright() if isinstance(part, Group) else [part]
+            yield from part.unconditional() if isinstance(part, Group) else [part]
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -151,18 +151,18 @@ class Record(Type):
         for each in self.content.fields():
             if self.fields.setdefault(each.name, each) is not each:
                 raise SchemaError(f"{self.name} has two fields named {each.name}")
-        self.outright = set(self.content.outright())
+        self.unconditional = set(self.content.unconditional())
         return self
 
     def parts(self) -> list[Type]:
         return [each.type for each in self.fields.values()]
 
     def requires(self, field: Field) -> bool:
-        return field in self.outright and not field.optional
+        return field in self.unconditional and not field.optional
 
     def fills(self, field: Field) -> bool:
         """Whether a value or a writer that lacks the field gives it its default."""
-        return field.implied or (field.default is not None and field in self.outright)
+        return field.implied or (field.default is not None and field in self.unconditional)
 
     def unset(self, field: Field) -> Any:
         """The value of a field that a body leaves out."""

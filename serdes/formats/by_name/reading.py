@@ -136,7 +136,7 @@ def _record(match: Match, of: Callable[[Match], Convert | None]) -> Convert:
     growth = 0 if reader.is_choice else record_bytes(reader.fields) - record_bytes(writer.fields)
     is_open_choice = reader.is_choice and reader.extensible
     check = presence_check(reader) if match.unmet_groups and not is_open_choice else None
-    branches = [each for each in match.unseen if each not in writer.outright]
+    branches = [each for each in match.unseen if each not in writer.unconditional]
 
     def convert(value: dict[str, Any], budget: Budget) -> dict[str, Any]:
         budget.spend(max(growth, 0))

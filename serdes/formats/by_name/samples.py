@@ -47,12 +47,12 @@ class Samples:
         if isinstance(kind, Record):
             return self.record(kind, {}, set(), levels)
         if isinstance(kind, Nillable):
-            return self.value(kind.item, levels) if self._ventures(kind.item, levels) else None
-        usual = replace(kind, bounds=kind.bounds + kind.usual) if not breaking else kind
+            return self.value(kind.item, levels) if self._goes_deeper(kind.item, levels) else None
+        bounded = replace(kind, bounds=kind.bounds + kind.sample_bounds) if not breaking else kind
         if not isinstance(kind, Items):
-            return _scalar(usual, self._random, breaking)
-        extra = 3 if self._ventures(kind.item, levels) else 0
-        count = _length(usual, self._random, breaking, extra)
+            return _scalar(bounded, self._random, breaking)
+        extra = 3 if self._goes_deeper(kind.item, levels) else 0
+        count = _length(bounded, self._random, breaking, extra)
         return [self.value(kind.item, levels - 1) for _ in range(max(count, kind.is_repetition))]
 
     def record(
@@ -68,14 +68,14 @@ class Samples:
                 record[name] = unset
         return record
 
-    def _ventures(self, part: Type | Field | Group, levels: int) -> bool:
+    def _goes_deeper(self, part: Type | Field | Group, levels: int) -> bool:
         height = self._heights[part] if isinstance(part, Type) else _needs(part, self._heights)
         return levels > 0 and height < math.inf and self._random.random() < 0.8
 
     def _chosen(self, part: Field | Group, wanted: Set[str], levels: int) -> Iterator[Field]:
         if part.may_be_empty and wanted.isdisjoint(part.names) and levels <= 0:
             return
-        if part.optional and wanted.isdisjoint(part.names) and not self._ventures(part, levels):
+        if part.optional and wanted.isdisjoint(part.names) and not self._goes_deeper(part, levels):
             return
         if isinstance(part, Field):
             yield part
@@ -83,7 +83,7 @@ class Samples:
         parts = part.parts
         if part.is_choice and parts:
             able = [each for each in parts if not wanted.isdisjoint(each.names)]
-            able = able or [each for each in parts if self._ventures(each, levels)]
+            able = able or [each for each in parts if self._goes_deeper(each, levels)]
             lowest = min(parts, key=lambda each: _needs(each, self._heights))
             parts = [self._random.choice(able) if able else lowest]
         for each in parts:
@@ -147,7 +147,7 @@ def _height(kind: Type, inner: list[float]) -> float:
     if isinstance(kind, Record):
         return 1 + _needs(kind.content, dict(zip(kind.parts(), inner, strict=True)))
     if isinstance(kind, Items) and (
-        kind.is_repetition or tightest(kind.bounds + kind.usual, "shortest")
+        kind.is_repetition or tightest(kind.bounds + kind.sample_bounds, "shortest")
     ):
         return inner[0]
     return 0

@@ -45,7 +45,7 @@ def bounds_check(bounds: tuple[Bound, ...]) -> Validate | None:
 
 def presence_check(kind: Record) -> Validate:
     required = [each for each in kind.fields.values() if kind.requires(each)]
-    is_plain = len(kind.outright) == len(kind.fields) and not kind.is_choice
+    is_plain = len(kind.unconditional) == len(kind.fields) and not kind.is_choice
     counted = [each for each in kind.fields.values() if not each.implied]
 
     def check(record: dict[str, Any]) -> None:

@@ -115,8 +115,8 @@ class _Content:
         self._lists = [name for name, each in self._template.items() if isinstance(each, list)]
         self._is_sparse = len(self._template) < len(unset) and not kind.is_choice
         # In a plain sequence, the position of an element says whether it starts the next item.
-        is_plain = len(kind.outright) == len(kind.fields) and not self._lists
-        self._is_intricate = kind.wire is None and not (kind.is_choice or is_plain)
+        is_plain = len(kind.unconditional) == len(kind.fields) and not self._lists
+        self._is_irregular = kind.wire is None and not (kind.is_choice or is_plain)
         self._attributes: dict[str, tuple[str, Callable[[str, Budget], Any]]] = {}
         self._text: Callable[[str, Budget], Any] | None = None
         self._other_attributes: str | None = None
@@ -201,7 +201,7 @@ class _Content:
             position, name, is_repeated, read, group = slot
             if position < reached + (not is_repeated):
                 break
-            if self._is_intricate and not continues(self._kind, record, name):
+            if self._is_irregular and not continues(self._kind, record, name):
                 break
             reached = position
             try:

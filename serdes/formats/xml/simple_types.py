@@ -150,7 +150,9 @@ def builtin(name: str) -> Type:
         normalise, kept = _WHITESPACE["collapse" if name in _CHECKED_TEXTS else _TEXTS[name]]
         value, wire, found = ScalarType(str), Spelling(name, normalise=normalise), list(kept)
         if example := _CHECKED_TEXTS.get(name):
-            found.append(passing(f"be an xs:{name}", _judge(name, ()), lambda random: example))
+            found.append(
+                passing(f"be an xs:{name}", _libxml2_check(name, ()), lambda random: example)
+            )
     return Scalar(f"xs:{name}", value, bounds=tuple(found), wire=wire)
 
 
@@ -250,12 +252,12 @@ def _range(base: Type, facet: str, text: str) -> Bound:
     if class_of(base) in NUMBERS:
         return _RANGES[facet](limit)
     # Times with and without a zone, and durations, have an order of XSD's own.
-    is_within = _judge(wire.builtin, ((facet, text),))
+    is_within = _libxml2_check(wire.builtin, ((facet, text),))
     return passing(f"keep to {facet} {text}", lambda it: is_within(wire.show(it)), lambda r: limit)
 
 
 def _add_patterns(kind: Type, patterns: list[str]) -> None:
-    matches = _judge("string", tuple(("pattern", each) for each in patterns))
+    matches = _libxml2_check("string", tuple(("pattern", each) for each in patterns))
     demand = f"match the pattern {'|'.join(patterns)}"
 
     def example(random: Random) -> Any:
@@ -277,7 +279,7 @@ def _add_patterns(kind: Type, patterns: list[str]) -> None:
 
 
 @lru_cache(maxsize=1_000)
-def _judge(base: str, facets: tuple[Facet, ...]) -> Callable[[str], bool]:
+def _libxml2_check(base: str, facets: tuple[Facet, ...]) -> Callable[[str], bool]:
     root = etree.Element(XS + "schema", nsmap={"xs": XS[1:-1]})
     simple = etree.SubElement(etree.SubElement(root, XS + "element", name="v"), XS + "simpleType")
     restriction = etree.SubElement(simple, XS + "restriction", base=f"xs:{base}")
@@ -302,7 +304,7 @@ def _judge(base: str, facets: tuple[Facet, ...]) -> Callable[[str], bool]:
 
 def _matches_atom(anchored: str, text: str) -> bool:
     with suppress(ValueFault):
-        return _judge("string", (("pattern", anchored[1:-1]),))(text)
+        return _libxml2_check("string", (("pattern", anchored[1:-1]),))(text)
     return False
 
 
