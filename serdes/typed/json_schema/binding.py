@@ -23,7 +23,12 @@ from wiretag.serdes.typed.json_schema import forwarding
 from wiretag.serdes.typed.json_schema.deriving import class_json
 from wiretag.serdes.typed.json_schema.reading import InstanceLoader
 from wiretag.serdes.typed.json_schema.samples import ClassSampler
-from wiretag.serdes.typed.json_schema.unseen import Comparison, Differences, differences
+from wiretag.serdes.typed.json_schema.unseen import (
+    Comparison,
+    Differences,
+    differences,
+    undeclared_in,
+)
 from wiretag.serdes.typed.json_schema.writing import InstanceDumper
 from wiretag.serdes.typed.masked_fields import Masks
 from wiretag.serdes.typed.shapes import ANY
@@ -135,8 +140,9 @@ class OwnJsonBinding(Binding):
         try:
             instance = self.builder.build(read, None)
             return tuple(Comparison(self._schema, body, instance, declared).unseen)
-        except (ValueFault, ValueError):
-            return ()  # The class cannot write it, so `forward` refuses it too.
+        except (ValueFault, ValueError):  # The class cannot write it, so its schema must tell.
+            found = undeclared_in(self._encoding.loads(body), [self._schema.value_type()], "")
+            return tuple(dict.fromkeys(found))
 
     @cached_property
     def _masks(self) -> Masks:

@@ -15,6 +15,7 @@ from wiretag.serdes.forwarding.raw import Raw
 from wiretag.serdes.typed.json_schema.deriving import class_json
 from wiretag.serdes.typed.json_schema.instance_parts import beside, is_record, names_of
 from wiretag.serdes.values import graphs
+from wiretag.serdes.values.value_type import ValueType
 
 _MOVED = (
     "it has unseen fields, and the class's validators or serializers change it, so forward cannot "
@@ -72,6 +73,23 @@ def differences(writer: JsonSchema, reader: JsonSchema) -> Differences:
 def _keeps_all(case: Case) -> bool:
     """As a dict does, and a model with `extra="allow"`."""
     return any(case.said("additionalProperties")) or not case.said("properties")
+
+
+def undeclared_in(plain: Any, types: list[ValueType], path: str) -> Iterator[str]:
+    """The paths of the properties for which no record among `types` has a field."""
+    if isinstance(plain, list):
+        for item in plain:
+            yield from undeclared_in(item, [each.item for each in types if each.item], f"{path}[]")
+    elif isinstance(plain, dict):
+        records = [record.types for each in types for record in each.records if record.types]
+        entries = [each.entry for each in types if each.entry]
+        for key, item in plain.items():
+            if fields := [each[key] for each in records if key in each]:
+                yield from undeclared_in(item, fields, join_path(path, key))
+            elif records:
+                yield join_path(path, key)
+            else:
+                yield from undeclared_in(item, entries, f"{path}[]")
 
 
 class Comparison:

@@ -184,3 +184,16 @@ def test_an_event_that_no_version_can_hold_says_so():
     event.value.note = "a"
     with pytest.raises(EncodeError, match="no schema of subject"):
         forward()
+
+
+def test_a_class_that_cannot_write_what_it_read_still_lists_what_it_lacks():
+    def refuse(value) -> int:
+        raise ValueError
+
+    line = model("Line", sku=str, size=(Annotated[int, PlainSerializer(refuse)], 0))
+    cls = model(lines=list[line], notes=(dict[str, int], {}))
+    registry = Registry("memory://")
+    prefix = serdes(cls, registry)[0](cls(lines=[]))[:5]
+    read = serdes(cls, registry)[1].read
+    assert read(prefix + b'{"lines":[{"sku":"a"}],"notes":{"k":1}}').unseen == ()
+    assert read(prefix + b'{"lines":[{"sku":"a","x":1}],"y":2}').unseen == ("lines[].x", "y")
