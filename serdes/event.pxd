@@ -1,4 +1,5 @@
 from wiretag.serdes.codec.nodes cimport Reader
+from wiretag.serdes.forwarding.other_events cimport Source
 from wiretag.serdes.forwarding.pairing cimport Rewrite
 from wiretag.serdes.forwarding.snapshot cimport Snapshot
 from wiretag.serdes.typed.builders cimport Builder
@@ -12,6 +13,7 @@ cdef class Plan:
     cdef public Py_ssize_t start
     cdef Plan sibling
     cdef tuple lossy
+    cdef dict stand_ins
     cdef readonly Rewrite rewrite
     # Set if a message must first be decoded by transforms, or its type found. That gives its plan.
     cdef public object transformed
@@ -26,3 +28,4 @@ cdef class Event:
     cdef bytes data
     cdef Snapshot snapshot
     cdef dict declared_new
+    cdef readonly Source _source

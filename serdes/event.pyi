@@ -3,6 +3,7 @@ from typing import Any, Generic, TypeVar, final
 from uuid import UUID
 
 from wiretag.serdes.changes import Changes
+from wiretag.serdes.forwarding.other_events import Source
 from wiretag.serdes.forwarding.pairing import Rewrite
 from wiretag.serdes.schema import Resolution, Schema
 from wiretag.serdes.type_variables import Message, T
@@ -61,6 +62,8 @@ class Event(Generic[T, Message]):
         """Returns `new`, to which `forward` will give what is unseen of `old`, if not None."""
     def replace(self, part: _Part, /, **changes: Any) -> _Part:
         """A copy of `part` with these changes, which keeps what is unseen of `part`."""
+    @property
+    def _source(self) -> Source | None: ...
     def _knows(self, part: object) -> bool: ...
     def _is_declared_new(self, part: object) -> bool: ...
     @property

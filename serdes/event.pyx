@@ -2,7 +2,7 @@
 
 cimport cython
 
-from wiretag.serdes.forwarding.other_events cimport is_noted, note
+from wiretag.serdes.forwarding.other_events cimport Note, note_copy, note_of, would_lose
 
 from types import GenericAlias
 
@@ -32,6 +32,7 @@ cdef class Plan:
         self.unseen = resolution.unseen
         self.defaulted = resolution.defaulted
         self.passed_over = resolution.passed_over
+        self.stand_ins = {id(each): each for each in resolution.stand_ins} or None
 
     @property
     def is_refusal(self):
@@ -74,16 +75,16 @@ cdef class Event:
 
     def carry(self, old, new):
         """Returns `new`, to which `forward` will give what is unseen of `old`, if not None."""
-        hides = old is not None and is_noted(old)
-        if hides and not self._knows(old):
+        cdef Note note = note_of(old)
+        if would_lose(old, self._source, self.snapshot) and not self._is_declared_new(old):
             raise from_another_event()
         if self.plan is not None and self.plan.rewrite is not None:
             self.plan.rewrite.carry(old, new, self.snapshot)
         if old is None or self._is_declared_new(old):
             self.declared_new = self.declared_new or {}
             self.declared_new[id(new)] = new
-        elif hides:
-            note(new, self.snapshot)
+        elif note is not None:
+            note_copy(new, note, self.snapshot)
         return new
 
     def replace(self, part, /, **changes):

@@ -13,7 +13,9 @@ from wiretag.serdes.codec.nodes cimport Writer
 from wiretag.serdes.codec.values cimport is_mapping
 from wiretag.serdes.event cimport Event, Plan
 from wiretag.serdes.plan_cache cimport PlanCache, is_for, is_from
-from wiretag.serdes.forwarding.other_events cimport note_parts, refuse_noted_parts
+from wiretag.serdes.forwarding.other_events cimport (
+    Source, note_instances, note_parts, note_root, note_symbols, refuse_noted_parts
+)
 
 from types import GenericAlias
 
@@ -22,7 +24,7 @@ from wiretag.serdes.errors import DecodeError, EncodeError
 from wiretag.serdes.forwarding.other_events import lossy_records
 from wiretag.serdes.error_redaction import hide_payload_keys
 from wiretag.serdes.typed.origins import Origins
-from wiretag.serdes.typed.type_hints import record_of
+from wiretag.serdes.typed.type_hints import nesting_attributes, record_of
 
 cdef tuple HEADERS = framing.HEADERS
 
@@ -165,7 +167,9 @@ cdef class FastSerializer(Called):
         cdef Plan plan = event.plan
         cdef bint is_key = False
         try:
-            refuse_noted_parts(event.value, event.snapshot, event.declared_new, record_of)
+            refuse_noted_parts(
+                event.value, event._source, event.snapshot, event.declared_new, record_of
+            )
         except EncodeError as error:
             hide_payload_keys(error, self.schemas)
             error.schema_name = event.name
@@ -256,14 +260,13 @@ cdef class FastDeserializer(Called):
         while event.plan.transformed is not None:
             event.plan, event.data = event.plan.transformed(event.plan, event.data, self._wait)
         event.value = decode(event.plan, event.data)
+        if event.plan.stand_ins is not None:
+            note_symbols(event.value, event.plan.stand_ins, source_of(event))
         if event.plan.builder is not None:
             build_event(event, event.plan)
         elif event.plan.rewrite is not None and event.plan.rewrite.watches:
             event.snapshot = event.plan.rewrite.watch(event.value, event.data, event.plan.start)
-        if event.snapshot is not None and event.plan.unseen:
-            if event.plan.lossy is None:
-                event.plan.lossy = lossy_records(event.plan.reader_schema, event.plan.unseen)
-            note_parts(event.snapshot, event.plan.lossy)
+        note_event(event, event.plan)
         return event
 
     def _locate(self, data, ctx):
@@ -360,3 +363,30 @@ cdef int build_event(Event event, Plan plan) except -1:
         event.snapshot = Origins(event.value)
     event.value = build(plan, event.value, event.snapshot)
     return 0
+
+
+cdef int note_event(Event event, Plan plan) except -1:
+    """So that `forward` knows its parts, if they turn up in another event."""
+    cdef bint has_instances = plan.builder is not None
+    if not (plan.unseen or plan.passed_over is not None or event._source is not None):
+        if not has_instances or event.snapshot is None:  # Else a class may lack a JSON property.
+            return 0
+    cdef Source source = source_of(event)
+    if event.snapshot is not None:
+        if plan.lossy is None:
+            plan.lossy = lossy_records(plan.reader_schema, plan.unseen) if plan.unseen else ()
+        note_parts(event.snapshot, plan.lossy, source)
+    elif has_instances and plan.passed_over is not None:
+        note_instances(event.value, nesting_attributes, source)
+    return note_root(event.value, source)
+
+
+cdef Source source_of(Event event):
+    cdef Source source = event._source
+    if source is None:
+        source = event._source = Source.__new__(Source)
+        source.name, source.is_lossy = event.plan.name, bool(event.plan.unseen)
+        if event.plan.passed_over is not None:
+            source.passed_over = event.plan.passed_over
+            source.data, source.start = event.data, event.plan.start
+    return source

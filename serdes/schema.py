@@ -42,6 +42,8 @@ class Resolution:
     """Paths that the reader has and the writer lacks."""
     passed_over: Callable[[bytes], tuple[str, ...]] | None = None
     """Gives the unseen paths that depend on the message, such as an undeclared JSON property."""
+    stand_ins: tuple[str, ...] = ()
+    """The very objects that `reader` gives for symbols that it lacks, and reads as a default."""
 
 
 class Schema(ABC):

@@ -48,6 +48,14 @@ def from_another_event() -> UnrecognisedPart:
     )
 
 
+def symbol_from_another_event() -> UnrecognisedPart:
+    return UnrecognisedPart(
+        "this symbol came from another event, whose writer gave one that this reader lacks and "
+        "reads as the default. To keep it, add it to the reader's enum. To write the default, call "
+        "event.carry(None, symbol) on the event that is forwarded"
+    )
+
+
 def left_out_of_a_copy(name: str) -> UnrecognisedPart:
     return UnrecognisedPart(
         "only the writer's schema declares this property, and a copy of its object lacks it. To "

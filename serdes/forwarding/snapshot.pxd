@@ -7,3 +7,6 @@ cdef class Snapshot:
 
     cdef int take(self, object container) except -1
     cdef object mark(self, object key, object container)
+
+
+cpdef str twin_of(str text)

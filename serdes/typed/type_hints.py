@@ -74,6 +74,22 @@ def record_of(cls: type) -> ClassShape | None:
     return found if isinstance(found, ClassShape) else None
 
 
+@lru_cache(maxsize=1000)
+def nesting_attributes(cls: type) -> tuple[str, ...] | None:
+    """Those of a record's attributes that could hold another record. None for any other class."""
+    try:
+        record = record_of(cls)
+    except SchemaError:  # Its own library can read it all the same, though `forward` refuses it.
+        return None
+    if record is None:
+        return None
+    return tuple(each.member.attribute for each in record.fields.values() if _nests(each.shape))
+
+
+def _nests(shape: Shape) -> bool:
+    return not all(isinstance(each, ScalarShape | EnumShape) for each in shape)
+
+
 class _Hints:
     def __init__(self) -> None:
         self._records: dict[tuple[type, tuple[Shape, ...]], ClassShape] = {}

@@ -4,12 +4,13 @@ import copy
 import gc
 import weakref
 from dataclasses import dataclass, make_dataclass
+from enum import Enum
 
 import pytest
 
 from tests.serdes import versions
 from tests.serdes.support import record
-from wiretag import Deserializer, EncodeError, Registry, Serializer
+from wiretag import Deserializer, EncodeError, JsonSchema, Registry, Serializer
 
 ANOTHER = r"items\[1\]: this part came from another event"
 
@@ -133,3 +134,103 @@ def test_parts_that_are_no_longer_used_are_freed():
     for _ in range(20_000):
         service.deserialize.read(data)
     assert sum(each() is not None for each in watched) < 2_000
+
+
+def with_status(*symbols, rival=False):
+    status = {"type": "enum", "name": "Status", "symbols": ["NEW", *symbols], "default": "NEW"}
+    other = {"type": "enum", "name": "Other", "symbols": ["NEW"]}
+    fields = [{"name": "status", "type": [status, other] if rival else status}]
+    item = {"type": "record", "name": "Item", "fields": fields}
+    return record("Order", items={"type": "array", "items": item})
+
+
+class Statuses:
+    """The reader lacks HELD and LOST, which it reads as NEW."""
+
+    def __init__(self, into=None, rival=False):
+        registry, self._rival = Registry("memory://"), rival
+        self._produce = Serializer(registry, with_status("HELD", "LOST", rival=rival))
+        self._read = Deserializer(registry, with_status(rival=rival), into=into).read
+        self._as_written = Deserializer(registry)
+
+    def read(self, symbol):
+        status = ("Status", symbol) if self._rival else symbol
+        return self._read(self._produce({"items": [{"status": status}]}))
+
+    def forwarded(self, event):
+        return [each["status"] for each in self._as_written(self._produce.forward(event))["items"]]
+
+
+@pytest.mark.parametrize("own", ["NEW", "HELD", "LOST"])
+@pytest.mark.parametrize("kind", [None, str, Enum("Status", {"NEW": "NEW"})])
+def test_a_record_with_a_symbol_that_the_reader_lacks_is_refused(own, kind):
+    item = make_dataclass("Item", [("status", kind)])
+    service = Statuses(kind and make_dataclass("Order", [("items", list[item])]))
+    event = service.read(own)
+    items(event).extend(items(service.read("NEW")))
+    assert service.forwarded(event) == [own, "NEW"]
+    items(event).extend(items(service.read("HELD")))
+    with pytest.raises(EncodeError, match=r"items\[2\].*came from another event"):
+        service.forwarded(event)
+    event.carry(None, items(event)[2])
+    assert service.forwarded(event) == [own, "NEW", "NEW"]
+
+
+@pytest.mark.parametrize("rival", [False, True])
+def test_so_is_the_symbol_alone(rival):
+    service = Statuses(rival=rival)
+    event, other = service.read("LOST"), service.read("HELD")
+    items(event)[0]["status"] = items(other)[0]["status"]
+    with pytest.raises(EncodeError, match=r"items\[0\]\.status: this symbol came from another"):
+        service.forwarded(event)
+    assert service.forwarded(other) == ["HELD"]
+
+
+def json_order(**rules):
+    item = {"type": "object", "properties": {"sku": {"type": "string"}}, **rules}
+    fields = {"id": {"type": "integer"}, "items": {"type": "array", "items": item}}
+    return JsonSchema({"title": "Order", "type": "object", "properties": fields, **rules})
+
+
+OWN_JSON = order_class()
+JSON_READERS = {
+    "closed": (json_order(), json_order(additionalProperties=False), None),
+    "class": (json_order(), json_order(), order_class()),
+    "own JSON": (JsonSchema.from_type(OWN_JSON), JsonSchema.from_type(OWN_JSON), OWN_JSON),
+}
+
+
+@pytest.mark.parametrize("reader", JSON_READERS)
+def test_a_record_with_a_property_that_no_schema_declares_is_refused(reader):
+    (written, read, into), registry = JSON_READERS[reader], Registry("memory://")
+    prefix = b"\0" + registry.register("Order", written).to_bytes(4)
+    serialize, deserialize = Serializer(registry, read), Deserializer(registry, read, into=into)
+    event, harmless, other = (
+        deserialize.read(prefix + b'{"id":1,"items":[{"sku":"a"%b}]%b}' % more)
+        for more in [(b"", b""), (b"", b',"gift":true'), (b',"tax":25', b"")]
+    )
+    items(event).extend(items(harmless))
+    assert serialize.forward(event).count(b"sku") == 2
+    items(event).extend(items(other))
+    with pytest.raises(EncodeError, match=r"items\[2\]: this part came from another event"):
+        serialize.forward(event)
+    assert b"tax" in serialize.forward(other)
+
+
+def test_the_whole_value_of_another_event_is_refused(service):
+    event, other = service.read("pen"), service.read("ink", 25)
+    event.value = other.value
+    with pytest.raises(EncodeError, match="came from another event"):
+        service.forwarded(event)
+
+
+def test_so_is_one_that_has_no_parts():
+    registry = Registry("memory://")
+    produce = Serializer(registry, record("Order", id="long", tax="long"))
+    read = Deserializer(registry, record("Order", id="long")).read
+    event, other = (read(produce({"id": n, "tax": n})) for n in (1, 2))
+    event.value = other.replace(other.value, id=3)
+    with pytest.raises(EncodeError, match="came from another event"):
+        produce.forward(event)
+    other.value = event.value
+    assert produce.forward(other) == produce({"id": 3, "tax": 2})

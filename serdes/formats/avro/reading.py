@@ -26,6 +26,8 @@ class Readers:
         self._matcher = matcher
         self._readers: dict[Match, Reader] = {}
         self._skippers: dict[Type, Reader] = {}
+        self.stand_ins: list[str] = []
+        """The objects that its readers give for symbols that they lack."""
 
     def reader(self, match: Match) -> Reader:
         if match not in self._readers:
@@ -55,7 +57,7 @@ class Readers:
         if isinstance(match, IntoUnion):
             inner, branch = self.reader(match.branch), match.branch.reader
             if branch in match.reader.confusable_enums:
-                return Converted(inner, partial(Symbol, branch.label))
+                return self._labelled(inner, branch.label)
             confusable = branch in match.reader.confusable
             return Converted(inner, partial(Branch, branch.label)) if confusable else inner
         if is_parsed(match.writer, match.reader):
@@ -64,7 +66,12 @@ class Readers:
         return self._leaf(match.writer, match.reader)
 
     def _leaf(self, writer: Type, reader: Type) -> Reader:
-        return leaf_reader(writer, reader)
+        return leaf_reader(writer, reader, self.stand_ins)
+
+    def _labelled(self, enum: Reader, label: str) -> Reader:
+        labelled = {id(each): Symbol(label, each) for each in self.stand_ins if type(each) is str}
+        self.stand_ins += labelled.values()
+        return Converted(enum, lambda symbol: labelled.get(id(symbol)) or Symbol(label, symbol))
 
     def _union(self, match: FromUnion) -> Reader:
         branches = [self.reader(branch) for branch in match.branches]

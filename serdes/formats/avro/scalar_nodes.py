@@ -50,12 +50,16 @@ def leaf_writer(kind: Type, *, underlying: bool = False) -> Writer:
     return _PLAIN[kind.kind][1]
 
 
-def leaf_reader(writer: Type, reader: Type) -> Reader:
-    """For two types that resolve."""
+def leaf_reader(writer: Type, reader: Type, stand_ins: list[str] | None = None) -> Reader:
+    """For two types that resolve. `stand_ins` gets what it gives for symbols that `reader` lacks."""
     if isinstance(writer, Enum) and isinstance(reader, Enum):
         known, default = set(reader.symbols), reader.default
         # Each unknown symbol gets its own copy of the default, by which a rewrite can follow it.
         symbols = [s if s in known else default and twin_of(default) for s in writer.symbols]
+        if stand_ins is not None:
+            stand_ins += [
+                s for s, was in zip(symbols, writer.symbols, strict=True) if s and s != was
+            ]
         return codec.EnumReader(writer.symbols, symbols)
     if reader.logical:
         return _logical_reader(writer, reader, reader.logical)

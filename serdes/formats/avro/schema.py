@@ -159,11 +159,13 @@ class Avro(Schema):
         with nesting_checked():
             matcher = Matcher()
             match = matcher.match(writer._written, self._root)
-            reader = Readers(matcher).reader(match)
+            readers = Readers(matcher)
+            reader = readers.reader(match)
             return Resolution(
                 UnsizedReader(reader) if writer._root.kind == "bytes" else reader,
                 unseen=field_paths(match, lambda record: record.unseen),
                 defaulted=field_paths(match, lambda record: record.added),
+                stand_ins=tuple(readers.stand_ins),
             )
 
     def arrow_filler(self, writer: Self, column: ColumnType) -> Filler | None:

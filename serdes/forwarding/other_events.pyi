@@ -1,0 +1,9 @@
+from typing import final
+
+@final
+class Source:
+    @property
+    def name(self) -> str | None: ...
+
+def lossy_source_of(value: object) -> Source | None: ...
+def release(address: int) -> None: ...
