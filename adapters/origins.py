@@ -72,10 +72,17 @@ def event_to_forward(value: Any, serializer: Serializer[Any]) -> Event | None:
     return origin.event
 
 
+def release(address: int) -> None:
+    """Lets go at once of a value, by its id, if the caller has the only other reference to it."""
+    origin = _by_id.get(address)
+    if origin is not None and _references(origin) - 1 <= _in_use.get(origin, -1):
+        _in_use.pop(origin, None)
+
+
 def _references(origin: Origin) -> int:
     """A dict cannot be referred to weakly, so only this tells whether it is still in use."""
-    is_in_event = origin.event is not None and origin.event.value is origin.value
-    return getrefcount(origin.value) - is_in_event
+    in_event = 0 if origin.event is None else origin.event._references_to(origin.value)
+    return getrefcount(origin.value) - in_event
 
 
 def _sweep() -> None:

@@ -99,6 +99,13 @@ cdef class Event:
     def _is_declared_new(self, part):
         return self.declared_new is not None and id(part) in self.declared_new
 
+    def _references_to(self, part):
+        """Those that come and go after the read, as `value` is set and `carry` is called."""
+        holders = [self.value, *(self.declared_new or {}).values()]
+        if self.snapshot is not None:
+            holders += [*self.snapshot.sources.values(), *self.snapshot.linked]
+        return sum([each is part for each in holders])
+
     @property
     def _decoded(self):
         return NOTHING if self.plan is None else self.plan.decoded

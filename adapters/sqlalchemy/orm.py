@@ -1,8 +1,8 @@
 """Shows a mapped record as its value, and saves that with all that the stored one has."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial, wraps
 from typing import Any, cast
 
 from sqlalchemy import (
@@ -19,11 +19,12 @@ from sqlalchemy import (
     type_coerce,
 )
 from sqlalchemy.orm import InstanceState, Mapper, Session
-from sqlalchemy.orm.attributes import flag_modified, set_committed_value
+from sqlalchemy.orm.attributes import flag_modified, instance_state, set_committed_value
 from sqlalchemy.orm.exc import StaleDataError
 
 from wiretag.adapters.origins import Origin, origin_of, remember
 from wiretag.adapters.sqlalchemy.column import Checked, VersionedRecord
+from wiretag.adapters.sqlalchemy.kept_values import KeptPart, kept_parts, note_saved
 from wiretag.adapters.sqlalchemy.sessions import watcher_of
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.event import Event
@@ -37,8 +38,11 @@ class _Saved:
 
     origin: Origin
     snapshot: Any
-    earlier: Origin | None = None
-    """From before the last reload, since the user may still hold that value."""
+    kept: list[KeptPart] = field(default_factory=list)
+    """The value's parts, once the row has expired. They go with it to its next session."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Saved, (self.origin, self.snapshot)
 
 
 def event_of(row: object, attribute: str) -> Event:
@@ -71,7 +75,11 @@ class _RecordAttribute:
             event.listen(self._mapper, f"after_{change}", self._flushed, raw=True, insert=True)
 
     def attached(self, state: State) -> None:
-        watcher_of(state.session).watch(state, self)
+        watcher, saved = watcher_of(state.session), state.info.get(self._slot)
+        if saved and saved.kept and self._key not in state.dict:
+            watcher.kept.add(saved.kept)
+        else:
+            watcher.watch(state, self)
 
     def flag_if_edited(self, state: State) -> None:
         if self._key not in state.committed_state and self._has_changed(state):
@@ -79,6 +87,8 @@ class _RecordAttribute:
 
     def _loaded(self, state: State, *_: Any) -> None:
         value, saved = state.dict.get(self._key), state.info.get(self._slot)
+        if type(value) is Event or (value is None and self._key not in state.committed_state):
+            self._lost_value(state)  # As under `populate_existing`, which does not expire a row.
         if type(value) is Event:
             origin = remember(value)
             origin.versions.add(value.message)
@@ -91,14 +101,23 @@ class _RecordAttribute:
             return
         else:  # As after `merge(load=False)`.
             origin = origin_of(value, self._type.serializer) or Origin(value, None)
-        snapshot = self._type.snapshot(origin.value)
-        state.info[self._slot] = _Saved(origin, snapshot, saved and saved.origin)
+        state.info[self._slot] = _Saved(origin, self._type.snapshot(origin.value))
         if state.session is not None:
             self.attached(state)
 
     def _expired(self, state: State | None, *_: Any) -> None:
-        if state is not None and state.session is not None and self._key not in state.dict:
-            watcher_of(state.session).forget(state, self)
+        if state is not None and self._key not in state.dict:
+            self._lost_value(state)
+
+    def _lost_value(self, state: State) -> None:
+        """The row no longer has the value that it had, but the user may."""
+        saved = state.info.get(self._slot)
+        if state.session is None:
+            return
+        watcher = watcher_of(state.session)
+        if watcher.forget(state, self) and saved is not None:
+            saved.kept = kept_parts(saved.origin.value, str(self._column))
+            watcher.kept.add(saved.kept)
 
     def _has_changed(self, state: State) -> bool:
         value, saved = state.dict.get(self._key), state.info.get(self._slot)
@@ -108,7 +127,9 @@ class _RecordAttribute:
         origin = self._origin_of(state, value) or saved.origin
         if origin is not saved.origin and origin.versions.isdisjoint(saved.origin.versions):
             return True  # Another record, however alike they look to this version.
-        return type(value) is Event or bool(self._type.snapshot(value) != saved.snapshot)
+        if type(value) is Event or self._type.would_drop_unseen(value, origin.event):
+            return True
+        return bool(self._type.snapshot(value) != saved.snapshot)
 
     def _save(self, _: Any, connection: Connection, state: State, *, is_new: bool) -> None:
         """Until the statement has run, the attribute holds the bytes."""
@@ -117,7 +138,8 @@ class _RecordAttribute:
             return
         if not (is_new or self._has_changed(state)):
             if self._key in state.committed_state:  # Equal, but another object.
-                self._keep(state, value, self._origin_of(state, value) or self._own(state))
+                note_saved(value)
+                self._record(state, value, self._origin_of(state, value) or self._own(state))
                 set_committed_value(state.obj(), self._key, value)
             return
         origin, data = self._origin_of(state, value), None
@@ -141,19 +163,21 @@ class _RecordAttribute:
     ) -> None:
         if state.dict.get(self._key) is written:
             state.dict[self._key] = value
-        if is_saved and written.data is not None:
-            self._keep(state, value, origin).versions.add(written.data)
+        if not is_saved:
+            return
+        if written.data is None:
+            watcher_of(state.session).forget(state, self)
+        else:
+            self._record(state, value, origin).versions.add(written.data)
             self.attached(state)
 
-    def _keep(self, state: State, value: Any, origin: Origin | None) -> Origin:
-        saved, earlier = state.info.get(self._slot), self._own(state)
+    def _record(self, state: State, value: Any, origin: Origin | None) -> Origin:
+        """Notes that the row now holds `value`."""
         if origin is None:
             origin = Origin(value, None)
-        elif origin is not earlier or origin.value is not value:
+        elif origin is not self._own(state) or origin.value is not value:
             origin = Origin(value, origin.event, set(origin.versions))
-        elif saved:
-            earlier = saved.earlier
-        state.info[self._slot] = _Saved(origin, self._type.snapshot(value), earlier)
+        state.info[self._slot] = _Saved(origin, self._type.snapshot(value))
         return origin
 
     def _own(self, state: State) -> Origin | None:
@@ -230,3 +254,21 @@ def _attached(_: Session, state: State) -> None:
 def _detached(session: Session, state: State) -> None:
     for each in _attributes_of(state.mapper):
         watcher_of(session).forget(state, each)
+
+
+_bulk_save_objects = Session.bulk_save_objects
+
+
+@wraps(_bulk_save_objects)
+def _bulk_save(session: Session, objects: Iterable[object], *rest: Any, **options: Any) -> None:
+    """Has the UPDATE include an edit in place, so that it is refused like an assignment."""
+    rows = list(objects)
+    for state in map(instance_state, rows):
+        if state.has_identity and state.session is not session:
+            for each in _attributes_of(state.mapper):
+                each.flag_if_edited(state)
+    _bulk_save_objects(session, rows, *rest, **options)
+
+
+# No event sees these rows, and the session may have loaded none, so it has no `Watcher` yet.
+Session.bulk_save_objects = _bulk_save  # type: ignore[method-assign]

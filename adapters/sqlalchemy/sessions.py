@@ -10,6 +10,8 @@ from weakref import ref
 from sqlalchemy import event
 from sqlalchemy.orm import InstanceState, ORMExecuteState, Session
 
+from wiretag.adapters.sqlalchemy.kept_values import KeptValues, discard, refuse
+
 State = InstanceState[Any]
 
 
@@ -25,21 +27,42 @@ class Watcher:
     def __init__(self, session: Session) -> None:
         self.swapped: dict[tuple[State, Attribute], Callable[..., None]] = {}
         """During a flush, the function that gives each attribute its value back."""
+        self.kept = KeptValues()
         self._rows: dict[tuple[State, Attribute], object] = {}
         self._session: Callable[[], Any] = ref(session)
         self._is_automatic = False
-        # No event tells of a flush, if the session thinks that it has nothing to write.
-        vars(session).update(flush=self._flush, _autoflush=self._autoflush, _wiretag=self)
-        event.listen(session, "before_commit", self._flag_edits)
-        # A savepoint's rollback expires only the rows that are known to have changed.
-        event.listen(session, "after_rollback", self._flag_edits)
+        # No event tells of a close, or of a flush for which the session sees nothing to write.
+        vars(session).update(
+            flush=self._flush, _autoflush=self._autoflush, close=self._close, _wiretag=self
+        )
+        event.listen(session, "before_commit", self._before_commit)
+        event.listen(session, "after_rollback", self._after_rollback)
         event.listen(session, "do_orm_execute", self._before_query)
 
     def watch(self, state: State, attribute: Attribute) -> None:
         self._rows[state, attribute] = state.obj()
 
-    def forget(self, state: State, attribute: Attribute) -> None:
-        self._rows.pop((state, attribute), None)
+    def forget(self, state: State, attribute: Attribute) -> bool:
+        """Whether it was being watched."""
+        return self._rows.pop((state, attribute), None) is not None
+
+    def _before_commit(self, session: Session) -> None:
+        self._flag_edits()
+        if not session.in_nested_transaction() and (edited := self.kept.edited_if_due()):
+            session.flush()  # The user may have assigned them to rows.
+            refuse([each for each in edited if each.is_edited()])
+
+    def _after_rollback(self, session: Session) -> None:
+        # A savepoint's rollback expires only the rows that are known to have changed.
+        self._flag_edits()
+        if not session.in_nested_transaction():
+            discard(self.kept.edited_if_due())
+
+    def _close(self) -> None:
+        type(session := self._session()).close(session)
+        kept, self.kept = self.kept, KeptValues()
+        if kept.is_behind:
+            refuse(kept.sweep())
 
     def _flush(self, *arguments: Any, **keywords: Any) -> None:
         if not self._is_automatic:
@@ -63,7 +86,7 @@ class Watcher:
         if reloads or query.execution_options.get("populate_existing"):
             self._flag_edits()
 
-    def _flag_edits(self, *_: Any) -> None:
+    def _flag_edits(self) -> None:
         for state, attribute in list(self._rows):
             if state.persistent:
                 attribute.flag_if_edited(state)

@@ -38,7 +38,7 @@ def update_record(
     target: Any = column.expression
     if type(record) is not Event or not isinstance(record.message, bytes) or not where:
         raise TypeError("update_record takes an Event from this column, and its row's condition")
-    written = Checked(target.type.serializer.forward(record))
+    written = Checked(target.type.write(record.value, record))
     statement = update(target.table).where(*where, target == Checked(record.message))
     result: Any = connection.execute(statement.values({target.key: written}))
     if result.rowcount == 0:
@@ -55,8 +55,8 @@ def _refuse_overwriting(context: Any, statement: str, **_: Any) -> None:
         if isinstance(part, Insert | Update) and (name := _overwritten(part, statement, context)):
             raise EncodeError(
                 f"this statement would overwrite {name}, and erase the fields that a newer version "
-                "stored there. Edit the row through the ORM, or with update_record(). To erase "
-                "them, add .execution_options(overwrite_records=True)"
+                "stored there. Save the edited row with session.add() or session.merge(), or use "
+                "update_record(). To erase them, add .execution_options(overwrite_records=True)"
             )
 
 

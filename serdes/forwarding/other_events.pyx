@@ -69,6 +69,7 @@ def lossy_source_of(value):
 
 def release(address):
     """Lets go at once of a part, by its id, if only its note and the caller refer to it."""
+    count_towards_sweep()  # An unused record that is still noted may be what holds the part.
     cdef Note note = notes.get(address)
     if note is not None and not note.is_weak and Py_REFCNT(<PyObject*>note.target) == 2:
         notes.pop(address, None)

@@ -29,7 +29,9 @@ def test_a_long_stream_keeps_only_the_events_in_use(form, into):
     origins._sweep()
     before, first = len(origins._in_use), origins.value_of(read.read(data), read)
     for _ in range(500):
-        write.forward(origins.event_to_forward(origins.value_of(read.read(data), read), write))
+        value = origins.value_of(event := read.read(data), read)
+        event.replace(value)
+        write.forward(origins.event_to_forward(value, write))
     assert len(origins._in_use) < 2 * before + 50
     assert write.forward(origins.event_to_forward(first, write)) == data
 

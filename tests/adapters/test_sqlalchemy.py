@@ -7,7 +7,7 @@ import pickle
 import sys
 import threading
 import weakref
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, make_dataclass, replace
 from functools import partial
 from types import SimpleNamespace
 from uuid import uuid4
@@ -15,16 +15,18 @@ from uuid import uuid4
 import pytest
 import sqlalchemy as sql
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy.exc import IntegrityError, StatementError
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import DeclarativeBase, Session, defer, mapped_column
 from sqlalchemy.orm.exc import StaleDataError
 
+from tests.serdes.formats.protobuf.helpers import generated
 from tests.serdes.support import record
 from tests.serdes.versions import NESTED, new_order, old_order, version
-from wiretag import Deserializer, EncodeError, Registry, Serializer
+from wiretag import Deserializer, EncodeError, Protobuf, Registry, Serializer
 from wiretag.adapters.origins import value_of
-from wiretag.adapters.sqlalchemy import VersionedRecord, event_of, update_record
+from wiretag.adapters.sqlalchemy import VersionedRecord, event_of, kept_values, update_record
+from wiretag.adapters.sqlalchemy.sessions import watcher_of
 
 
 @dataclass
@@ -413,30 +415,165 @@ def test_a_deleted_rows_fields_go_with_it(shop, session):
     assert shop.stored()["currency"] == ""
 
 
-def test_an_event_brings_its_fields_and_its_value_alone_does_not(shop, session):
+def test_an_event_brings_its_fields_and_a_copy_of_its_value_is_new(shop, session):
     old, new = (each.order.type for each in (shop.Old, shop.New))
     data = new.serializer(sent := new_order() | {"currency": "SEK"})
     session.get(shop.Old, 1).order = old.deserializer.read(data)
     session.add(shop.Old(id=2, order=old.deserializer.read(data)))
-    session.add(shop.Old(id=3, order=old.deserializer.read(data).value))
+    session.add(shop.Old(id=3, order=dict(old.deserializer.read(data).value)))
     session.add(shop.Old(id=4, order=value_of(old.deserializer.read(data), old.deserializer)))
     session.commit()
     assert [shop.stored(n) for n in (1, 2, 4)] == [sent] * 3
     assert shop.stored(3)["currency"] == ""
 
 
-def test_a_value_that_no_session_watches_is_saved_once_it_is_assigned(shop, session):
+@pytest.mark.parametrize(("form", "into"), [*((form, None) for form in NESTED), ("avro", Order)])
+def test_an_events_value_is_refused_if_it_would_lose_fields(engine, session, form, into):
+    shop = Shop(engine, version(form, 1), version(form, 2), new_order(), into)
+    old, new = (each.order.type for each in (shop.Old, shop.New))
+    value = old.deserializer.read(new.serializer(new_order())).value
+    for store in (
+        lambda: session.add(shop.Old(id=2, order=value)),
+        lambda: setattr(session.get(shop.Old, 1), "order", value),
+        lambda: session.execute(sql.insert(shop.Old), {"id": 2, "order": value}),
+    ):
+        with pytest.raises((EncodeError, StatementError), match="Give the row the Event"):
+            store(), session.commit()
+        session.rollback()
+    session.add(shop.Old(id=2, order=old.deserializer.read(old.serializer(value)).value))
+    session.commit()
+    assert shop.stored(2)["id"] == new_order()["id"]
+
+
+def test_a_copy_that_the_event_made_is_saved_in_its_own_row_only(shop, session):
+    row = session.get(shop.Old, 1)
+    row.order = edit(event_of(row, "order").replace(row.order))
+    session.commit()
+    assert shop.stored() == EDITED
+    session.add(shop.Old(id=2, order=event_of(row, "order").replace(row.order)))
+    with pytest.raises(EncodeError, match="Give the row the Event"):
+        session.commit()
+
+
+KEPT = "after its row had expired"
+
+
+@pytest.mark.parametrize("expire", ["commit", "rollback", "expire_all", "refresh", "query"])
+def test_an_edit_to_a_kept_value_is_refused_until_it_is_assigned(shop, session, expire):
     order = (row := session.get(shop.Old, 1)).order
+    {
+        "refresh": partial(session.refresh, row),
+        "query": partial(session.get, shop.Old, 1, populate_existing=True),
+    }.get(expire, getattr(session, expire))()
     session.commit()
     edit(order)
+    for _ in range(2):
+        with pytest.raises(EncodeError, match=KEPT):
+            session.commit()
+    row.order = order
     session.commit()
-    with Session(shop.engine) as other:
-        detached = other.get(shop.Old, 1)
-    edit(detached.order)
-    session.bulk_save_objects([detached])
+    assert shop.stored() == EDITED
+
+
+@pytest.mark.parametrize("reader", ["dicts", "dataclass", "slots", "generated"])
+def test_so_is_one_to_a_part_whose_row_is_gone(engine, session, reader):
+    shop = shop_of(engine, reader)
+    order = session.get(shop.Old, 1).order
+    item = (order["items"] if reader == "dicts" else order.items)[0]
+    del order
+    for _ in range(3):
+        session.commit()
+        gc.collect()
+    item.update(sku="nib") if reader == "dicts" else setattr(item, "sku", "nib")
+    del item
+    with pytest.raises(EncodeError, match=KEPT):
+        session.commit()
+    session.rollback()
     session.commit()
     assert shop.stored() == new_order()
-    row.order = order
+
+
+def shop_of(engine, reader):
+    if reader == "generated":
+        old = Protobuf(generated(version("protobuf", 1).text, version("protobuf", 1).name))
+        return Shop(engine, old, version("protobuf", 2), new_order())
+    item = make_dataclass("Item", [("sku", str)], slots=True)
+    slots = make_dataclass("Order", [("id", int), ("items", list[item])], slots=True)
+    into = {"dicts": None, "dataclass": Order, "slots": slots}[reader]
+    return Shop(engine, version("avro", 1), version("avro", 2), new_order(), into)
+
+
+def test_so_is_one_to_a_new_rows_value_in_a_later_session(shop, session):
+    with Session(shop.engine) as first:
+        first.add(row := shop.Old(id=2, order=(order := old_order())))
+        first.commit()
+    edit(order)
+    session.add(row)
+    with pytest.raises(EncodeError, match=KEPT):
+        session.commit()
+
+
+def test_a_kept_value_may_be_edited_for_another_use(shop, session):
+    order = session.get(shop.Old, 1).order
+    session.commit()
+    for number in 2, 3:
+        order["id"] = number
+        session.add(shop.Old(id=number, order=order))
+        session.commit()
+    order["id"] = 4
+    session.execute(sql.insert(shop.Old), {"id": 4, "order": order})
+    session.commit()
+    order["id"] = 5
+    with Session(shop.engine) as other, other.begin():
+        other.add(shop.Old(id=5, order=order))
+    session.commit()
+    order["id"] = 6
+    session.close()
+    session.commit()
+    assert shop.stored() == new_order()
+    assert [shop.stored(n) for n in range(2, 6)] == [new_order() | {"id": n} for n in range(2, 6)]
+
+
+@pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("expire", ["commit", "expire_all"])
+@pytest.mark.parametrize("reader", ["dicts", "dataclass", "slots", "generated"])
+def test_a_scan_lets_go_of_what_it_has_passed(engine, session, monkeypatch, reader, expire):
+    monkeypatch.setattr(kept_values, "PARTS_PER_COMMIT", 10)
+    shop = shop_of(engine, reader)
+    for _ in range(200):
+        assert session.get(shop.Old, 1).order
+        getattr(session, expire)()
+        gc.collect(1)
+    assert len(watcher_of(session).kept._parts) < 50
+
+
+@pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
+def test_a_scan_that_keeps_every_value_is_linear_and_misses_no_edit(shop, session, monkeypatch):
+    compared = []
+    monkeypatch.setattr(kept_values, "PARTS_PER_COMMIT", 10)
+    monkeypatch.setattr(kept_values, "same", lambda a, b: compared.append(1) or a == b)
+    orders = []
+    for _ in range(200):
+        orders.append(session.get(shop.Old, 1).order)
+        session.commit()
+    assert len(compared) < 200 * 50
+    edit(orders[0])
+    with pytest.raises(EncodeError, match=KEPT):
+        session.commit(), session.close()
+
+
+def test_a_bulk_save_of_a_detached_row_refuses_an_edit_in_place(shop, session):
+    with Session(shop.engine) as other:
+        detached = other.get(shop.Old, 1)
+    detached.label = "x"
+    session.bulk_save_objects(iter([detached]))
+    session.commit()
+    assert session.scalar(sql.select(shop.Old.label)) == "x"
+    edit(detached.order)
+    with pytest.raises(EncodeError, match=r"session\.add"):
+        session.bulk_save_objects([detached])
+    session.rollback()
+    session.add(detached)
     session.commit()
     assert shop.stored() == EDITED
 

@@ -51,7 +51,7 @@ def leaf_writer(kind: Type, *, underlying: bool = False) -> Writer:
 
 
 def leaf_reader(writer: Type, reader: Type, stand_ins: list[str] | None = None) -> Reader:
-    """For two types that resolve. `stand_ins` gets what it gives for symbols that `reader` lacks."""
+    """For two types that resolve. `stand_ins` gets what it gives for symbols that it lacks."""
     if isinstance(writer, Enum) and isinstance(reader, Enum):
         known, default = set(reader.symbols), reader.default
         # Each unknown symbol gets its own copy of the default, by which a rewrite can follow it.
