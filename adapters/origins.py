@@ -47,7 +47,7 @@ def remember(event: Event) -> Origin:
 
 def value_of(event: Event, deserializer: Deserializer[Any]) -> Any:
     """The value, for a function that does not take the `Event`."""
-    if event.unseen or event.writer not in deserializer.schemas:
+    if event.writer not in deserializer.schemas or event.unseen:
         remember(event)
     return event.value
 

@@ -36,7 +36,9 @@ class _Method:
 
     def unary(self, request: Any, context: Any) -> bytes:
         with suppress(_CallEnded):
-            return self._write(self._behavior(self._begin(request, context), context), context)
+            response = self._behavior(self._begin(request, context), context)
+            _end_if_failed(response, context)
+            return self._write(response, context)
         return b""
 
     def stream(self, request: Any, context: Any) -> Iterator[bytes]:
@@ -47,6 +49,7 @@ class _Method:
     async def unary_async(self, request: Any, context: Any) -> bytes:
         with suppress(_CallEnded):
             response = await self._behavior(await self._begin_async(request, context), context)
+            _end_if_failed(response, context)
             return await self._write_async(response, context)
         return b""
 
@@ -88,14 +91,12 @@ class _Method:
             raise self._unreadable(error, context) from None
 
     def _write(self, response: Any, context: Any) -> bytes:
-        _end_if_failed(response, context)
         try:
             return self._codec.write(response)
         except FAILURES as error:
             raise _unwritable(error, context) from None
 
     async def _write_async(self, response: Any, context: Any) -> bytes:
-        _end_if_failed(response, context)
         try:
             return await self._codec.write_async(response)
         except FAILURES as error:

@@ -201,6 +201,16 @@ def test_a_behavior_may_set_a_code_and_return_nothing(style):
     assert [asyncio.run(main(n)) for n in (1, 0)] == [StatusCode.NOT_FOUND, StatusCode.INTERNAL]
 
 
+@every_server
+def test_a_stream_that_yields_none_does_not_end_as_if_it_were_whole(style):
+    async def main(kind="stream_stream"):
+        answers, registry = iter([old_order(), None]), Registry("memory://")
+        async with serving(kind, style, lambda *_: next(answers), registry) as address:
+            return await status_of(call(kind, "async", address, newer(registry), old_order()))
+
+    assert asyncio.run(main())[0] == StatusCode.INTERNAL
+
+
 @every_kind
 @every_client
 def test_a_client_raises_its_own_errors_and_a_response_waits_for_its_schema(kind, style, faulty):
