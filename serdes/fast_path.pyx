@@ -176,6 +176,9 @@ cdef class FastSerializer(Called):
             raise
         if plan is None or plan.rewrite is None or event.value is None:
             return self._forward_afresh(event, plan, ctx)
+        if self.choice is not None and plan.builder is not None:
+            if (cls := type(event.value)) not in plan.binding.hints and record_of(cls) is not None:
+                self._require_same_type(plan, event.value)
         topic = None if ctx is None else destination(ctx, &is_key)
         message = self.rewritten(event, plan, topic, is_key)
         return self._move_id_to_header(message, ctx, topic, is_key) if self._id_in_header else message

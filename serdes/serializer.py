@@ -135,10 +135,10 @@ class Serializer(FastSerializer[T]):
         """The schema that would write `value`."""
         return self.schemas[self._choice.choose(value)[0] if self._choice else 0]
 
-    def _body_of(self, value: object) -> bytes:
+    def _type_and_body_of(self, value: object) -> tuple[int, bytes]:
         """Without the registry, and so without an id or transforms."""
         index, value = self._choice.choose(value) if self._choice else (0, value)
-        return self._writers[index](type(value)).encode(value)
+        return index, self._writers[index](type(value)).encode(value)
 
     def _written_with(self, data: bytes, topic: str | None, is_key: bool) -> tuple[int, Schema]:
         """The schema id and the schema of a message that this serializer made."""
@@ -253,6 +253,15 @@ class Serializer(FastSerializer[T]):
             if len({each.name for each in found}) == 1:
                 return found[0]
         return None
+
+    def _require_same_type(self, plan: Plan, value: object) -> None:
+        """An instance is flattened by its fields, which another type's class may have too."""
+        own, now = self._own_version(plan), self.schema_for(value)
+        if own is not None and own.name != now.name:
+            raise EncodeError(
+                f"the event is {own.name}, and its value is now {now.name}. Publish that as a new "
+                "event. In a database row, assign None and flush first"
+            )
 
     def _forward_elsewhere(
         self,

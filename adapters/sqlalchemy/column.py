@@ -71,7 +71,7 @@ class VersionedRecord(TypeDecorator[Any]):
     def snapshot(self, value: Any) -> Any:
         """Changes if the value is edited. It needs no registry, and tells 1 from True."""
         try:
-            return self.serializer._body_of(value)
+            return self.serializer._type_and_body_of(value)
         except EncodeError:
             return deepcopy(value)
 

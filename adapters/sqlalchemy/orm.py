@@ -271,4 +271,4 @@ def _bulk_save(session: Session, objects: Iterable[object], *rest: Any, **option
 
 
 # No event sees these rows, and the session may have loaded none, so it has no `Watcher` yet.
-Session.bulk_save_objects = _bulk_save  # type: ignore[method-assign]
+Session.bulk_save_objects = _bulk_save  # type: ignore[assignment]

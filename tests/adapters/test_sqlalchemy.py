@@ -277,6 +277,21 @@ def test_a_rebuilt_part_is_refused_until_it_is_named(engine, session):
     assert shop.stored() == EDITED
 
 
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_record_of_another_type_is_not_stored_as_the_old_one(engine, session, number):
+    placed, refunded = (make_dataclass(name, [("id", int)]) for name in ("Placed", "Refunded"))
+    shop = Shop(engine, [placed, refunded], [placed, refunded], placed(1))
+    (row := session.get(shop.Old, 1)).order = refunded(number)
+    with pytest.raises(EncodeError, match="the event is Placed, and its value is now Refunded"):
+        session.commit()
+    session.rollback()
+    for value in None, refunded(number):
+        row.order = value
+        session.flush()
+    session.commit()
+    assert shop.stored() == refunded(number)
+
+
 def test_a_symbol_that_old_code_lacks_stays(engine, session):
     def schema(*symbols):
         status = {"type": "enum", "name": "Status", "symbols": symbols, "default": "NEW"}

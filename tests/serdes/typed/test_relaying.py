@@ -239,3 +239,17 @@ def test_a_rows_class_has_the_same_rules():
     assert forwarded(Taxed, sku="pen", tax=19)["tax"] == 19
     with pytest.raises(EncodeError, match=r"the serializer of Item\.sku would change the value"):
         forwarded(item_with(sku=Annotated[str, PlainSerializer(hashed)]), sku="pen", tax=5)
+
+
+def test_a_value_of_another_event_type_does_not_go_out_under_the_old_name():
+    placed, refunded = (make_dataclass(name, [("id", int)]) for name in ("Placed", "Refunded"))
+    registry = Registry("memory://")
+    serialize, deserialize = (
+        kind(registry, [placed, refunded]) for kind in (Serializer, Deserializer)
+    )
+    event = deserialize.read(serialize(placed(1)))
+    event.value = make_dataclass("Urgent", [], bases=(placed,))(2)
+    assert deserialize(serialize.forward(event)) == placed(2)
+    event.value = refunded(2)
+    with pytest.raises(EncodeError, match="the event is Placed, and its value is now Refunded"):
+        serialize.forward(event)
