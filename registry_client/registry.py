@@ -12,7 +12,7 @@ from uuid import UUID
 
 from wiretag.registry_client import deadline
 from wiretag.registry_client.compatibility import verdict
-from wiretag.registry_client.declaring.declaration import Declaration
+from wiretag.registry_client.declaring.declaration import Declaration, RulesAndTags
 from wiretag.registry_client.declaring.rules import DeclaredRule
 from wiretag.registry_client.deploy_order import (
     DIRECTIONS,
@@ -209,7 +209,7 @@ class Registry:
             if self._equivalent_version(subject, schema):
                 return Verdict(True)
             try:
-                self._require_protection_kept(subject, schema, None)
+                self._require_protection_kept(subject, schema)
             except RuleError as refusal:
                 return Verdict(False, (str(refusal),))
             return verdict(self._store, subject, schema, self._import_subjects)
@@ -360,20 +360,20 @@ class Registry:
         check_subject(subject)
         register = partial(self._find_or_add, subject, schema)
         with deadline.within(self._timeout):
-            self._require_protection_kept(subject, schema, declaration)
             if declaration:
                 from wiretag.registry_client.declaring.versions import declare
 
                 self._make_file()
-                schema_id = declare(self._store, subject, schema, declaration, register)
+                history = partial(self.history, subject)
+                schema_id = declare(self._store, subject, schema, declaration, history, register)
             else:
+                self._require_protection_kept(subject, schema)
                 schema_id = self._registrations.share((subject, schema.digest), register)
         self._schemas.added()
         return schema_id
 
-    def _require_protection_kept(
-        self, subject: str, schema: Schema, declaration: Declaration | None
-    ) -> None:
+    def _require_protection_kept(self, subject: str, schema: Schema) -> None:
+        """For a registration that declares nothing."""
         latest = None
         try:
             latest = self._store.entry(subject, "latest")
@@ -382,12 +382,13 @@ class Registry:
                 raise  # An embedded store is unavailable until its first registration makes it.
         except RegistryError:
             pass  # The subject is new, or this client may only register.
-        # A version that is there already changes nothing, unless it is declared anew.
-        if latest and latest.document.rule_set and (declaration or not self._find(subject, schema)):
+        if latest and latest.document.rule_set and not self._find(subject, schema):
+            from wiretag.registry_client.declaring.checks import check_declaration
             from wiretag.registry_client.declaring.kept_protection import require_protection_kept
 
-            declaration = declaration or Declaration((), None, ())
-            require_protection_kept(self.history(subject), schema, declaration)
+            history, nothing = self.history(subject), Declaration((), None, ())
+            require_protection_kept(history, schema, nothing)
+            check_declaration(nothing, RulesAndTags.parse(*history[-1].declared), schema)
 
     def _restore(
         self, subject: str, schema: Schema, schema_id: int, declaration: Declaration
@@ -397,6 +398,10 @@ class Registry:
             raise Refused(Code.ID_MISMATCH, f"an id must be from 0 to 2**31 - 1, not {schema_id!r}")
         with deadline.within(self._timeout):
             self._make_file()
+            if latest := self.rule_sets(None, subject).latest:
+                from wiretag.registry_client.declaring import kept_protection
+
+                kept_protection.require_encryption_stated(latest, declaration)
             document = DocumentBuilder(self._place, self._import_subjects).document(schema)
         if declaration:
             from wiretag.registry_client.declaring.versions import with_declaration
@@ -421,14 +426,19 @@ class Registry:
         return None
 
     def _find_or_add(
-        self, subject: str, schema: Schema, metadata: str | None = None, rule_set: str | None = None
+        self,
+        subject: str,
+        schema: Schema,
+        metadata: str | None = None,
+        rule_set: str | None = None,
+        number: int | None = None,
     ) -> int:
         def add(document: SchemaDocument) -> int:
             declared = replace(document, metadata=metadata, rule_set=rule_set)
-            return self._store.register(subject, declared)
+            return self._store.register(subject, declared, number)
 
         if found := self._equivalent_version(subject, schema, create=True):
-            return add(replace(found.document, origin=schema)) if metadata or rule_set else found.id
+            return add(replace(found.document, origin=schema)) if number else found.id
         builder = DocumentBuilder(self._place, self._import_subjects)
         try:
             return add(builder.document(schema))

@@ -153,8 +153,11 @@ class Store(Protocol):
     def keys(self) -> StoredKeys:
         """The registry's encryption keys."""
 
-    def register(self, subject: str, document: SchemaDocument) -> int:
-        """Return the document's id. Raises `SchemaError` or `IncompatibleSchema` if rejected."""
+    def register(self, subject: str, document: SchemaDocument, number: int | None = None) -> int:
+        """Return the document's id. Raises `SchemaError` or `IncompatibleSchema` if rejected.
+
+        With `number` it is rejected unless it becomes that version, which makes a compare-and-set.
+        """
 
     def lookup(
         self, subject: str, document: SchemaDocument, *, deleted: bool = False

@@ -252,6 +252,10 @@ class Schema(ABC):
         """The event type in this document that has this name, if there is one."""
         return self if name == self.name else None
 
+    def event_types(self) -> Sequence[Self]:
+        """All that `type_named` can give, or else this schema alone."""
+        return (self,)
+
     def select(self, body: bytes) -> tuple[Self, int]:
         """The type in this document that wrote `body`, and the length of the marker before it."""
         return self, 0

@@ -13,7 +13,7 @@ from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.changes import BODY, NOTHING, Changes
 from wiretag.serdes.errors import RegistryUnavailable, RuleError, SchemaError, WiretagError
 from wiretag.serdes.registered_versions import Destination
-from wiretag.serdes.rules.protection import Bind, Undeclared, left_bare, not_declared
+from wiretag.serdes.rules.protection import Bind, Undeclared, no_longer_encrypted, not_declared
 from wiretag.serdes.rules.rule_sets import WRITING, declares_encryption, problem
 from wiretag.serdes.rules.runner import RuleRunner
 from wiretag.serdes.schema import Schema
@@ -167,8 +167,8 @@ def _require_as_protected(
 ) -> None:
     """An id from before a rule lacks it, and a new version may have dropped a tag."""
     by_own_tags = changes_of(bind(schema), schema.name).beyond(own).encrypted
-    bare = chain(left_bare(schema, own, history, bind), ((history[-1], e) for e in by_own_tags))
-    for version, path in bare:
+    by_others = no_longer_encrypted(schema, own, history, bind)
+    for version, path in chain(by_others, ((history[-1], each) for each in by_own_tags)):
         raise Unprotected(
             f"{problem(WRITING, subject)}: version {version.number} encrypts {path:.500}, and "
             f"this version of {schema.described} would not. Register it with the same rules and "

@@ -39,8 +39,8 @@ def check_declaration(declaration: Declaration, result: RulesAndTags, schema: Sc
 def encrypting(held: RulesAndTags, schema: Schema) -> Pipeline | None:
     """Bound to the fields that these rules encrypt, with no key. None if there is no such rule."""
     tags = FieldTags(as_stored(schema), held.tags)
-    active = (_rule(name, each) for name, each in held.rules.items() if not each.get("disabled"))
-    masks = [Masking(each, tags, 0, schema) for each in active if each.type in ENCRYPTION_TYPES]
+    rules = (_rule(name, held.rules[name]) for name in held.encryption_rules)
+    masks = [Masking(each, tags, 0, schema) for each in rules]
     return Pipeline(masks, schema, None) if masks else None
 
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from wiretag.registry_client.declaring.rules import DeclaredRule, tag_names
 from wiretag.serdes.errors import RuleError
+from wiretag.serdes.rules.rule_sets import ENCRYPTION_TYPES
 
 RULE_LISTS = ("migrationRules", "domainRules", "encodingRules")
 
@@ -34,6 +35,12 @@ class RulesAndTags:
         """By name, in the order in which they run."""
         listed = (rule for name in RULE_LISTS for rule in self.rule_set.get(name, ()))
         return {rule.get("name", ""): rule for rule in listed}
+
+    @property
+    def encryption_rules(self) -> list[str]:
+        """The names of those that are not disabled."""
+        enabled = ((name, each) for name, each in self.rules.items() if not each.get("disabled"))
+        return [name for name, each in enabled if each.get("type") in ENCRYPTION_TYPES]
 
     @property
     def tags(self) -> dict[str, list[str]]:
@@ -70,6 +77,10 @@ class Declaration:
 
     def __bool__(self) -> bool:
         return bool(self.rules or self.tags or self.removed)
+
+    def removals(self) -> "Declaration":
+        """The part of it that removes or disables rules."""
+        return Declaration([each for each in self.rules if each.disabled], None, self.removed)
 
     def applied_to(self, old: RulesAndTags) -> RulesAndTags:
         rule_set = dict(old.rule_set)

@@ -1,11 +1,12 @@
 """Registers the version that carries a declaration, and makes sure that the registry kept it."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from wiretag.registry_client.declaring.checks import check_declaration
 from wiretag.registry_client.declaring.declaration import Declaration, RulesAndTags
+from wiretag.registry_client.declaring.kept_protection import require_protection_kept
 from wiretag.registry_client.declaring.rules import KEK_NAME, KMS_KEY_ID, KMS_TYPE
 from wiretag.registry_client.references import resolver_for
 from wiretag.registry_client.store import (
@@ -17,49 +18,82 @@ from wiretag.registry_client.store import (
     Store,
     VersionEntry,
 )
-from wiretag.serdes.errors import RuleError
+from wiretag.serdes.errors import RuleError, SchemaError
 from wiretag.serdes.key_store import Kek
 from wiretag.serdes.schema import Schema
+from wiretag.serdes.schema_source import Version
 
-Register = Callable[[str | None, str | None], int]
-"""Registers the schema with this metadata and rule set, and returns its id."""
+_NOTHING = RulesAndTags({}, {})
+
+Register = Callable[[str | None, str | None, int | None], int]
+"""Registers the schema with this metadata, rule set and version number, and returns its id."""
 
 
 def declare(
-    store: Store, subject: str, schema: Schema, declaration: Declaration, register: Register
+    store: Store,
+    subject: str,
+    schema: Schema,
+    declaration: Declaration,
+    history: Callable[[], Sequence[Version]],
+    register: Register,
 ) -> int:
-    """The id of a version of `schema` with the declaration, which the latest one then has too."""
-    numbers, latest = [0], None
-    with IgnoreUnknown():
-        numbers = store.versions(subject, deleted=True)
-        latest = store.entry(subject, "latest")
-    old = _held(latest.document) if latest else RulesAndTags({}, {})
-    new = declaration.applied_to(old)
-    _check_removals(store, subject, declaration, old, numbers)
-    check_declaration(declaration, new, schema)
-    _add_keks(store, subject, declaration, new)
-    if new.agrees_with(old):
-        # As when older code starts again. Its schema must not become the latest once more.
-        plain_id = register(None, None)
-        if found := _version_with(store, subject, plain_id, declaration):
-            return found.id
-    schema_id = register(*_texts(new, old))
-    _require_kept(store, subject, schema_id, new)
-    if not declaration.holds_in(_held(_latest(store, subject).document)):
-        # The registry answered with an earlier version, but producers follow the latest one.
-        schema_id = register(*_texts(new, old, number=numbers[-1] + 1))
-        _require_kept(store, subject, _latest(store, subject).id, new)
-    return schema_id
+    """The id of a version of `schema` with the declaration, which the latest one then has too.
+
+    A version holds all of the subject's rules, so it must directly follow the one that they were
+    read from. If another client takes that number first, this starts again from its version.
+    """
+    numbers = _numbers(store, subject)
+    while True:
+        try:
+            return _declare_once(store, subject, schema, declaration, numbers, history(), register)
+        except SchemaError:
+            before, numbers = numbers, _numbers(store, subject)
+            if numbers == before:
+                raise
 
 
 def with_declaration(
     document: SchemaDocument, schema: Schema, declaration: Declaration
 ) -> SchemaDocument:
     """For a version that inherits nothing."""
-    nothing = RulesAndTags({}, {})
-    check_declaration(declaration, new := declaration.applied_to(nothing), schema)
-    metadata, rule_set = _texts(new, nothing)
+    check_declaration(declaration, new := declaration.applied_to(_NOTHING), schema)
+    metadata, rule_set = _texts(new, _NOTHING)
     return replace(document, metadata=metadata, rule_set=rule_set)
+
+
+def _declare_once(
+    store: Store,
+    subject: str,
+    schema: Schema,
+    declaration: Declaration,
+    numbers: list[int],
+    history: Sequence[Version],
+    register: Register,
+) -> int:
+    earlier = [RulesAndTags.parse(*each.declared) for each in history]
+    old = earlier[-1] if earlier else _NOTHING
+    new = declaration.applied_to(old)
+    _check_removals(store, subject, declaration, old, numbers)
+    if old.rules:
+        require_protection_kept(history, schema, declaration)
+    check_declaration(declaration, new, schema)
+    _add_keks(store, subject, declaration, new)
+    number, stamp = max(numbers, default=0) + 1, None
+    if new.agrees_with(old):
+        # As when older code starts again. Its schema must not become the latest once more.
+        if found := _version_with(store, subject, register(None, None, None), declaration):
+            return found.id
+    elif any(map(new.agrees_with, earlier)):
+        stamp = number  # Or two of the subject's versions could have one id.
+    schema_id = register(*_texts(new, old, stamp), number)
+    _require_kept(store, subject, schema_id, new)
+    return schema_id
+
+
+def _numbers(store: Store, subject: str) -> list[int]:
+    with IgnoreUnknown():
+        return store.versions(subject, deleted=True)
+    return []
 
 
 def _version_with(
@@ -82,11 +116,9 @@ def _held(document: SchemaDocument) -> RulesAndTags:
     return RulesAndTags.parse(document.rule_set, document.metadata)
 
 
-def _latest(store: Store, subject: str) -> VersionEntry:
-    return store.entry(subject, "latest")
-
-
-def _texts(new: RulesAndTags, old: RulesAndTags, number: int = 0) -> tuple[str | None, str | None]:
+def _texts(
+    new: RulesAndTags, old: RulesAndTags, number: int | None = None
+) -> tuple[str | None, str | None]:
     """The metadata and the rule set. One that is left out would be inherited, unlike `{}`."""
     properties = dict(new.metadata.get("properties", {}))
     properties.pop(VERSION_PROPERTY, None)
@@ -104,7 +136,7 @@ def _check_removals(
     """A rule that is gone already may be removed again, but a misspelt name is no success."""
     unknown = set(declaration.removed) - old.rules.keys()
     for number in reversed(numbers):
-        if unknown and number:
+        if unknown:
             unknown -= _held(store.entry(subject, number, deleted=True).document).rules.keys()
     if unknown:
         known = ", ".join(map(repr, old.rules)) or "none"

@@ -70,13 +70,13 @@ class EmbeddedStore:
         with self._tables("create"):
             pass
 
-    def register(self, subject: str, document: SchemaDocument) -> int:
-        return self.enter(subject, document).id
+    def register(self, subject: str, document: SchemaDocument, number: int | None = None) -> int:
+        return self.enter(subject, document, number).id
 
     def enter(
         self, subject: str, document: SchemaDocument, number: int | None = None
     ) -> VersionEntry:
-        """As `register`. With `number`, the document must have that version or become it."""
+        """As `register`, but gives the whole version."""
         with self._history("create", subject) as history:
             new = history.candidate(document, deleted=False)
             if (same := history.matching(new)) and number in (None, same.number):

@@ -31,8 +31,8 @@ class ApicurioStore(RestStore):
     # It leaves out other kinds of artifact after paging, so a page can be empty and not the last.
     _page_size = 2**30
 
-    def register(self, subject: str, document: SchemaDocument) -> int:
-        schema_id = super().register(subject, document)
+    def register(self, subject: str, document: SchemaDocument, number: int | None = None) -> int:
+        schema_id = super().register(subject, document, number)
         if not _reads_alike(document, self.document(schema_id, [subject])):
             raise SchemaError(
                 f"the registry added no version to {subject!r}: it takes this schema for that of "

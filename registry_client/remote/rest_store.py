@@ -66,17 +66,17 @@ class RestStore:
     def keys(self) -> RestKeys:
         return RestKeys(self._client, self.context, self._root, self.ping)
 
-    def register(self, subject: str, document: SchemaDocument) -> int:
+    def register(self, subject: str, document: SchemaDocument, number: int | None = None) -> int:
         path = f"{_subject(subject)}/versions"
         schema, warnings = document.origin, []
         if schema is not None and not schema.registry_can_judge:
-            with IgnoreUnknown():
-                return self.lookup(subject, document).id
+            if number is None:
+                with IgnoreUnknown():
+                    return self.lookup(subject, document).id
             warnings = judge(self, subject, schema)
         replaced = self._replaced_key(subject, document)
-        schema_id = self._post_schema(
-            path, document.as_json(), responses.schema_id, self._normalize
-        )
+        body = document.as_json() | ({"version": number} if number else {})
+        schema_id = self._post_schema(path, body, responses.schema_id, self._normalize)
         if not self._has_imports(subject, schema_id, document):
             raise SchemaError(
                 f"the registry returned the id {schema_id}, which belongs to the same text with "

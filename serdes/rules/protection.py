@@ -7,7 +7,7 @@ from wiretag.serdes.changes import BODY, Changes
 from wiretag.serdes.errors import EncodeError
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_source import Version
-from wiretag.serdes.transforms.pipeline import Pipeline, changes_of, lacking, unlabelled
+from wiretag.serdes.transforms.pipeline import Pipeline, changes_of, missing_fields, unlabelled
 from wiretag.serdes.transforms.transform import RuleTransform, TransformContext
 from wiretag.serdes.values.field_paths import is_within, values_at
 
@@ -15,7 +15,7 @@ Bind = Callable[[Schema], Pipeline | None]
 """Binds the subject's present rules to one of its versions."""
 
 
-def left_bare(
+def no_longer_encrypted(
     schema: Schema, own: Changes, history: Sequence[Version], bind: Bind
 ) -> Iterator[tuple[Version, str]]:
     """`own` is what `schema` encrypts. For each field, the newest version that has it decides."""
@@ -26,14 +26,14 @@ def left_bare(
             for path in needed.beyond(own).encrypted:
                 if all(is_within(unlabelled(path), each) for each in absences):
                     yield version, path
-        absences.append(lacking(other, schema))
+        absences.append(missing_fields(other, schema))
 
 
 def not_declared(schema: Schema, history: Sequence[Version], bind: Bind) -> tuple[str, ...]:
     """The encrypted properties that an open object could carry, though its schema lacks them."""
     found: dict[str, None] = {}
     for _, other in _newest_first(schema, history) if schema.self_describing else ():
-        absent = lacking(schema, other)
+        absent = missing_fields(schema, other)
         paths = map(unlabelled, changes_of(bind(other), schema.name).encrypted)
         found |= dict.fromkeys(each for each in paths if each != BODY and is_within(each, absent))
     return tuple(found)

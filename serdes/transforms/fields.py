@@ -39,13 +39,21 @@ def paths_to(root: Part, chosen: Container[RecordField]) -> tuple[str, ...]:
 
 
 def path_in(other: Part, path: str, root: Part) -> str:
-    """A result of `paths_to`, under the names that another version has for the same fields."""
+    """A result of `paths_to`, under the names that another version has for the same fields.
+
+    A record has a label only in a union of several, and so may have one in only one version.
+    """
     ours, theirs, steps = [root], [other], []
     for step in re.findall(r"<[^>]*>|\[\]|[^.<\[]+", path):
         if step.startswith("<"):
+            if any(name.startswith("<") for name, _ in _steps(theirs)):
+                steps.append(step)
             ours, theirs = (_under(each, step) or each for each in (ours, theirs))
-            steps.append(step)
             continue
+        for label in () if step == "[]" else map("<{}>".format, _record_names(ours)):
+            if branch := _under(theirs, label):
+                theirs = branch
+                steps.append(label)
         ours = _under(ours, step)
         if ours and isinstance(field := ours[0], RecordField):
             step = _name_of(field, [e for _, e in _steps(theirs) if isinstance(e, RecordField)])
@@ -58,6 +66,11 @@ def _steps(parts: list[Part]) -> Iterator[tuple[str, Part]]:
     """The next ones that have a name."""
     for step, part in (each for outer in parts for each in _parts(outer)):
         yield from [(step, part)] if step else _steps([part])
+
+
+def _record_names(parts: list[Part]) -> list[str | None]:
+    types = (each.type if isinstance(each, RecordField) else each for each in parts)
+    return [each.name for outer in types if isinstance(outer, ValueType) for each in outer.records]
 
 
 def _under(parts: list[Part], step: str) -> list[Part]:
@@ -86,6 +99,10 @@ def holds_only_text_or_bytes(field: RecordField) -> bool:
         each.open or each.enums or each.records or each.classes - {str, bytes, NoneType}
         for each in inner_types(field)
     )
+
+
+def can_hold_text_or_bytes(field: RecordField) -> bool:
+    return any(each.open or each.classes & {str, bytes} for each in inner_types(field))
 
 
 def require_text_or_bytes(field: RecordField) -> None:

@@ -100,7 +100,7 @@ class Pipeline:
         checks, fields, sealed = self._checks(), dict(self._fields), tuple[str, ...]()
         for rule in self._rules if not checks else ():
             own = [field for field, bound in self._fields.items() if _has(bound, rule)]
-            paths = self._paths(name, own)
+            paths = paths_of(own, self._schema, name)
             if paths and all(map(lacks, paths)) and not rule.can_decode():
                 sealed += paths
                 fields = {field: bound for field, bound in fields.items() if field not in own}
@@ -114,9 +114,8 @@ class Pipeline:
             def counts(bound: _Bound) -> bool:
                 return any(isinstance(each, RuleTransform) is rules for each, _ in bound)
 
-            paths = self._paths(
-                name, [each for each, bound in self._fields.items() if counts(bound)]
-            )
+            fields = [each for each, bound in self._fields.items() if counts(bound)]
+            paths = paths_of(fields, self._schema, name)
             return (*paths, BODY) if counts(self._body) else paths
 
         return Changes(by(rules=False), by(rules=True))
@@ -126,15 +125,10 @@ class Pipeline:
     ) -> Changes:
         """Those of its `changes` that concern data which another version can hold, by its names."""
         # An open object can hold a field that it does not declare.
-        absent = lacking(other, self._schema) if declared_only or not other.self_describing else ()
+        is_closed = declared_only or not other.self_describing
+        absent = missing_fields(other, self._schema) if is_closed else ()
         held = self.changes(name).only(lambda path: not is_within(unlabelled(path), absent))
         return as_named_in(other, held, self._schema, name)
-
-    def _paths(self, name: str | None, fields: Collection[RecordField]) -> tuple[str, ...]:
-        if not fields:
-            return ()
-        with nesting_checked():
-            return paths_to(_root(self._schema, name), set(fields))
 
     def _bind_fields(self, transforms: Sequence[Transform], context: TransformContext) -> None:
         self._editor = self._schema.body_editor()
@@ -171,7 +165,15 @@ class TransformingWriter(Writer):
         return self._pipeline.encode(self._plain.encode(value, prefix), self._start)
 
 
-def lacking(one: Schema, other: Schema) -> tuple[str, ...]:
+def paths_of(fields: Collection[RecordField], schema: Schema, name: str | None) -> tuple[str, ...]:
+    """Where these fields are in a message of the type `name`."""
+    if not fields:
+        return ()
+    with nesting_checked():
+        return paths_to(_root(schema, name), set(fields))
+
+
+def missing_fields(one: Schema, other: Schema) -> tuple[str, ...]:
     """The paths of `other` that have no counterpart in `one`."""
     if one.self_describing:
         return undeclared(other.value_type(), one.value_type())

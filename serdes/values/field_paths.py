@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
-from wiretag.serdes.errors import join_path
 from wiretag.serdes.schema_files import nesting_checked
 from wiretag.serdes.values.graphs import paths
 from wiretag.serdes.values.value_type import ValueType
+
+_Pair = tuple[ValueType, ValueType]
 
 
 def steps_of(path: str) -> list[str]:
@@ -67,21 +68,20 @@ def field_names(root: ValueType) -> frozenset[str]:
 
 def undeclared(root: ValueType, other: ValueType) -> tuple[str, ...]:
     """The paths of the fields that `root` declares and `other` does not."""
-    seen: set[tuple[ValueType, ValueType]] = set()
 
-    def walk(ours: ValueType | None, theirs: ValueType | None, path: str) -> Iterator[str]:
-        if ours is None or theirs is None or (ours, theirs) in seen:
-            return
-        seen.add((ours, theirs))
+    def names(pair: _Pair) -> list[str]:
+        ours, theirs = map(_declared, pair)
+        return [name for name in ours if name not in theirs]
+
+    def parts(pair: _Pair) -> Iterator[tuple[str, _Pair]]:
+        ours, theirs = pair
         known = _declared(theirs)
-        for name, inner in _declared(ours).items():
-            place = join_path(path, name)
-            yield from walk(inner, known[name], place) if name in known else [place]
-        yield from walk(ours.item, theirs.item, f"{path}[]")
-        yield from walk(ours.entry, theirs.entry, f"{path}[]")
+        yield from ((n, (each, known[n])) for n, each in _declared(ours).items() if n in known)
+        inner = (ours.item, theirs.item), (ours.entry, theirs.entry)
+        yield from (("[]", (one, another)) for one, another in inner if one and another)
 
     with nesting_checked():
-        return tuple(walk(root, other, ""))
+        return paths((root, other), parts, names)
 
 
 def _parts(outer: ValueType) -> Iterator[tuple[str, ValueType]]:

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -95,6 +96,54 @@ def test_going_back_to_earlier_rules_makes_them_the_latest(registry):
         registry.register("s", ORDER, remove_rules=["encrypt-PII"])
         assert not latest(registry).rules
         assert len(registry.history("s")) == 2 * turn + 2
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_declaration_does_not_undo_one_that_overtakes_it(registry, monkeypatch, is_new):
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        registry.register("s", ORDER, **PROTECTED)
+        return registry._store.register(*arguments)
+
+    if not is_new:
+        registry.register("s", ORDER)
+    monkeypatch.setattr(registry._store, "register", overtaken)
+    registry.register("s", ORDER, rules=[Encrypt(["PCI"], key=KEY)], tags={"**.card": ["PCI"]})
+    assert list(latest(registry).rules) == ["encrypt-PII", "encrypt-PCI"]
+    assert latest(registry).tags == {"shop.Order.email": ["PII"], "**.card": ["PCI"]}
+    # No version in between lacks the first rule, for a producer to pick up.
+    assert all("encrypt-PII" in each.rule_set for each in registry.history("s")[not is_new :])
+
+
+def test_a_declaration_is_checked_again_against_one_that_overtakes_it(registry, monkeypatch):
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        registry.register("s", ORDER, **PROTECTED)
+        return registry._store.register(*arguments)
+
+    monkeypatch.setattr(registry._store, "register", overtaken)
+    with pytest.raises(RuleError, match="encrypts the field that is email"):
+        registry.register("s", ORDER, tags={"shop.Order.email": ["MAIL"]})
+
+
+def test_declarations_at_the_same_moment_all_hold(registry):
+    schema = record("Wide", **{f"f{n}": "string" for n in range(8)})
+
+    def declare(n):
+        rule = Encrypt([f"T{n}"], key=KEY)
+        registry.register("s", schema, rules=[rule], tags={f"Wide.f{n}": [f"T{n}"]})
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(declare, range(8)))
+    assert len(latest(registry).rules) == len(latest(registry).tags) == 8
+    assert len(registry.history("s")) == 8
+
+
+def test_a_removal_reaches_a_schema_that_was_only_registered_with_the_rule(registry):
+    registry.register("s", ORDER, rules=[EncryptPayload(key=KEY)])
+    for schema in LATER, ORDER:
+        schema_id = registry.register("s", schema, remove_rules=["encrypt-payload"])
+        assert not RulesAndTags.parse(*registry.registered(schema_id).declared).rules
 
 
 def test_others_rules_and_properties_are_kept(memory):

@@ -235,6 +235,9 @@ class Protobuf(Schema):
             return self._selecting(self._full_name(name))
         return None
 
+    def event_types(self) -> Sequence[Self]:
+        return [self if name == self.name else self._selecting(name) for name in self._markers]
+
     def select(self, body: bytes) -> tuple[Self, int]:
         position, length = read_marker(body)
         name = self._file.positions.get(position) or self._file.stray_positions.get(position)
