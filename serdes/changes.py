@@ -1,6 +1,6 @@
 """Says what was decoded in a message, so that `forward` can insist that it is encoded again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 BODY = "the body"
@@ -15,15 +15,17 @@ class Changes(NamedTuple):
     """By the registry's rules."""
     sealed: tuple[str, ...] = ()
     """Those of `encrypted` that a reader left so, since it lacks both the fields and the key."""
+    ignored_rules: tuple[str, ...] = ()
+    """In place of paths, the names of the encryption rules that the reader did not run."""
 
     def __bool__(self) -> bool:
         return bool(self.transformed or self.encrypted)
 
     def only(self, keeps: Callable[[str], bool]) -> "Changes":
-        return Changes(*(tuple(filter(keeps, each)) for each in self))
+        return self._mapped(lambda paths: filter(keeps, paths))
 
     def renamed(self, rename: Callable[[str], str]) -> "Changes":
-        return Changes(*(tuple(e if e == BODY else rename(e) for e in paths) for paths in self))
+        return self._mapped(lambda paths: (e if e == BODY else rename(e) for e in paths))
 
     def beyond(self, other: "Changes") -> "Changes":
         """What `other` would leave as it is. An encrypted body hides every field."""
@@ -41,6 +43,10 @@ class Changes(NamedTuple):
 
     def __or__(self, other: "Changes") -> "Changes":
         return Changes(*(tuple(dict.fromkeys(a + b)) for a, b in zip(self, other, strict=True)))
+
+    def _mapped(self, change: Callable[[Iterable[str]], Iterable[str]]) -> "Changes":
+        *paths, ignored_rules = self
+        return Changes._make([*(tuple(change(each)) for each in paths), ignored_rules])
 
 
 NOTHING = Changes()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_origin, overload
 from uuid import UUID
 
 from wiretag.serdes import framing
+from wiretag.serdes.changes import Changes
 from wiretag.serdes.codec.nodes import Failing, Reader
 from wiretag.serdes.errors import DecodeError, SchemaError, UnknownType
 from wiretag.serdes.event import Plan
@@ -232,8 +233,12 @@ class Deserializer(FastDeserializer[T]):
                     return self._resolve_writer(schema_id, chosen, found.declared)
 
             if types:
-                return dispatching_plan(schema_id, writer, types, start, plan_for), start
-            return plan_for(writer), start + length
+                plan, length = dispatching_plan(schema_id, writer, types, start, plan_for), 0
+            else:
+                plan = plan_for(writer)
+        if ignored := self._rules.ignored_encryption(schema_id, found.declared):
+            plan.decoded = Changes(ignored_rules=ignored)
+        return plan, start + length
 
     def _transformed_plan(
         self,

@@ -10,7 +10,7 @@ from wiretag.serdes.changes import Changes
 from wiretag.serdes.codec.nodes import Writer
 from wiretag.serdes.conversion import converting, taking_generated
 from wiretag.serdes.error_redaction import hide_payload_keys
-from wiretag.serdes.errors import EncodeError, IncompatibleSchema, SchemaError
+from wiretag.serdes.errors import EncodeError, IncompatibleSchema, RuleError, SchemaError
 from wiretag.serdes.event import Event, Plan
 from wiretag.serdes.event_types import versions_of
 from wiretag.serdes.fast_path import EventChoice, FastSerializer, SubjectWriter
@@ -69,7 +69,7 @@ class Serializer(FastSerializer[T]):
     `<topic>-<record>` for a list of schemas; the record's full name where there is no topic.
     With `use_latest`, it registers nothing, and writes values as the subject's latest version.
     Without `auto_register`, it only looks its schemas up. `kms` has the keys for the registry's
-    encryption rules, and `ignore_rules` names rules to skip.
+    encryption rules, and `ignore_rules` names other rules to skip.
     `transforms` change the fields or the body of every message, forwarded ones too.
     With `schema_id="header"`, the id is added to `ctx.headers`, and the result is the bare body.
     """
@@ -224,6 +224,7 @@ class Serializer(FastSerializer[T]):
         return schema_id
 
     def _target_schema(self, plan: Plan, topic: str | None, is_key: bool) -> TargetSchema:
+        _refuse_ciphertext(plan)
         own = self._own_version(plan)
         if own is None:
             known = " or ".join(each.described for each in self.schemas)
@@ -285,6 +286,7 @@ class Serializer(FastSerializer[T]):
         """For a tombstone, and for a value that a function made."""
         if event.value is None:
             return self(None, ctx)
+        _refuse_ciphertext(plan)
         if event.unseen:
             raise EncodeError(
                 "the event came from a fallback or an upgrade, so it has no place for the fields "
@@ -324,6 +326,16 @@ class Serializer(FastSerializer[T]):
         if not subject:
             raise SchemaError(f"the subject strategy gave no subject for {schema.name}")
         return subject
+
+
+def _refuse_ciphertext(plan: Plan | None) -> None:
+    """It would be encrypted twice, or pass for the value where no rule applies."""
+    if plan is not None and (ignored := plan.decoded.ignored_rules):
+        raise RuleError(
+            f"the event holds ciphertext, since its deserializer ignored the rule "
+            f"{ignored[0]!r:.80}. Give the deserializer kms= in place of that, or send the "
+            "message's own bytes with publish_encoded."
+        )
 
 
 def _transforming(

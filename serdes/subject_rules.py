@@ -18,7 +18,6 @@ from wiretag.serdes.rules.rule_sets import WRITING, declares_encryption, problem
 from wiretag.serdes.rules.runner import RuleRunner
 from wiretag.serdes.schema import Schema
 from wiretag.serdes.schema_source import NO_RULES, Declared, SchemaSource, Version, Wait
-from wiretag.serdes.transforms.fields import fields_in
 from wiretag.serdes.transforms.pipeline import Pipeline, changes_of
 from wiretag.serdes.transforms.transform import Transform
 
@@ -70,7 +69,6 @@ class SubjectRules:
         """For `use_latest`. Versions may differ in their tags, and that must not bare a field."""
         declared, latest = self._registry.rule_sets(to.id, subject)
         pipeline = self._ready(subject, to.schema, declared, self._noted(subject, latest))
-        self._require_rule_for_tags(subject, own, declared)
         name, by_own_tags = to.schema.name, self._pipeline(subject, own, declared)
         needed = by_own_tags.changes_within(to.schema, name) if by_own_tags else NOTHING
         if bare := needed.beyond(changes_of(pipeline, name)):
@@ -131,7 +129,7 @@ class SubjectRules:
             _require_as_protected(subject, schema, own, history, bind)
             if BODY not in own.encrypted and (strays := not_declared(schema, history, bind)):
                 pipeline = self._pipeline(subject, schema, declared, strays)
-        self._require_rule_for_tags(subject, schema, declared)
+        self._require_rule_for_kms(subject, declared, latest.declared if latest else NO_RULES)
         if pipeline is not None:
             pipeline.prepare()
             self._in_use[id(pipeline)] = pipeline
@@ -149,16 +147,14 @@ class SubjectRules:
             self._pipelines, key, Pipeline(transforms, schema, subject) if transforms else None
         )
 
-    def _require_rule_for_tags(self, subject: str, schema: Schema, declared: Declared) -> None:
+    def _require_rule_for_kms(self, subject: str, *declared: Declared) -> None:
         """A producer that starts before its rule is declared must not write plaintext meanwhile."""
-        if not self._runner.keys.has_kms or declares_encryption(declared):
-            return
-        if field := next((each for each, _ in fields_in(schema.value_type()) if each.tags), None):
+        if self._runner.keys.has_kms and not any(map(declares_encryption, declared)):
             raise Unprotected(
-                f"{problem(WRITING, subject)}: the serializer has kms=, and {field.name!r} has the "
-                f"tag {min(field.tags)!r:.80}, but no rule encrypts anything there. Declare one "
-                "first, with registry.register(subject, schema, rules=[Encrypt(...)]). If the "
-                "tags are not for encryption, leave out kms=."
+                f"{problem(WRITING, subject)}: the serializer has kms=, but no rule encrypts "
+                "anything there. Declare one first, with registry.register(subject, schema, "
+                "rules=[Encrypt(...)]). To write plaintext, leave out kms=, or declare the rule "
+                "with disabled=True."
             )
 
 

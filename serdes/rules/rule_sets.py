@@ -74,17 +74,25 @@ class RuleCheck:
         rules = [rule for each in declared for rule, _ in self._rules(stage, owner, each)]
         _refuse(stage, owner, rules, "this command", "Publish with a Serializer")
 
+    def ignored_encryption(self, owner: Owner, declared: Declared) -> tuple[str, ...]:
+        """The names of the rules whose ciphertext a reader takes as it is."""
+        stages = (READING_VALUE, READING_BODY) if self._ignored else ()
+        rules = (rule for stage in stages for rule, _ in _parsed(stage, owner, declared))
+        return tuple(each.name for each in rules if self._ignores_encryption(each))
+
     def _rules(self, stage: Stage, owner: Owner, declared: Declared) -> list[tuple[Rule, bool]]:
-        if not declared.rule_set:
-            return []
-        try:
-            properties = json.loads(declared.metadata or "{}").get("properties") or {}
-            found = _active(json.loads(declared.rule_set), stage, properties)
-            return [each for each in found if each[0].name not in self._ignored]
-        except (AttributeError, TypeError):
-            raise RuleError(
-                f"{problem(stage, owner)}: the registry's rule set for it is malformed"
-            ) from None
+        found = _parsed(stage, owner, declared)
+        for rule, _ in found:
+            if stage is WRITING and self._ignores_encryption(rule):
+                raise RuleError(
+                    f"{problem(stage, owner)}: the rule {rule.name!r:.80} encrypts, and a writer "
+                    "cannot ignore that, since readers would take its plaintext for ciphertext. "
+                    "Write with a Serializer that has kms=, or disable the rule in the registry."
+                )
+        return [each for each in found if each[0].name not in self._ignored]
+
+    def _ignores_encryption(self, rule: Rule) -> bool:
+        return rule.type in ENCRYPTION_TYPES and rule.name in self._ignored
 
 
 def declares_encryption(declared: Declared) -> bool:
@@ -105,6 +113,19 @@ def tags_by_pattern(declared: Declared) -> dict[str, frozenset[str]]:
 def problem(stage: Stage, owner: Owner) -> str:
     named = f"subject {owner!r}" if isinstance(owner, str) else f"schema id {owner}"
     return f"cannot {stage.verb} a message of {named}"
+
+
+def _parsed(stage: Stage, owner: Owner, declared: Declared) -> list[tuple[Rule, bool]]:
+    """Each rule for `stage`, and whether wiretag can run it."""
+    if not declared.rule_set:
+        return []
+    try:
+        properties = json.loads(declared.metadata or "{}").get("properties") or {}
+        return list(_active(json.loads(declared.rule_set), stage, properties))
+    except (AttributeError, TypeError):
+        raise RuleError(
+            f"{problem(stage, owner)}: the registry's rule set for it is malformed"
+        ) from None
 
 
 def _active(rule_set: Any, stage: Stage, properties: Any) -> Iterator[tuple[Rule, bool]]:
@@ -137,8 +158,11 @@ def _tags(listed: Any) -> frozenset[str]:
 def _refuse(stage: Stage, owner: Owner, rules: list[Rule], who: str, advice: str) -> None:
     if types := {each.name: each.type for each in rules}:
         listed = ", ".join(f"{name!r:.80} of type {each!r:.40}" for name, each in types.items())
+        if stage is not WRITING or all(each not in ENCRYPTION_TYPES for each in types.values()):
+            advice += (
+                f"; or, to {stage.verb} as if there were no such rule, pass "
+                f"ignore_rules={{{repr(list(types))[1:-1]:.400}}}, or --ignore-rule to a command"
+            )
         raise RuleError(
-            f"{problem(stage, owner)}: {who} cannot run the registry's rule {listed}. {advice}; "
-            f"or, to {stage.verb} as if there were no such rule, pass "
-            f"ignore_rules={{{repr(list(types))[1:-1]:.400}}}, or --ignore-rule to a command."
+            f"{problem(stage, owner)}: {who} cannot run the registry's rule {listed}. {advice}."
         )

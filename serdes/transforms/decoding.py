@@ -65,7 +65,8 @@ class TransformedMessages:
     def _bind_fields(self, pipeline: Pipeline, plan: Plan) -> list[Edit]:
         steps: list[Edit] = []
         if not plan.is_refusal:
-            steps, plan.decoded = pipeline.decoding(plan.writer.name, partial(_lacks, plan))
+            steps, changes = pipeline.decoding(plan.writer.name, partial(_lacks, plan))
+            plan.decoded |= changes
         self._steps[plan] = steps
         return steps
 

@@ -5,6 +5,7 @@ import json
 from tests.cli.command import refuse, succeed
 from tests.cli.streams import Raw
 from tests.registry_client.test_contexts import AS_PAY, MESSAGE, PAY, SWAPPED, put
+from tests.serdes.encrypted import protect, value
 from tests.serdes.test_rule_sets import govern
 
 IGNORING = "--ignore-rule", "hide"
@@ -33,6 +34,16 @@ def test_no_command_passes_over_a_rule_unasked(on_kafka, registry, tmp_path):
         assert "--ignore-rule" in refuse(*command)
         succeed(*command, *IGNORING)
     assert on_kafka.take(name) == [message] * 2
+
+
+def test_publish_cannot_ignore_an_encryption_rule(on_kafka, registry, tmp_path):
+    name = on_kafka.create()
+    protect(registry, f"{name}-value", "avro")
+    (lines := tmp_path / "people.jsonl").write_text(json.dumps(value()))
+    publish = "publish", name, lines, *on_kafka.options
+    assert "--ignore-rule" not in refuse(*publish)
+    assert "a writer cannot ignore" in refuse(*publish, *IGNORING)
+    assert on_kafka.take(name) == []
 
 
 def test_the_topic_says_which_context_an_id_is_from(on_kafka, registry):

@@ -9,7 +9,8 @@ import time
 import traceback
 import zlib
 from base64 import b64decode, b64encode
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated
 
 import pydantic
@@ -273,12 +274,15 @@ def test_without_a_key_nothing_is_written_or_registered(registry, form):
     assert len(registry.history("in-value")) == 1
 
 
-def test_a_producer_that_starts_before_its_rule_writes_nothing(registry):
+@pytest.mark.parametrize("tagged", [True, False])
+def test_a_producer_that_starts_before_its_rule_writes_nothing(registry, tagged):
+    """With no tags in its schema, the rule to come may be for the payload, or tag by name."""
+    serialize = Serializer(registry, schema := customer("avro", tagged=tagged), kms=KMS)
     with pytest.raises(RuleError, match="no rule encrypts anything"):
-        written(registry)
+        serialize(value(), IN)
     assert registry.subjects() == []
-    protect(registry, "in-value", "avro", disabled=True)
-    assert SECRET.encode() in written(registry)
+    registry.register("in-value", schema, rules=[replace(RULE, disabled=True)])
+    assert SECRET.encode() in serialize(value(), IN)
 
 
 @every_format
@@ -365,6 +369,7 @@ def test_a_renamed_field_is_the_same_field(form):
 
 def test_a_running_producer_takes_up_a_new_rule(registry):
     schema = customer("avro", tagged=False)
+    registry.register("in-value", schema, rules=[replace(RULE, disabled=True)])
     keyed, keyless = Serializer(registry, schema, kms=KMS), Serializer(registry, schema)
     assert SECRET.encode() in keyed(value(), IN) == keyless(value(), IN)
     registry.register("in-value", schema, rules=[RULE], tags={"**.email": ["PII"]})
@@ -593,6 +598,43 @@ def test_forward_refuses_a_subject_that_has_no_rule(registry, form, kms):
     assert registry.subjects() == ["in-value"]
 
 
+@pytest.mark.parametrize("rule", [RULE, EncryptPayload(key=KEY, name="hide")])
+def test_no_serializer_can_ignore_an_encryption_rule(registry, rule):
+    registry.register("in-value", schema := customer("avro"), rules=[rule])
+    event = Deserializer(registry, schema, kms=KMS).read(written(registry), IN)
+    for kms in None, KMS:
+        serialize = Serializer(registry, schema, kms=kms, ignore_rules=["hide"])
+        for write in partial(serialize, value()), partial(serialize.forward, event):
+            with pytest.raises(RuleError, match="'hide' encrypts, and a writer cannot ignore"):
+                write(IN)
+
+
+@pytest.mark.parametrize("form", ["avro", "protobuf", "json"])
+@pytest.mark.parametrize("way", ["plainly", "with an upgrade", "with another rule"])
+def test_forward_refuses_ciphertext_that_was_read_as_it_is(registry, form, way):
+    schema, options = customer(form), {}
+    if form == "json":  # Ciphertext would break its maxLength.
+        schema = JsonSchema(schema.text.replace("20", "200"))
+    registry.register("in-value", schema, rules=[RULE])
+    reader = schema
+    if way == "with an upgrade":
+        reader, options = record("Contact", email="string"), {"upgrades": {schema: contact}}
+    elif way == "with another rule":
+        registry.register("in-value", schema, rules=[EncryptPayload(key=KEY)])
+    data = Serializer(registry, schema, kms=KMS)(value(), IN)
+    event = Deserializer(registry, reader, kms=KMS, ignore_rules=["hide"], **options).read(data, IN)
+    assert event.value["email"] != SECRET
+    # It would be encrypted twice on the first topic, and pass for the value on the second.
+    for ctx, kms in (IN, KMS), (OUT, None):
+        with pytest.raises(RuleError, match="ignored the rule 'hide'"):
+            Serializer(registry, reader, kms=kms).forward(event, ctx)
+    assert registry.subjects() == ["in-value"]
+
+
+def contact(customer):
+    return {"email": customer["email"]}
+
+
 def test_forward_refuses_a_rule_that_covers_less(registry):
     schema = customer("avro", 2, tagged=False)
     registry.register(
@@ -618,6 +660,7 @@ def test_forward_after_an_upgrade_is_held_to_the_same(registry):
     current, upgrades = record("Customer", contact="string"), {}
     upgrades[customer("avro")] = lambda old: {"contact": old["email"]}
     event = Deserializer(registry, current, upgrades=upgrades, kms=KMS).read(written(registry), IN)
+    registry.register("out-value", current, rules=[replace(RULE, disabled=True)])
     with pytest.raises(RuleError, match="email encrypted"):
         Serializer(registry, current, kms=KMS).forward(event, OUT)
 
