@@ -290,7 +290,7 @@ def test_a_service_has_a_plain_name(registry, name):
         )
 
 
-def test_without_the_management_api_it_says_what_it_could_not_see(rabbit_site):
+def test_without_the_management_api_an_exchange_fails_until_that_is_excused(rabbit_site):
     site, own = rabbit_site, record(f"T{uuid.uuid4().hex}", id="long", note=("string", ""))
     site.start("billing", own)
     site.settle(billing=1)
@@ -299,7 +299,14 @@ def test_without_the_management_api_it_says_what_it_could_not_see(rabbit_site):
     report = live.check(without, site.name, amqp=site.url)
     assert [each.service for each in report.findings] == ["billing"]
     assert "Not seen: Which queues are bound" in str(report)
-    assert live.check(own, site.place("billing"), amqp=site.url).not_seen == ()
+    gate = ["check", site.file(own), "--live", site.name, "--amqp", site.url]
+    done = run(*gate)
+    assert done.returncode == 1
+    assert "Give --management URL" in done.stdout
+    assert "hidden-queues" in [e.name for e in live.readers(site.name, amqp=site.url).unknown]
+    assert "Ignored: hidden-queues" in succeed(*gate, "--ignore", "hidden-queues").stdout
+    assert (report := live.check(own, site.place("billing"), amqp=site.url))
+    assert report.not_seen == ()
     assert not live.check(own, site.place("legacy"), amqp=site.url)
 
 

@@ -22,11 +22,19 @@ from wiretag.serdes.subjects import MessageContext
 _Writer = tuple[object, Schema] | str
 """A message's schema id and schema, or else why it has none."""
 
+_HIDDEN_QUEUES = Unknown(
+    "broker",
+    "hidden-queues",
+    "only the management API lists an exchange's queues, so some readers may be hidden",
+)
+
 
 def census(
     broker: Broker, topic: str, options: Mapping[str, Any], field: str | None = None
 ) -> Census:
     found = _knowing(broker).census(topic, options)
+    if found.may_include_others:
+        found = replace(found, unknown=(*found.unknown, _HIDDEN_QUEUES))
     if field is None:
         return found
     having = tuple(each for each in found.readers if each.profile.reads(field))

@@ -14,7 +14,10 @@ _FIXES = {
     "group": "Give its consumers service=, or excuse it with --ignore {}",
     "queue": "Give its consumers service=, or excuse it with --ignore {}",
     "service": "Excuse it with --ignore {} once you know that it can bear the change",
-    "broker": "Allow Describe on the cluster, or excuse that with --ignore {}",
+}
+_FIXES_OF_BROKERS = {
+    "hidden-groups": "Allow Describe on the cluster, or excuse that with --ignore {}",
+    "hidden-queues": "Give --management URL, check each queue, or excuse that with --ignore {}",
 }
 
 
@@ -93,7 +96,8 @@ class LiveReport:
             yield from finding_lines(f"{severity}: {each._heading()}", each.to_json())
         for kind, name, reason in self.unknown:
             yield f"error: unknown reader, {kind} {name}"
-            yield from (f"  {reason}", f"  fix      {_FIXES[kind].format(name)}.", "")
+            fix = _FIXES_OF_BROKERS[name] if kind == "broker" else _FIXES[kind]
+            yield from (f"  {reason}", f"  fix      {fix.format(name)}.", "")
         yield from (f"Not seen: {each}" for each in self.not_seen)
         if self.ignored:
             yield f"Ignored: {', '.join(self.ignored)}."
