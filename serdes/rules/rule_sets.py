@@ -137,17 +137,20 @@ def _active(rule_set: Any, stage: Stage, properties: Any) -> Iterator[tuple[Rule
             mode, kind = each.get("mode"), str(each.get("kind") or "TRANSFORM")
             if each.get("disabled") is True or (mode in _MODES and mode not in stage.modes):
                 continue
-            if kind == "CONDITION" and _on_failure(each, stage) == "NONE":
+            acts_on_success = _action(each.get("onSuccess"), stage) not in ("", "NONE")
+            is_silent = _action(each.get("onFailure"), stage) == "NONE" and not acts_on_success
+            if kind == "CONDITION" and is_silent:
                 continue  # Its outcome is to change nothing. Encryption never fails in silence.
             params = {name: str(v) for name, v in (properties | (each.get("params") or {})).items()}
             name, type_ = str(each.get("name")), str(each.get("type"))
             rule = Rule(name, type_, kind, _tags(each.get("tags") or ()), params, each.get("expr"))
-            yield rule, mode in _MODES and (listed_in, type_, kind) in _RUNNABLE
+            is_known = mode in _MODES and (listed_in, type_, kind) in _RUNNABLE
+            yield rule, is_known and not acts_on_success
 
 
-def _on_failure(rule: Any, stage: Stage) -> str:
+def _action(given: str | None, stage: Stage) -> str:
     """Of two actions, the first is for writing."""
-    actions: list[str] = (rule.get("onFailure") or "").split(",")
+    actions = (given or "").split(",")
     return actions[0 if stage.verb == "write" else -1].strip()
 
 

@@ -24,6 +24,7 @@ from wiretag.registry_client.store import SchemaDocument
 
 IN, OUT = MessageContext("in"), MessageContext("out")
 HIDE = {"name": "hide", "kind": "TRANSFORM", "mode": "WRITEREAD", "type": "JSONATA"}
+TRUE = HIDE | {"kind": "CONDITION", "type": "CEL", "expr": "true"}
 
 every_format = pytest.mark.parametrize("form", FORMATS)
 
@@ -136,6 +137,9 @@ def test_forward_heeds_the_rules_of_whichever_version_it_would_use(registry, for
         ({"domainRules": [HIDE | {"mode": "READ"}]}, False, True),
         ({"domainRules": [HIDE | {"mode": None}]}, True, True),
         ({"domainRules": [HIDE | {"onFailure": "ERROR,NONE"}]}, True, True),
+        ({"domainRules": [TRUE | {"onFailure": "NONE"}]}, False, False),
+        ({"domainRules": [TRUE | {"onFailure": "NONE", "onSuccess": "ERROR"}]}, True, True),
+        ({"domainRules": [TRUE | {"onFailure": "NONE", "onSuccess": "NONE,DLQ"}]}, False, True),
         ({"domainRules": [HIDE | {"disabled": True}]}, False, False),
         ({"domainRules": [HIDE], "enableAt": "CLIENT"}, True, True),
         ({"domainRules": [HIDE], "enableAt": "GATEWAY"}, False, False),
