@@ -19,7 +19,7 @@ class _Encryption:
     key: str | None = None
     """The key encryption key (KEK), such as `local-kms://orders` or `aws-kms://arn:...`."""
     kek_name: str | None = None
-    """Its name in the registry, by default made from `key`. For a KEK that is there, it will do."""
+    """Its name in the registry, by default made from `key`. A registered KEK needs no `key`."""
     algorithm: Algorithm = "AES256_GCM"
     """With `AES256_SIV`, equal values have equal ciphertext."""
     expiry_days: int = 0

@@ -14,7 +14,7 @@ from time import monotonic
 from wiretag.serdes.bounded_cache import remember
 from wiretag.serdes.errors import DecodeError, RuleError
 from wiretag.serdes.rules.key_ring import DataKey, KeyRing, KeySettings
-from wiretag.serdes.transforms.transform import Wanted
+from wiretag.serdes.transforms.transform import KeyNotCached
 
 VERSION_LENGTH = 5
 _FRESH_SECONDS = 1.0
@@ -25,10 +25,10 @@ class _Search:
     """What the subjects were found to have of one version."""
 
     keys: list[DataKey]
-    is_whole: bool = False
+    asked_all: bool = False
     """Whether all of them were asked, and not only the likely ones."""
     ended_at: float = 0.0
-    lacking: Sequence[DataKey | None] = ()
+    newest_keys: Sequence[DataKey | None] = ()
     """The latest key of each subject that the message may be from, and that lacks the version."""
     refusal: RuleError | None = None
 
@@ -48,7 +48,7 @@ class Decryptor:
         self._searches: dict[int, _Search] = {}
 
     def decrypt(self, data: bytes) -> bytes:
-        """Raises `Wanted` where it would have to ask the registry or the KMS."""
+        """Raises `KeyNotCached` where it would have to ask the registry or the KMS."""
         version = 1
         if self._is_rotated:  # With the byte 00 before it, which nothing else would check.
             version, data = int.from_bytes(data[:VERSION_LENGTH]), data[VERSION_LENGTH:]
@@ -58,9 +58,11 @@ class Decryptor:
             for key in search.keys:
                 if (plain := key.cipher.decrypt(data)) is not None:
                     return plain
-            if search.is_whole and monotonic() < search.ended_at + _FRESH_SECONDS:
+            if search.asked_all and monotonic() < search.ended_at + _FRESH_SECONDS:
                 raise self._failure(search, version, data)
-        raise Wanted((self, version), partial(self._search, version, is_whole=search is not None))
+        raise KeyNotCached(
+            (self, version), partial(self._search, version, asked_all=search is not None)
+        )
 
     def has_key(self) -> bool:
         """Blocks. False if the key is refused, or is not there."""
@@ -76,8 +78,8 @@ class Decryptor:
             "not encrypted with that rule's key"
         )
 
-    def _search(self, version: int, *, is_whole: bool) -> None:
-        with_id, search = self._subjects() if is_whole else (), _Search([], is_whole)
+    def _search(self, version: int, *, asked_all: bool) -> None:
+        with_id, search = self._subjects() if asked_all else (), _Search([], asked_all)
         keyless = []
         for subject in dict.fromkeys([*self._likely, *with_id]):
             try:
@@ -87,10 +89,10 @@ class Decryptor:
                     keyless.append(subject)
             except RuleError as refusal:  # Another subject's key may yet open it.
                 search.refusal = refusal
-        if is_whole and not search.refusal:
+        if asked_all and not search.refusal:
             sources = [each for each in with_id if each in self._likely] or with_id
             latest = partial(self._ring.for_reading, self._settings, version="latest")
-            search.lacking = [latest(each) for each in sources if each in keyless]
+            search.newest_keys = [latest(each) for each in sources if each in keyless]
         search.ended_at = monotonic()
         remember(self._searches, version, search)
 
@@ -99,10 +101,12 @@ class Decryptor:
         if search.refusal is not None:
             return RuleError(str(search.refusal))
         cached = (key for each in self._searches.copy().values() for key in each.keys)
-        known = filter(None, [*search.lacking, *cached])
+        known = filter(None, [*search.newest_keys, *cached])
         # The very next version may not have reached this replica of the registry yet.
-        may_be_missing = any(each is None or version <= each.version + 1 for each in search.lacking)
-        is_certain = bool(search.keys or search.lacking) and not may_be_missing
+        may_be_missing = any(
+            each is None or version <= each.version + 1 for each in search.newest_keys
+        )
+        is_certain = bool(search.keys or search.newest_keys) and not may_be_missing
         if is_certain or any(each.cipher.decrypt(data) is not None for each in known):
             return self.altered()
         return RuleError(

@@ -1,6 +1,6 @@
 """An `ENCRYPT` or `ENCRYPT_PAYLOAD` rule, as a transform."""
 
-from binascii import Error as Base64Error, a2b_base64, b2a_base64
+from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable
 from typing import Any, NoReturn
 from uuid import UUID
@@ -109,7 +109,7 @@ class Decrypting(_Encryption):
             return self._decryptor.decrypt(value)
         try:
             data = a2b_base64(value, strict_mode=True)
-        except (Base64Error, ValueError):
+        except ValueError:
             raise self._decryptor.altered() from None
         plain = self._decryptor.decrypt(data)
         try:

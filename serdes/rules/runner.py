@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from uuid import UUID
 
-from wiretag.serdes.errors import DecodeError, EncodeError, MissingExtra, ValueFault
+from wiretag.serdes.errors import DecodeError, EncodeError, ValueFault
 from wiretag.serdes.key_store import Kms
+from wiretag.serdes.rules.conditions import bind_condition
 from wiretag.serdes.rules.decryption import Decryptor
 from wiretag.serdes.rules.encryption import Decrypting, Encrypting, Masking
 from wiretag.serdes.rules.key_ring import KeyRing, KeySettings
@@ -79,10 +80,6 @@ class _Condition(RuleTransform):
         self._rule, self._tags, self._fault = rule, tags, fault
 
     def bind_check(self, context: TransformContext) -> Callable[[bytes], bytes]:
-        try:
-            from wiretag.serdes.rules.conditions import bind_condition
-        except ModuleNotFoundError as error:
-            raise MissingExtra.of(f"The rule {self._rule.name!r:.80}", "cel", error) from None
         why_not = bind_condition(self._rule, context.schema, self._tags)
 
         def check(body: bytes) -> bytes:

@@ -9,7 +9,7 @@ from wiretag.serdes.plan_cache import PlanCache
 from wiretag.serdes.schema_source import Wait
 from wiretag.serdes.transforms.fields import Edit, has_cycle
 from wiretag.serdes.transforms.pipeline import Pipeline
-from wiretag.serdes.transforms.transform import Wanted
+from wiretag.serdes.transforms.transform import KeyNotCached
 from wiretag.serdes.values.field_paths import is_within, types_at
 
 
@@ -46,7 +46,7 @@ class TransformedMessages:
                 for step in steps:
                     body = step(body)
                 return plan, opened[:start] + body
-            except Wanted as caught:
+            except KeyNotCached as caught:
                 key, fetch = caught.args
             except DecodeError as error:
                 error.schema_id, error.offset, error.__context__ = outer.schema_id, None, None

@@ -57,5 +57,5 @@ class RuleTransform(Transform):
         return True
 
 
-class Wanted(Exception):
-    """From a rule's `decode`: `args` are a key and a blocking call, as `Wait` takes them."""
+class KeyNotCached(Exception):
+    """From a rule's `decode`. Its `args` are what `Wait` takes to fetch the data key."""

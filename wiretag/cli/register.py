@@ -6,7 +6,7 @@ import typer
 
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.cli import options, schema_names, terminal
-from wiretag.cli.rule_options import RuleOptions
+from wiretag.cli.declaration_options import DeclarationOptions
 from wiretag.compatibility_report import STAGED_ORDERS
 from wiretag.registry_client.references import all_imports
 from wiretag.serdes.errors import IncompatibleSchema
@@ -55,7 +55,7 @@ def register(
     lost_id: LostId = None,
     import_subjects: ImportSubjects = None,
     include: schema_names.Include = None,
-    rules: RuleOptions,
+    rules: DeclarationOptions,
     registry: options.RegistryOptions,
 ) -> None:
     """Add schemas to a subject, and print their ids. It can also declare rules and tags.

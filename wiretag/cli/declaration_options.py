@@ -15,7 +15,7 @@ def _option(name: str, metavar: str | None, text: str) -> Any:
 
 
 @dataclass(frozen=True)
-class RuleOptions(OptionGroup):
+class DeclarationOptions(OptionGroup):
     """What the subject has and these do not name stays as it is."""
 
     encrypt: Annotated[
