@@ -9,7 +9,7 @@ import pytest
 
 from tests.serdes.support import record
 from tests.serdes.versions import FORMATS, version
-from wiretag import Avro, Deserializer, Protobuf, Registry
+from wiretag import Avro, Deserializer, JsonSchema, Protobuf, Registry
 from wiretag.adapters.rabbitmq.tools.management import matches_topic
 from wiretag.adapters.readers.announcement import Announcement, Source
 from wiretag.adapters.readers.census import Census, Sighting, counted, decoded
@@ -194,6 +194,34 @@ def test_another_type_fails_a_consumer_unless_it_skips_those():
     assert findings(judged(refund, said(OLD))) == [("type-unknown", "")]
     assert judged(refund, said(OLD, more={"skips_unknown_types": True}))
     assert judged(refund, said([OLD, refund])).findings == ()
+
+
+def one_of(*types):
+    if isinstance(types[0], Avro):
+        return Avro([json.loads(each.text) for each in types])
+    imports = {each.name: each for each in types}
+    return JsonSchema({"oneOf": [{"$ref": name} for name in imports]}, imports=imports)
+
+
+def titled(title, *names):
+    properties = {name: {"type": "string"} for name in (title, *names)}
+    return JsonSchema({"title": title, "properties": properties, "required": [title]})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "refund"),
+    [
+        (OLD, NEW, record("Refund", id="long")),
+        (titled("Order", "coupon"), titled("Order"), titled("Refund")),
+    ],
+)
+def test_a_union_of_event_types_is_judged_type_by_type(old, new, refund):
+    reader, before, after = said([old, refund]), one_of(old, refund), one_of(new, refund)
+    assert judged(before, reader)
+    assert ("field-removed", "coupon") in findings(judged(after, reader, today=[before]))
+    assert ("already-missing", "coupon") in findings(judged(after, reader, today=[after]))
+    assert findings(judged(before, said([old]))) == [("type-unknown", "")]
+    assert judged(before, said([old], more={"skips_unknown_types": True}))
 
 
 def test_the_type_within_a_protobuf_file_is_kept():

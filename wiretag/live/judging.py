@@ -11,7 +11,7 @@ from wiretag.adapters.tools.broker import Broker, RawMessage
 from wiretag.adapters.tools.errors import UsageError
 from wiretag.live.report import LiveFinding, LiveReport, described
 from wiretag.serdes.compatibility.contract import Contract
-from wiretag.serdes.compatibility.reader_profile import Judgement
+from wiretag.serdes.compatibility.reader_profile import Judgement, ReaderProfile
 from wiretag.serdes.deserializer import Deserializer
 from wiretag.serdes.errors import DecodeError
 from wiretag.serdes.mismatches import TYPE_SKIPPED, TYPE_UNKNOWN, WRITER_UNKNOWN, Mismatch
@@ -71,13 +71,14 @@ def against_readers(
         if not profile.types:  # Of a key: the census has already set such readers of values apart.
             unknown.append(Unknown("service", reader.service, NO_SCHEMA))
             continue
-        judgement = profile.judge(writer, written)
-        if found.may_include_others and _is_another_type(judgement):
+        judgements = _judgements(profile, writer, written)
+        if found.may_include_others and all(map(_is_another_type, judgements.values())):
             not_seen.append(f"Whether {_place(reader)} gets this type, which it does not know.")
             continue
         judged.append(described(reader))
         skips = reader.skips_unknown_types and not key
-        findings += _findings(judgement, writer.schema, judged[-1], reader.service, skips)
+        for schema, judgement in judgements.items():
+            findings += _findings(judgement, schema, judged[-1], reader.service, skips)
     ignored += [each.name for each in unknown if each.name in ignore]
     not_seen += _idle(found)
     not_seen += [f"Any {name!r} to ignore." for name in sorted(ignore.difference(ignored))]
@@ -108,12 +109,32 @@ def against_writers(
         tally = f"the {first[writer].place}" + (f" and {count - 1:,} more" if count > 1 else "")
         if isinstance(writer, tuple):
             judged.append(f"schema id {writer[0]}, {writer[1].name} ({tally})")
-            judgement = profile.judge(Contract.of(writer[1]), today=[writer[1]])
-            findings += _findings(judgement, writer[1], judged[-1], None, skips_unknown_types)
+            judgements = _judgements(profile, Contract.of(writer[1]), today=[writer[1]])
+            for schema, judgement in judgements.items():
+                findings += _findings(judgement, schema, judged[-1], None, skips_unknown_types)
         else:
             unreadable = Judgement(None, [Mismatch(WRITER_UNKNOWN, "", writer)])
             findings += _findings(unreadable, None, tally, None, False)
     return LiveReport(topic=topic, role="consumer", judged=tuple(judged), findings=tuple(findings))
+
+
+def _judgements(
+    profile: ReaderProfile, writer: Contract, today: Sequence[Schema]
+) -> dict[Schema, Judgement]:
+    """One for each event type, since a deserializer reads a union's messages type by type."""
+    branches = _branches(profile, writer.schema) if writer.cls is None else ()
+    before = [one for each in today for one in _branches(profile, each) or [each]]
+    writers = list(map(Contract.of, branches)) or [writer]
+    return {each.schema: profile.judge(each, before) for each in writers}
+
+
+def _branches(profile: ReaderProfile, schema: Schema) -> Sequence[Schema]:
+    """The event types of a union that this reader would tell apart. Empty for another schema."""
+    is_known = any(each.contract.schema.name == schema.name for each in profile.types)
+    if profile.is_list and not is_known and (unmarked := schema.unmarked_types()):
+        return unmarked
+    records = schema.value_type().records if schema.name is None else ()
+    return [found for each in records if each.name and (found := schema.type_named(each.name))]
 
 
 def _writers(

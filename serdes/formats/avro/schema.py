@@ -193,8 +193,8 @@ class Avro(Schema):
 
     def mismatches(self, writer: Self, between: Sequence[Self] = ()) -> list[Mismatch]:
         with nesting_checked():
-            match = Matcher().match(writer._root, self._root)
-            return compatibility.mismatches(match, Examples(writer._root, self._root))
+            match = Matcher().match(writer._written, self._root)
+            return compatibility.mismatches(match, Examples(writer._written, self._root))
 
     def is_same_type(self, writer: Self) -> bool:
         written = writer._written
