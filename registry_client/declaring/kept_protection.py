@@ -83,14 +83,14 @@ def _removed(before: Schema, pipeline: Pipeline | None, schema: Schema) -> Itera
     """The paths that `pipeline` encrypts in `before`, and that the document of `schema` lacks."""
     if paths := [each for each in changes_of(pipeline, before.name).encrypted if each != BODY]:
         after = schema.counterpart(before)
-        missing = missing_fields(after, before) if after else None
+        missing = missing_fields(after, before, by_branch=True) if after else None
         yield from (e for e in paths if missing is None or is_within(unlabelled(e), missing))
 
 
 def _added(schema: Schema, history: Sequence[Version]) -> Iterator[str]:
     """The paths of its text and bytes that no version has."""
     others = filter(None, (each.schema.counterpart(schema) for each in history))
-    missing = [missing_fields(each, schema) for each in others]
+    missing = [missing_fields(each, schema, by_branch=True) for each in others]
     stored = as_stored(schema)
     fields = [each for each, _ in fields_in(stored.value_type()) if can_hold_text_or_bytes(each)]
     for path in paths_of(fields, stored, schema.name):

@@ -174,8 +174,9 @@ def _lacks(writer: Schema, reader: Schema) -> dict[str, Rule]:
     """Where fields match by number, two schemas do not show if one was renamed or replaced."""
     found = dict.fromkeys(gap(writer, reader).defaulted, FIELD_REMOVED)
     if reader.schema_type != "AVRO":  # There, an alias says so.
-        renamed = undeclared(reader.value_type(), writer.value_type())
-        found |= {path: FIELD_RENAMED for path in renamed if not is_within(path, found)}
+        others = undeclared(reader.value_type(), writer.value_type(), by_branch=True)
+        rule = FIELD_REMOVED if reader.self_describing else FIELD_RENAMED
+        found |= {path: rule for path in others if not is_within(path, found)}
     return found
 
 

@@ -173,10 +173,10 @@ def paths_of(fields: Collection[RecordField], schema: Schema, name: str | None) 
         return paths_to(_root(schema, name), set(fields))
 
 
-def missing_fields(one: Schema, other: Schema) -> tuple[str, ...]:
+def missing_fields(one: Schema, other: Schema, *, by_branch: bool = False) -> tuple[str, ...]:
     """The paths of `other` that have no counterpart in `one`."""
     if one.self_describing:
-        return undeclared(other.value_type(), one.value_type())
+        return undeclared(other.value_type(), one.value_type(), by_branch=by_branch)
     return other.resolve(one).defaulted
 
 

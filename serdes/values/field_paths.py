@@ -66,17 +66,25 @@ def field_names(root: ValueType) -> frozenset[str]:
     return frozenset(name for each in found for name in _declared(each))
 
 
-def undeclared(root: ValueType, other: ValueType) -> tuple[str, ...]:
-    """The paths of the fields that `root` declares and `other` does not."""
+def undeclared(root: ValueType, other: ValueType, *, by_branch: bool = False) -> tuple[str, ...]:
+    """The paths of the fields that `root` declares and `other` does not.
+
+    With `by_branch`, a record of a union is compared only with its namesake, if it has one.
+    """
+
+    def fields(pair: _Pair) -> Iterator[tuple[str, ValueType, ValueType | None]]:
+        ours, theirs = pair
+        named = {each.name: each.types for each in theirs.records if by_branch and each.name}
+        for record in ours.records:
+            known = named[record.name] if record.name in named else _declared(theirs)
+            yield from ((name, each, known.get(name)) for name, each in record.types.items())
 
     def names(pair: _Pair) -> list[str]:
-        ours, theirs = map(_declared, pair)
-        return [name for name in ours if name not in theirs]
+        return [name for name, _, theirs in fields(pair) if theirs is None]
 
     def parts(pair: _Pair) -> Iterator[tuple[str, _Pair]]:
+        yield from ((name, (one, another)) for name, one, another in fields(pair) if another)
         ours, theirs = pair
-        known = _declared(theirs)
-        yield from ((n, (each, known[n])) for n, each in _declared(ours).items() if n in known)
         inner = (ours.item, theirs.item), (ours.entry, theirs.entry)
         yield from (("[]", (one, another)) for one, another in inner if one and another)
 

@@ -224,6 +224,13 @@ def test_a_union_of_event_types_is_judged_type_by_type(old, new, refund):
     assert judged(before, said([old], more={"skips_unknown_types": True}))
 
 
+def test_a_property_of_another_branch_does_not_stand_in_for_a_removed_one():
+    refund = titled("Refund", "coupon")
+    old, new = one_of(titled("Order", "coupon"), refund), one_of(titled("Order"), refund)
+    assert judged(old, said(old))
+    assert ("field-removed", "coupon") in findings(judged(new, said(old)))
+
+
 def test_the_type_within_a_protobuf_file_is_kept():
     text = 'syntax = "proto3"; message A { int64 a = 1; } message B { int64 b = 1; }'
     assert census(said(Protobuf(text, "B"))).readers[0].types == ["B"]

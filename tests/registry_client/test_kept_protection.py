@@ -78,6 +78,16 @@ def test_so_is_one_whose_object_or_type_has_a_new_name(registry):
     assert SECRET.encode() not in data
 
 
+def test_so_is_one_whose_old_name_lives_on_in_another_branch(registry):
+    def events(**signup):
+        login = an_object(email=TAGGED, contact=TEXT) | {"title": "Login"}
+        return JsonSchema({"anyOf": [an_object(**signup) | {"title": "Signup"}, login]})
+
+    registry.register("in-value", events(email=TAGGED), rules=[RULE])
+    with pytest.raises(RuleError, match=r"encrypts email.*adds contact"):
+        registry.register("in-value", events(contact=TEXT))
+
+
 @pytest.mark.parametrize(
     ("fields", "options"),
     [
