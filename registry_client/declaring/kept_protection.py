@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import chain
 
 from wiretag.registry_client.declaring.checks import encrypting
 from wiretag.registry_client.declaring.declaration import Declaration, RulesAndTags
@@ -33,12 +34,14 @@ def require_protection_kept(
     """
     old = RulesAndTags.parse(*history[-1].declared)
     new, kept = declaration.applied_to(old), declaration.removals().applied_to(old)
-    bind_old = cache(partial(_encrypting_if_possible, kept))
+    bind_old, bind_new = (cache(partial(_encrypting_if_possible, each)) for each in (kept, new))
+    binds = [bind_old] if new.agrees_with(kept) else [bind_old, bind_new]
     types = {each: changes_of(encrypting(new, each), each.name) for each in schema.event_types()}
     for each, own in types.items():
         # A file may have hundreds of messages, so only the chosen one meets every version.
         versions = history if each == schema else history[-1:]
-        for version, path in no_longer_encrypted(each, own, versions, bind_old):
+        lost = (no_longer_encrypted(each, own, versions, bind) for bind in binds)
+        for version, path in chain.from_iterable(lost):
             if advice := _unless_untagged(each, path, declaration):
                 raise RuleError(
                     f"version {version.number} of {version.subject!r} encrypts the field that is "

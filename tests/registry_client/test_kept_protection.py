@@ -169,6 +169,13 @@ def test_replacing_a_tag_or_a_rule_does_not_stop_encryption(registry, change):
     assert len(registry.history("in-value")) == 3
 
 
+def test_a_rule_is_not_enabled_for_a_version_that_lacks_one_of_the_tags(registry):
+    off = Encrypt(["PII"], key=KEY, name="hide", disabled=True)
+    registry.register("in-value", customer("avro", card=TAGGED, email=TAGGED), rules=[off])
+    with pytest.raises(RuleError, match="the field that is email"):
+        registry.register("in-value", customer("avro", card=TAGGED, email=TEXT), rules=[RULE])
+
+
 def test_untagging_a_field_says_nothing_of_its_namesake(registry):
     def sale(email):
         return JsonSchema(an_object(buyer=an_object(email=email), shop=an_object(email={**email})))
