@@ -393,6 +393,7 @@ def test_json_unions_whose_branches_share_a_name(registry):
 
 
 HOLDER = json_object(email=TEXT | PII)
+TO_A = {"$ref": "#/properties/a"}
 
 
 @pytest.mark.parametrize(
@@ -407,6 +408,10 @@ HOLDER = json_object(email=TEXT | PII)
         (JsonSchema(json_object(a={"type": "array", "items": [HOLDER]})), "cannot find it"),
         (JsonSchema(json_object(a=TEXT) | {"additionalProperties": HOLDER}), "cannot find it"),
         (JsonSchema({"type": "object", "patternProperties": {"^a": HOLDER}}), "cannot find it"),
+        (JsonSchema(json_object(a=TEXT) | {"if": HOLDER}), "cannot find it"),
+        (JsonSchema(json_object(a=TEXT) | {"dependentSchemas": {"a": HOLDER}}), "a later draft"),
+        (JsonSchema(json_object(a=json_object(b=TEXT), c=HOLDER | TO_A)), "a later draft"),
+        (JsonSchema(json_object(a=HOLDER) | {"unevaluatedProperties": TO_A}), "a later draft"),
     ],
 )
 def test_a_field_that_would_stay_in_the_clear_is_refused_before_registering(

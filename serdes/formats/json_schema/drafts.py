@@ -94,6 +94,8 @@ class DraftTranslation:
         self._uris: dict[tuple[Pointer, Scope], str] = {}
         self._pending: list[tuple[str, Location, Scope]] = []
         self.targets: dict[str, Subschema] = {}
+        self.ignored: list[Location] = []
+        """Keywords with subschemas that their draft does not have, or not beside a `$ref`."""
         start = Scope(document.root, DEFAULT_DRAFT, ())
         self.root = self._target(Location(document, ()), start)
         for uri, location, context in self._pending:
@@ -121,6 +123,8 @@ class DraftTranslation:
         for keyword, value in data.items():
             if keyword in known and keyword not in _PLAIN:
                 self._apply(made, keyword, value, (*steps, keyword), context)
+            elif keyword in _ONE or keyword in _LISTED or keyword in _NAMED:
+                self.ignored.append(Location(context.resource.document, (*steps, keyword)))
         further = made.pop("additionalItems", None)
         if further is not None and isinstance(data.get("items"), list):
             made["items"] = further

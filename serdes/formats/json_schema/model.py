@@ -24,6 +24,7 @@ from wiretag.serdes.formats.json_schema.patterns import (
     is_slow,
     matches,
 )
+from wiretag.serdes.formats.json_schema.references import Location
 from wiretag.serdes.formats.json_schema.values import as_json
 
 Keywords = dict[str, Any]
@@ -66,8 +67,10 @@ def objects_in(data: Any) -> Iterator[dict[str, Any]]:
 class Model:
     """Makes one node for each set of subschemas, so that a recursive schema has finitely many."""
 
-    def __init__(self, targets: Mapping[str, Subschema], *, binary: bool) -> None:
-        self.targets = targets
+    def __init__(
+        self, targets: Mapping[str, Subschema], *, binary: bool, ignored: Iterable[Location] = ()
+    ) -> None:
+        self.targets, self.ignored = targets, ignored
         self.binary = binary
         self.rivals: dict[int, Any] = {}
         """For `keyword_checks` to cache an index of each `oneOf`'s branches, by the list's id."""

@@ -263,7 +263,7 @@ class JsonSchema(Schema):
     def _translate(self, *, strict: bool) -> Node:
         with nesting_checked():
             translation = DraftTranslation(self._document, strict=strict)
-        model = Model(translation.targets, binary=self._has_bytes)
+        model = Model(translation.targets, binary=self._has_bytes, ignored=translation.ignored)
         return model.node([translation.targets[translation.root]])
 
     def _parse(self, text: str, imports: Mapping[str, Schema]) -> None:

@@ -1,22 +1,29 @@
 """Finds an inline tag that a schema's `ValueType` does not show, and a transform would so miss."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from wiretag.serdes.errors import SchemaError
 from wiretag.serdes.formats.json_schema.drafts import TAGS, Subschema
 from wiretag.serdes.formats.json_schema.model import Keywords, Node
+from wiretag.serdes.formats.json_schema.references import Location
 from wiretag.serdes.values.value_type import ValueType, inline_tags
 
 _Position = tuple[frozenset[ValueType], frozenset[str]]
 """The types that describe a place in a value, and the tags that its field has there."""
 
 _UNDESCRIBED: _Position = frozenset(), frozenset()
-_SAME_PLACE = ("allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas")
-_OTHER_PLACES = ("patternProperties", "prefixItems", "contains")
+_SAME_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas")
+_OTHER_PLACES = ("patternProperties", "prefixItems", "contains", "propertyNames")
 _UNEVALUATED = ("unevaluatedItems", "unevaluatedProperties")
 
 
 def require_tags_described(root: Node, value_type: ValueType) -> None:
+    for keyword, tag in _ignored(root):
+        raise SchemaError(
+            f"the tag {tag!r:.80} is under {keyword}, which the schema's draft ignores there, so a "
+            "transform cannot find it. Name a later draft in $schema, or move the tag."
+        )
     for subschema, missed in _missed(root, value_type):
         if "properties" not in subschema:  # A tag on a whole object type may be for a catalog.
             raise SchemaError(
@@ -26,7 +33,27 @@ def require_tags_described(root: Node, value_type: ValueType) -> None:
 
 
 def undescribed_tags(root: Node, value_type: ValueType) -> frozenset[str]:
-    return frozenset(tag for _, missed in _missed(root, value_type) for tag in missed)
+    missed = (tags for _, tags in _missed(root, value_type))
+    return frozenset(tag for _, tag in _ignored(root)).union(*missed)
+
+
+def _ignored(root: Node) -> Iterator[tuple[str, str]]:
+    """Each tag in a part that the draft ignores, after the keyword that leads to that part."""
+    pending = [(each.steps[-1], each) for each in root.model.ignored]
+    seen = set()
+    for keyword, location in pending:
+        if location in seen:
+            continue
+        seen.add(location)
+        with suppress(LookupError):  # Nothing has checked a reference here.
+            data, (document, steps) = location.data, location
+            keys = map(str, range(len(data))) if isinstance(data, list) else ()
+            if isinstance(data, dict):
+                yield from ((keyword, tag) for tag in sorted(inline_tags(data.get(TAGS))))
+                keys = (key for key in data if key not in ("definitions", "$defs"))
+            pending += [(keyword, Location(document, (*steps, key))) for key in keys]
+            if isinstance(data, dict) and isinstance(reference := data.get("$ref"), str):
+                pending.append((keyword, document.locate(reference, location.resource)))
 
 
 def _missed(root: Node, value_type: ValueType) -> Iterator[tuple[Keywords, frozenset[str]]]:
