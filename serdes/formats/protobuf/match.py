@@ -78,7 +78,7 @@ def _is_renamed(written: Message, read: Message) -> bool:
     if _knows(written, read.name) and _knows(read, written.name):
         return False
     shared = written.by_number.keys() & read.by_number.keys()
-    if written.fields and read.fields and not shared:
+    if not shared and (written.fields or read.fields):
         return False
     return all(written.by_number[number].name == read.by_number[number].name for number in shared)
 

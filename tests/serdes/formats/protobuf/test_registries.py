@@ -174,6 +174,7 @@ def test_a_contained_message_may_be_renamed(stream):
     [
         ("A x = 1; message A { string city = 1; }", "B x = 1; message B { string sku = 1; }", {}),
         ("A x = 1; message A { string city = 1; }", "B x = 1; message B { string sku = 2; }", {}),
+        ("A x = 1; message A {}", "B x = 1; message B { int32 cents = 1; }", {}),
         ("google.protobuf.Timestamp x = 1;", "google.protobuf.Duration x = 1;", 5),
     ],
 )
