@@ -14,7 +14,8 @@ from wiretag.serdes.codec.values cimport is_mapping
 from wiretag.serdes.event cimport Event, Plan
 from wiretag.serdes.plan_cache cimport PlanCache, is_for, is_from
 from wiretag.serdes.forwarding.other_events cimport (
-    Source, note_instances, note_parts, note_root, note_symbols, refuse_noted_parts
+    Source, count_towards_sweep, note_instances, note_parts, note_root, note_symbols,
+    refuse_noted_parts,
 )
 
 from types import GenericAlias
@@ -387,6 +388,7 @@ cdef int note_event(Event event, Plan plan) except -1:
 cdef Source source_of(Event event):
     cdef Source source = event._source
     if source is None:
+        count_towards_sweep(len(event.data))
         source = event._source = Source.__new__(Source)
         source.name, source.is_lossy = event.plan.name, bool(event.plan.unseen)
         if event.plan.passed_over is not None:

@@ -17,6 +17,7 @@ cdef class Note:
     cdef bint hides(self) except -1
 
 
+cdef int count_towards_sweep(Py_ssize_t message_bytes=*) except -1
 cdef int note_symbols(object whole, dict stand_ins, Source source) except -1
 cdef int note_parts(Snapshot snapshot, tuple lossy, Source source) except -1
 cdef int note_instances(object whole, object attributes_of, Source source) except -1

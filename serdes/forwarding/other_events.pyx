@@ -26,6 +26,8 @@ cdef extern from "Python.h":
 
 cdef enum:
     FEWEST_BETWEEN_SWEEPS = 64
+    # A note keeps its message until the next sweep, so this much of one counts as another note.
+    BYTES_PER_NOTE = 1024
     # An object that takes no weak reference, and is in a cycle, seems to be in use for ever.
     MOST_NOTES = 1000000
 
@@ -290,9 +292,9 @@ cdef Note add_note(object target, Source source, bint is_certain):
     return note
 
 
-cdef int count_towards_sweep() except -1:
+cdef int count_towards_sweep(Py_ssize_t message_bytes=0) except -1:
     global until_sweep
-    until_sweep -= 1
+    until_sweep -= 1 + message_bytes // BYTES_PER_NOTE
     if until_sweep < 0:
         until_sweep = MOST_NOTES  # so that no other thread starts one meanwhile
         sweep()
@@ -300,7 +302,7 @@ cdef int count_towards_sweep() except -1:
     return 0
 
 
-cdef int sweep() except -1:
+cpdef int sweep() except -1:
     """Newest first, since a record is noted after those that it holds."""
     cdef list addresses = list(notes)
     cdef Py_ssize_t index, surplus = len(addresses) - MOST_NOTES

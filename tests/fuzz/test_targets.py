@@ -9,6 +9,7 @@ import pytest
 
 from tests.cli.command import ENVIRONMENT
 from tests.fuzz.targets import TARGETS
+from wiretag.serdes.forwarding import other_events
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -31,6 +32,8 @@ def look_for_leaks(name):
     def held_after(rounds):
         for data in inputs * rounds:
             target.check(data)
+        gc.collect()
+        other_events.sweep()  # It drops only the notes of values that are out of use.
         gc.collect()
         return sys.getallocatedblocks(), sum(map(sys.getrefcount, counted))
 

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import tracemalloc
 import weakref
 from dataclasses import dataclass, make_dataclass
 from enum import Enum
@@ -234,3 +235,17 @@ def test_so_is_one_that_has_no_parts():
         produce.forward(event)
     other.value = event.value
     assert produce.forward(other) == produce({"id": 3, "tax": 2})
+
+
+def test_large_events_that_are_out_of_use_do_not_pile_up():
+    registry, size = Registry("memory://"), 2**20
+    data = Serializer(registry, record("A", text="string", n="int"))({"text": "x" * size, "n": 1})
+    deserialize = Deserializer(registry, record("A", text="string"))
+    deserialize.read(data)
+    tracemalloc.start()
+    try:
+        for _ in range(100):
+            deserialize.read(data)
+        assert tracemalloc.get_traced_memory()[1] < 10 * size
+    finally:
+        tracemalloc.stop()
