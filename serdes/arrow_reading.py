@@ -139,6 +139,8 @@ class TableBuilder:
             return
         try:
             rows.append(*self._columns.plain(plan, message, value))
+        except SchemaError:
+            raise
         except Exception as error:
             fault = DecodeError.of(error)
             fault.schema_id = plan.schema_id

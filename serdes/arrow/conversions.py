@@ -21,6 +21,10 @@ _EPOCH = datetime(1970, 1, 1)
 _EPOCH_UTC = _EPOCH.replace(tzinfo=UTC)
 
 
+class BeyondNanoseconds(DecodeError):
+    """Collects its field's path. The message is good, so `Rows` then makes it a `SchemaError`."""
+
+
 def unfit(reason: str) -> DecodeError:
     return DecodeError(reason).advising("Read it without Arrow, or leave that field out.")
 
@@ -132,7 +136,4 @@ def _ticks(scalar: ScalarType, nanos: int) -> int:
         return ticks
     if scalar.cls is timedelta:
         raise unfit("Arrow's nanoseconds hold only 292 years")
-    raise DecodeError(
-        "Arrow's nanoseconds hold only the years 1677 to 2262. For microseconds, which hold any, "
-        "pass truncate_timestamps=True, or give export --truncate-timestamps"
-    )
+    raise BeyondNanoseconds("its year is outside 1677 to 2262")

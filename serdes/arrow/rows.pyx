@@ -11,8 +11,8 @@ from wiretag.serdes.codec.cursor cimport Cursor, cursor_over
 from wiretag.serdes.limits cimport LIMITS
 
 from wiretag.serdes.arrow.appenders import BatchFull
-from wiretag.serdes.arrow.conversions import unfit
-from wiretag.serdes.errors import DecodeError
+from wiretag.serdes.arrow.conversions import BeyondNanoseconds, unfit
+from wiretag.serdes.errors import DecodeError, SchemaError
 
 cdef enum:
     QUEUE_LENGTH = 16_384
@@ -70,6 +70,12 @@ cdef class Rows:
         """Adds the whole row, or nothing."""
         try:
             return self.append_to_batch(value, child)
+        except BeyondNanoseconds as error:
+            raise SchemaError(
+                f"a column of nanoseconds cannot hold {error.path or 'the value'}, since "
+                f"{error.reason}. For microseconds, pass truncate_timestamps=True, or give export "
+                "--truncate-timestamps"
+            ) from None
         except BatchFull:
             if not self.columns.root.length:
                 raise unfit("it has more in one column than Arrow's 2 GiB") from None

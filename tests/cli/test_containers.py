@@ -60,14 +60,14 @@ def test_export_loses_nothing_unasked(on_kafka, registry, tmp_path, folder):
     export = "export", name, file, *on_kafka.options
 
     assert "offset 1 has another schema" in refuse(*export)
-    assert "offset 1 would have a value changed" in refuse(*export, "--schema", old)
+    assert "offset 1 would have a value changed in status" in refuse(*export, "--schema", old)
     assert list(folder.iterdir()) == []
     succeed(*export, "--subject", "b", "--count", 2)
     assert "exists" in refuse(*export)
     assert "offset 2 would lose note" in refuse(*export, "--schema", new, "--force")
     assert list(fastavro.reader(BytesIO(file.read_bytes()))) == [values[old], values[new]]
     assert succeed(*export, "--schema", old, "--lossy", "--force").stderr.splitlines() == [
-        "warning: messages with a value changed: 1",
+        "warning: messages with a value changed in status: 1",
         "warning: messages that lost note: 1",
         "warning: tombstones left out: 1",
         "warning: unreadable messages left out: 1",

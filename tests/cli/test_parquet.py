@@ -61,7 +61,7 @@ def test_export_to_parquet_loses_nothing_unasked(on_kafka, registry, tmp_path):
     assert list(folder.iterdir()) == []
     assert succeed(*export, "--schema", old, "--lossy").stderr.splitlines() == [
         "warning: keys left out, since the file has none: 3",
-        "warning: messages with a value changed: 1",
+        "warning: messages with a value changed in status: 1",
         "warning: messages that lost note: 1",
         "warning: tombstones left out: 1",
         "warning: unreadable messages left out: 1",
@@ -81,6 +81,9 @@ def test_skipping_tombstones_still_stops_at_a_damaged_message(on_kafka, registry
     assert duckdb.read_parquet(str(file)).fetchall() == [("x",)]
     on_kafka.put(name, [Raw(b"{}")])
     assert "offset 2 cannot be read" in refuse(*export, "--skip-tombstones", "--force")
+    assert "give --skip-tombstones" in refuse(*export, "--skip-unreadable", "--force")
+    both = "--skip-tombstones", "--skip-unreadable", "--force"
+    assert "unreadable messages left out: 1" in succeed(*export, *both).stderr
 
 
 def test_a_year_that_nanoseconds_cannot_hold_needs_truncated_timestamps(
@@ -94,10 +97,21 @@ def test_a_year_that_nanoseconds_cannot_hold_needs_truncated_timestamps(
     on_kafka.put(name, [Raw(Serializer(registry, schema, subject="a")(value))])
     export, file = ("export", name, *on_kafka.options), tmp_path / "a.parquet"
 
-    assert "--truncate-timestamps" in refuse(*export, file)
+    assert "--truncate-timestamps" in refuse(*export, file, "--lossy")
     assert "for a .parquet file" in refuse(*export, tmp_path / "a.avro", "--truncate-timestamps")
     succeed(*export, file, "--truncate-timestamps")
     assert pyarrow.parquet.read_table(file).to_pylist() == [value]
+
+
+def test_each_loss_of_one_message_is_counted(memory, tmp_path):
+    old = Avro.load(record(tmp_path / "a.avsc", status=enum("NEW", default="NEW")))
+    new = Avro.load(record(tmp_path / "b.avsc", status=enum("NEW", "HELD"), note="string"))
+    write = Serializer(memory, new, subject="b")
+    messages = [write({"status": status, "note": ""}) for status in ("NEW", "HELD")]
+    assert exported(memory, messages, old, lossy=True)[1] == {
+        "messages that lost note": 2,
+        "messages with a value changed in status": 1,
+    }
 
 
 def test_the_file_has_what_to_arrow_gives_in_several_row_groups(memory, tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from tests.fuzz.arrow_targets import contents
 from tests.serdes.formats.protobuf.generate import Generator, text_without_cycles
 from tests.serdes.formats.protobuf.helpers import generated, schema
 from tests.serdes.formats.protobuf.translations import Translations
-from wiretag import DecodeError, Deserializer, Protobuf, Registry, Serializer
+from wiretag import DecodeError, Deserializer, Protobuf, Registry, SchemaError, Serializer
 
 
 class Pair:
@@ -43,6 +43,9 @@ def outcome(deserialize, messages, truncate_timestamps=False):
     except DecodeError as error:
         refusal = error.located, error.index
         builder.extend(messages, start=error.index + 1)
+    except SchemaError as error:  # The year does not fit.
+        refusal = str(error), len(builder)
+        builder.extend(messages, start=len(builder) + 1)
     return refusal, contents(builder._rows.take())
 
 

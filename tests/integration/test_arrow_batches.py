@@ -20,6 +20,7 @@ from wiretag import (
     DecodeError,
     DeliveryError,
     Deserializer,
+    Protobuf,
     Registry,
     RegistryError,
     SchemaError,
@@ -225,6 +226,26 @@ async def test_a_blocking_consumer_of_a_stream_has_offsets_and_can_truncate(rabb
     async with open_line(rabbitmq, 7, arguments={"x-queue-type": "stream"}) as line:
         found = await asyncio.to_thread(tables)
     assert found.rows() == [(n, datetime.fromtimestamp(1e-6, UTC), n) for n in range(2, 7)]
+
+
+@in_event_loop
+async def test_a_year_that_needs_truncated_timestamps_is_not_dead_lettered(on_kafka, registry):
+    schema = Protobuf(
+        'syntax = "proto3"; import "google/protobuf/timestamp.proto"; '
+        "message A { google.protobuf.Timestamp at = 1; }"
+    )
+    moments = [datetime(year, 1, 1, tzinfo=UTC) for year in (2020, 1)]
+    stream, dead = await on_kafka.stream(), await on_kafka.stream()
+    await on_kafka.send(stream, [Serializer(registry, schema)({"at": each}) for each in moments])
+    read = Deserializer(registry, schema)
+    async with await on_kafka.consumer(stream, read, dead_letter=dead) as consumer:
+        batches = consumer.arrow_batches(2, linger=5)
+        assert len(await anext(batches)) == 1
+        with pytest.raises(SchemaError, match="truncate_timestamps=True"):
+            await anext(batches)
+        batch = await anext(consumer.arrow_batches(1, truncate_timestamps=True))
+    assert column(batch, "at") == moments[1:]
+    assert await on_kafka.read(dead) == []
 
 
 def test_topics_with_different_deserializers_are_refused(registry):

@@ -44,6 +44,10 @@ Lossy = Annotated[
 SkipTombstones = Annotated[
     bool, typer.Option("--skip-tombstones", help="Skip tombstones, and stop at any other loss.")
 ]
+SkipUnreadable = Annotated[
+    bool,
+    typer.Option("--skip-unreadable", help="Skip unreadable messages, and stop at any other loss."),
+]
 TruncateTimestamps = Annotated[
     bool,
     typer.Option(
@@ -62,6 +66,7 @@ def export(
     codec: Codec = None,
     lossy: Lossy = False,
     skip_tombstones: SkipTombstones = False,
+    skip_unreadable: SkipUnreadable = False,
     truncate_timestamps: TruncateTimestamps = False,
     force: Force = False,
     include: schema_names.Include = None,
@@ -88,7 +93,8 @@ def export(
         _writing(path, codec, truncate_timestamps, private=rules.decrypt) as file,
     ):
         reader = source.version(subject).schema if subject else reader
-        exporter = Exporter(file, source, reader, lossy, rules, skip_tombstones=skip_tombstones)
+        skips = {"skip_tombstones": skip_tombstones, "skip_unreadable": skip_unreadable}
+        exporter = Exporter(file, source, reader, lossy, rules, **skips)
         with (
             closing(broker.read(name, request)) as batches,
             terminal.working("Exporting") as progress,

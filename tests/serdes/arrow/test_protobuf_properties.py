@@ -11,7 +11,7 @@ from tests.serdes.arrow.expected import assert_rows
 from tests.serdes.formats.protobuf.generate import Generator, text_without_cycles
 from tests.serdes.formats.protobuf.helpers import Stream, is_map, proto, schema, sized, varint
 from tests.serdes.formats.protobuf.test_properties import damaged
-from wiretag import DecodeError, Deserializer, Registry, Serializer, limits
+from wiretag import DecodeError, Deserializer, Registry, SchemaError, Serializer, limits
 from wiretag.serdes.arrow_reading import TableBuilder
 
 
@@ -148,12 +148,12 @@ def test_a_padded_tag_or_length_is_left_to_the_plain_read(body, classes, plain_r
 
 @pytest.mark.parametrize(
     ("kind", "seconds", "nanos"),
-    [("Timestamp", 0, -1), ("Timestamp", 0, 10**9), ("Timestamp", 10**10, 0), ("Duration", 1, -1)],
+    [("Timestamp", 0, -1), ("Timestamp", 0, 10**9), ("Timestamp", 10**12, 0), ("Duration", 1, -1)],
 )
 def test_a_time_out_of_range_is_refused(kind, seconds, nanos):
     stream = Stream(proto(f"google.protobuf.{kind} a = 1;"))
     body = sized(1, number(1, seconds) + number(2, nanos))
-    with pytest.raises(DecodeError, match=r"outside the range|1677 to 2262"):
+    with pytest.raises(DecodeError, match="outside the range"):
         stream.deserialize.to_arrow([stream.prefix + body])
 
 
@@ -174,7 +174,8 @@ def test_truncated_timestamps_hold_every_year(twice, plain_reads):
     for moment in (first - 1, 0), (last + 1, 0), (0, -1), (0, 10**9):
         with pytest.raises(DecodeError, match="outside the range"):
             table(moment)
-    assert pa.schema(stream.deserialize.to_arrow([])).types[0] == pa.timestamp("ns", "UTC")
+    with pytest.raises(SchemaError, match=r"cannot hold a, .*truncate_timestamps=True"):
+        stream.deserialize.to_arrow([stream.prefix + sized(1, number(1, 10**10))])
 
 
 @pytest.mark.parametrize(("limit", "value"), [("depth", 1), ("decoded_bytes", 2000)])

@@ -210,7 +210,7 @@ def test_protobufs_and_thrifts_own_types():
     [
         (json_schema({"type": "integer"}), 2**63),
         (json_schema({"type": "number"}), 2**53 + 1),
-        (protobuf("google.protobuf.Timestamp"), datetime(1, 1, 1, tzinfo=UTC)),
+        (protobuf("google.protobuf.Duration"), timedelta(days=300 * 365)),
     ],
 )
 def test_a_value_that_its_column_cannot_hold_is_refused(schema, value):

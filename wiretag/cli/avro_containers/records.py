@@ -46,16 +46,3 @@ class RecordCodec:
                 raise
             return start, error.offset or start
         return start, len(block)
-
-
-def is_kept(written: Any, read: Any) -> bool:
-    """Whether all of a value is still there as another schema read it, under whatever names."""
-    if isinstance(written, dict) and isinstance(read, dict):
-        renamed = [value for name, value in read.items() if name not in written]
-        return all(
-            is_kept(value, read[name]) if name in read else any(is_kept(value, r) for r in renamed)
-            for name, value in written.items()
-        )
-    if isinstance(written, list) and isinstance(read, list):
-        return all(map(is_kept, written, read))
-    return bool(written == read or (written != written and read != read))  # NaN

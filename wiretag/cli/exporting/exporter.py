@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Protocol
+from typing import Any, Protocol
 
 from wiretag.adapters.tools.broker import RawMessage
 from wiretag.adapters.tools.errors import UsageError
-from wiretag.cli.avro_containers.records import is_kept
 from wiretag.cli.messages.decryption import RuleOptions
 from wiretag.cli.messages.to_json_lines import MessageReader, explained
 from wiretag.registry_client import Registry
@@ -50,12 +49,14 @@ class Exporter:
         rules: RuleOptions,
         *,
         skip_tombstones: bool = False,
+        skip_unreadable: bool = False,
     ) -> None:
         self.exported = 0
         self.losses: Counter[str] = Counter()
         self._file = file
         self._lossy, self._masks = lossy, not rules.decrypt
         self._skips_tombstones = skip_tombstones or lossy
+        self._skips_unreadable = skip_unreadable or lossy
         self._schema = schema = schema and schema.without_class()
         self._as_written = MessageReader(registry, None, rules)
         self._as_given = MessageReader(registry, schema, rules) if schema else None
@@ -70,13 +71,13 @@ class Exporter:
             read = self._write(message, written, written.writer)
         except (DecodeError, EncodeError) as error:
             reason = explained(error) if isinstance(error, DecodeError) else error.located
-            return self._lose(message, f"cannot be read: {reason}", "unreadable messages left out")
+            return self._skip_unreadable(message, reason)
         self.exported += 1
         if fields := ", ".join(read.unseen):
             self._lose(message, *lost_fields(fields))
-        elif read is not written and not is_kept(written.value, read.value):
-            self._lose(message, *CHANGED_VALUE)
-        else:
+        if read is not written and not _is_kept(written.value, read.value, bool(fields)):
+            self._lose(message, *changed_value(self._changed_field(written, read)))
+        elif not fields:
             for loss in self._file.losses(written, read):
                 self._lose(message, *loss)
         if written._decoded.encrypted and self._masks:
@@ -111,6 +112,24 @@ class Exporter:
         self._file.write(read := self._as_given.event(message))
         return read
 
+    def _changed_field(self, written: Event, read: Event) -> str | None:
+        """Only one that the schema declares, since any other key is data."""
+        assert self._schema is not None
+        old, new = written.value, read.value
+        if isinstance(old, dict) and isinstance(new, dict):
+            for name in (n for each in self._schema.value_type().records for n in each.fields):
+                if not _is_kept(old.get(name, new.get(name)), new.get(name), bool(read.unseen)):
+                    return name
+        return None
+
+    def _skip_unreadable(self, message: RawMessage, reason: str) -> None:
+        if not self._skips_unreadable:
+            raise UsageError(
+                f"the {message.place} cannot be read: {reason}. To export anyway, give "
+                "--skip-unreadable."
+            )
+        self.losses["unreadable messages left out"] += 1
+
     def _skip_tombstone(self, message: RawMessage) -> None:
         if not self._skips_tombstones:
             raise UsageError(
@@ -124,8 +143,25 @@ class Exporter:
         self.losses[loss] += 1
 
 
-CHANGED_VALUE: Loss = "would have a value changed", "messages with a value changed"
+def changed_value(field: str | None = None) -> Loss:
+    place = f" in {field}" if field else ""
+    return f"would have a value changed{place}", f"messages with a value changed{place}"
 
 
 def lost_fields(fields: str) -> Loss:
     return f"would lose {fields}", f"messages that lost {fields}"
+
+
+def _is_kept(written: Any, read: Any, may_lack_fields: bool) -> bool:
+    """Whether all of a value is still there as another schema read it, under whatever names."""
+    if isinstance(written, dict) and isinstance(read, dict):
+        renamed = [value for name, value in read.items() if name not in written]
+        return all(
+            _is_kept(value, read[name], may_lack_fields)
+            if name in read
+            else may_lack_fields or any(_is_kept(value, each, False) for each in renamed)
+            for name, value in written.items()
+        )
+    if isinstance(written, list) and isinstance(read, list):
+        return all(_is_kept(*pair, may_lack_fields) for pair in zip(written, read, strict=False))
+    return bool(written == read or (written != written and read != read))  # NaN

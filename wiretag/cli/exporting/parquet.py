@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import IO, Any
 
 from wiretag.adapters.tools.errors import UsageError
-from wiretag.cli.exporting.exporter import CHANGED_VALUE, Loss, lost_fields
+from wiretag.cli.exporting.exporter import Loss, changed_value, lost_fields
 from wiretag.cli.messages.to_json_lines import shown
 from wiretag.serdes.errors import MissingExtra, join_path
 from wiretag.serdes.event import Event
@@ -73,7 +73,7 @@ class ParquetFile:
             if paths := set(_undeclared(self._type, read.value, "")):
                 yield lost_fields(f"properties of {', '.join(sorted(paths))} that have no column")
             elif _is_rounded(shown(written, written.writer)):
-                yield CHANGED_VALUE
+                yield changed_value()
 
     def finish(self) -> None:
         self._write_group()
