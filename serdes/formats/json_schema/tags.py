@@ -47,10 +47,10 @@ def _ignored(root: Node) -> Iterator[tuple[str, str]]:
         seen.add(location)
         with suppress(LookupError):  # Nothing has checked a reference here.
             data, (document, steps) = location.data, location
-            keys = map(str, range(len(data))) if isinstance(data, list) else ()
+            keys = [str(n) for n in range(len(data))] if isinstance(data, list) else []
             if isinstance(data, dict):
                 yield from ((keyword, tag) for tag in sorted(inline_tags(data.get(TAGS))))
-                keys = (key for key in data if key not in ("definitions", "$defs"))
+                keys = [key for key in data if key not in ("definitions", "$defs")]
             pending += [(keyword, Location(document, (*steps, key))) for key in keys]
             if isinstance(data, dict) and isinstance(reference := data.get("$ref"), str):
                 pending.append((keyword, document.locate(reference, location.resource)))
