@@ -6,14 +6,18 @@ is in use.
 """
 
 cimport cython
-from cpython.object cimport PyObject
+from cpython.long cimport PyLong_FromVoidPtr
+from cpython.object cimport Py_TYPE, PyObject, PyTypeObject
+from cpython.weakref cimport PyWeakref_NewRef
 
 from wiretag.serdes.codec.values cimport is_mapping
 from wiretag.serdes.forwarding.snapshot cimport twin_of
 from wiretag.serdes.limits cimport LIMITS
 
 from copy import copy
-from weakref import ref
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from uuid import UUID
 
 from wiretag.serdes.errors import EncodeError, SchemaError
 from wiretag.serdes.forwarding.errors import from_another_event, symbol_from_another_event
@@ -22,6 +26,7 @@ from wiretag.serdes.values.field_paths import types_at
 
 cdef extern from "Python.h":
     Py_ssize_t Py_REFCNT(PyObject* target)
+    bint PyType_SUPPORTS_WEAKREFS(PyTypeObject* cls)
 
 
 cdef enum:
@@ -34,8 +39,10 @@ cdef enum:
 # By the id of their targets.
 cdef dict notes = {}
 cdef Py_ssize_t until_sweep = FEWEST_BETWEEN_SWEEPS
-# Until then, `forward` need not look up every string.
-cdef bint symbols_were_noted = False
+# Until then, `forward` need not look up every string, or every key.
+cdef bint symbols_were_noted = False, keys_were_noted = False
+# Asking whether these are records or mappings would be most of a walk's time.
+cdef frozenset LEAVES = frozenset([bytes, Decimal, UUID, date, datetime, time, timedelta])
 
 
 @cython.final
@@ -140,7 +147,7 @@ cdef int note_instances(object whole, object attributes_of, Source source) excep
     else:
         parts = [getattr(whole, name, None) for name in attributes_of(type(whole)) or ()]
     for part in parts:
-        if is_scalar(part):
+        if is_scalar(part) or type(part) in LEAVES:
             continue
         if isinstance(part, dict):  # It may be a `TypedDict`.
             add_note(part, source, False)
@@ -198,7 +205,7 @@ cdef int check(
     cls = type(part)
     if part is None or cls is int or cls is float or cls is bool:
         return 0
-    if cls is str and not symbols_were_noted:
+    if (not symbols_were_noted) if cls is str else cls in LEAVES:
         return 0
     if declared_new is not None and id(part) in declared_new:
         return 0
@@ -259,23 +266,30 @@ cdef inline bint is_scalar(object part) noexcept:
     return part is None or isinstance(part, (str, bytes, int, float))
 
 
+cdef inline object address_of(object part):
+    """`id`, without the cost of a call."""
+    return PyLong_FromVoidPtr(<void*>part)
+
+
 cdef Note note_of(object part):
-    cdef Note note = notes.get(id(part))
+    cdef Note note = notes.get(address_of(part))
     if note is not None and not note.is_key:
         if (note.target() if note.is_weak else note.target) is part:
             return note
-    if isinstance(part, dict):
-        for key in part:
-            note = notes.get(id(key))
+    if keys_were_noted and isinstance(part, dict):
+        for key in <dict>part:
+            note = notes.get(address_of(key))
             if note is not None and note.is_key:
                 return note
     return None
 
 
 cdef int note_part(object part, Snapshot snapshot, Source source, bint is_certain) except -1:
+    global keys_were_noted
     if snapshot is not None and snapshot.marked and isinstance(part, dict) and part:
         for key in part if snapshot.every_key else (next(reversed(part)),):
-            if id(key) in snapshot.sources:
+            if address_of(key) in snapshot.sources:
+                keys_were_noted = True
                 add_note(key, source, is_certain).is_key = True
     elif not is_scalar(part):
         add_note(part, source, is_certain)
@@ -285,10 +299,10 @@ cdef int note_part(object part, Snapshot snapshot, Source source, bint is_certai
 cdef Note add_note(object target, Source source, bint is_certain):
     cdef Note note = Note.__new__(Note)
     count_towards_sweep()
-    note.is_weak = type(target).__weakrefoffset__ != 0
-    note.target = ref(target) if note.is_weak else target
+    note.is_weak = PyType_SUPPORTS_WEAKREFS(Py_TYPE(target))
+    note.target = PyWeakref_NewRef(target, None) if note.is_weak else target
     note.source, note.is_certain = source, is_certain
-    notes[id(target)] = note
+    notes[address_of(target)] = note
     return note
 
 
