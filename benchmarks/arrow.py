@@ -72,11 +72,13 @@ def _peers(text: str, value: dict) -> Iterator[tuple[str, Callable[[], object]]]
 
 def _speed_on_two_threads(deserialize: Deserializer, messages: list[bytes]) -> float:
     """As a multiple of one thread's, by the clock. It needs two idle cores."""
+
+    def rows(_: int) -> int:
+        """Drops the table, or a lone thread would hold more memory, and pay for its pages."""
+        return len(deserialize.to_arrow(messages))
+
     with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(2) as two:
-        calls = [
-            lambda pool=pool: list(pool.map(deserialize.to_arrow, [messages] * 2))
-            for pool in (one, two)
-        ]
+        calls = [lambda pool=pool: list(pool.map(rows, range(4))) for pool in (one, two)]
         alone, together = _best(calls, time.perf_counter)
     return alone / together
 
