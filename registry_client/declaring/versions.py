@@ -81,9 +81,11 @@ def _declare_once(
     number, stamp = max(numbers, default=0) + 1, None
     if new.agrees_with(old):
         # As when older code starts again. Its schema must not become the latest once more.
-        if found := _version_with(store, subject, register(None, None, None), declaration):
-            return found.id
-    elif any(map(new.agrees_with, earlier)):
+        own = _versions_of(store, subject, register(None, None, None))
+        earlier = [_held(each.document) for each in own]
+        if own and declaration.holds_in(earlier[-1]):  # Its producers use the newest.
+            return own[-1].id
+    if any(map(new.agrees_with, earlier)):
         stamp = number  # Or two of the subject's versions could have one id.
     schema_id = register(*_texts(new, old, stamp), number)
     _require_kept(store, subject, schema_id, new)
@@ -96,20 +98,12 @@ def _numbers(store: Store, subject: str) -> list[int]:
     return []
 
 
-def _version_with(
-    store: Store, subject: str, schema_id: int, declaration: Declaration
-) -> VersionEntry | None:
-    """The newest that has the schema of this id, and the declaration."""
+def _versions_of(store: Store, subject: str, schema_id: int) -> list[VersionEntry]:
+    """Those that have the schema of this id, oldest first."""
     resolver = resolver_for(store)
     schema = resolver.schema(store.document(schema_id, [subject]))
-    for number in reversed(store.versions(subject)):
-        entry = store.entry(subject, number, deleted=True)
-        if (
-            declaration.holds_in(_held(entry.document))
-            and resolver.schema(entry.document) == schema
-        ):
-            return entry
-    return None
+    entries = (store.entry(subject, number, deleted=True) for number in store.versions(subject))
+    return [each for each in entries if resolver.schema(each.document) == schema]
 
 
 def _held(document: SchemaDocument) -> RulesAndTags:

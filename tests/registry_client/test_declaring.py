@@ -359,3 +359,16 @@ def test_a_key_that_is_made_during_a_copy_fails_its_verification(source, monkeyp
     with pytest.raises(Refused, match="version 3 of the data key of 's' is missing"):
         source.copy_to(target)
     assert source.copy_to(target).data_keys == 4
+
+
+def test_going_back_to_earlier_rules_reaches_every_schema(registry):
+    other = replace(PII, key="local-kms://other")
+    removal = {"remove_rules": ["encrypt-PII"]}
+    registry.register("s", ORDER)
+    ids = []
+    for declared in PROTECTED, {"rules": [other]}, PROTECTED, removal:
+        now = [registry.register("s", each, **declared) for each in (ORDER, LATER)]
+        assert [registry.register("s", each, **declared) for each in (ORDER, LATER)] == now
+        assert [each.id for each in registry.history("s")[-2:]] == now
+        ids += now
+    assert len(set(ids)) == 8
