@@ -104,8 +104,9 @@ def refuse(edited: list[KeptPart]) -> None:
     if edited:
         raise EncodeError(
             f"a value of {edited[0].column} was edited after its row had expired, as rows do at a "
-            "commit, and the edit was not saved. To save it, assign the value to the row, or read "
-            "the attribute again and edit that. For any other use, edit a copy.deepcopy() of it"
+            "commit, or had been loaded anew. The edit was not saved. To save it, assign the value "
+            "to the row; or roll back, read the attribute again and edit that. For any other use, "
+            "edit a copy.deepcopy() of it"
         )
 
 

@@ -41,6 +41,14 @@ class _Saved:
     kept: list[KeptPart] = field(default_factory=list)
     """The value's parts, once the row has expired. They go with it to its next session."""
 
+    @property
+    def is_of_message(self) -> bool:
+        """Whether the value is that of a message's event, which the user may go on to forward."""
+        event = self.origin.event
+        if event is None or event.value is not self.origin.value:
+            return False
+        return type(event.message) is not bytes  # A row's event has the stored bytes there.
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _Saved, (self.origin, self.snapshot)
 
@@ -82,13 +90,13 @@ class _RecordAttribute:
             watcher.watch(state, self)
 
     def flag_if_edited(self, state: State) -> None:
-        if self._key not in state.committed_state and self._has_changed(state):
+        if self._key not in state.committed_state and self.has_changed(state):
             flag_modified(state.obj(), self._key)
 
     def _loaded(self, state: State, *_: Any) -> None:
         value, saved = state.dict.get(self._key), state.info.get(self._slot)
         if type(value) is Event or (value is None and self._key not in state.committed_state):
-            self._lost_value(state)  # As under `populate_existing`, which does not expire a row.
+            self.let_go(state)  # As under `populate_existing`, which does not expire a row.
         if type(value) is Event:
             origin = remember(value)
             origin.versions.add(value.message)
@@ -106,20 +114,29 @@ class _RecordAttribute:
             self.attached(state)
 
     def _expired(self, state: State | None, *_: Any) -> None:
-        if state is not None and self._key not in state.dict:
-            self._lost_value(state)
+        if state is None or state.session is None or self._key in state.dict:
+            return
+        saved = state.info.get(self._slot)
+        was_passed_over = watcher_of(state.session).has_passed_over(state, self)
+        self.let_go(state)
+        if saved and was_passed_over and self._type.snapshot(saved.origin.value) != saved.snapshot:
+            raise EncodeError(
+                f"a value of {self._column} was edited in place, and expiring or refreshing its "
+                "row discards the edit, which an autoflush does not save. To keep it, call "
+                "session.flush() first. To discard it, roll back"
+            )
 
-    def _lost_value(self, state: State) -> None:
+    def let_go(self, state: State) -> None:
         """The row no longer has the value that it had, but the user may."""
         saved = state.info.get(self._slot)
         if state.session is None:
             return
         watcher = watcher_of(state.session)
-        if watcher.forget(state, self) and saved is not None:
+        if watcher.forget(state, self) and saved is not None and not saved.is_of_message:
             saved.kept = kept_parts(saved.origin.value, str(self._column))
             watcher.kept.add(saved.kept)
 
-    def _has_changed(self, state: State) -> bool:
+    def has_changed(self, state: State) -> bool:
         value, saved = state.dict.get(self._key), state.info.get(self._slot)
         before = state.committed_state.get(self._key, value)
         if value is None or saved is None or before is not saved.origin.value:
@@ -136,7 +153,7 @@ class _RecordAttribute:
         value = state.dict.get(self._key)
         if isinstance(value, ClauseElement) or (is_new and value is None):
             return
-        if not (is_new or self._has_changed(state)):
+        if not (is_new or self.has_changed(state)):
             if self._key in state.committed_state:  # Equal, but another object.
                 note_saved(value)
                 self._record(state, value, self._origin_of(state, value) or self._own(state))

@@ -4,7 +4,9 @@ Plain dicts and users' classes cannot report an edit, so each is compared with i
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from functools import partial
+from sys import getrefcount
+from typing import Any, NamedTuple, Protocol
 from weakref import ref
 
 from sqlalchemy import event
@@ -18,7 +20,17 @@ State = InstanceState[Any]
 class Attribute(Protocol):
     """A mapped attribute that holds a record."""
 
+    def has_changed(self, state: State) -> bool: ...
+
     def flag_if_edited(self, state: State) -> None: ...
+
+    def let_go(self, state: State) -> None: ...
+
+
+class _Held(NamedTuple):
+    row: object
+    since: int
+    """How many autoflushes there had been."""
 
 
 class Watcher:
@@ -28,7 +40,8 @@ class Watcher:
         self.swapped: dict[tuple[State, Attribute], Callable[..., None]] = {}
         """During a flush, the function that gives each attribute its value back."""
         self.kept = KeptValues()
-        self._rows: dict[tuple[State, Attribute], object] = {}
+        self._rows: dict[State, dict[Attribute, _Held]] = {}
+        self._autoflushes = self._compared_at = 0
         self._session: Callable[[], Any] = ref(session)
         self._is_automatic = False
         # No event tells of a close, or of a flush for which the session sees nothing to write.
@@ -40,15 +53,44 @@ class Watcher:
         event.listen(session, "do_orm_execute", self._before_query)
 
     def watch(self, state: State, attribute: Attribute) -> None:
-        self._rows[state, attribute] = state.obj()
+        self._rows.setdefault(state, {})[attribute] = _Held(state.obj(), self._autoflushes)
+        # No event tells of a lookup either. A session gets a new map each time that it is closed.
+        if "get" not in vars(identities := self._session().identity_map):
+            vars(identities)["get"] = partial(self._look_up, ref(identities))
 
     def forget(self, state: State, attribute: Attribute) -> bool:
         """Whether it was being watched."""
-        return self._rows.pop((state, attribute), None) is not None
+        held = self._rows.get(state, {})
+        was_watched = held.pop(attribute, None) is not None
+        if not held:
+            self._rows.pop(state, None)
+        return was_watched
+
+    def has_passed_over(self, state: State, attribute: Attribute) -> bool:
+        """Whether there was an autoflush at which an edit would have gone unnoticed."""
+        held = self._rows.get(state, {}).get(attribute)
+        return held is not None and self._autoflushes > max(held.since, self._compared_at)
+
+    def _look_up(self, identities: Callable[[], Any], key: Any, default: Any = None) -> Any:
+        """A row that the user has let go of must be loaded afresh, as it would be without us."""
+        found = identities()
+        self._release_if_unused(found.fast_get_state(key))
+        return type(found).get(found, key, default)
+
+    def _release_if_unused(self, state: State) -> None:
+        held = list(self._rows.get(state, ()))
+        is_unused = held and getrefcount(state.obj()) == len(held) + 1
+        if is_unused and not any(each.has_changed(state) for each in held):
+            for each in held:
+                each.let_go(state)
 
     def _before_commit(self, session: Session) -> None:
         self._flag_edits()
-        if not session.in_nested_transaction() and (edited := self.kept.edited_if_due()):
+        if session.in_nested_transaction():
+            return
+        for state in () if session.expire_on_commit else list(self._rows):
+            self._release_if_unused(state)
+        if edited := self.kept.edited_if_due():
             session.flush()  # The user may have assigned them to rows.
             refuse([each for each in edited if each.is_edited()])
 
@@ -75,9 +117,10 @@ class Watcher:
 
     def _autoflush(self) -> None:
         """Leaves edits for later, since comparing every record before every query is quadratic."""
-        self._is_automatic = True
+        self._is_automatic, session = True, self._session()
+        self._autoflushes += session.autoflush
         try:
-            type(session := self._session())._autoflush(session)
+            type(session)._autoflush(session)
         finally:
             self._is_automatic = False
 
@@ -87,11 +130,13 @@ class Watcher:
             self._flag_edits()
 
     def _flag_edits(self) -> None:
-        for state, attribute in list(self._rows):
+        self._compared_at = self._autoflushes
+        for state, held in list(self._rows.items()):
             if state.persistent:
-                attribute.flag_if_edited(state)
+                for attribute in list(held):
+                    attribute.flag_if_edited(state)
             elif not state.pending:
-                self.forget(state, attribute)
+                del self._rows[state]
 
 
 def watcher_of(session: Session | None) -> Watcher:

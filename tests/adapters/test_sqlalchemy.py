@@ -470,6 +470,58 @@ def test_a_copy_that_the_event_made_is_saved_in_its_own_row_only(shop, session):
         session.commit()
 
 
+@pytest.mark.parametrize("how", ["get", "query"])
+def test_a_row_that_was_let_go_of_is_loaded_afresh(shop, engine, how):
+    def load():
+        return session.get(shop.Old, 1) if how == "get" else session.scalar(sql.select(shop.Old))
+
+    with Session(engine, expire_on_commit=False) as session:
+        for number in 20, 30:
+            load().order["id"] += 1
+            assert load().order["id"] != 7  # An edited row stays.
+            session.commit()
+            shop.store(1, new_order() | {"id": number})
+            assert load().order["id"] == number
+        shop.store(1, new_order() | {"id": 40})  # In the midst of this session's transaction.
+        row = load()
+        assert row.order["id"] == 40
+        assert load() is row
+        del row
+        session.commit()
+        assert not session.identity_map
+
+
+@pytest.mark.parametrize("expire", ["refresh", "expire"])
+def test_an_edit_that_an_autoflush_passed_over_is_not_discarded_in_silence(shop, session, expire):
+    discard = partial(getattr(session, expire), row := session.get(shop.Old, 1))
+    edit(row.order)
+    discard()  # With no query between, plain SQLAlchemy discards a change too.
+    assert row.order == old_order()
+    session.scalar(sql.select(1))
+    discard()
+    edit(row.order)
+    session.scalar(sql.select(shop.Old.id))
+    with pytest.raises(EncodeError, match=r"call session.flush\(\) first"):
+        discard()
+    edit(row.order)
+    session.scalar(sql.select(shop.Old.id))
+    session.flush()
+    discard()
+    session.commit()
+    assert shop.stored() == EDITED
+
+
+def test_an_event_that_was_stored_may_be_edited_afterwards(shop, session):
+    old, new = (each.order.type for each in (shop.Old, shop.New))
+    event = old.deserializer.read(new.serializer(new_order()))
+    session.add(shop.Old(id=2, order=event))
+    session.commit()
+    edit(event.value)
+    session.commit()
+    assert shop.stored(2) == new_order()
+    assert new.deserializer(old.serializer.forward(event)) == EDITED
+
+
 KEPT = "after its row had expired"
 
 
