@@ -31,6 +31,7 @@ from wiretag import (
     UnknownSchema,
     UnknownType,
 )
+from wiretag.serdes.forwarding import other_events
 
 OTHER = Avro({"type": "record", "name": "Other", "fields": []})
 DOWN = reply(502, b"<html>Bad Gateway</html>")
@@ -383,6 +384,8 @@ async def test_memory_grows_with_neither_the_messages_nor_the_backlog(rig, regis
     caplog.set_level(logging.ERROR, "wiretag")  # Or pytest keeps a record of each dead letter.
 
     def blocks():
+        # CPython keeps up to 4,096 of the attribute names that it has looked up.
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
         gc.collect()
         return sys.getallocatedblocks()
 
@@ -397,6 +400,9 @@ async def test_memory_grows_with_neither_the_messages_nor_the_backlog(rig, regis
             seen += len(batch)
         assert seen == count * 0.9
         del batch
+        # The notes of unused values wait for the next sweep. `most` shows that sweeps do come.
+        gc.collect()
+        other_events.sweep()
         return most, blocks()
 
     async with rig:
@@ -407,6 +413,7 @@ async def test_memory_grows_with_neither_the_messages_nor_the_backlog(rig, regis
             source, read, dead_letter=dead, idle_timeout=1.5, **rig.window(200)
         )
         async with rig.producer(Serializer(registry, TICK)) as producer, consumer:
-            small, large = await relay(500), await relay(5000)
+            # Both are long enough to fill the window, and the notes between two sweeps.
+            small, large = await relay(2000), await relay(6000)
     assert large[0] - small[0] < 4000  # To hold the backlog would take several blocks a message.
     assert large[1] - small[1] < 400  # Fewer than one for each dead letter.
