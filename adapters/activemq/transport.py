@@ -34,6 +34,9 @@ from wiretag.serdes.event import Event
 from wiretag.serdes.framing import amqp_payload
 from wiretag.serdes.subjects import MessageContext
 
+_REFILL_SECONDS = 1.0
+"""Acknowledging opens a full window until the broker refills it. That is not catching up."""
+
 
 class ActiveMQTransport:
     """Connects a `ConsumerState` to a queue or a durable subscription."""
@@ -64,7 +67,7 @@ class ActiveMQTransport:
         self._outage = Outage("ActiveMQ")
         self._obstacle = "the broker"
         self._has_reached_broker = self._is_subscribed = False
-        self._subscribe_at = 0.0
+        self._subscribe_at = self._behind_until = 0.0
 
     @property
     def is_ready(self) -> bool:
@@ -117,7 +120,8 @@ class ActiveMQTransport:
 
     def backlog(self) -> Backlog:
         """Messages have no position. Clocks may differ, so they count only if we are behind."""
-        held, sent_by = set(self._unacknowledged), time() * 1000 if self.is_paused else 0
+        is_behind = self.is_paused or monotonic() < self._behind_until
+        held, sent_by = set(self._unacknowledged), time() * 1000 if is_behind else 0
 
         def covers(message: Message) -> bool:
             return message in held or 0 < (message.sent_at or 0) <= sent_by
@@ -141,6 +145,8 @@ class ActiveMQTransport:
         if isinstance(work, DeadLetter):
             self._spawn(self._send(work))
         elif isinstance(work, Commit) and self._connection is not None:
+            if self.is_paused:
+                self._behind_until = monotonic() + _REFILL_SECONDS
             held = self._unacknowledged
             self._connection.acknowledge([held.pop(m) for m in work.messages if m in held])
 

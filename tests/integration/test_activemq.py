@@ -1,6 +1,7 @@
 """What is particular to ActiveMQ. test_delivery.py has the rules that all brokers share."""
 
 import asyncio
+import logging
 import ssl
 import time
 from contextlib import contextmanager, suppress
@@ -23,7 +24,7 @@ from wiretag import (
     Serializer,
 )
 from wiretag.adapters import Retry, add_interceptor, remove_interceptor
-from wiretag.adapters.activemq import EventConsumer, EventProducer, connection
+from wiretag.adapters.activemq import EventConsumer, EventProducer, connection, transport
 
 REGISTRY = Registry("memory://")
 WRITE, READ = Serializer(REGISTRY, TICK), Deserializer(REGISTRY, TICK)
@@ -367,3 +368,23 @@ async def test_a_silent_broker_is_given_up(rig, monkeypatch, caplog):
     monkeypatch.setattr(connection, "_TICK", 0.02)  # Far sooner than the broker's heartbeats.
     async with await rig.consumer(await rig.stream(), READ):
         await soon(lambda: "heartbeats have stopped" in caplog.text)
+
+
+@pytest.mark.parametrize(("prefetch", "waits"), [(2, 1), (3, 2)])
+@in_event_loop
+async def test_timestamps_share_a_grace_period_only_if_the_window_was_just_full(
+    rig, caplog, monkeypatch, prefetch, waits
+):
+    monkeypatch.setattr(transport, "_REFILL_SECONDS", 600)
+    caplog.set_level(logging.INFO, "wiretag")
+    queue, dead = await rig.stream(), await rig.stream()
+    unknown = [b"\0\0\0\0\1\0", b"\0\0\0\0\2\0"]
+    await rig.send(queue, [WRITE({"n": 0}), WRITE({"n": 1})])
+    options = {"dead_letter": dead, "prefetch": prefetch, "unknown_id_grace": 0.1}
+    async with await rig.consumer(queue, READ, **options, idle_timeout=1.5) as consumer:
+        assert [numbers(each) async for each in consumer.batches(2, linger=30)] == [[0, 1]]
+        for body in unknown:
+            await rig.send(queue, [body], {"timestamp": "1000"})
+            assert await take(consumer) == []
+    assert bodies(await rig.read(dead)) == unknown
+    assert caplog.text.count("retrying for 0.1 s") == waits
