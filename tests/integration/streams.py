@@ -49,8 +49,8 @@ class Stream:
             **{"idle_timeout": 0.5, **options},
         )
 
-    def committed(self):
-        with Consumer(self.group) as client:
+    def committed(self, config=()):
+        with Consumer(self.group | dict(config)) as client:
             partitions = [TopicPartition(self.topic, n) for n in range(self.partitions)]
             return sum(max(p.offset, 0) for p in client.committed(partitions, timeout=30))
 

@@ -171,7 +171,8 @@ def test_exactly_once_through_kills_and_a_broker_restart(kafka, tmp_path):
         kafka.restart()
         at_work(blocking, on_asyncio)
         on_asyncio.stop(signal.SIGKILL)
-        assert source.committed() < EVENTS
+        # It may have died with offsets in its transaction, which read_committed would wait for.
+        assert source.committed({"isolation.level": "read_uncommitted"}) < EVENTS
         on_asyncio = start("asyncio")
         at_work(on_asyncio)
         brake.unlink()
