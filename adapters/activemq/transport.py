@@ -35,7 +35,7 @@ from wiretag.serdes.framing import amqp_payload
 from wiretag.serdes.subjects import MessageContext
 
 _REFILL_SECONDS = 1.0
-"""Acknowledging opens a full window until the broker refills it. That is not catching up."""
+"""How long a consumer still counts as behind after it acknowledges from a full prefetch window."""
 
 
 class ActiveMQTransport:
@@ -145,7 +145,7 @@ class ActiveMQTransport:
         if isinstance(work, DeadLetter):
             self._spawn(self._send(work))
         elif isinstance(work, Commit) and self._connection is not None:
-            if self.is_paused:
+            if self.is_paused:  # The gap until the broker refills the window is not catching up.
                 self._behind_until = monotonic() + _REFILL_SECONDS
             held = self._unacknowledged
             self._connection.acknowledge([held.pop(m) for m in work.messages if m in held])

@@ -59,6 +59,10 @@ class Stream:
             return numbers(consumer)
 
 
+def unknown(schema_id):
+    return b"\0" + schema_id.to_bytes(4, "big") + b"\2"
+
+
 def numbers(events):
     return [event.value["n"] for event in events]
 

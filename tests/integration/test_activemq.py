@@ -10,7 +10,7 @@ import pytest
 import trustme
 
 from tests.integration.rigs import ActiveMQRig, bodies
-from tests.integration.streams import TICK, in_event_loop, numbers, soon, take
+from tests.integration.streams import TICK, in_event_loop, numbers, soon, take, unknown
 from tests.services.containers import HOST, free_port
 from tests.services.link import Link
 from wiretag import (
@@ -378,13 +378,13 @@ async def test_timestamps_share_a_grace_period_only_if_the_window_was_just_full(
     monkeypatch.setattr(transport, "_REFILL_SECONDS", 600)
     caplog.set_level(logging.INFO, "wiretag")
     queue, dead = await rig.stream(), await rig.stream()
-    unknown = [b"\0\0\0\0\1\0", b"\0\0\0\0\2\0"]
-    await rig.send(queue, [WRITE({"n": 0}), WRITE({"n": 1})])
+    damaged = [unknown(1), unknown(2)]
+    await rig.send(queue, ticks(2))
     options = {"dead_letter": dead, "prefetch": prefetch, "unknown_id_grace": 0.1}
     async with await rig.consumer(queue, READ, **options, idle_timeout=1.5) as consumer:
         assert [numbers(each) async for each in consumer.batches(2, linger=30)] == [[0, 1]]
-        for body in unknown:
+        for body in damaged:
             await rig.send(queue, [body], {"timestamp": "1000"})
             assert await take(consumer) == []
-    assert bodies(await rig.read(dead)) == unknown
+    assert bodies(await rig.read(dead)) == damaged
     assert caplog.text.count("retrying for 0.1 s") == waits

@@ -12,7 +12,7 @@ from unittest.mock import ANY
 import pytest
 
 from tests.integration.rigs import ALL_RIGS, RIGS, bodies
-from tests.integration.streams import NOTED, TICK, eventually, in_event_loop, numbers, take
+from tests.integration.streams import NOTED, TICK, eventually, in_event_loop, numbers, take, unknown
 from tests.services.faulty import FaultyRegistry, forward, reply
 from wiretag import (
     AsyncDeserializer,
@@ -56,10 +56,6 @@ def faulty():
 def ticks(registry, numbers, schema=TICK, **fields):
     write = Serializer(registry, schema)
     return [write({"n": n, **fields}) for n in numbers]
-
-
-def unknown(schema_id):
-    return b"\0" + schema_id.to_bytes(4, "big") + b"\2"
 
 
 def after_requests(faulty, count, then):
@@ -400,7 +396,7 @@ async def test_memory_grows_with_neither_the_messages_nor_the_backlog(rig, regis
             seen += len(batch)
         assert seen == count * 0.9
         del batch
-        # The notes of unused values wait for the next sweep. `most` shows that sweeps do come.
+        # Forwarding tracks each value until a periodic sweep. `most` would grow if none came.
         gc.collect()
         other_events.sweep()
         return most, blocks()
@@ -413,7 +409,7 @@ async def test_memory_grows_with_neither_the_messages_nor_the_backlog(rig, regis
             source, read, dead_letter=dead, idle_timeout=1.5, **rig.window(200)
         )
         async with rig.producer(Serializer(registry, TICK)) as producer, consumer:
-            # Both are long enough to fill the window, and the notes between two sweeps.
-            small, large = await relay(2000), await relay(6000)
+            # Both are long enough to fill the prefetch window, and to span several sweeps.
+            small, large = await relay(2000), await relay(6500)
     assert large[0] - small[0] < 4000  # To hold the backlog would take several blocks a message.
     assert large[1] - small[1] < 400  # Fewer than one for each dead letter.
